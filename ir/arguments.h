@@ -1,0 +1,29 @@
+/* The values that a kernel is called with. */
+#pragma once
+
+#include "ir/ir.h"
+
+/* One for each parameter, in order. */
+typedef struct {
+  Value value; /* of a parameter passed by value */
+  void *data;  /* of a reference; NULL if it is optional and absent */
+  int64_t extents[MAX_RANK];
+  int64_t count; /* of elements */
+  size_t bytes;
+} Argument;
+
+/* name=value, as in --set and a schedule's `set`. */
+typedef struct {
+  const char *name, *text;
+} Setting;
+typedef LIST(Setting) SettingList;
+
+/* Gives scalars their settings or defaults, and works out every reference's extents and size. Allocates no data.
+ * The last setting of a name wins. Fails on an unknown name, a malformed or missing value, or a size that overflows. */
+Argument *arguments_shape(Arena *arena, const Function *kernel, SettingList settings, Diagnostic *diagnostic);
+/* Points `data` at zeroed memory, aligned to 64 bytes, that dies with the arena. Refuses what the machine cannot hold.
+ */
+bool arguments_allocate(Arena *arena, const Function *kernel, Argument *arguments, Diagnostic *diagnostic);
+/* Fills every reference with seeded random data: in range where the kernel uses it as a subscript or a loop bound, and
+ * nonzero where it divides. A scalar by reference that has a setting gets that value. Does not run `setup`. */
+void arguments_randomise(const Function *kernel, Argument *arguments, uint64_t seed);
