@@ -1,0 +1,13 @@
+/* Arrays in NumPy's .npy format. */
+#pragma once
+
+#include "ir/arguments.h"
+
+/* Fills the argument's data. The file may be of version 1 to 3, in C or Fortran order and in either byte order, but
+ * must have the parameter's element type and the argument's extents: a failure names both. */
+bool npy_read(const char *path, const Symbol *parameter, const Argument *argument, Diagnostic *diagnostic);
+
+/* What stands before the argument's bytes in a .npy file, for callers that write the file themselves. */
+const char *npy_header(Arena *arena, const Symbol *parameter, const Argument *argument, size_t *size);
+/* Replaces the file in one move, so that a failure leaves it as it was. */
+bool npy_write(const char *path, const Symbol *parameter, const Argument *argument, Diagnostic *diagnostic);
