@@ -42,3 +42,4 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(patsubst %.c,$(BUILD)/%.d,$(SOURCES) $(TESTS) $(TEST_SUPPORT))
+-include packaging/*.mk

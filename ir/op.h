@@ -51,6 +51,7 @@ typedef struct {
 } OpInfo;
 
 const OpInfo *op_info(Op op);
+bool op_divides(Op op); /* so that, on integers, it traps on zero */
 
 /* Computes one lane of any operation before OP_RANDOM. `operand` is the type of the last operand. False if it traps. */
 bool op_evaluate(Op op, Scalar result, Scalar operand, const Value *operands, Value *value);
