@@ -5,7 +5,8 @@
 
 /* One for each parameter, in order. */
 typedef struct {
-  Value value; /* of a parameter passed by value */
+  Value value; /* of a parameter passed by value, or the setting of a scalar by reference */
+  bool set;    /* whether `value` holds one */
   void *data;  /* of a reference; NULL if it is optional and absent */
   int64_t extents[MAX_RANK];
   int64_t count; /* of elements */
@@ -19,7 +20,8 @@ typedef struct {
 typedef LIST(Setting) SettingList;
 
 /* Gives scalars their settings or defaults, and works out every reference's extents and size. Allocates no data.
- * The last setting of a name wins. Fails on an unknown name, a malformed or missing value, or a size that overflows. */
+ * The last setting of a name wins. Fails on an unknown name, a malformed or missing value, or a size that overflows.
+ * The first two are FAILURE_USAGE. */
 Argument *arguments_shape(Arena *arena, const Function *kernel, SettingList settings, Diagnostic *diagnostic);
 /* Points `data` at zeroed memory, aligned to 64 bytes, that dies with the arena. Refuses what the machine cannot hold.
  */

@@ -1,5 +1,8 @@
-/* Runs IR of any stage directly. It is the oracle of the tests, so it shares no logic with the passes that it judges.
- */
+/* Runs IR of any stage directly. It is the tests' oracle, so it shares no logic with the passes that it judges.
+ *
+ * Lane loops and parallel loops run serially, and OP_THREADS is 3. An `undefined` variable starts as NaN, or as a
+ * pattern of bits. The threads of a GPU block run in turn from one barrier to the next; each iteration of a cooperative
+ * loop counts as another thread's, and no barrier is implied around it. */
 #pragma once
 
 #include "ir/arguments.h"
@@ -12,12 +15,17 @@ typedef struct {
   void *context;
 } InterpretOptions;
 
-/* Fails with FAILURE_INPUT, at the source's location, on a subscript out of bounds, a division by zero, a read of an
- * absent optional, or mismatched shapes. `options` may be NULL. */
+/* Fails with FAILURE_INPUT, at the source's location, on
+ * - a subscript out of bounds, a division by zero, a use of an absent optional, or mismatched shapes;
+ * - a race: two iterations of a parallel or block loop, or two threads with no barrier between, touch one element that
+ *   no reduce clause covers, and one of them writes it;
+ * - a barrier that only some threads reach, memory used on the wrong side of a launch (which may read the host's
+ *   scalars and constants), or a device or shared element that nothing wrote reaching the host or a result.
+ * `options` may be NULL. */
 bool interpret(const Function *function, const Argument *arguments, const InterpretOptions *options,
                Diagnostic *diagnostic);
 
-/* The value of a scalar expression over the function's by-value parameters and constants. */
+/* The value of a scalar expression over the function's parameters and constants. */
 bool interpret_expr(const Function *function, const Argument *arguments, const Expr *expr, Value *value,
                     Diagnostic *diagnostic);
 /* A constant's elements, computed from its initialiser. */

@@ -1,0 +1,176 @@
+#include "ir/npy.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "ir/text.h"
+
+static const char MAGIC[] = "\x93NUMPY";
+enum { MAGIC_BYTES = 6, ALIGNMENT = 64, MAX_HEADER_BYTES = 1 << 16 };
+#define NATIVE_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>')
+
+/* NumPy's, less the byte order: "f8". */
+static const char *type_code(Arena *arena, Scalar scalar) {
+  int letter = scalar == SCALAR_BOOL ? 'b' : scalar_is_float(scalar) ? 'f' : scalar_is_signed(scalar) ? 'i' : 'u';
+  return arena_format(arena, "%c%d", letter, scalar_bytes(scalar));
+}
+
+/* As Python prints a tuple. */
+static const char *shape_text(Arena *arena, const int64_t *extents, int rank) {
+  StringList numbers = {0};
+  for (int d = 0; d < rank; d++)
+    PUSH(arena, &numbers, arena_format(arena, "%lld", (long long)extents[d]));
+  return arena_format(arena, "(%s%s)", strings_join(arena, numbers, ", "), rank == 1 ? "," : "");
+}
+
+const char *npy_header(Arena *arena, const Symbol *parameter, const Argument *argument, size_t *size) {
+  Scalar scalar = parameter->type.scalar;
+  const char *fields = arena_format(arena, "{'descr': '%c%s', 'fortran_order': False, 'shape': %s, }",
+                                    scalar_bytes(scalar) == 1 ? '|' : NATIVE_ORDER, type_code(arena, scalar),
+                                    shape_text(arena, argument->extents, parameter->extents.count));
+  const size_t prefix = MAGIC_BYTES + 4;
+  *size = (prefix + strlen(fields) + ALIGNMENT) / ALIGNMENT * ALIGNMENT;
+  size_t length = *size - prefix;
+  char *header = arena_format(arena, "%s....%-*s\n", MAGIC, (int)length - 1, fields);
+  memcpy(header + MAGIC_BYTES, (unsigned char[]){1, 0, length & 0xff, length >> 8}, 4);
+  return header;
+}
+
+bool npy_write(const char *path, const Symbol *parameter, const Argument *argument, Diagnostic *diagnostic) {
+  Arena *arena = arena_create();
+  size_t size;
+  const char *header = npy_header(arena, parameter, argument, &size);
+  const char *draft = arena_format(arena, "%s.%d.tmp", path, (int)getpid());
+  FILE *file = fopen(draft, "wbx");
+  bool written = file && fwrite(header, 1, size, file) == size &&
+                 fwrite(argument->data, 1, argument->bytes, file) == argument->bytes;
+  written = file && fclose(file) == 0 && written && rename(draft, path) == 0;
+  if (!written) {
+    fail(diagnostic, FAILURE_MACHINE, NOWHERE, "cannot write %s: %s", path, strerror(errno));
+    unlink(draft);
+  }
+  arena_destroy(arena);
+  return written;
+}
+
+typedef struct {
+  const char *type;
+  bool swapped, fortran_order;
+  NumberList extents;
+} Header;
+
+/* What follows `'key':`, or "". */
+static const char *field(Arena *arena, const char *text, const char *key) {
+  const char *found = strstr(text, arena_format(arena, "'%s'", key));
+  if (!found)
+    return "";
+  found += strlen(key) + 2;
+  return found + strspn(found, ": ");
+}
+
+static bool parse_header(Arena *arena, char *text, Header *header) {
+  for (char *quote = text; (quote = strchr(quote, '"'));)
+    *quote = '\'';
+  const char *type = field(arena, text, "descr"), *order = field(arena, text, "fortran_order");
+  const char *shape = field(arena, text, "shape");
+  if (!*type || *shape != '(' || (*order != 'T' && *order != 'F'))
+    return false;
+  header->fortran_order = *order == 'T';
+  header->type = "records";
+  if (*type++ == '\'') {
+    header->swapped = (*type == '<' || *type == '>') && *type != NATIVE_ORDER;
+    type += strspn(type, "<>|=");
+    header->type = arena_format(arena, "%.*s", (int)strcspn(type, "'"), type);
+  }
+  for (shape++; *(shape += strspn(shape, ", L")) != ')';) {
+    char *end;
+    PUSH(arena, &header->extents, strtoll(shape, &end, 10));
+    if (end == shape)
+      return false;
+    shape = end;
+  }
+  return true;
+}
+
+static bool read_header(Arena *arena, FILE *file, Header *header) {
+  unsigned char start[MAGIC_BYTES + 2], digits[4] = {0};
+  if (fread(start, sizeof start, 1, file) != 1 || memcmp(start, MAGIC, MAGIC_BYTES) != 0)
+    return false;
+  int version = start[MAGIC_BYTES];
+  if (version < 1 || version > 3 || fread(digits, version == 1 ? 2 : 4, 1, file) != 1)
+    return false;
+  size_t length = digits[0] | (size_t)digits[1] << 8 | (size_t)digits[2] << 16 | (size_t)digits[3] << 24;
+  if (length > MAX_HEADER_BYTES)
+    return false;
+  char *text = arena_allocate(arena, length + 1);
+  return fread(text, 1, length, file) == length && parse_header(arena, text, header);
+}
+
+/* Where the element at `position` in Fortran order belongs. */
+static int64_t transposed(const Header *header, int64_t position) {
+  int64_t element = 0;
+  FOR_EACH (extent, header->extents) {
+    element = element * extent + position % extent;
+    position /= extent;
+  }
+  return element;
+}
+
+static bool read_elements(FILE *file, const Header *header, Scalar scalar, const Argument *argument) {
+  size_t size = (size_t)scalar_bytes(scalar);
+  if (!header->swapped && !header->fortran_order && scalar != SCALAR_BOOL)
+    return fread(argument->data, 1, argument->bytes, file) == argument->bytes;
+  for (int64_t i = 0; i < argument->count; i++) {
+    unsigned char bytes[sizeof(Value)];
+    if (fread_unlocked(bytes, size, 1, file) != 1)
+      return false;
+    unsigned char *to = (unsigned char *)argument->data + (header->fortran_order ? transposed(header, i) : i) * size;
+    for (size_t byte = 0; byte < size; byte++)
+      to[byte] = scalar == SCALAR_BOOL ? bytes[0] != 0 : bytes[header->swapped ? size - 1 - byte : byte];
+  }
+  return true;
+}
+
+/* Our name for a type that we have, else NumPy's code. */
+static const char *type_name(Arena *arena, const char *code) {
+  for (Scalar scalar = SCALAR_BOOL; scalar < SCALAR_COUNT; scalar++)
+    if (strings_equal(code, type_code(arena, scalar)))
+      return scalar_name(scalar);
+  return arena_format(arena, "'%.20s'", code);
+}
+
+static bool read_file(Arena *arena, FILE *file, Location location, const Symbol *parameter, const Argument *argument,
+                      Diagnostic *diagnostic) {
+  Header header = {0};
+  Scalar scalar = parameter->type.scalar;
+  if (!read_header(arena, file, &header))
+    return fail(diagnostic, FAILURE_INPUT, location, "this is not a .npy file; write one with numpy.save");
+  if (!strings_equal(header.type, type_code(arena, scalar)))
+    return fail(diagnostic, FAILURE_INPUT, location, "this holds %s, but `%s` holds %s; save it with .astype('%s')",
+                type_name(arena, header.type), parameter->name, scalar_name(scalar), type_code(arena, scalar));
+  const char *found = shape_text(arena, header.extents.items, header.extents.count);
+  const char *wanted = shape_text(arena, argument->extents, parameter->extents.count);
+  if (!strings_equal(found, wanted))
+    return fail(diagnostic, FAILURE_INPUT, location,
+                "this has the shape %s, but `%s` has the shape %s; give the sizes that match it with --set", found,
+                parameter->name, wanted);
+  return read_elements(file, &header, scalar, argument) ||
+         fail(diagnostic, FAILURE_INPUT, location, "this file ends before its last element; save it again");
+}
+
+bool npy_read(const char *path, const Symbol *parameter, const Argument *argument, Diagnostic *diagnostic) {
+  Source source = {.path = path, .text = ""};
+  Location location = {.source = &source};
+  FILE *file = fopen(path, "rb");
+  if (!file)
+    return fail(diagnostic, FAILURE_INPUT, location, "cannot read the contents of `%s`: %s", parameter->name,
+                strerror(errno));
+  Arena *arena = arena_create();
+  bool succeeded = read_file(arena, file, location, parameter, argument, diagnostic);
+  arena_destroy(arena);
+  fclose(file);
+  return succeeded;
+}
