@@ -60,6 +60,7 @@ typedef struct {
   NestCache *cache;
   uint64_t subject;
   double share;
+  int applied; /* steps that the cache did not know */
 } Builder;
 
 /* Remembers what steps did to nests, in bounded memory, so that chains with a common start share its cost. */
@@ -68,10 +69,15 @@ Builder builder_start(Arena *scratch, const Problem *problem, NestCache *cache, 
 
 /* Appends a step, given as for step_of. False, with nothing changed, if it is refused or the config leaves it out. */
 bool builder_try(Builder *builder, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* The same, whatever the config says. `diagnostic` may be NULL. */
 bool builder_apply(Builder *builder, const Step *step, Diagnostic *diagnostic);
 bool builder_allows(const Builder *builder, const char *step_name);
 /* The live loop with this handle. */
 const Node *builder_loop(const Builder *builder, const char *handle);
+/* What now stands where a node of an earlier nest stood. Nothing around it, or before those, may have moved. */
+const Node *builder_node(const Builder *builder, const Node *earlier);
+/* Among its parent's children. */
+int node_position(const Node *node);
 
 /* For trying steps out. Undoing keeps the decisions made since. */
 typedef struct {
@@ -84,7 +90,8 @@ void builder_undo(Builder *builder, Checkpoint checkpoint);
 
 /* The decisions that follow are about this loop, or the root. Their names need only differ from each other. */
 void builder_focus(Builder *builder, const Node *node);
-/* The cheapest option is the seed; ties keep their order. There must be at least one. */
+/* The cheapest option is the seed; ties keep their order. There must be at least one: if the config allows none of
+ * them, the first is taken. */
 Option decide(Builder *builder, Topic topic, const char *name, OptionList options);
 /* Between two words, of which the first is the seed if `likely`. True for `word`, false for NONE. */
 bool decide_whether(Builder *builder, Topic topic, const char *name, const char *word, bool likely);

@@ -46,3 +46,5 @@ void search_report(Search *search, const Candidate *candidate, double seconds);
 void search_remember(Search *search, StepList steps, double seconds);
 /* How many candidates an exhaustive search enumerates. */
 double search_space_size(const Search *search);
+/* If not, the space was too large to count in a moment, and its size is an estimate. */
+bool search_size_is_exact(const Search *search);

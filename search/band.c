@@ -1,0 +1,227 @@
+#include "search/band.h"
+
+#include "ir/walk.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+  MUCH_REUSE = 6,
+  THREAD_WORK = 60000, /* operations that take a few microseconds on vectors, as starting a team does */
+};
+
+const Node *busiest_child(const Builder *builder, const Node *node) {
+  const Node *busiest = NULL;
+  double most = -1;
+  FOR_EACH (child, node->children) {
+    double work = node->children.count > 1 ? node_work(builder, child) : 0;
+    if (work > most) {
+      most = work;
+      busiest = child;
+    }
+  }
+  return busiest;
+}
+
+static double count_entries(const Builder *builder, const Node *loop) {
+  double entries = 1;
+  NodeList around = node_loops(builder->arena, loop);
+  FOR_EACH (outer, around)
+    entries *= fmax(1, (double)loop_extent(builder->nest, outer, builder->problem->arguments));
+  return entries;
+}
+
+bool worth_threads(const Builder *builder, const Node *loop) {
+  return node_work(builder, loop) >= THREAD_WORK * count_entries(builder, loop);
+}
+
+Motion stream_motion(const Stream *stream, int axis) {
+  Motion motion = MOTION_NONE;
+  for (int subscript = stream->rank - 1; subscript >= 0; subscript--) {
+    int64_t stride = stream->strides[axis][subscript];
+    if (stride == STRIDE_IRREGULAR)
+      return MOTION_UNKNOWN;
+    if (stride != 0)
+      motion = subscript < stream->rank - 1 || llabs(stride) > 8 ? MOTION_FAR : stride == 1 ? MOTION_UNIT : MOTION_NEAR;
+  }
+  return motion;
+}
+
+double stream_footprint(const Band *band, const Stream *stream, const int64_t *sizes) {
+  double box = 1;
+  double points = 1;
+  for (int axis = 0; axis < band->count; axis++)
+    if (stream_motion(stream, axis) != MOTION_NONE)
+      points *= (double)(sizes ? sizes[axis] : band->axes[axis].extent);
+  for (int subscript = 0; subscript < stream->rank; subscript++) {
+    double span = 1;
+    for (int axis = 0; axis < band->count; axis++)
+      span += fabs((double)stream->strides[axis][subscript]) *
+              (double)((sizes ? sizes[axis] : band->axes[axis].extent) - 1);
+    box *= span;
+  }
+  return stream->bytes * fmin(box, points);
+}
+
+double band_footprint(const Band *band, const int64_t *sizes) {
+  double bytes = 0;
+  FOR_EACH (stream, band->streams)
+    bytes += stream_footprint(band, &stream, sizes);
+  return bytes;
+}
+
+double stream_reuse(const Band *band, const Stream *stream) {
+  double points = 1;
+  for (int axis = 0; axis < band->count; axis++)
+    points *= (double)band->axes[axis].extent;
+  return points * stream->bytes / stream_footprint(band, stream, NULL);
+}
+
+bool band_is_dense(const Band *band) {
+  FOR_EACH (stream, band->streams)
+    if (stream_reuse(band, &stream) < MUCH_REUSE)
+      return false;
+  return band->streams.count > 0 && band->count > 1;
+}
+
+void band_keep_order(const Band *band, int *order) {
+  int next = 0;
+  for (int place = 0; place < band->count; place++) {
+    if (band->axes[order[place]].carries == CARRIES_NOTHING)
+      continue;
+    while (band->axes[next].carries == CARRIES_NOTHING)
+      next++;
+    order[place] = next++;
+  }
+}
+
+/* How far an axis jumps, over the arrays, with the large ones counting most. */
+static double jumpiness(const Band *band, int axis) {
+  double sum = 0;
+  double weights = 1e-9;
+  FOR_EACH (stream, band->streams) {
+    double weight = stream_footprint(band, &stream, NULL) * (stream.written ? 1.5 : 1);
+    int subscript = 0;
+    while (subscript < stream.rank && stream.strides[axis][subscript] == 0)
+      subscript++;
+    sum += weight * (subscript < stream.rank ? stream.rank - 1 - subscript : 0.5);
+    weights += weight;
+  }
+  return sum / weights;
+}
+
+void band_memory_order(const Band *band, int *order) {
+  double keys[MAX_AXES];
+  for (int axis = 0; axis < band->count; axis++) {
+    keys[axis] = jumpiness(band, axis);
+    int place = axis;
+    for (; place > 0 && keys[order[place - 1]] < keys[axis] - 1e-6; place--)
+      order[place] = order[place - 1];
+    order[place] = axis;
+  }
+  band_keep_order(band, order);
+}
+
+static Stream stream_of(const Band *band, AccessPattern access) {
+  int skipped = access.rank > MAX_RANK ? access.rank - MAX_RANK : 0;
+  Stream stream = {
+      .symbol = access.symbol, .bytes = scalar_bytes(access.symbol->type.scalar), .rank = access.rank - skipped};
+  for (int axis = 0; axis < band->count; axis++)
+    for (int subscript = 0; subscript < stream.rank; subscript++)
+      stream.strides[axis][subscript] = access.strides[(band->depth + axis) * access.rank + skipped + subscript];
+  return stream;
+}
+
+/* A scalar that every iteration has for itself, or that none changes, lives in a register. */
+static bool is_memory(const Band *band, const Stream *stream, bool write) {
+  int moving = 0;
+  for (int axis = 0; axis < band->count; axis++)
+    moving += stream_motion(stream, axis) != MOTION_NONE;
+  return stream->symbol->extents.count > 0 || (moving < band->count && (moving > 0 || write));
+}
+
+static void add_access(Arena *arena, Band *band, AccessPattern access) {
+  Stream fresh = stream_of(band, access);
+  if (scalar_is_float(access.symbol->type.scalar) || access.write)
+    band->element_bytes = fresh.bytes > band->element_bytes ? fresh.bytes : band->element_bytes;
+  if (!is_memory(band, &fresh, access.write))
+    return;
+  int index = 0;
+  while (index < band->streams.count &&
+         (band->streams.items[index].symbol != fresh.symbol ||
+          memcmp(band->streams.items[index].strides, fresh.strides, sizeof fresh.strides) != 0))
+    index++;
+  if (index == band->streams.count)
+    PUSH(arena, &band->streams, fresh);
+  Stream *stream = &band->streams.items[index];
+  *(access.write ? &stream->written : &stream->read) = true;
+  FOR_EACH (load, stream->loads)
+    if (exprs_equal(load, access.load))
+      return;
+  PUSH(arena, &stream->loads, access.load);
+}
+
+/* Returns the number of array loads. A cheap operation on just one of them usually leaves the loop, or is packed. */
+static int count_operations(const Expr *expr, double *operations) {
+  if (expr->kind != EXPR_OP)
+    return expr->kind == EXPR_LOAD && expr->operands.count > 0;
+  int loads = 0;
+  FOR_EACH (operand, expr->operands)
+    loads += count_operations(operand, operations);
+  *operations += op_info(expr->op)->costly ? 10 : loads != 1;
+  return loads;
+}
+
+static bool count_root(void *context, const Expr *expr) {
+  count_operations(expr, context);
+  return false;
+}
+
+static void describe_body(const Builder *builder, Band *band) {
+  FOR_EACH (child, band->innermost->children) {
+    band->perfect &= child->kind == NODE_STATEMENT;
+    if (child->kind != NODE_STATEMENT)
+      continue;
+    band->points = fmax(band->points, statement_instances(builder->nest, child, builder->problem->arguments));
+    visit_stmt(&(Visitor){.expr = count_root, .context = &band->operations}, statement_code(child));
+    AccessPatternList accesses = statement_accesses(builder->arena, child);
+    FOR_EACH (access, accesses)
+      add_access(builder->arena, band, access);
+  }
+  band->operations = fmax(band->operations, 1);
+  band->element_bytes = band->element_bytes ? band->element_bytes : 8;
+}
+
+static bool axis_reduces(const Band *band, int axis) {
+  bool writes = false;
+  FOR_EACH (stream, band->streams) {
+    if (stream.written && stream_motion(&stream, axis) != MOTION_NONE)
+      return false;
+    writes |= stream.written;
+  }
+  return writes && band->axes[axis].carries != CARRIES_NOTHING;
+}
+
+Band band_of(const Builder *builder, const Node *loop) {
+  Band band = {
+      .depth = node_depth(loop), .perfect = true, .pinned = loop->pinned, .entries = count_entries(builder, loop)};
+  double box = band.entries;
+  for (;;) {
+    int64_t extent = loop_extent(builder->nest, loop, builder->problem->arguments);
+    extent = extent < 1 ? 1 : extent > INT32_MAX ? INT32_MAX : extent;
+    band.axes[band.count++] = (Axis){loop->handle, extent, .carries = loop_carries_at(builder->nest, loop, band.depth)};
+    box *= (double)extent;
+    const Node *next = busiest_child(builder, loop);
+    if (!next || next->kind != NODE_LOOP || next->pinned || !next->handle || band.pinned || band.count == MAX_AXES)
+      break;
+    band.perfect &= loop->children.count == 1;
+    loop = next;
+  }
+  band.innermost = loop;
+  describe_body(builder, &band);
+  band.triangular = band.points < 0.75 * box;
+  for (int axis = 0; axis < band.count; axis++)
+    band.axes[axis].reduces = axis_reduces(&band, axis);
+  return band;
+}

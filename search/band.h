@@ -1,0 +1,65 @@
+/* A band is a path of loops around some statements, summed up by what the cost models need. */
+#pragma once
+
+#include "search/builder.h"
+#include "transforms/describe.h"
+
+enum { MAX_AXES = 10 };
+
+typedef struct {
+  const char *handle;
+  int64_t extent;
+  Carries carries; /* were it the band's outermost loop */
+  bool reduces;    /* it revisits every array element that the statements write */
+} Axis;
+
+/* The accesses to one array that move alike. */
+typedef struct {
+  const Symbol *symbol;
+  bool read, written;
+  ExprList loads; /* the distinct ones */
+  int bytes, rank;
+  int64_t strides[MAX_AXES][MAX_RANK];
+} Stream;
+
+typedef struct {
+  int count;
+  Axis axes[MAX_AXES]; /* outermost first */
+  LIST(Stream) streams;
+  const Node *innermost;
+  int depth;         /* of the outermost loop */
+  bool perfect;      /* each loop but the innermost holds only the next, and that holds only statements */
+  bool pinned;       /* a lone loop whose bounds depend on data */
+  double points;     /* iterations in all, over the whole run */
+  double entries;    /* how often the outermost loop starts */
+  bool triangular;   /* its iterations fill much less than a box */
+  double operations; /* at each point, in additions */
+  int element_bytes; /* the widest that is computed with */
+} Band;
+
+/* From `loop` down to its busiest statement, or as far as loops can be reordered. */
+Band band_of(const Builder *builder, const Node *loop);
+const Node *busiest_child(const Builder *builder, const Node *node);
+
+typedef enum {
+  MOTION_NONE,
+  MOTION_UNIT,    /* to the next element */
+  MOTION_NEAR,    /* along a row */
+  MOTION_FAR,     /* across rows */
+  MOTION_UNKNOWN, /* depends on data */
+} Motion;
+
+Motion stream_motion(const Stream *stream, int axis);
+/* The bytes that a tile touches. `sizes` has one for each axis; NULL means the whole band. */
+double stream_footprint(const Band *band, const Stream *stream, const int64_t *sizes);
+double band_footprint(const Band *band, const int64_t *sizes);
+/* How many iterations of the band touch the same element of the stream. */
+double stream_reuse(const Band *band, const Stream *stream);
+/* Whether every array is used many times over, so that arithmetic can bound the speed rather than memory. */
+bool band_is_dense(const Band *band);
+/* Fills `order` with the axes, those that jump furthest in memory first. Loops that carry dependences keep theirs. */
+void band_memory_order(const Band *band, int *order);
+/* Puts the loops that carry dependences back in their own order, in the places that they hold. */
+void band_keep_order(const Band *band, int *order);
+/* Whether one run of a loop with this much work repays starting threads. */
+bool worth_threads(const Builder *builder, const Node *loop);

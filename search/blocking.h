@@ -1,0 +1,13 @@
+/* Scheduling a perfect nest around its register tile: loop order, cache tiles, threads and packing. */
+#pragma once
+
+#include "search/band.h"
+#include "search/space.h"
+
+void schedule_band(Builder *builder, const Band *band, Scope scope);
+
+/* Tile sizes around `wanted`: multiples of `granule` that cut the extent into even tiles, whose number is a multiple
+ * of `team`. The first is the nearest to `wanted`. */
+NumberList tile_sizes_around(Arena *arena, int64_t wanted, int64_t extent, int64_t granule, int team);
+/* Marks the loop, and decides how threads share it. */
+bool mark_parallel(Builder *builder, const char *handle, bool uneven);

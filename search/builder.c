@@ -1,0 +1,193 @@
+#include "search/builder.h"
+
+#include "ir/text.h"
+#include "ir/walk.h"
+#include "search/config.h"
+#include "search/table.h"
+#include "transforms/describe.h"
+
+#include <math.h>
+
+/* Nests differ in size, so the cache counts their nodes. */
+enum { MAX_CACHED_NODES = 20000 };
+
+typedef struct {
+  const Nest *nest; /* NULL if the step was refused */
+} Outcome;
+
+struct NestCache {
+  Table outcomes; /* by nest and step. It has an arena of its own, which holds the nests too */
+  int nodes;
+};
+
+static void cache_release(void *cache) {
+  arena_destroy(((NestCache *)cache)->outcomes.arena);
+}
+
+static void cache_clear(NestCache *cache) {
+  cache_release(cache);
+  *cache = (NestCache){.outcomes = {.arena = arena_create(), .value_bytes = sizeof(Outcome)}};
+}
+
+NestCache *nest_cache_create(Arena *arena) {
+  NestCache *cache = NEW(arena, NestCache);
+  cache_clear(cache);
+  arena_defer(arena, cache_release, cache);
+  return cache;
+}
+
+Builder builder_start(Arena *scratch, const Problem *problem, NestCache *cache, Chooser chooser) {
+  if (cache->nodes > MAX_CACHED_NODES)
+    cache_clear(cache);
+  return (Builder){.arena = scratch,
+                   .problem = problem,
+                   .nest = problem->prepared->nest,
+                   .chooser = chooser,
+                   .cache = cache,
+                   .share = 1};
+}
+
+static int count_nodes(const Node *node) {
+  int count = 1;
+  FOR_EACH (child, node->children)
+    count += count_nodes(child);
+  return count;
+}
+
+bool builder_apply(Builder *builder, const Step *step, Diagnostic *diagnostic) {
+  NestCache *cache = builder->cache;
+  uint64_t key = hash_combine((uintptr_t)builder->nest, string_hash(step_print(builder->arena, step)));
+  Outcome *outcome = table_find(&cache->outcomes, key);
+  if (!outcome || (!outcome->nest && diagnostic)) {
+    Arena *arena = cache->outcomes.arena;
+    Diagnostic ignored;
+    outcome = table_enter(&cache->outcomes, key);
+    outcome->nest = nest_apply(arena, builder->nest, step_copy(arena, step), diagnostic ? diagnostic : &ignored);
+    builder->applied++;
+    cache->nodes += count_nodes(builder->nest->root);
+  }
+  if (!outcome->nest)
+    return false;
+  builder->nest = outcome->nest;
+  PUSH(builder->arena, &builder->steps, step);
+  return true;
+}
+
+bool builder_allows(const Builder *builder, const char *step_name) {
+  const Config *config = builder->problem->config;
+  return !config || !config->limits_steps || strings_find(config->steps, step_name) >= 0;
+}
+
+bool builder_try(Builder *builder, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const Step *step = step_of(builder->arena, "%s", arena_vformat(builder->arena, format, arguments));
+  va_end(arguments);
+  return builder->steps.count < MAX_STEPS && builder_allows(builder, step->type->name) &&
+         builder_apply(builder, step, NULL);
+}
+
+const Node *builder_loop(const Builder *builder, const char *handle) {
+  return nest_find(builder->nest, handle);
+}
+
+int node_position(const Node *node) {
+  int position = 0;
+  while (node->parent->children.items[position] != node)
+    position++;
+  return position;
+}
+
+const Node *builder_node(const Builder *builder, const Node *earlier) {
+  if (!earlier->parent)
+    return builder->nest->root;
+  return builder_node(builder, earlier->parent)->children.items[node_position(earlier)];
+}
+
+Checkpoint builder_checkpoint(const Builder *builder) {
+  return (Checkpoint){builder->nest, builder->steps.count};
+}
+
+void builder_undo(Builder *builder, Checkpoint checkpoint) {
+  builder->nest = checkpoint.nest;
+  builder->steps.count = checkpoint.steps;
+}
+
+static bool count_expression(void *context, const Expr *expr) {
+  *(double *)context += expr->kind == EXPR_OP && op_info(expr->op)->costly ? 10 : 1;
+  return expr->kind != EXPR_LOAD;
+}
+
+double node_work(const Builder *builder, const Node *node) {
+  double work = 0;
+  if (node->kind == NODE_STATEMENT) {
+    visit_stmt(&(Visitor){.expr = count_expression, .context = &work}, statement_code(node));
+    return work * statement_instances(builder->nest, node, builder->problem->arguments);
+  }
+  FOR_EACH (child, node->children)
+    work += node_work(builder, child);
+  return work;
+}
+
+void builder_focus(Builder *builder, const Node *node) {
+  builder->subject = node->handle ? string_hash(node->handle) : 0;
+  builder->share =
+      fmin(1, (node_work(builder, node) + 1) / (node_work(builder, builder->problem->prepared->nest->root) + 1));
+}
+
+static bool same_option(Option a, Option b) {
+  return a.word ? strings_equal(a.word, b.word) : a.number == b.number;
+}
+
+/* Keeps the list in order of cost, and free of repeats. */
+static void insert_option(Arena *arena, OptionList *options, Option option) {
+  FOR_EACH (other, *options)
+    if (same_option(other, option))
+      return;
+  PUSH(arena, options, option);
+  int index = options->count - 1;
+  for (; index > 0 && options->items[index - 1].cost > option.cost; index--)
+    options->items[index] = options->items[index - 1];
+  options->items[index] = option;
+}
+
+Option decide(Builder *builder, Topic topic, const char *name, OptionList options) {
+  const Config *config = builder->problem->config;
+  StringList allowed = config ? config->words[topic] : (StringList){0};
+  Decision decision = {.subject = builder->subject,
+                       .key = hash_combine(builder->subject, string_hash(name)),
+                       .topic = topic,
+                       .share = builder->share};
+  FOR_EACH (option, options)
+    if (allowed.count == 0 || strings_find(allowed, option.word) >= 0)
+      insert_option(builder->arena, &decision.options, option);
+  if (decision.options.count < 2)
+    return decision.options.count ? decision.options.items[0] : options.items[0];
+  decision.chosen = builder->chooser.choose(builder->chooser.context, &decision);
+  PUSH(builder->arena, &builder->decisions, decision);
+  return decision.options.items[decision.chosen];
+}
+
+bool decide_whether(Builder *builder, Topic topic, const char *name, const char *word, bool likely) {
+  Option options[] = {{NONE, false, 1}, {word, true, likely ? 0.9 : 1.1}};
+  return decide(builder, topic, name, (OptionList){.items = options, .count = 2}).number;
+}
+
+NumberList builder_numbers(const Builder *builder, Topic topic, NumberList numbers) {
+  const Config *config = builder->problem->config;
+  return config && config->numbers[topic].count ? config->numbers[topic] : numbers;
+}
+
+double size_distance(int64_t a, int64_t b) {
+  if (a > 0 && b > 0)
+    return fabs(log((double)a / (double)b));
+  return a == b ? 0 : 1 + 8 / log(2 + fabs((double)a + (double)b));
+}
+
+int64_t decide_number(Builder *builder, Topic topic, const char *name, NumberList numbers, int64_t seed) {
+  OptionList options = {0};
+  NumberList offered = builder_numbers(builder, topic, numbers);
+  FOR_EACH (number, offered)
+    PUSH(builder->arena, &options, (Option){.number = number, .cost = 1 + 0.03 * size_distance(number, seed)});
+  return decide(builder, topic, name, options).number;
+}

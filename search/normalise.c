@@ -1,0 +1,251 @@
+#include "search/normalise.h"
+
+#include "ir/text.h"
+#include "ir/walk.h"
+#include "search/band.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { MAX_PARTS = 26, MAX_FUSED = 8 };
+
+static const char FUSED[] = ".fused";
+
+bool interchange_into(Builder *builder, StringList handles) {
+  int first = 0;
+  int last = handles.count - 1;
+  int top = INT32_MAX;
+  FOR_EACH (handle, handles) {
+    int depth = node_depth(builder_loop(builder, handle));
+    top = depth < top ? depth : top;
+  }
+  while (first <= last && node_depth(builder_loop(builder, handles.items[first])) == top + first)
+    first++;
+  while (first <= last && node_depth(builder_loop(builder, handles.items[last])) == top + last)
+    last--;
+  StringList moved = {.items = handles.items + first, .count = last + 1 - first};
+  return moved.count < 2 || builder_try(builder, "interchange loops=%s", strings_join(builder->arena, moved, ","));
+}
+
+static const Node *last_statement(const Node *node) {
+  while (node->children.count)
+    node = LAST(node->children);
+  return node;
+}
+
+static int count_statements(const Node *node) {
+  int count = node->kind == NODE_STATEMENT;
+  FOR_EACH (child, node->children)
+    count += count_statements(child);
+  return count;
+}
+
+/* `cuts` are positions among the loop's children. */
+static bool try_cuts(Builder *builder, const Node *loop, NumberList cuts) {
+  if (cuts.count == 0)
+    return false;
+  if (cuts.count == loop->children.count - 1)
+    return builder_try(builder, "fission loop=%s", loop->handle);
+  StringList names = {0};
+  FOR_EACH (cut, cuts)
+    PUSH(builder->arena, &names, last_statement(loop->children.items[cut])->handle);
+  return builder_try(builder, "fission loop=%s after=%s", loop->handle, strings_join(builder->arena, names, ","));
+}
+
+/* Cuts that are legal one by one are legal together. */
+static NumberList legal_cuts(Builder *builder, const Node *loop, NumberList cuts) {
+  NumberList legal = {0};
+  Checkpoint before = builder_checkpoint(builder);
+  FOR_EACH (cut, cuts) {
+    if (cuts.count > 1 && try_cuts(builder, loop, NUMBERS(cut)))
+      PUSH(builder->arena, &legal, cut);
+    builder_undo(builder, before);
+  }
+  return legal;
+}
+
+/* Cuts after each statement, of those under the loop in order, that `wanted` marks. Clears the marks where it cannot.
+ */
+static void cut_outward(Builder *builder, const char *handle, bool *wanted) {
+  NodeList children = builder_loop(builder, handle)->children;
+  int passed = 0;
+  FOR_EACH (child, children) {
+    if (child->kind == NODE_LOOP && child->handle)
+      cut_outward(builder, child->handle, wanted + passed);
+    passed += count_statements(child);
+  }
+  const Node *loop = builder_loop(builder, handle);
+  int total = passed;
+  int *ends = NEW_ARRAY(builder->arena, int, loop->children.count);
+  NumberList cuts = {0};
+  passed = 0;
+  FOR_EACH (child, loop->children) {
+    ends[child_index] = passed += count_statements(child);
+    if (last_statement(child)->kind == NODE_STATEMENT && passed < total && wanted[passed - 1] &&
+        cuts.count + 1 < MAX_PARTS && !loop->pinned)
+      PUSH(builder->arena, &cuts, child_index);
+  }
+  if (!try_cuts(builder, loop, cuts)) {
+    cuts = legal_cuts(builder, loop, cuts);
+    cuts.count = try_cuts(builder, loop, cuts) ? cuts.count : 0;
+  }
+  for (int index = 0; index + 1 < total; index++)
+    wanted[index] = false;
+  FOR_EACH (cut, cuts)
+    wanted[ends[cut] - 1] = true;
+}
+
+StringList distribute(Builder *builder, const char *handle, bool finest) {
+  const Node *loop = builder_loop(builder, handle);
+  NodeList statements = node_collect(builder->arena, loop, NODE_STATEMENT);
+  bool *wanted = NEW_ARRAY(builder->arena, bool, statements.count + 1);
+  for (int index = 0; index + 1 < statements.count; index++)
+    wanted[index] = finest || statements.items[index]->parent != statements.items[index + 1]->parent;
+  /* The first pass finds the cuts that reach this loop. The second makes no others, and mostly hits the cache. */
+  Checkpoint before = builder_checkpoint(builder);
+  cut_outward(builder, handle, wanted);
+  builder_undo(builder, before);
+  cut_outward(builder, handle, wanted);
+
+  NodeList siblings = builder_node(builder, loop->parent)->children;
+  StringList parts = {0};
+  for (int index = 0; index <= siblings.count - loop->parent->children.count; index++)
+    PUSH(builder->arena, &parts, siblings.items[node_position(loop) + index]->handle);
+  return parts;
+}
+
+bool is_fused(const char *handle) {
+  size_t length = strlen(handle);
+  return length >= strlen(FUSED) && strings_equal(handle + length - strlen(FUSED), FUSED);
+}
+
+const char *fuse_loops(Builder *builder, StringList handles, bool allow_shifts) {
+  Arena *arena = builder->arena;
+  NodeList loops = {0};
+  FOR_EACH (handle, handles)
+    PUSH(arena, &loops, nest_find(builder->nest, handle));
+  int64_t *shifts = NEW_ARRAY(arena, int64_t, handles.count);
+  if (allow_shifts && !loops_fusion_shifts(builder->nest, loops, shifts))
+    return NULL;
+  Text words = {.arena = arena};
+  bool shifted = false;
+  for (int index = 0; index < handles.count; index++) {
+    text_append(&words, "%s%" PRId64, index ? "," : " shift=", shifts[index]);
+    shifted |= shifts[index] != 0;
+  }
+  if (!builder_try(builder, "fuse loops=%s%s", strings_join(arena, handles, ","), shifted ? text_string(&words) : ""))
+    return NULL;
+  return builder_node(builder, loops.items[0])->handle;
+}
+
+SymbolList arrays_under(Arena *arena, const Node *node, bool only_written) {
+  SymbolList arrays = {0};
+  NodeList statements = node_collect(arena, node, NODE_STATEMENT);
+  FOR_EACH (statement, statements) {
+    AccessPatternList accesses = statement_accesses(arena, statement);
+    FOR_EACH (access, accesses)
+      if (access.symbol->extents.count && (access.write || !only_written))
+        symbols_add(arena, &arrays, access.symbol);
+  }
+  return arrays;
+}
+
+static bool is_free_loop(const Node *node) {
+  return node->kind == NODE_LOOP && node->handle && !node->pinned;
+}
+
+static bool may_fuse(Arena *arena, const Node *first, const Node *second) {
+  if (!is_free_loop(first) || !is_free_loop(second))
+    return false;
+  SymbolList earlier = arrays_under(arena, first, false);
+  SymbolList later = arrays_under(arena, second, false);
+  FOR_EACH (array, later)
+    if (symbols_contain(earlier, array))
+      return true;
+  return false;
+}
+
+/* Nests that walk an array in different orders share nothing by being fused. Returns the new outermost loop. */
+static const char *into_memory_order(Builder *builder, const char *handle) {
+  Band band = band_of(builder, builder_loop(builder, handle));
+  if (!band.perfect)
+    return handle;
+  int order[MAX_AXES];
+  band_memory_order(&band, order);
+  StringList handles = {0};
+  for (int place = 0; place < band.count; place++)
+    PUSH(builder->arena, &handles, band.axes[order[place]].handle);
+  return interchange_into(builder, handles) ? handles.items[0] : handle;
+}
+
+static const char *fuse_run(Builder *builder, NodeList run, bool allow_shifts) {
+  Checkpoint before = builder_checkpoint(builder);
+  StringList handles = {0};
+  FOR_EACH (loop, run)
+    PUSH(builder->arena, &handles, into_memory_order(builder, loop->handle));
+  const char *fused = fuse_loops(builder, handles, allow_shifts);
+  if (!fused)
+    builder_undo(builder, before);
+  return fused;
+}
+
+/* Fusion saves traffic, and so pays where memory is the limit and no loop that threads or lanes could use is lost. */
+static bool fusion_pays(Builder *builder, const Node *first, const Node *second) {
+  Node *pair[] = {nest_find(builder->nest, first->handle), nest_find(builder->nest, second->handle)};
+  for (int index = 0; index < 2; index++) {
+    Band band = band_of(builder, pair[index]);
+    if (band_is_dense(&band) || band.axes[0].carries != CARRIES_NOTHING)
+      return false;
+  }
+  Checkpoint before = builder_checkpoint(builder);
+  const char *fused = fuse_run(builder, (NodeList){.items = pair, .count = 2}, false);
+  bool pays = fused && loop_carries(builder->nest, builder_loop(builder, fused)) == CARRIES_NOTHING;
+  builder_undo(builder, before);
+  return pays;
+}
+
+typedef enum { FUSION_NONE, FUSION_ALIGNED, FUSION_SHIFTED } Fusion;
+
+static Fusion decide_fusion(Builder *builder, const char *name, Fusion seed) {
+  Option options[] = {{NONE, FUSION_NONE, 1.1}, {"aligned", FUSION_ALIGNED, 1.1}, {"shifted", FUSION_SHIFTED, 1.15}};
+  options[seed].cost = 1;
+  return (Fusion)decide(builder, TOPIC_FUSION, name, (OptionList){.items = options, .count = 3}).number;
+}
+
+/* For each child, how it joins the one before. A pipeline gains most once all its stages are fused, so one decision
+ * moves the seeds of all the others. */
+static Fusion *decide_joints(Builder *builder, const Node *parent) {
+  NodeList children = parent->children;
+  Fusion *joints = NEW_ARRAY(builder->arena, Fusion, children.count + 1);
+  NumberList open = {0};
+  for (int index = 1; index < children.count && builder_allows(builder, "fuse"); index++)
+    if (may_fuse(builder->arena, children.items[index - 1], children.items[index]))
+      PUSH(builder->arena, &open, index);
+  if (open.count)
+    builder_focus(builder, parent);
+  Fusion all = open.count > 1 ? decide_fusion(builder, "fuse all", FUSION_NONE) : FUSION_NONE;
+  double share = builder->share;
+  FOR_EACH (index, open) {
+    const Node *first = children.items[index - 1];
+    const Node *second = children.items[index];
+    builder->share =
+        share * (node_work(builder, first) + node_work(builder, second) + 1) / (node_work(builder, parent) + 1);
+    Fusion seed = all != FUSION_NONE ? all : fusion_pays(builder, first, second) ? FUSION_ALIGNED : FUSION_NONE;
+    joints[index] = decide_fusion(builder, arena_format(builder->arena, "fuse %s", second->handle), seed);
+  }
+  return joints;
+}
+
+void fuse_children(Builder *builder, const Node *parent) {
+  NodeList children = parent->children;
+  const Fusion *joints = decide_joints(builder, parent);
+  for (int first = 0; first < children.count;) {
+    int count = 1;
+    bool shifted = false;
+    for (; joints[first + count] != FUSION_NONE && count < MAX_FUSED; count++)
+      shifted |= joints[first + count] == FUSION_SHIFTED;
+    while (count > 1 && !fuse_run(builder, (NodeList){.items = children.items + first, .count = count}, shifted))
+      count--;
+    first += count;
+  }
+}

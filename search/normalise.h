@@ -1,0 +1,19 @@
+/* Fission and fusion, so that the way a kernel was typed does not decide its speed. */
+#pragma once
+
+#include "search/builder.h"
+
+/* Cuts the loop, through those inside it, wherever that is legal: between loops and their neighbours, and if `finest`
+ * also between statements. Returns the handles of its parts, which is just its own if it stays whole. */
+StringList distribute(Builder *builder, const char *handle, bool finest);
+
+/* Fuses sibling loops with the least shifts. Returns the new handle, or NULL. */
+const char *fuse_loops(Builder *builder, StringList handles, bool allow_shifts);
+/* Decides which of the adjacent loops under `parent` to fuse. */
+void fuse_children(Builder *builder, const Node *parent);
+bool is_fused(const char *handle);
+
+/* Puts loops of one path in this order, outermost first. It takes no step if they stand so already. */
+bool interchange_into(Builder *builder, StringList handles);
+
+SymbolList arrays_under(Arena *arena, const Node *node, bool only_written);

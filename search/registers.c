@@ -1,0 +1,288 @@
+#include "search/registers.h"
+
+#include <math.h>
+
+/* A generic out-of-order core. Only the order of the estimates matters: measurement settles the rest. */
+static const double PORTS = 2;           /* for arithmetic, and as many for loads */
+static const double LATENCY = 4;         /* of an addition, in cycles */
+static const double NEAR_BANDWIDTH = 24; /* bytes in a cycle from the second cache */
+static const double FAR_BANDWIDTH = 6;   /* and from beyond it */
+
+enum { USUAL_TRIPS = 256 }; /* of a loop inside a cache tile */
+
+/* A stream, as the model sees it. */
+typedef struct {
+  Motion motion[MAX_AXES];
+  bool read, written, packable;
+  double copies, reuse;
+  double cycles; /* to bring in one element */
+} Operand;
+
+typedef struct {
+  const Builder *builder;
+  const Band *band;
+  Scope scope;
+  LIST(Operand) operands;
+  LIST(RegisterTile) tiles;
+} Chart;
+
+int64_t register_span(const RegisterTile *tile, int axis) {
+  return axis == tile->vector ? tile->width * tile->vectors : axis == tile->jammed ? tile->jam : 1;
+}
+
+int native_width(const Builder *builder, const Band *band) {
+  int width = builder->problem->machine.vector_bytes / band->element_bytes;
+  return width < 2 ? 2 : width > MAX_LANES ? MAX_LANES : width;
+}
+
+bool stream_packable(const Band *band, const Stream *stream) {
+  double revisits = 1;
+  for (int axis = 0; axis < band->count; axis++) {
+    Motion motion = stream_motion(stream, axis);
+    if (motion == MOTION_UNKNOWN)
+      return false;
+    revisits *= motion == MOTION_NONE ? (double)band->axes[axis].extent : 1;
+  }
+  return !stream->written && stream->symbol->extents.count > 0 && revisits >= 8 && band_is_dense(band);
+}
+
+static Operand operand_of(const Chart *chart, const Stream *stream) {
+  const int64_t *caches = chart->builder->problem->machine.cache_bytes;
+  double bytes = stream_footprint(chart->band, stream, NULL);
+  Operand operand = {.read = stream->read,
+                     .written = stream->written,
+                     .packable = !chart->scope.lanes && stream_packable(chart->band, stream),
+                     .copies = stream->loads.count,
+                     .reuse = stream_reuse(chart->band, stream)};
+  if (bytes > (double)caches[0])
+    operand.cycles = stream->bytes / (bytes > (double)caches[1] ? FAR_BANDWIDTH : NEAR_BANDWIDTH);
+  for (int axis = 0; axis < chart->band->count; axis++)
+    operand.motion[axis] = stream_motion(stream, axis);
+  return operand;
+}
+
+static Motion motion_along(const Operand *operand, int axis) {
+  return axis == NO_AXIS ? MOTION_NONE : operand->motion[axis];
+}
+
+/* How many registers' worth of the operand a tile touches. Jammed neighbours in a stencil share some of theirs. */
+static double registers_of(const Operand *operand, const RegisterTile *tile) {
+  double across = motion_along(operand, tile->vector) ? tile->vectors : 1;
+  double down = motion_along(operand, tile->jammed) ? tile->jam : 1;
+  return across * (operand->copies * down - (down - 1) * fmin(operand->copies - 1, sqrt(operand->copies)));
+}
+
+/* In plain loads. */
+static double access_cost(const Operand *operand, const RegisterTile *tile) {
+  Motion motion = motion_along(operand, tile->vector);
+  double cost = motion <= MOTION_UNIT || operand->packable ? 1 : motion == MOTION_NEAR ? 3 : 1.5 * tile->width;
+  return cost * (operand->read + 2 * operand->written);
+}
+
+/* Prefetchers follow long runs. Walking across rows defeats them, more so if no lanes run along the row. */
+static double traffic_cost(const Operand *operand, const RegisterTile *tile) {
+  double cycles = operand->cycles / operand->reuse;
+  if (operand->packable)
+    return cycles + (motion_along(operand, tile->vector) > MOTION_UNIT ? 1.5 : 1) / operand->reuse;
+  if (operand->motion[tile->inner] < MOTION_FAR)
+    return cycles;
+  return cycles * (motion_along(operand, tile->vector) == MOTION_UNIT ? 1.4 : 4);
+}
+
+/* The share of lanes that edges waste. A partial strip costs as much as a whole one. */
+static double edge_factor(const Band *band, const RegisterTile *tile, int axis) {
+  if (axis == NO_AXIS)
+    return 1;
+  double extent = (double)band->axes[axis].extent;
+  double span = (double)register_span(tile, axis);
+  return (ceil(extent / span) + (fmod(extent, span) > 0 ? 0.3 : 0)) * span / extent;
+}
+
+static double trips_in_registers(const Band *band, const RegisterTile *tile) {
+  double trips = 1;
+  for (int axis = 0; axis < band->count; axis++)
+    if (axis == tile->inner || (band->axes[tile->inner].reduces && band->axes[axis].reduces))
+      trips *= (double)band->axes[axis].extent / (double)register_span(tile, axis);
+  return fmax(1, fmin(trips, USUAL_TRIPS));
+}
+
+static double tile_cost(const Chart *chart, const RegisterTile *tile) {
+  const Band *band = chart->band;
+  double copies = tile->vectors * tile->jam;
+  double trips = trips_in_registers(band, tile);
+  double loads = 0;
+  double entry = 6;
+  double held = 1;
+  double largest = 0; /* the operand with most registers passes through one of them */
+  double traffic = 0;
+  FOR_EACH (operand, chart->operands) {
+    double registers = registers_of(&operand, tile);
+    bool stays = operand.motion[tile->inner] == MOTION_NONE;
+    *(stays ? &entry : &loads) += registers * access_cost(&operand, tile);
+    if (stays || registers < copies * operand.copies) {
+      held += stays ? registers : registers / operand.copies;
+      largest = stays ? largest : fmax(largest, registers / operand.copies);
+    }
+    traffic += traffic_cost(&operand, tile);
+  }
+  double spilled = fmax(0, held - largest - chart->builder->problem->machine.vector_registers);
+  loads += 3 * spilled;
+  double arithmetic = band->operations * copies;
+  bool chained = band->axes[tile->inner].carries != CARRIES_NOTHING && tile->inner != tile->vector;
+  double latency = LATENCY * (chained ? 1.25 : band->axes[tile->inner].reduces ? 1 : 0);
+  if (tile->jammed != NO_AXIS && band->axes[tile->jammed].reduces && chained)
+    latency *= tile->jam;
+  double cycles = fmax(fmax(arithmetic, loads) / PORTS, latency) + 0.1 * loads + 0.3 + entry / PORTS / trips;
+  cycles *= edge_factor(band, tile, tile->vector) * edge_factor(band, tile, tile->jammed);
+  /* Large bodies take long to compile and crowd the prefetchers. */
+  return (cycles / (copies * tile->width) + traffic) * (1 + 0.002 * (arithmetic + loads));
+}
+
+static bool is_last_ordered(const Band *band, int axis) {
+  for (int later = axis + 1; later < band->count; later++)
+    if (band->axes[later].carries != CARRIES_NOTHING)
+      return false;
+  return true;
+}
+
+static bool can_be_innermost(const Band *band, int axis) {
+  return band->axes[axis].carries == CARRIES_NOTHING || is_last_ordered(band, axis);
+}
+
+static bool can_vectorize(const Chart *chart, int axis, int inner) {
+  const Band *band = chart->band;
+  if (chart->scope.vectorized || !builder_allows(chart->builder, "vectorize") || band->axes[axis].extent < 2)
+    return false;
+  if (band->axes[axis].carries == CARRIES_NOTHING)
+    return axis == inner || band->axes[inner].carries != CARRIES_NOTHING;
+  return axis == inner &&
+         (band->axes[axis].carries == CARRIES_REDUCTION ||
+          (axis == band->count - 1 && loop_carries(chart->builder->nest, band->innermost) != CARRIES_DEPENDENCE));
+}
+
+/* Jamming sinks lanes past the loops inside, so a loop that carries dependences must be permutable with those. */
+static bool can_jam(const Chart *chart, int axis) {
+  const Builder *builder = chart->builder;
+  const Band *band = chart->band;
+  if (!builder_allows(builder, "unroll_and_jam") || band->axes[axis].extent < 2)
+    return false;
+  for (int later = axis + 1; later < band->count && band->axes[axis].carries != CARRIES_NOTHING; later++) {
+    int64_t factor = 0;
+    if (band->axes[later].carries != CARRIES_NOTHING &&
+        (!loop_skew_factor(builder->nest, builder_loop(builder, band->axes[later].handle),
+                           builder_loop(builder, band->axes[axis].handle), &factor) ||
+         factor != 0))
+      return false;
+  }
+  return true;
+}
+
+/* The factors that fit the axis, or just 1. */
+static NumberList factors_for(const Chart *chart, NumberList usual, int axis, int width) {
+  NumberList factors = {0};
+  NumberList offered = builder_numbers(chart->builder, TOPIC_JAM, usual);
+  FOR_EACH (factor, offered)
+    if (axis != NO_AXIS && builder_allows(chart->builder, "unroll_and_jam") &&
+        (factor - 1) * width < chart->band->axes[axis].extent)
+      PUSH(chart->builder->arena, &factors, factor);
+  if (factors.count == 0)
+    PUSH(chart->builder->arena, &factors, 1);
+  return factors;
+}
+
+static void add_factors(Chart *chart, RegisterTile tile) {
+  NumberList across = factors_for(chart, NUMBERS(1, 2, 3, 4, 6, 8), tile.vector, tile.width);
+  NumberList down = factors_for(chart, NUMBERS(2, 3, 4, 5, 6, 8, 10, 12, 14), tile.jammed, 1);
+  int64_t most = chart->builder->problem->machine.vector_registers;
+  FOR_EACH (vectors, across)
+    FOR_EACH (jam, down) {
+      if (vectors * jam > most && (vectors_index > 0 || jam_index > 0))
+        continue;
+      tile.vectors = (int)vectors;
+      tile.jam = (int)jam;
+      tile.cost = tile_cost(chart, &tile);
+      PUSH(chart->builder->arena, &chart->tiles, tile);
+    }
+}
+
+static void list_tiles(Chart *chart) {
+  const Band *band = chart->band;
+  bool jammable[MAX_AXES];
+  for (int axis = 0; axis < band->count; axis++)
+    jammable[axis] = band->count > 1 && can_jam(chart, axis);
+  int width = native_width(chart->builder, band);
+  for (int inner = band->count - 1; inner >= 0; inner--) {
+    if (!can_be_innermost(band, inner) || (inner < band->count - 1 && !builder_allows(chart->builder, "interchange")))
+      continue;
+    for (int vector = band->count - 1; vector >= NO_AXIS; vector--) {
+      if (vector != NO_AXIS && !can_vectorize(chart, vector, inner))
+        continue;
+      for (int jammed = NO_AXIS; jammed < band->count; jammed++)
+        if (jammed == NO_AXIS || (jammable[jammed] && jammed != vector && jammed != inner &&
+                                  !(band->axes[jammed].reduces && band->axes[inner].reduces)))
+          add_factors(chart,
+                      (RegisterTile){
+                          .inner = inner, .vector = vector, .jammed = jammed, .width = vector == NO_AXIS ? 1 : width});
+    }
+  }
+}
+
+static const char *axis_name(const Band *band, int axis) {
+  return axis == NO_AXIS ? "no loop" : band->axes[axis].handle;
+}
+
+typedef enum { ASPECT_FORM, ASPECT_JAMMED, ASPECT_FACTORS } Aspect;
+
+static int64_t aspect_of(const RegisterTile *tile, Aspect aspect) {
+  switch (aspect) {
+  case ASPECT_FORM: return tile->inner * (MAX_AXES + 1) + tile->vector + 1;
+  case ASPECT_JAMMED: return tile->jammed;
+  default: return tile->jam * 1000 + tile->vectors;
+  }
+}
+
+static const char *aspect_name(const Chart *chart, const RegisterTile *tile, Aspect aspect) {
+  Arena *arena = chart->builder->arena;
+  switch (aspect) {
+  case ASPECT_FORM:
+    return arena_format(arena, "%s %s", axis_name(chart->band, tile->inner), axis_name(chart->band, tile->vector));
+  case ASPECT_JAMMED: return axis_name(chart->band, tile->jammed);
+  default: return arena_format(arena, "%dx%d", tile->jam, tile->vectors);
+  }
+}
+
+/* Decides one aspect, with each option at the cost of its best tile, and keeps the tiles that agree. */
+static void narrow(Builder *builder, Chart *chart, Aspect aspect, Topic topic, const char *name) {
+  OptionList options = {0};
+  FOR_EACH (tile, chart->tiles) {
+    int index = 0;
+    while (index < options.count && options.items[index].number != aspect_of(&tile, aspect))
+      index++;
+    if (index == options.count)
+      PUSH(builder->arena, &options, (Option){aspect_name(chart, &tile, aspect), aspect_of(&tile, aspect), tile.cost});
+    options.items[index].cost = fmin(options.items[index].cost, tile.cost);
+  }
+  int64_t chosen = decide(builder, topic, name, options).number;
+  int kept = 0;
+  FOR_EACH (tile, chart->tiles)
+    if (aspect_of(&tile, aspect) == chosen)
+      chart->tiles.items[kept++] = tile;
+  chart->tiles.count = kept;
+}
+
+RegisterTile decide_register_tile(Builder *builder, const Band *band, Scope scope) {
+  Chart chart = {.builder = builder, .band = band, .scope = scope};
+  FOR_EACH (stream, band->streams)
+    PUSH(builder->arena, &chart.operands, operand_of(&chart, &stream));
+  list_tiles(&chart);
+  narrow(builder, &chart, ASPECT_FORM, TOPIC_STRUCTURE, "innermost and vector loops");
+  narrow(builder, &chart, ASPECT_JAMMED, TOPIC_LAYOUT, "jammed loop");
+  narrow(builder, &chart, ASPECT_FACTORS, TOPIC_JAM, "jam factors");
+  RegisterTile tile = chart.tiles.items[0];
+  if (tile.vector != NO_AXIS) {
+    int64_t extent = band->axes[tile.vector].extent;
+    NumberList widths = tile.width > 2 ? NUMBERS(tile.width, tile.width / 2) : NUMBERS(tile.width);
+    tile.width = (int)decide_number(builder, TOPIC_WIDTH, "width", widths, extent < tile.width ? extent : tile.width);
+  }
+  return tile;
+}

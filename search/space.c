@@ -1,0 +1,286 @@
+#include "search/space.h"
+
+#include "ir/text.h"
+#include "search/blocking.h"
+#include "search/config.h"
+#include "search/normalise.h"
+#include "search/registers.h"
+#include "search/tiling.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+typedef enum {
+  STRUCTURE_NONE,
+  STRUCTURE_DISTRIBUTE,
+  STRUCTURE_SEPARATE, /* distribute, also between statements */
+  STRUCTURE_BAND,
+  STRUCTURE_ROWS,
+  STRUCTURE_SKEW,
+  STRUCTURE_SPLIT,
+  STRUCTURE_INSIDE,
+} Structure;
+
+enum {
+  SMALL_PARAMETER = 16,
+  TINY_WORK = 2000000, /* in a kernel this short, loop control and edges are a good part of the time */
+};
+
+static void schedule_children(Builder *builder, const Node *parent, Scope scope);
+
+/* Top-level nests cannot affect each other's steps. Each starts from the same nest, so that a change to one leaves the
+ * others' steps in the cache. */
+static void schedule_each(Builder *builder, NodeList nodes, Scope scope, bool settled) {
+  const Nest *start = builder->nest;
+  FOR_EACH (node, nodes) {
+    if (node->kind == NODE_LOOP && node->handle) {
+      scope.settled = settled || is_fused(node->handle);
+      schedule_loop(builder, node->handle, scope);
+    } else if (node->kind == NODE_BRANCH || node->kind == NODE_ARM || node->kind == NODE_OFFLOAD) {
+      FOR_EACH (child, node->children)
+        schedule_each(builder, (NodeList){.items = &child, .count = 1}, scope, false);
+    }
+    if (node->parent->kind == NODE_ROOT)
+      builder->nest = start;
+  }
+}
+
+static void schedule_children(Builder *builder, const Node *parent, Scope scope) {
+  if (!scope.tiled)
+    fuse_children(builder, parent);
+  schedule_each(builder, builder_node(builder, parent)->children, scope, false);
+}
+
+void schedule_parts(Builder *builder, StringList handles, Scope scope) {
+  NodeList parts = {0};
+  FOR_EACH (part, handles)
+    PUSH(builder->arena, &parts, nest_find(builder->nest, part));
+  schedule_each(builder, parts, scope, true);
+}
+
+/* Lanes on the outer loop hide the latency of a recurrence inside it, or share what all rows read. */
+static RegisterTile decide_row_lanes(Builder *builder, const Band *band, Scope scope) {
+  int inner = band->count - 1;
+  bool stalls = loop_carries(builder->nest, band->innermost) == CARRIES_DEPENDENCE && inner > 0;
+  bool gathers = inner == 0;
+  FOR_EACH (stream, band->streams)
+    gathers |= stream_motion(&stream, 0) > MOTION_UNIT && stream_motion(&stream, inner) != MOTION_NONE;
+  OptionList options = {0};
+  PUSH(builder->arena, &options, (Option){"plain", 0, stalls ? 2 : 1});
+  if (builder_allows(builder, "unroll_and_jam"))
+    PUSH(builder->arena, &options, (Option){"jam", 1, 1.1});
+  if (builder_allows(builder, "vectorize") && !scope.vectorized)
+    PUSH(builder->arena, &options,
+         (Option){"vector", 2,
+                  gathers  ? (band->operations > 12 && stalls ? 1 : 1.5)
+                  : stalls ? 0.6
+                           : 1.2});
+  int64_t kind = decide(builder, TOPIC_STRUCTURE, "lanes", options).number;
+  RegisterTile lanes = {.width = 1, .jam = 1};
+  if (kind == 2)
+    lanes.width = (int)decide_number(builder, TOPIC_WIDTH, "width", NUMBERS(native_width(builder, band)), 0);
+  if (kind != 0 && builder_allows(builder, "unroll_and_jam")) {
+    int64_t seed = band->operations > 12 ? kind == 2 ? 1 : 2 : 4;
+    lanes.jam =
+        (int)decide_number(builder, TOPIC_JAM, "jam", kind == 2 ? NUMBERS(1, 2, 4, 8) : NUMBERS(2, 4, 6, 8), seed);
+  }
+  return lanes;
+}
+
+static void schedule_rows(Builder *builder, const char *handle, Scope scope) {
+  const Node *loop = builder_loop(builder, handle);
+  Band band = band_of(builder, loop);
+  bool may_thread =
+      !scope.threaded && !scope.lanes && builder->problem->machine.threads > 1 && builder_allows(builder, "parallel");
+  bool threads =
+      may_thread && decide_whether(builder, TOPIC_LAYOUT, "threads", "threads", worth_threads(builder, loop));
+  RegisterTile lanes = decide_row_lanes(builder, &band, scope);
+  if (threads)
+    scope.threaded = mark_parallel(builder, handle, band.triangular);
+  scope.vectorized |= lanes.width > 1;
+  scope.lanes |= lanes.width > 1 || lanes.jam > 1;
+  schedule_children(builder, builder_loop(builder, handle), scope);
+  if (lanes.width > 1)
+    builder_try(builder, "vectorize loop=%s width=%d", handle, lanes.width);
+  if (lanes.jam > 1)
+    builder_try(builder, "unroll_and_jam loop=%s factor=%d", handle, lanes.jam);
+}
+
+static int count_free(const Band *band) {
+  int count = 0;
+  for (int axis = 0; axis < band->count; axis++)
+    count += band->axes[axis].carries != CARRIES_DEPENDENCE;
+  return count;
+}
+
+/* Tries the distribution out. It pays if it frees a loop, or lets a dense nest be blocked. 0 if nothing can be cut. */
+static double distribution_cost(Builder *builder, const Band *whole, bool finest, int *parts) {
+  Checkpoint before = builder_checkpoint(builder);
+  StringList handles = distribute(builder, whole->axes[0].handle, finest);
+  double cost = 0;
+  if (handles.count > *parts) {
+    *parts = handles.count;
+    const Node *busiest = builder_loop(builder, handles.items[0]);
+    FOR_EACH (handle, handles)
+      if (node_work(builder, builder_loop(builder, handle)) > node_work(builder, busiest))
+        busiest = builder_loop(builder, handle);
+    Band band = band_of(builder, busiest);
+    bool misordered = false;
+    FOR_EACH (stream, band.streams)
+      misordered |= stream_motion(&stream, band.count - 1) == MOTION_FAR && stream_reuse(&band, &stream) < 2;
+    bool unblocks = band.perfect && !whole->perfect && (band_is_dense(&band) || misordered);
+    cost = count_free(&band) > count_free(whole) || unblocks ? 0.7 : 1.15;
+    cost *= finest ? 1.05 : 1;
+  }
+  builder_undo(builder, before);
+  return cost;
+}
+
+/* Whether the loop returns to data that will have left the cache, or nothing inside it is free for threads. */
+static bool skewing_pays(const Builder *builder, const Band *band) {
+  const Machine *machine = &builder->problem->machine;
+  const Node *inner = builder_loop(builder, band->axes[1].handle);
+  bool revisits = band->axes[0].reduces && band->axes[0].extent >= 4;
+  return !band->triangular && worth_threads(builder, builder_loop(builder, band->axes[0].handle)) &&
+         (loop_carries(builder->nest, inner) == CARRIES_DEPENDENCE ||
+          (revisits && band_footprint(band, NULL) > 2.0 * machine->threads * (double)machine->cache_bytes[1]));
+}
+
+/* The outermost loop of that kind that an interchange can bring to the top, or NO_AXIS. */
+static int find_movable(const Builder *builder, const Band *band, bool independent) {
+  for (int axis = 0; axis < band->count; axis++) {
+    if ((band->axes[axis].carries != CARRIES_DEPENDENCE) == independent)
+      return axis;
+    if (builder_loop(builder, band->axes[axis].handle)->children.count > 1 || !builder_allows(builder, "interchange"))
+      break;
+  }
+  return NO_AXIS;
+}
+
+/* Returns the handle of the loop that is outermost afterwards. */
+static const char *move_outward(Builder *builder, const Band *band, int axis) {
+  StringList order = {0};
+  PUSH(builder->arena, &order, band->axes[axis].handle);
+  for (int outer = 0; outer < axis; outer++)
+    PUSH(builder->arena, &order, band->axes[outer].handle);
+  return band->axes[interchange_into(builder, order) ? axis : 0].handle;
+}
+
+static bool is_solver(const Builder *builder, const Band *band) {
+  int axis = find_movable(builder, band, false);
+  return band->triangular && band->count > 2 && axis != NO_AXIS && axis < band->count - 1 &&
+         band->axes[axis].extent > LARGEST_PANEL && builder_allows(builder, "split");
+}
+
+static OptionList list_structures(Builder *builder, const Band *band, Scope scope) {
+  Arena *arena = builder->arena;
+  bool independent = band->axes[0].carries != CARRIES_DEPENDENCE;
+  bool banded = band->perfect && (band->count == 1 || count_free(band) > 0);
+  bool tileable = !scope.tiled && !scope.lanes && builder_allows(builder, "tile");
+  OptionList options = {0};
+  if (band->perfect)
+    PUSH(arena, &options, (Option){"band", STRUCTURE_BAND, banded ? 1 : 1.2});
+  if (!band->perfect && find_movable(builder, band, true) != NO_AXIS)
+    PUSH(arena, &options, (Option){"rows", STRUCTURE_ROWS, 1});
+  if (!independent && !banded)
+    PUSH(arena, &options, (Option){"inside", STRUCTURE_INSIDE, 1.05});
+  int parts = 1;
+  for (int finest = 0; finest <= 1 && !scope.settled && builder_allows(builder, "fission"); finest++) {
+    double cost = distribution_cost(builder, band, finest, &parts);
+    if (cost > 0)
+      PUSH(arena, &options, (Option){finest ? "separate" : "distribute", STRUCTURE_DISTRIBUTE + finest, cost});
+  }
+  if (tileable && !independent && !banded && band->count > 1)
+    PUSH(arena, &options, (Option){"skew", STRUCTURE_SKEW, skewing_pays(builder, band) ? 0.9 : 1.2});
+  if (tileable && is_solver(builder, band))
+    PUSH(arena, &options, (Option){"split", STRUCTURE_SPLIT, 0.8});
+  /* LLVM's own vectorizer gets an untouched nest. */
+  if (band->depth == 0)
+    PUSH(arena, &options, (Option){NONE, STRUCTURE_NONE, builder->share < 1e-4 ? 0.5 : 2});
+  return options;
+}
+
+/* False, with no step taken, if the nest does not allow the structure after all. */
+static bool build_structure(Builder *builder, const Band *band, Structure structure, Scope scope) {
+  const char *handle = band->axes[0].handle;
+  switch (structure) {
+  case STRUCTURE_NONE: return true;
+  case STRUCTURE_DISTRIBUTE:
+  case STRUCTURE_SEPARATE:
+    schedule_parts(builder, distribute(builder, handle, structure == STRUCTURE_SEPARATE), scope);
+    return true;
+  case STRUCTURE_BAND: schedule_band(builder, band, scope); return true;
+  case STRUCTURE_ROWS:
+    schedule_rows(builder, move_outward(builder, band, find_movable(builder, band, true)), scope);
+    return true;
+  case STRUCTURE_SKEW: return schedule_skewed(builder, handle, scope);
+  case STRUCTURE_SPLIT:
+    return schedule_split(builder, move_outward(builder, band, find_movable(builder, band, false)), scope);
+  default: return false;
+  }
+}
+
+void schedule_loop(Builder *builder, const char *handle, Scope scope) {
+  const Node *loop = builder_loop(builder, handle);
+  Band band = band_of(builder, loop);
+  builder_focus(builder, loop);
+  Option structure = decide(builder, TOPIC_STRUCTURE, "structure", list_structures(builder, &band, scope));
+  Checkpoint before = builder_checkpoint(builder);
+  if (!build_structure(builder, &band, (Structure)structure.number, scope)) {
+    builder_undo(builder, before);
+    schedule_children(builder, loop, scope);
+  }
+}
+
+void schedule_nest(Builder *builder, const char *handle) {
+  schedule_loop(builder, handle, (Scope){0});
+}
+
+/* Calls with other values run the source order, so only sizes that are unlikely to vary are worth fixing. */
+static void decide_specialisation(Builder *builder) {
+  Arena *arena = builder->arena;
+  const Node *root = builder->nest->root;
+  int64_t limit = node_work(builder, root) < TINY_WORK ? INT32_MAX : SMALL_PARAMETER;
+  StringList names = {0};
+  StringList values = {0};
+  FOR_EACH (parameter, builder->nest->kernel->parameters) {
+    int64_t value = builder->problem->arguments[parameter_index].value.integer;
+    if (parameter->kind == SYMBOL_VALUE && scalar_is_integer(parameter->type.scalar) && value >= 0 && value <= limit) {
+      PUSH(arena, &names, parameter->name);
+      PUSH(arena, &values, arena_format(arena, "%" PRId64, value));
+    }
+  }
+  if (names.count && builder_allows(builder, "specialize") &&
+      decide_whether(builder, TOPIC_LAYOUT, "specialize", "specialize", false))
+    builder_try(builder, "specialize parameters=%s values=%s", strings_join(arena, names, ","),
+                strings_join(arena, values, ","));
+}
+
+void decide_hoisting(Builder *builder) {
+  Arena *arena = builder->arena;
+  const Config *config = builder->problem->config;
+  if (!builder_allows(builder, "licm"))
+    return;
+  StepList scopes = config ? config->hoisting : (StepList){0};
+  if (scopes.count == 0) {
+    PUSH(arena, &scopes, NULL);
+    PUSH(arena, &scopes, step_of(arena, "licm nested=cheap"));
+    PUSH(arena, &scopes, step_of(arena, "licm nested=aggressive"));
+    PUSH(arena, &scopes, step_of(arena, "licm only_inside=for nested=cheap"));
+    if (node_collect(arena, builder->nest->root, NODE_OFFLOAD).count)
+      PUSH(arena, &scopes, step_of(arena, "licm only_inside=offload nested=aggressive"));
+  }
+  OptionList options = {0};
+  FOR_EACH (scope, scopes)
+    PUSH(arena, &options, (Option){scope ? step_print(arena, scope) : NONE, scope_index, 1});
+  builder_focus(builder, builder->nest->root);
+  const Step *step = scopes.items[decide(builder, TOPIC_LICM, "licm", options).number];
+  if (step)
+    builder_apply(builder, step, NULL);
+}
+
+void cpu_space(Builder *builder) {
+  decide_specialisation(builder);
+  decide_hoisting(builder);
+  schedule_children(builder, builder->nest->root, (Scope){0});
+}

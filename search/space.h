@@ -1,0 +1,30 @@
+/* The built-in space for a CPU. It works down the tree of loops, and picks one structure for each:
+ *
+ *   distribute  fission into perfect nests, and go on with each
+ *   band        a perfect nest: order, cache tiles, threads, a register tile and packing (band.h)
+ *   rows        keep an imperfect nest whole, with threads or lanes on its outer loop
+ *   skew        fuse and skew what is inside until it can be tiled together with the loop (tiling.h)
+ *   split       tile the loop, and split off what its tiles do to other tiles (tiling.h)
+ *   inside      leave the loop alone, and go on with those inside it
+ *
+ * Everything follows from what loops carry, their extents and the strides of accesses. */
+#pragma once
+
+#include "search/builder.h"
+
+/* What the loops around have already done. */
+typedef struct {
+  bool threaded, vectorized;
+  bool lanes;   /* some loop around will be vectorized or jammed */
+  bool tiled;   /* for the caches */
+  bool settled; /* this loop was just made by fusion or fission, which must not be undone or repeated */
+} Scope;
+
+void cpu_space(Builder *builder);
+/* Which licm step to take, if any. It comes first, while the handles that a config may name are live. */
+void decide_hoisting(Builder *builder);
+void schedule_loop(Builder *builder, const char *handle, Scope scope);
+/* The same for each of the parts that distribution made. */
+void schedule_parts(Builder *builder, StringList handles, Scope scope);
+/* The same for a top-level nest, which may also stay untouched. */
+void schedule_nest(Builder *builder, const char *handle);

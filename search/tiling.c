@@ -1,0 +1,197 @@
+#include "search/tiling.h"
+
+#include "ir/text.h"
+#include "ir/walk.h"
+#include "search/blocking.h"
+#include "search/normalise.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum { MAX_SKEWED = 4, TIME_TILE = 16, ROW_TILE = 1024, PANEL = 48 };
+
+/* Makes one loop of the loops directly inside this one, and returns it. NULL if there is none, or they do not fuse. */
+static const char *fuse_inside(Builder *builder, const char *handle) {
+  StringList inner = {0};
+  FOR_EACH (child, builder_loop(builder, handle)->children) {
+    if (child->kind != NODE_LOOP || !child->handle || child->pinned)
+      return NULL;
+    PUSH(builder->arena, &inner, child->handle);
+  }
+  return inner.count > 1 ? fuse_loops(builder, inner, true) : inner.count ? inner.items[0] : NULL;
+}
+
+/* Inner loops go first, by the nearest loop around them first, so that each skew sees plain counters. */
+static bool make_permutable(Builder *builder, StringList path) {
+  for (int inner = path.count - 1; inner > 0; inner--)
+    for (int outer = inner - 1; outer >= 0; outer--) {
+      int64_t factor = 0;
+      if (!loop_skew_factor(builder->nest, builder_loop(builder, path.items[inner]),
+                            builder_loop(builder, path.items[outer]), &factor))
+        return false;
+      if (factor != 0 &&
+          !builder_try(builder, "skew loop=%s by=%s factor=%" PRId64, path.items[inner], path.items[outer], factor))
+        return false;
+    }
+  return true;
+}
+
+/* The innermost loop stays whole if some of its rows fit the cache: long rows suit vectors and prefetchers. */
+static int decide_depth(Builder *builder, const Band *band) {
+  int all = band->count < MAX_SKEWED ? band->count : MAX_SKEWED;
+  if (all < 3)
+    return all;
+  int64_t row[MAX_AXES];
+  for (int axis = 0; axis < band->count; axis++)
+    row[axis] = axis < all - 1 ? 1 : band->axes[axis].extent;
+  bool fits = band_footprint(band, row) * pow(TIME_TILE, all - 2) < (double)builder->problem->machine.cache_bytes[1];
+  return all - decide_whether(builder, TOPIC_STRUCTURE, "whole rows", "whole", fits);
+}
+
+/* A tile, with the margin that skewing drags through it, should fill half of the second cache. */
+static int64_t wanted_size(const Builder *builder, const Band *band, int depth, int axis) {
+  if (axis == 0)
+    return band->count > 3 ? TIME_TILE / 2 : band->count > 2 ? TIME_TILE : 4 * TIME_TILE;
+  if (axis == band->count - 1)
+    return ROW_TILE;
+  int64_t row[MAX_AXES];
+  for (int other = 0; other < band->count; other++)
+    row[other] = other >= depth ? band->axes[other].extent : other == band->count - 1 ? ROW_TILE / 2 : 1;
+  double rows = (double)builder->problem->machine.cache_bytes[1] / 2 / fmax(1, band_footprint(band, row));
+  int spatial = (depth < band->count ? depth : depth - 1) - 1;
+  return (int64_t)fmax(8, fmin(64, pow(rows, 1.0 / spatial)));
+}
+
+static bool tile_path(Builder *builder, const Band *band, StringList path, bool threads) {
+  Arena *arena = builder->arena;
+  StringList sizes = {0};
+  for (int axis = 0; axis < path.count; axis++) {
+    int64_t wanted = wanted_size(builder, band, path.count, axis);
+    int64_t extent = band->axes[axis].extent;
+    /* A wavefront needs several tiles for each thread in both of its directions. */
+    int64_t most = threads && axis < 2 ? extent / (2L * builder->problem->machine.threads) : 2 * extent;
+    while (wanted > 4 && wanted > most)
+      wanted /= 2;
+    NumberList around = NUMBERS(wanted, (wanted + 3) / 4 + 1, wanted / 2, wanted * 2, wanted * 4);
+    int64_t size = decide_number(builder, TOPIC_TILE, arena_format(arena, "tile %d", axis), around, wanted);
+    PUSH(arena, &sizes, arena_format(arena, "%" PRId64, size ? size : extent));
+  }
+  return builder_try(builder, "tile loops=%s sizes=%s", strings_join(arena, path, ","),
+                     strings_join(arena, sizes, ","));
+}
+
+bool schedule_skewed(Builder *builder, const char *handle, Scope scope) {
+  const Node *loop = builder_loop(builder, handle);
+  Band band = band_of(builder, loop);
+  bool threads = !scope.threaded && !scope.lanes && builder->problem->machine.threads > 1 &&
+                 builder_allows(builder, "wavefront") &&
+                 decide_whether(builder, TOPIC_LAYOUT, "wavefront", "wavefront", worth_threads(builder, loop));
+  int depth = decide_depth(builder, &band);
+  StringList path = {0};
+  for (const char *next = handle; next; next = path.count < depth ? fuse_inside(builder, next) : NULL)
+    PUSH(builder->arena, &path, next);
+  if (path.count < 2 || !make_permutable(builder, path) || !tile_path(builder, &band, path, threads))
+    return false;
+  if (threads)
+    scope.threaded = builder_try(builder, "wavefront loops=%s.grid,%s.grid", path.items[0], path.items[1]);
+  scope.tiled = true;
+  scope.settled = false;
+  schedule_loop(builder, arena_format(builder->arena, "%s.intra", handle), scope);
+  return true;
+}
+
+/* One subscript of an array. */
+typedef struct {
+  const Symbol *symbol;
+  int subscript;
+} Dimension;
+
+/* The loops that range over the same rows or columns of what the nest writes. */
+typedef struct {
+  StringList loops;
+  LIST(Dimension) dimensions;
+} Kin;
+
+static void relate(Arena *arena, Kin *kin, const char *handle, Dimension dimension) {
+  bool known = false;
+  FOR_EACH (other, kin->dimensions)
+    known |= other.symbol == dimension.symbol && other.subscript == dimension.subscript;
+  bool related = strings_find(kin->loops, handle) >= 0;
+  if (related && !known)
+    PUSH(arena, &kin->dimensions, dimension);
+  if (known && !related)
+    PUSH(arena, &kin->loops, handle);
+}
+
+static void relate_statement(Arena *arena, Kin *kin, const Node *statement, SymbolList written) {
+  NodeList loops = node_loops(arena, statement);
+  AccessPatternList accesses = statement_accesses(arena, statement);
+  FOR_EACH (access, accesses)
+    FOR_EACH (loop, loops)
+      for (int subscript = 0; subscript < access.rank && loop->handle && symbols_contain(written, access.symbol);
+           subscript++)
+        if (access.strides[loop_index * access.rank + subscript] != 0)
+          relate(arena, kin, loop->handle, (Dimension){access.symbol, subscript});
+}
+
+static StringList related_loops(Arena *arena, const Node *loop) {
+  NodeList statements = node_collect(arena, loop, NODE_STATEMENT);
+  SymbolList written = arrays_under(arena, loop, true);
+  Kin kin = {0};
+  PUSH(arena, &kin.loops, loop->handle);
+  for (int known = 0; known < kin.loops.count + kin.dimensions.count;) {
+    known = kin.loops.count + kin.dimensions.count;
+    FOR_EACH (statement, statements)
+      relate_statement(arena, &kin, statement, written);
+  }
+  return kin.loops;
+}
+
+/* A split copies the loops inside, under their handles with a suffix. */
+static bool descends_from(const char *handle, StringList ancestors) {
+  FOR_EACH (ancestor, ancestors) {
+    const char *rest = strncmp(handle, ancestor, strlen(ancestor)) == 0 ? handle + strlen(ancestor) : NULL;
+    if (rest && (!*rest || strncmp(rest, ".tail", 5) == 0 || strncmp(rest, ".head", 5) == 0))
+      return true;
+  }
+  return false;
+}
+
+/* Splits the related loops inside `parent` at `edge`, wherever that leaves work on both sides. */
+static void split_inside(Builder *builder, const Node *parent, StringList related, const char *edge) {
+  for (int index = 0; index < builder_node(builder, parent)->children.count; index++) {
+    const Node *child = builder_node(builder, parent)->children.items[index];
+    if (child->kind != NODE_LOOP || !child->handle)
+      continue;
+    Checkpoint before = builder_checkpoint(builder);
+    int parts = 1;
+    if (descends_from(child->handle, related) && builder_try(builder, "split loop=%s at=%s", child->handle, edge)) {
+      NodeList after = builder_node(builder, parent)->children;
+      if (node_work(builder, after.items[index]) > 0 && node_work(builder, after.items[index + 1]) > 0)
+        parts = 2;
+      else
+        builder_undo(builder, before);
+    }
+    for (int part = 0; part < parts; part++)
+      split_inside(builder, builder_node(builder, parent)->children.items[index + part], related, edge);
+    index += parts - 1;
+  }
+}
+
+bool schedule_split(Builder *builder, const char *handle, Scope scope) {
+  Arena *arena = builder->arena;
+  StringList related = related_loops(arena, builder_loop(builder, handle));
+  int64_t size =
+      decide_number(builder, TOPIC_TILE, "panel", NUMBERS(16, 24, 32, 48, 64, 96, 144, LARGEST_PANEL), PANEL);
+  if (related.count < 2 || size < 2 || !builder_try(builder, "tile loops=%s sizes=%" PRId64, handle, size))
+    return false;
+  const char *intra = arena_format(arena, "%s.intra", handle);
+  split_inside(builder, builder_loop(builder, intra), related, arena_format(arena, "%s.grid", handle));
+  split_inside(builder, builder_loop(builder, intra), related, arena_format(arena, "%s.grid+%" PRId64, handle, size));
+  StringList parts = distribute(builder, intra, false);
+  if (parts.count < 2)
+    return false;
+  schedule_parts(builder, parts, scope);
+  return true;
+}
