@@ -33,7 +33,7 @@ static double name_magnitude(Facts facts, const Symbol *symbol) {
   return NAME_MAGNITUDE;
 }
 
-static bool is_total(const Expr *expr) {
+bool expr_is_total(const Expr *expr) {
   return expr_is_pure(expr) && !expr_may_trap(expr);
 }
 
@@ -54,11 +54,14 @@ static double magnitude(Facts facts, const Expr *expr) {
   case OP_MIN:
   case OP_MAX: return fmax(magnitude(facts, operands[0]), magnitude(facts, operands[1]));
   case OP_SELECT:
-    return is_total(operands[0]) ? fmax(magnitude(facts, operands[1]), magnitude(facts, operands[2])) : INFINITY;
-  case OP_FLOOR_DIVIDE: return divides_by_literal(expr, &literal) ? magnitude(facts, operands[0]) : INFINITY;
+    return expr_is_total(operands[0]) ? fmax(magnitude(facts, operands[1]), magnitude(facts, operands[2])) : INFINITY;
+  case OP_DIVIDE:
+  case OP_REMAINDER:
+  case OP_FLOOR_DIVIDE:
+    return expr_is_integer(operands[1], &literal) && literal > 0 ? magnitude(facts, operands[0]) : INFINITY;
   case OP_CAST: {
     Scalar from = operands[0]->type.scalar;
-    return !scalar_is_float(from) && scalar_bytes(from) <= 4 && is_total(operands[0]) ? 0x1p32 : INFINITY;
+    return !scalar_is_float(from) && scalar_bytes(from) <= 4 && expr_is_total(operands[0]) ? 0x1p32 : INFINITY;
   }
   default: return INFINITY;
   }

@@ -1,7 +1,7 @@
 /* What the enclosing loops and guards say about indices, and what follows from it.
  *
  * An index is an i64 expression that cannot wrap inside a scheduled nest, by the kernel's assumptions: small literals,
- * parameters, counters and widened narrow integers, under sums, small multiples, min, max, floor_divide by a literal
+ * parameters, counters and widened narrow integers, under sums, small multiples, min, max, division by a literal
  * and `?:`. A value read from data is no index, unless the range of an enclosing scheduled loop names it. */
 #pragma once
 
@@ -16,6 +16,9 @@ typedef struct {
   const Fact *known;
   const Trust *trust;
 } Facts;
+
+/* Pure and unable to trap, so that it can be evaluated wherever its names are in scope. */
+bool expr_is_total(const Expr *expr);
 
 bool facts_is_index(Facts facts, const Expr *expr);
 /* If the condition orders two indices (<, <=, > or >=), gives a form that is at least 0 exactly where it holds. */

@@ -1,0 +1,52 @@
+#include "transforms/realise/passes.h"
+
+bool is_loop(const Stmt *stmt, LoopKind kind) {
+  return stmt->kind == STMT_FOR && stmt->loop.kind == kind;
+}
+
+bool is_lockstep_loop(const Stmt *stmt) {
+  return is_loop(stmt, LOOP_JAM) || is_loop(stmt, LOOP_VECTOR);
+}
+
+bool is_lane_loop(const Stmt *stmt) {
+  return is_lockstep_loop(stmt) || is_loop(stmt, LOOP_UNROLL);
+}
+
+int lane_count(const Stmt *loop) {
+  int64_t count = loop->value->operands.items[RANGE_HI]->value.integer;
+  return count < 0 ? 0 : (int)(count < INT32_MAX ? count : INT32_MAX);
+}
+
+Block lane_loop(Arena *arena, LoopKind kind, const Symbol *counter, int lanes, Block body) {
+  if (!counter)
+    return body;
+  Stmt *loop = stmt_for(arena, counter, expr_index(arena, 0), expr_index(arena, lanes), body);
+  loop->loop = (Loop){.kind = kind, .scheduled = true};
+  return block_of(arena, loop);
+}
+
+bool is_collective(const Stmt *stmt) {
+  return stmt->kind == STMT_BARRIER || is_loop(stmt, LOOP_COOPERATIVE) ||
+         (stmt->kind == STMT_VAR && stmt->symbol->space == SPACE_SHARED);
+}
+
+bool stmt_has(const Stmt *stmt, bool (*test)(const Stmt *)) {
+  return test(stmt) || block_has(stmt->body, test) || block_has(stmt->otherwise, test);
+}
+
+bool block_has(Block block, bool (*test)(const Stmt *)) {
+  FOR_EACH (stmt, block)
+    if (stmt_has(stmt, test))
+      return true;
+  return false;
+}
+
+Stmt *stmt_with_body(Arena *arena, const Stmt *stmt, Block body) {
+  Stmt *copy = CLONE(arena, Stmt, stmt);
+  copy->body = body;
+  return copy;
+}
+
+Block guarded(Arena *arena, const Expr *condition, Block body) {
+  return condition ? block_of(arena, stmt_if(arena, condition, body, (Block){0})) : body;
+}

@@ -1,0 +1,32 @@
+/* The passes of realise_function, in the order that it runs them, and what they share. */
+#pragma once
+
+#include "ir/build.h"
+#include "ir/simplify.h"
+#include "ir/walk.h"
+
+Block realise_reductions(Arena *arena, Block block, FpMode fp);
+Block sink_lanes(Arena *arena, Block block);
+Block partition_loops(Arena *arena, Block block);
+bool vectorize_lanes(Arena *arena, Block *block, Diagnostic *diagnostic);
+Block jam_lanes(Arena *arena, Block block);
+Block unroll_lanes(Arena *arena, Block block);
+Block promote_small_arrays(Arena *arena, Block block);
+
+bool is_loop(const Stmt *stmt, LoopKind kind);
+bool is_lane_loop(const Stmt *stmt);
+/* A jam or a vector loop: its lanes advance together, and share the loops inside. */
+bool is_lockstep_loop(const Stmt *stmt);
+int lane_count(const Stmt *loop);
+/* A loop from 0 to `lanes`, or just the body if `counter` is NULL. */
+Block lane_loop(Arena *arena, LoopKind kind, const Symbol *counter, int lanes, Block body);
+/* What the threads of a GPU block do together: a barrier, a cooperative loop or the declaration of shared memory.
+ * It names no lane counter, runs once for all lanes, and must not come under a new condition. */
+bool is_collective(const Stmt *stmt);
+
+/* Whether the test holds for the statement or for any inside it. */
+bool stmt_has(const Stmt *stmt, bool (*test)(const Stmt *));
+bool block_has(Block block, bool (*test)(const Stmt *));
+Stmt *stmt_with_body(Arena *arena, const Stmt *stmt, Block body);
+/* `if condition { body }`, or the body itself if the condition is NULL. */
+Block guarded(Arena *arena, const Expr *condition, Block body);

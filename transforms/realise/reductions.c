@@ -1,0 +1,339 @@
+/* Gives each thread, jam copy and vector lane of a reducing loop a partial result, and combines them afterwards.
+ *
+ *   for s in .. reduce(+: x) {             var lanes: f64[4] = identity
+ *     for l in 0 .. 4 vector {       =>    for s in .. { for l in 0 .. 4 vector { lanes[l] += A[4 * s + l] } }
+ *       x += A[4 * s + l] }}               x += lanes[0] + .. + lanes[3]
+ *
+ * A partial result has only those dimensions of the symbol in which the loop's subscripts vary. One that still holds
+ * the identity is not combined, so no element is touched that the source leaves alone. */
+#include "transforms/lower/lower.h"
+#include "transforms/realise/passes.h"
+
+/* The part of a symbol that a loop updates. */
+typedef struct {
+  Arena *arena;
+  FpMode fp;
+  Reduction reduction;
+  bool whole;          /* the combiner takes whole arrays */
+  SymbolList changing; /* what the loop declares or writes */
+  const Expr **fixed;  /* by dimension: the subscript of every access, or NULL if there is no such thing */
+  int accesses;
+} Footprint;
+
+static bool note_access(void *context, const Expr *expr) {
+  Footprint *footprint = context;
+  if (expr->kind != EXPR_LOAD || expr->symbol != footprint->reduction.symbol)
+    return true;
+  FOR_EACH (subscript, expr->operands) {
+    const Expr **fixed = &footprint->fixed[subscript_index];
+    bool agrees = footprint->accesses == 0 || exprs_equal(*fixed, subscript);
+    *fixed = agrees && !footprint->whole && !expr_uses_any(subscript, footprint->changing) ? subscript : NULL;
+  }
+  footprint->accesses++;
+  return true;
+}
+
+static Footprint find_footprint(Arena *arena, FpMode fp, Reduction reduction, Block block) {
+  Effects effects = block_effects(arena, block);
+  Footprint footprint = {.arena = arena, .fp = fp, .reduction = reduction, .changing = effects.declared};
+  FOR_EACH (symbol, effects.written)
+    PUSH(arena, &footprint.changing, symbol);
+  footprint.whole = reduction.combiner && reduction.combiner->parameters.items[0]->extents.count > 0;
+  footprint.fixed = NEW_ARRAY(arena, const Expr *, reduction.symbol->extents.count);
+  visit_block(&(Visitor){.expr = note_access, .context = &footprint}, block);
+  return footprint;
+}
+
+/* Of a list with an item for each of the symbol's dimensions, those that vary, between two optional others. */
+static ExprList varying_part(const Footprint *footprint, const Expr *first, ExprList items, const Expr *last) {
+  ExprList part = {0};
+  if (first)
+    PUSH(footprint->arena, &part, first);
+  FOR_EACH (item, items)
+    if (!footprint->fixed[item_index])
+      PUSH(footprint->arena, &part, item);
+  if (last)
+    PUSH(footprint->arena, &part, last);
+  return part;
+}
+
+/* Declares partial results, with an optional extent before and after the footprint's own. */
+static const Symbol *declare(const Footprint *footprint, const Expr *first, const Expr *last, Block *out) {
+  Arena *arena = footprint->arena;
+  const Symbol *reduced = footprint->reduction.symbol;
+  Symbol *symbol = symbol_new(arena, SYMBOL_VARIABLE, arena_format(arena, "%s_partial", reduced->name), reduced->type);
+  symbol->location = reduced->location;
+  symbol->extents = varying_part(footprint, first, reduced->extents, last);
+  PUSH(arena, out, stmt_var(arena, symbol, NULL));
+  return symbol;
+}
+
+static const Expr *element(const Footprint *footprint, const Symbol *partial, const Expr *first, ExprList subscripts,
+                           const Expr *last) {
+  return expr_load(footprint->arena, partial, varying_part(footprint, first, subscripts, last));
+}
+
+static const Expr *new_counter(Arena *arena, const char *name) {
+  return expr_read(arena, symbol_new(arena, SYMBOL_VALUE, name, TYPE_INDEX));
+}
+
+/* Subscripts that cover the footprint: new counters, or full ranges if `whole`. */
+static ExprList sweep(const Footprint *footprint, bool whole) {
+  Arena *arena = footprint->arena;
+  ExprList subscripts = {0};
+  FOR_EACH (extent, footprint->reduction.symbol->extents) {
+    const Expr *all = whole ? expr_range(arena, expr_index(arena, 0), extent) : new_counter(arena, "element");
+    PUSH(arena, &subscripts, footprint->fixed[extent_index] ? footprint->fixed[extent_index] : all);
+  }
+  return subscripts;
+}
+
+/* The body inside the loops over a sweep's counters. */
+static Block sweep_loops(const Footprint *footprint, ExprList subscripts, Block body) {
+  Arena *arena = footprint->arena;
+  for (int i = subscripts.count - 1; i >= 0; i--)
+    if (!footprint->fixed[i] && subscripts.items[i]->kind == EXPR_NAME)
+      body = block_of(arena, stmt_for(arena, subscripts.items[i]->symbol, expr_index(arena, 0),
+                                      footprint->reduction.symbol->extents.items[i], body));
+  return body;
+}
+
+static Block reset(const Footprint *footprint, const Expr *target) {
+  Block block = {0};
+  lower_identity(footprint->arena, &footprint->reduction, target, &block);
+  return block;
+}
+
+static Block combine(const Footprint *footprint, const Expr *target, const Expr *partial) {
+  Block block = {0};
+  lower_combine(footprint->arena, &footprint->reduction, footprint->fp, target, partial, &block);
+  return block;
+}
+
+/* Tells the zeros apart too. */
+static const Expr *differs(Arena *arena, const Expr *a, const Expr *b) {
+  const Expr *unequal = expr_binary(arena, OP_NOT_EQUAL, a, b);
+  if (!scalar_is_float(a->type.scalar))
+    return unequal;
+  const Expr *one = expr_number(arena, a->type, 1);
+  return expr_binary(arena, OP_OR, unequal,
+                     expr_binary(arena, OP_NOT_EQUAL, expr_binary(arena, OP_COPYSIGN, one, a),
+                                 expr_binary(arena, OP_COPYSIGN, one, b)));
+}
+
+/* Combines one partial result into the symbol itself. */
+static Block deliver(const Footprint *footprint, ExprList subscripts, const Expr *partial) {
+  Arena *arena = footprint->arena;
+  const Symbol *reduced = footprint->reduction.symbol;
+  Block update = combine(footprint, expr_load(arena, reduced, subscripts), partial);
+  if (footprint->whole) {
+    Expr *present = CLONE(arena, Expr, (&(Expr){.kind = EXPR_PRESENT, .type = TYPE_BOOL, .symbol = reduced}));
+    return guarded(arena, reduced->optional ? present : NULL, update);
+  }
+  const Expr *identity = expr_read(arena, symbol_new(arena, SYMBOL_VARIABLE, "identity", reduced->type));
+  Block block = block_of(arena, stmt_var(arena, identity->symbol, NULL));
+  block_append(arena, &block, reset(footprint, identity));
+  block_append(arena, &block, guarded(arena, differs(arena, partial, identity), update));
+  return block;
+}
+
+/* Sends a loop's updates to partial results. */
+typedef struct {
+  const Footprint *footprint;
+  const Symbol *partial;
+  const Expr *copy, *lane; /* where the statement being rewritten stands; NULL if the partial has no such dimension */
+  bool own_lanes;          /* no other loop lies between here and the reducing loop */
+} Redirection;
+
+static const Expr *redirect_access(Rewriter *rewriter, const Expr *expr) {
+  const Redirection *to = rewriter->context;
+  if (expr->kind != EXPR_LOAD || expr->symbol != to->footprint->reduction.symbol)
+    return NULL;
+  return element(to->footprint, to->partial, to->copy, rewrite_operands(rewriter, expr)->operands, to->lane);
+}
+
+static bool redirect_loop(Rewriter *rewriter, const Stmt *stmt, Block *out) {
+  Arena *arena = rewriter->arena;
+  Redirection *to = rewriter->context, outside = *to;
+  if (stmt->kind != STMT_FOR || !to->own_lanes)
+    return false;
+  to->own_lanes = is_lane_loop(stmt);
+  if (is_loop(stmt, LOOP_VECTOR) && to->lane)
+    to->lane = expr_read(arena, stmt->symbol);
+  if (is_loop(stmt, LOOP_JAM))
+    to->copy = expr_binary(arena, OP_ADD, expr_read(arena, stmt->symbol),
+                           expr_binary(arena, OP_MULTIPLY, to->copy, expr_index(arena, lane_count(stmt))));
+  PUSH(arena, out, rewrite_children(rewriter, stmt));
+  *to = outside;
+  return true;
+}
+
+static Block redirect(Redirection to, Block block) {
+  Rewriter rewriter = {.arena = to.footprint->arena, .expr = redirect_access, .stmt = redirect_loop, .context = &to};
+  return rewrite_block(&rewriter, block);
+}
+
+/* How many jam copies or vector lanes a block has, short of any other loop. Saturates. */
+static int count_lanes(Block block, LoopKind kind) {
+  int64_t most = 1;
+  FOR_EACH (stmt, block) {
+    if (stmt->kind == STMT_FOR && !is_lane_loop(stmt))
+      continue;
+    int64_t inside = (int64_t)count_lanes(stmt->body, kind) * (is_loop(stmt, kind) ? lane_count(stmt) : 1);
+    int64_t otherwise = count_lanes(stmt->otherwise, kind);
+    most = inside > most ? inside : most;
+    most = otherwise > most ? otherwise : most;
+  }
+  return most < INT32_MAX ? (int)most : INT32_MAX;
+}
+
+/* Partial results in an array [copies][footprint][lanes], where the last is absent if it would be 1. */
+typedef struct {
+  const Footprint *footprint;
+  const Symbol *partial;
+  int copies, lanes;
+} LaneArray;
+
+static Block across_lanes(const LaneArray *array, const Expr *lane, Block body) {
+  return lane_loop(array->footprint->arena, LOOP_VECTOR, lane ? lane->symbol : NULL, array->lanes, body);
+}
+
+static Block reset_lanes(const LaneArray *array) {
+  const Footprint *footprint = array->footprint;
+  Arena *arena = footprint->arena;
+  ExprList at = sweep(footprint, footprint->whole);
+  const Expr *copy = new_counter(arena, "copy"), *lane = array->lanes > 1 ? new_counter(arena, "lane") : NULL;
+  Block body = across_lanes(array, lane, reset(footprint, element(footprint, array->partial, copy, at, lane)));
+  return sweep_loops(footprint, at, lane_loop(arena, LOOP_UNROLL, copy->symbol, array->copies, body));
+}
+
+/* Folds the copies into the first one a vector at a time, then its lanes into a total, and delivers that. */
+static Block deliver_lanes(const LaneArray *array) {
+  const Footprint *footprint = array->footprint;
+  Arena *arena = footprint->arena;
+  ExprList at = sweep(footprint, footprint->whole);
+  const Expr *zero = expr_index(arena, 0), *one = expr_index(arena, 1);
+  const Expr *copy = new_counter(arena, "copy"), *lane = array->lanes > 1 ? new_counter(arena, "lane") : NULL;
+  Block fold = combine(footprint, element(footprint, array->partial, zero, at, lane),
+                       element(footprint, array->partial, expr_binary(arena, OP_ADD, copy, one), at, lane));
+  Block body = lane_loop(arena, LOOP_UNROLL, copy->symbol, array->copies - 1, across_lanes(array, lane, fold));
+  const Expr *total = element(footprint, array->partial, zero, at, lane ? zero : NULL);
+  if (lane && !footprint->whole) {
+    const Symbol *scalar = symbol_new(arena, SYMBOL_VARIABLE, "total", total->type);
+    PUSH(arena, &body, stmt_var(arena, scalar, total));
+    total = expr_read(arena, scalar);
+  }
+  if (lane) {
+    fold =
+        combine(footprint, total, element(footprint, array->partial, zero, at, expr_binary(arena, OP_ADD, lane, one)));
+    block_append(arena, &body, lane_loop(arena, LOOP_UNROLL, lane->symbol, array->lanes - 1, fold));
+  }
+  block_append(arena, &body, deliver(footprint, at, total));
+  return sweep_loops(footprint, at, body);
+}
+
+static Block reduce_on_lanes(Arena *arena, FpMode fp, const Stmt *stmt) {
+  Stmt *loop = CLONE(arena, Stmt, stmt);
+  Block before = {0}, after = {0};
+  int copies = count_lanes(loop->body, LOOP_JAM), lanes = count_lanes(loop->body, LOOP_VECTOR);
+  loop->loop.reductions = (ReductionList){0};
+  FOR_EACH (reduction, stmt->loop.reductions) {
+    Footprint footprint = find_footprint(arena, fp, reduction, block_of(arena, loop));
+    if (footprint.accesses == 0 || (copies == 1 && lanes == 1))
+      continue;
+    const Expr *zero = expr_index(arena, 0), *width = lanes > 1 ? expr_index(arena, lanes) : NULL;
+    LaneArray array = {&footprint, declare(&footprint, expr_index(arena, copies), width, &before), copies, lanes};
+    block_append(arena, &before, reset_lanes(&array));
+    loop->body = redirect((Redirection){&footprint, array.partial, zero, width ? zero : NULL, true}, loop->body);
+    block_append(arena, &after, deliver_lanes(&array));
+  }
+  PUSH(arena, &before, loop);
+  block_append(arena, &before, after);
+  return before;
+}
+
+/* One thread's iterations as a serial loop: a contiguous run of them or, where their cost varies, every nth. */
+static const Stmt *share_of(Arena *arena, const Stmt *stmt, const Expr *share, Block *before, Block *inside) {
+  const Expr *const *bounds = stmt->value->operands.items;
+  const Expr *lo = block_bind(arena, before, "lo", bounds[RANGE_LO]), *step = bounds[RANGE_STEP];
+  Expr *range = expr_range(arena, lo, block_bind(arena, before, "hi", bounds[RANGE_HI]));
+  range->operands.items[RANGE_STEP] = step;
+  range->inclusive = stmt->value->inclusive;
+  const Expr *trips = block_bind(arena, before, "trips", expr_trip_count(arena, range));
+  const Expr *shares = expr_nullary(arena, OP_THREADS, TYPE_INDEX);
+  const Expr *each = block_bind(arena, before, "each", expr_binary(arena, OP_DIVIDE, trips, shares));
+  const Expr *extra = block_bind(arena, before, "extra", expr_binary(arena, OP_REMAINDER, trips, shares));
+  const Expr *count =
+      expr_binary(arena, OP_ADD, each, expr_cast(arena, SCALAR_I64, expr_binary(arena, OP_LESS, share, extra)));
+  const Expr *first = share;
+  if (stmt->loop.kind == LOOP_DYNAMIC)
+    step = expr_binary(arena, OP_MULTIPLY, step, shares);
+  else
+    first = expr_binary(arena, OP_ADD, expr_binary(arena, OP_MULTIPLY, share, each),
+                        expr_binary(arena, OP_MIN, share, extra));
+  first = block_bind(arena, inside, "first",
+                     expr_binary(arena, OP_ADD, lo, expr_binary(arena, OP_MULTIPLY, first, bounds[RANGE_STEP])));
+  Stmt *loop = CLONE(arena, Stmt, stmt);
+  loop->loop.kind = LOOP_SERIAL;
+  loop->loop.runs = RUNS_MAYBE;
+  int64_t literal;
+  if (expr_is_integer(step, &literal) && literal == 1 && !range->inclusive) {
+    loop->value = expr_range(arena, first, block_bind(arena, inside, "end", expr_binary(arena, OP_ADD, first, count)));
+    return loop;
+  }
+  const Expr *turn = new_counter(arena, "turn");
+  const Expr *value = expr_binary(arena, OP_ADD, first, expr_binary(arena, OP_MULTIPLY, turn, step));
+  loop->symbol = turn->symbol;
+  loop->value = expr_range(arena, expr_index(arena, 0), count);
+  loop->body = block_of(arena, stmt_let(arena, stmt->symbol, value));
+  block_append(arena, &loop->body, stmt->body);
+  return loop;
+}
+
+/* Each thread works on a result of its own, and so shares no cache line, until it hands that in at the end. */
+static Block reduce_on_threads(Arena *arena, FpMode fp, const Stmt *stmt) {
+  const Expr *share = new_counter(arena, "share"), *shares = expr_nullary(arena, OP_THREADS, TYPE_INDEX);
+  const Expr *zero = expr_index(arena, 0);
+  Block before = {0}, work = {0}, after = {0};
+  const Stmt *serial = share_of(arena, stmt, share, &before, &work);
+  block_append(arena, &work, reduce_on_lanes(arena, fp, serial));
+  FOR_EACH (reduction, stmt->loop.reductions) {
+    Footprint footprint = find_footprint(arena, fp, reduction, work);
+    if (footprint.accesses == 0)
+      continue;
+    Block body = {0};
+    const Symbol *results = declare(&footprint, shares, NULL, &before), *own = declare(&footprint, NULL, NULL, &body);
+    ExprList at = sweep(&footprint, footprint.whole), each = sweep(&footprint, false);
+    block_append(arena, &body,
+                 sweep_loops(&footprint, at, reset(&footprint, element(&footprint, own, NULL, at, NULL))));
+    block_append(arena, &body, redirect((Redirection){.footprint = &footprint, .partial = own}, work));
+    const Stmt *hand_in =
+        stmt_assign(arena, element(&footprint, results, share, each, NULL), element(&footprint, own, NULL, each, NULL));
+    block_append(arena, &body, sweep_loops(&footprint, each, block_of(arena, hand_in)));
+    work = body;
+    Block update = sweep_loops(&footprint, at, deliver(&footprint, at, element(&footprint, results, share, at, NULL)));
+    PUSH(arena, &after, stmt_for(arena, share->symbol, zero, shares, update));
+  }
+  Stmt *team = stmt_for(arena, share->symbol, zero, shares, work);
+  team->location = stmt->location;
+  team->loop.kind = LOOP_PARALLEL;
+  PUSH(arena, &before, team);
+  block_append(arena, &before, after);
+  return before;
+}
+
+/* Inner loops first: what they deliver is then one more update of the loop around them. */
+static bool reduce_stmt(Rewriter *rewriter, const Stmt *stmt, Block *out) {
+  Arena *arena = rewriter->arena;
+  const FpMode *fp = rewriter->context;
+  if (stmt->kind != STMT_FOR || stmt->loop.reductions.count == 0)
+    return false;
+  const Stmt *loop = rewrite_children(rewriter, stmt);
+  bool threaded = is_loop(loop, LOOP_PARALLEL) || is_loop(loop, LOOP_DYNAMIC);
+  block_append(arena, out, threaded ? reduce_on_threads(arena, *fp, loop) : reduce_on_lanes(arena, *fp, loop));
+  return true;
+}
+
+Block realise_reductions(Arena *arena, Block block, FpMode fp) {
+  return rewrite_block(&(Rewriter){.arena = arena, .stmt = reduce_stmt, .context = &fp}, block);
+}
