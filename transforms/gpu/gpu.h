@@ -21,6 +21,9 @@
 /* What every NVIDIA GPU since sm_50 gives a block. A schedule that needs more is refused. */
 enum { GPU_MAX_THREADS = 1024, GPU_MAX_SHARED_BYTES = 48 << 10, GPU_MAX_PRIVATE_BYTES = 16 << 10, GPU_WARP = 32 };
 
+/* Whether it has a block loop, or a parameter on the device. */
+bool gpu_is_used(const Function *function);
+
 /* On STAGE_SCHEDULED IR: gives each nest of block loops the form above, and turns the reduce clauses of block and
  * thread loops into partial results. Cooperative loops and their buffers stay where they are. */
 const Function *gpu_form_launches(Arena *arena, const Function *function, Diagnostic *diagnostic);
@@ -31,5 +34,4 @@ const Function *gpu_stage_shared(Arena *arena, const Function *function, Diagnos
 /* Gives what launches access a device variable, and places the copies. `canonical` is the unscheduled kernel, which
  * tells what part of each array is read and written. If `resident`, the caller's arrays live on the device: the result
  * then has parameter symbols of its own, whose references are SPACE_DEVICE, even if it has no launch. */
-const Function *gpu_place_data(Arena *arena, const Function *function, const Function *canonical, bool resident,
-                               Diagnostic *diagnostic);
+const Function *gpu_place_data(Arena *arena, const Function *function, const Function *canonical, bool resident);

@@ -1,0 +1,146 @@
+#include "transforms/gpu/launch.h"
+
+#include "ir/build.h"
+#include "ir/walk.h"
+
+#include <stdio.h>
+
+bool stmt_is_loop(const Stmt *stmt, LoopKind kind) {
+  return stmt->kind == STMT_FOR && stmt->loop.kind == kind;
+}
+
+const Stmt *find_loop(const Stmt *stmt, LoopKind kind) {
+  const Stmt *found = stmt_is_loop(stmt, kind) ? stmt : NULL;
+  for (int i = 0; !found && i < stmt->body.count; i++)
+    found = find_loop(stmt->body.items[i], kind);
+  for (int i = 0; !found && i < stmt->otherwise.count; i++)
+    found = find_loop(stmt->otherwise.items[i], kind);
+  return found;
+}
+
+bool gpu_is_used(const Function *function) {
+  FOR_EACH (parameter, function->parameters)
+    if (parameter->space == SPACE_DEVICE)
+      return true;
+  return find_loop(&(Stmt){.kind = STMT_BLOCK, .body = function->body}, LOOP_BLOCK);
+}
+
+Stmt *loop_new(Arena *arena, LoopKind kind, const char *name, const Expr *count) {
+  Stmt *loop = stmt_for(arena, symbol_new(arena, SYMBOL_VALUE, name, TYPE_INDEX), expr_index(arena, 0), count, (Block){0});
+  loop->loop.kind = kind;
+  return loop;
+}
+
+bool loop_literal_count(const Stmt *loop, int64_t *count) {
+  const Expr *const *range = loop->value->operands.items;
+  int64_t lo, step;
+  return expr_is_integer(range[RANGE_LO], &lo) && lo == 0 && expr_is_integer(range[RANGE_STEP], &step) && step == 1 &&
+         expr_is_integer(range[RANGE_HI], count) && *count > 0 && !loop->value->inclusive && !loop->condition;
+}
+
+int64_t literal_bytes(const Symbol *symbol) {
+  int64_t bytes = (int64_t)scalar_bytes(symbol->type.scalar) * symbol->type.lanes, count;
+  FOR_EACH (extent, symbol->extents) {
+    if (!expr_is_integer(extent, &count))
+      return -1;
+    if (__builtin_mul_overflow(bytes, count > 0 ? count : 0, &bytes) || bytes > INT32_MAX)
+      bytes = INT32_MAX;
+  }
+  return bytes;
+}
+
+Launch launch_of(Arena *arena, const Stmt *stmt) {
+  Launch launch = {.threads = 1};
+  for (; stmt_is_loop(stmt, LOOP_BLOCK); stmt = LAST(stmt->body)) {
+    PUSH(arena, &launch.grid, stmt);
+    FOR_EACH (inner, stmt->body)
+      if (inner->kind == STMT_VAR)
+        PUSH(arena, &launch.shared, inner->symbol);
+  }
+  launch.thread = stmt->symbol;
+  launch.threads = (int)stmt->value->operands.items[RANGE_HI]->value.integer;
+  launch.body = stmt->body;
+  return launch;
+}
+
+const Stmt *launch_stmt(Arena *arena, const Launch *launch) {
+  Stmt *threads = stmt_for(arena, launch->thread, expr_index(arena, 0), expr_index(arena, launch->threads), launch->body);
+  threads->loop.kind = LOOP_THREAD;
+  Block body = {0};
+  FOR_EACH (symbol, launch->shared)
+    PUSH(arena, &body, stmt_var(arena, symbol, NULL));
+  PUSH(arena, &body, threads);
+  for (int i = launch->grid.count - 1; i >= 0; i--) {
+    Stmt *loop = CLONE(arena, Stmt, launch->grid.items[i]);
+    loop->body = body;
+    body = block_of(arena, loop);
+  }
+  return body.items[0];
+}
+
+const Stmt *launch_single(Arena *arena, Block body) {
+  Launch launch = {.grid = block_of(arena, loop_new(arena, LOOP_BLOCK, "block", expr_index(arena, 1))),
+                   .thread = symbol_new(arena, SYMBOL_VALUE, "thread", TYPE_INDEX),
+                   .threads = 1,
+                   .body = body};
+  return launch_stmt(arena, &launch);
+}
+
+typedef struct {
+  LaunchPass *replace;
+  Diagnostic *diagnostic;
+  bool found, failed;
+} LaunchRewrite;
+
+static bool rewrite_launch(Rewriter *rewriter, const Stmt *stmt, Block *out) {
+  LaunchRewrite *pass = rewriter->context;
+  if (!find_loop(stmt, LOOP_BLOCK) || pass->failed) {
+    PUSH(rewriter->arena, out, stmt);
+    return true;
+  }
+  if (!stmt_is_loop(stmt, LOOP_BLOCK))
+    return false;
+  pass->found = true;
+  pass->failed = !pass->replace(rewriter->arena, stmt, out, pass->diagnostic);
+  return true;
+}
+
+const Function *rewrite_launches(Arena *arena, const Function *function, LaunchPass *replace, Diagnostic *diagnostic) {
+  LaunchRewrite pass = {.replace = replace, .diagnostic = diagnostic};
+  Block body = rewrite_block(&(Rewriter){.arena = arena, .stmt = rewrite_launch, .context = &pass}, function->body);
+  if (pass.failed)
+    return NULL;
+  return pass.found ? function_with_body(arena, function, body) : function;
+}
+
+const Expr *index_op(Arena *arena, Op op, const Expr *left, int64_t right) {
+  bool neutral = op == OP_ADD ? right == 0 : right == 1 && (op == OP_MULTIPLY || op == OP_DIVIDE || op == OP_FLOOR_DIVIDE);
+  return neutral ? left : expr_binary(arena, op, left, expr_index(arena, right));
+}
+
+const Expr *index_digit(Arena *arena, const Expr *index, int64_t limit, int64_t weight, int64_t radix) {
+  if (radix == 1 || weight >= limit)
+    return expr_index(arena, 0);
+  const Expr *quotient = index_op(arena, OP_DIVIDE, index, weight);
+  return weight * radix >= limit ? quotient : index_op(arena, OP_REMAINDER, quotient, radix);
+}
+
+const Stmt *stmt_barrier(Arena *arena) {
+  return stmt_new(arena, STMT_BARRIER, NOWHERE);
+}
+
+void append_guarded(Arena *arena, Block *out, const Expr *condition, Block body) {
+  if (condition)
+    PUSH(arena, out, stmt_if(arena, condition, body, (Block){0}));
+  else
+    block_append(arena, out, body);
+}
+
+bool refuse_launch(Diagnostic *diagnostic, Location location, const char *format, ...) {
+  char reason[sizeof diagnostic->message];
+  va_list arguments;
+  va_start(arguments, format);
+  (void)vsnprintf(reason, sizeof reason, format, arguments);
+  va_end(arguments);
+  return fail(diagnostic, FAILURE_REFUSED, location, "offload is refused: %s", reason);
+}

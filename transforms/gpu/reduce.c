@@ -1,0 +1,248 @@
+#include "transforms/gpu/reduce.h"
+
+#include "ir/build.h"
+#include "ir/walk.h"
+#include "transforms/lower/lower.h"
+
+typedef struct {
+  const Symbol *symbol;
+  const Expr *first;
+  bool varied;
+} TargetFinder;
+
+static bool find_target(void *context, const Expr *expr) {
+  TargetFinder *finder = context;
+  if (expr->kind != EXPR_LOAD || expr->symbol != finder->symbol)
+    return true;
+  finder->varied |= finder->first && !exprs_equal(finder->first, expr);
+  finder->first = expr;
+  return true;
+}
+
+/* The one element that all updates in the body go to, whatever `counters` and the body's own names are. */
+static const Expr *fixed_target(Arena *arena, const Symbol *symbol, Block body, SymbolList counters) {
+  TargetFinder finder = {.symbol = symbol};
+  visit_block(&(Visitor){.expr = find_target, .context = &finder}, body);
+  if (!finder.first || finder.varied)
+    return NULL;
+  Effects effects = block_effects(arena, body);
+  FOR_EACH (subscript, finder.first->operands)
+    if (expr_uses_any(subscript, counters) || expr_uses_any(subscript, effects.declared) ||
+        expr_uses_any(subscript, effects.written))
+      return NULL;
+  return finder.first;
+}
+
+typedef struct {
+  const Symbol *from, *to;
+  ExprList leading; /* subscripts of `to` that come before those of `from` */
+} Redirection;
+
+static const Expr *redirect_access(Rewriter *rewriter, const Expr *expr) {
+  const Redirection *redirection = rewriter->context;
+  if (expr->kind == EXPR_PRESENT)
+    return expr;
+  if (expr->kind != EXPR_LOAD || expr->symbol != redirection->from)
+    return NULL;
+  ExprList subscripts = {0};
+  FOR_EACH (subscript, redirection->leading)
+    PUSH(rewriter->arena, &subscripts, subscript);
+  if (redirection->to->extents.count > 0)
+    FOR_EACH (subscript, expr->operands)
+      PUSH(rewriter->arena, &subscripts, subscript);
+  return expr_load(rewriter->arena, redirection->to, subscripts);
+}
+
+static Block redirect(Arena *arena, Block body, Redirection redirection) {
+  Rewriter rewriter = {.arena = arena, .expr = redirect_access, .context = &redirection};
+  rewriter_rename(&rewriter, redirection.from, redirection.to); /* in reduce clauses */
+  return rewrite_block(&rewriter, body);
+}
+
+static const Expr *element(Arena *arena, const Symbol *array, const Expr *index) {
+  ExprList subscripts = {0};
+  PUSH(arena, &subscripts, index);
+  return expr_load(arena, array, subscripts);
+}
+
+static Symbol *partial_symbol(Arena *arena, const Reduction *reduction, const char *suffix, Space space) {
+  const char *name = arena_format(arena, "%s_%s", reduction->symbol->name, suffix);
+  Symbol *symbol = symbol_new(arena, SYMBOL_VARIABLE, name, reduction->symbol->type);
+  symbol->space = space;
+  return symbol;
+}
+
+/* Declares a scalar that starts at the identity, and returns its load. */
+static const Expr *declare_partial(Arena *arena, const Reduction *reduction, const char *suffix, Block *out) {
+  const Symbol *symbol = partial_symbol(arena, reduction, suffix, SPACE_DEFAULT);
+  PUSH(arena, out, stmt_var(arena, symbol, NULL));
+  lower_identity(arena, reduction, expr_read(arena, symbol), out);
+  return expr_read(arena, symbol);
+}
+
+/* A total that is still the identity may stand for no update at all, and then the target need not exist. */
+static void combine_if_updated(Arena *arena, FpMode fp, const Reduction *reduction, const Expr *target,
+                               const Expr *total, Block *out) {
+  Block update = {0};
+  lower_combine(arena, reduction, fp, target, total, &update);
+  const Expr *updated = NULL;
+  if (expr_may_trap(target))
+    updated = expr_binary(arena, OP_NOT_EQUAL, total, declare_partial(arena, reduction, "identity", out));
+  append_guarded(arena, out, updated, update);
+}
+
+static bool check_elementwise(const Reduction *reduction, Diagnostic *diagnostic) {
+  const Function *combiner = reduction->combiner;
+  if (combiner && combiner->parameters.items[0]->extents.count > 0)
+    return refuse_launch(diagnostic, combiner->location,
+                         "the reduction `%s` combines whole arrays, which a GPU's threads cannot share; map a loop that "
+                         "does not reduce `%s`",
+                         combiner->name, reduction->symbol->name);
+  return true;
+}
+
+/* Halves the number of partial results until scratch[0] holds their total. */
+static void combine_in_tree(Arena *arena, FpMode fp, const Reduction *reduction, const Symbol *scratch,
+                            const Expr *thread, int count, Block *out) {
+  while (count > 1) {
+    int half = (count + 1) / 2;
+    Block step = {0};
+    lower_combine(arena, reduction, fp, element(arena, scratch, thread),
+                  element(arena, scratch, index_op(arena, OP_ADD, thread, half)), &step);
+    PUSH(arena, out, stmt_barrier(arena));
+    append_guarded(arena, out, index_op(arena, OP_LESS, thread, count - half), step);
+    count = half;
+  }
+}
+
+bool reduce_over_threads(Arena *arena, FpMode fp, Reduction reduction, int active, Launch *launch,
+                         Block *body, Surround *surround, Diagnostic *diagnostic) {
+  if (!check_elementwise(&reduction, diagnostic))
+    return false;
+  const Expr *target = fixed_target(arena, reduction.symbol, *body, (SymbolList){0});
+  if (!target)
+    return refuse_launch(diagnostic, reduction.symbol->location,
+                         "the threads of a block would update several elements of `%s` at once; map a loop that does "
+                         "not reduce it to the threads",
+                         reduction.symbol->name);
+  const Expr *partial = declare_partial(arena, &reduction, "partial", &surround->before);
+  *body = redirect(arena, *body, (Redirection){.from = reduction.symbol, .to = partial->symbol});
+
+  Symbol *scratch = partial_symbol(arena, &reduction, "threads", SPACE_SHARED);
+  PUSH(arena, &scratch->extents, expr_index(arena, active));
+  PUSH(arena, &launch->shared, scratch);
+  const Expr *thread = expr_read(arena, launch->thread);
+  append_guarded(arena, &surround->after, index_op(arena, OP_LESS, thread, active),
+                 block_of(arena, stmt_assign(arena, element(arena, scratch, thread), partial)));
+  combine_in_tree(arena, fp, &reduction, scratch, thread, active, &surround->after);
+  Block finish = {0};
+  combine_if_updated(arena, fp, &reduction, target, element(arena, scratch, expr_index(arena, 0)), &finish);
+  append_guarded(arena, &surround->after, index_op(arena, OP_EQUAL, thread, 0), finish);
+  return true;
+}
+
+/* A block loop around a thread loop, which between them visit every element of an array. */
+typedef struct {
+  Stmt *blocks, *threads;
+  const Expr *inside; /* false for the threads past the end */
+  ExprList subscripts;
+} Sweep;
+
+static Sweep sweep_begin(Arena *arena, ExprList extents) {
+  const Expr *size = NULL;
+  FOR_EACH (extent, extents)
+    size = expr_join(arena, OP_MULTIPLY, size, index_op(arena, OP_MAX, extent, 0));
+  const Expr *count = index_op(arena, OP_DIVIDE, index_op(arena, OP_ADD, size, DEFAULT_THREADS - 1), DEFAULT_THREADS);
+  Sweep sweep = {.blocks = loop_new(arena, LOOP_BLOCK, "block", count),
+                 .threads = loop_new(arena, LOOP_THREAD, "thread", expr_index(arena, DEFAULT_THREADS)),
+                 .subscripts = {NEW_ARRAY(arena, const Expr *, extents.count), extents.count, 0}};
+  const Expr *rest = expr_binary(arena, OP_ADD,
+                                 index_op(arena, OP_MULTIPLY, expr_read(arena, sweep.blocks->symbol), DEFAULT_THREADS),
+                                 expr_read(arena, sweep.threads->symbol));
+  sweep.inside = expr_binary(arena, OP_LESS, rest, size);
+  for (int i = extents.count - 1; i > 0; i--) {
+    sweep.subscripts.items[i] = expr_binary(arena, OP_REMAINDER, rest, extents.items[i]);
+    rest = expr_binary(arena, OP_DIVIDE, rest, extents.items[i]);
+  }
+  sweep.subscripts.items[0] = rest;
+  return sweep;
+}
+
+static const Stmt *sweep_end(Arena *arena, Sweep sweep, Block body) {
+  append_guarded(arena, &sweep.threads->body, sweep.inside, body);
+  sweep.blocks->body = block_of(arena, sweep.threads);
+  return sweep.blocks;
+}
+
+/* partials[block][...] is a copy of the array for each block; afterwards one thread adds up each element. */
+static void reduce_array(Arena *arena, FpMode fp, const Reduction *reduction, Symbol *partials, const Expr *block,
+                         Block *body, Surround *surround) {
+  FOR_EACH (extent, reduction->symbol->extents)
+    PUSH(arena, &partials->extents, extent);
+  PUSH(arena, &surround->before, stmt_var(arena, partials, NULL));
+  Sweep fill = sweep_begin(arena, partials->extents);
+  Block start = {0}, finish = {0};
+  lower_identity(arena, reduction, expr_load(arena, partials, fill.subscripts), &start);
+  PUSH(arena, &surround->before, sweep_end(arena, fill, start));
+
+  Redirection redirection = {.from = reduction->symbol, .to = partials};
+  PUSH(arena, &redirection.leading, block);
+  *body = redirect(arena, *body, redirection);
+
+  Sweep sweep = sweep_begin(arena, reduction->symbol->extents);
+  const Expr *total = declare_partial(arena, reduction, "total", &finish);
+  Stmt *each = loop_new(arena, LOOP_SERIAL, "part", partials->extents.items[0]);
+  ExprList part = {0};
+  PUSH(arena, &part, expr_read(arena, each->symbol));
+  FOR_EACH (subscript, sweep.subscripts)
+    PUSH(arena, &part, subscript);
+  lower_combine(arena, reduction, fp, total, expr_load(arena, partials, part), &each->body);
+  PUSH(arena, &finish, each);
+  combine_if_updated(arena, fp, reduction, expr_load(arena, reduction->symbol, sweep.subscripts), total, &finish);
+  PUSH(arena, &surround->after, sweep_end(arena, sweep, finish));
+}
+
+/* Each block leaves one number in `partials`, which a launch of one block then reduces. */
+static void reduce_element(Arena *arena, FpMode fp, Reduction reduction, const Expr *target, const Symbol *partials,
+                           const Expr *block, Block *body, Surround *surround) {
+  PUSH(arena, &surround->before, stmt_var(arena, partials, NULL));
+  Block changed = {0};
+  const Expr *partial = declare_partial(arena, &reduction, "block", &changed);
+  block_append(arena, &changed, redirect(arena, *body, (Redirection){.from = reduction.symbol, .to = partial->symbol}));
+  PUSH(arena, &changed, stmt_assign(arena, element(arena, partials, block), partial));
+  *body = changed;
+
+  Stmt *last = loop_new(arena, LOOP_BLOCK, "block", expr_index(arena, 1));
+  const Expr *total = declare_partial(arena, &reduction, "total", &last->body);
+  Stmt *each = loop_new(arena, LOOP_THREAD, "part", partials->extents.items[0]);
+  lower_combine(arena, &reduction, fp, total, element(arena, partials, expr_read(arena, each->symbol)), &each->body);
+  PUSH(arena, &each->loop.reductions, (Reduction){total->symbol, reduction.op, reduction.combiner});
+  PUSH(arena, &last->body, each);
+  combine_if_updated(arena, fp, &reduction, target, total, &last->body);
+  PUSH(arena, &surround->after, last);
+}
+
+bool reduce_over_blocks(Arena *arena, FpMode fp, Reduction reduction, Block grid, Block reducing, Block *body,
+                        Surround *surround, Diagnostic *diagnostic) {
+  if (!check_elementwise(&reduction, diagnostic))
+    return false;
+  SymbolList counters = {0};
+  FOR_EACH (loop, grid)
+    PUSH(arena, &counters, loop->symbol);
+  const Expr *target = fixed_target(arena, reduction.symbol, *body, counters);
+  const Expr *count = NULL, *block = NULL;
+  Block owners = target ? grid : reducing;
+  FOR_EACH (loop, owners) {
+    const Expr *extent = index_op(arena, OP_MAX, loop->value->operands.items[RANGE_HI], 0);
+    count = expr_join(arena, OP_MULTIPLY, count, extent);
+    block = expr_join(arena, OP_ADD, block ? expr_binary(arena, OP_MULTIPLY, block, extent) : NULL,
+                      expr_read(arena, loop->symbol));
+  }
+  Symbol *partials = partial_symbol(arena, &reduction, "blocks", SPACE_DEFAULT);
+  PUSH(arena, &partials->extents, count);
+  if (target)
+    reduce_element(arena, fp, reduction, target, partials, block, body, surround);
+  else
+    reduce_array(arena, fp, &reduction, partials, block, body, surround);
+  return true;
+}

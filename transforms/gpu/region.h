@@ -1,0 +1,14 @@
+/* Which part of an array parameter a kernel touches, so that no more is copied. */
+#pragma once
+
+#include "ir/ir.h"
+
+typedef struct {
+  /* Boxes inside the array, as an EXPR_RANGE over the parameters for each extent. The first holds the second. */
+  ExprList accessed, written;
+  bool overwritten; /* every accessed element is written first, so the old contents do not matter */
+} Region;
+
+/* `canonical` is at STAGE_CANONICAL. A symbol that it does not access gets its whole extents. */
+Region region_of(Arena *arena, const Function *canonical, const Symbol *symbol);
+Region region_whole(Arena *arena, const Symbol *symbol);
