@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "ir/file.h"
 #include "ir/text.h"
 
 static const char MAGIC[] = "\x93NUMPY";
@@ -43,15 +43,8 @@ bool npy_write(const char *path, const Symbol *parameter, const Argument *argume
   Arena *arena = arena_create();
   size_t size;
   const char *header = npy_header(arena, parameter, argument, &size);
-  const char *draft = arena_format(arena, "%s.%d.tmp", path, (int)getpid());
-  FILE *file = fopen(draft, "wbx");
-  bool written = file && fwrite(header, 1, size, file) == size &&
-                 fwrite(argument->data, 1, argument->bytes, file) == argument->bytes;
-  written = file && fclose(file) == 0 && written && rename(draft, path) == 0;
-  if (!written) {
-    fail(diagnostic, FAILURE_MACHINE, NOWHERE, "cannot write %s: %s", path, strerror(errno));
-    unlink(draft);
-  }
+  struct iovec pieces[] = {{(void *)header, size}, {argument->data, argument->bytes}};
+  bool written = file_replace(path, pieces, COUNT_OF(pieces), diagnostic);
   arena_destroy(arena);
   return written;
 }
