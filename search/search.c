@@ -214,6 +214,8 @@ static bool check_config(const Search *search, Diagnostic *diagnostic) {
   Arena *scratch = arena_create();
   bool valid = pipeline_schedule(scratch, search->problem.prepared, search->start, diagnostic) &&
                check_chain(search, scratch, diagnostic);
+  FOR_EACH (scope, search->problem.config->hoisting)
+    valid = valid && (!scope || nest_apply(scratch, search->problem.prepared->nest, scope, diagnostic));
   arena_destroy(scratch);
   return valid;
 }

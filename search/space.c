@@ -259,7 +259,7 @@ static void decide_specialisation(Builder *builder) {
 void decide_hoisting(Builder *builder) {
   Arena *arena = builder->arena;
   const Config *config = builder->problem->config;
-  if (!builder_allows(builder, "licm"))
+  if (!builder_allows(builder, "licm") || node_collect(arena, builder->nest->root, NODE_LOOP).count == 0)
     return;
   StepList scopes = config ? config->hoisting : (StepList){0};
   if (scopes.count == 0) {
