@@ -13,4 +13,8 @@ const char *print_module(Arena *arena, const Module *module);
 const char *print_function(Arena *arena, const Function *function);
 /* For messages: symbols appear under their own names. */
 const char *print_expr(Arena *arena, const Expr *expr);
-const char *print_stmt(Arena *arena, const Stmt *stmt);
+const char *print_stmt(Arena *arena, const Stmt *stmt); /* with no newline at the end */
+/* As print_expr, but cut short to leave room for the rest of a message. */
+const char *print_brief(Arena *arena, const Expr *expr);
+/* "f64", or "f64x4" for a vector. */
+const char *print_type(Arena *arena, Type type);

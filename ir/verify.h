@@ -5,3 +5,5 @@
 #include "ir/ir.h"
 
 bool verify_function(const Function *function, Stage stage, Diagnostic *diagnostic);
+/* A constant's extents and initialiser. verify_function looks neither at these nor at callees, nor at the setup. */
+bool verify_constant(const Symbol *constant, Diagnostic *diagnostic);
