@@ -114,19 +114,27 @@ static Copies narrow(Arena *arena, Copies copies, ExprList conditions, Block *ou
   return inside;
 }
 
-static bool is_for(const Stmt *stmt) {
-  return stmt->kind == STMT_FOR || is_collective(stmt);
+static Block jam_arm(Arena *arena, Copies copies, const Stmt *branch, Block arm) {
+  Block out = {0};
+  if (copies.count == 1 || stmt_has(branch, is_any_loop))
+    return jam_scope(arena, copies, arm);
+  if (arm.count > 0)
+    copy_one_by_one(arena, copies, arm, &out);
+  return out;
 }
 
+/* An `if` with no loop in it is one statement, so each copy must see what the one before it wrote. */
 static void jam_if(Arena *arena, Copies copies, const Stmt *stmt, Block *out) {
-  if (is_same_in_all(copies, stmt->condition) && !(copies.items[0].guard && expr_may_trap(stmt->condition))) {
-    Stmt *shared = stmt_with_body(arena, stmt, jam_scope(arena, copies, stmt->body));
+  bool loops = stmt_has(stmt, is_any_loop);
+  if ((loops || copies.count == 1 || expr_is_pure(stmt->condition)) && is_same_in_all(copies, stmt->condition) &&
+      !(copies.items[0].guard && expr_may_trap(stmt->condition))) {
+    Stmt *shared = stmt_with_body(arena, stmt, jam_arm(arena, copies, stmt, stmt->body));
     shared->condition = rewrite_expr(&copies.items[0].rewriter, stmt->condition);
-    shared->otherwise = jam_scope(arena, copies, stmt->otherwise);
+    shared->otherwise = jam_arm(arena, copies, stmt, stmt->otherwise);
     PUSH(arena, out, shared);
     return;
   }
-  if (!stmt_has(stmt, is_for)) {
+  if (!loops) {
     copy_one_by_one(arena, copies, block_of(arena, stmt), out);
     return;
   }
@@ -198,7 +206,7 @@ static void jam_block(Arena *arena, Copies copies, Block block, Block *out) {
     return;
   int tail = block.count;
   bool conditional = copies.items[0].guard;
-  while (tail > 0 && (copies.count > 1 || conditional) && !stmt_has(block.items[tail - 1], is_for) &&
+  while (tail > 0 && (copies.count > 1 || conditional) && !stmt_has(block.items[tail - 1], is_any_loop) &&
          (conditional || block.items[tail - 1]->kind != STMT_IF))
     tail--;
   for (int i = 0; i < tail; i++)

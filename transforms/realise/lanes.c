@@ -30,6 +30,10 @@ bool is_collective(const Stmt *stmt) {
          (stmt->kind == STMT_VAR && stmt->symbol->space == SPACE_SHARED);
 }
 
+bool is_any_loop(const Stmt *stmt) {
+  return stmt->kind == STMT_FOR || is_collective(stmt);
+}
+
 bool stmt_has(const Stmt *stmt, bool (*test)(const Stmt *)) {
   return test(stmt) || block_has(stmt->body, test) || block_has(stmt->otherwise, test);
 }

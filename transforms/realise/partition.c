@@ -13,7 +13,7 @@
 static Block partition_block(Place place, bool edge, Block block);
 
 static bool is_shared_loop(const Stmt *stmt) {
-  return (stmt->kind == STMT_FOR && !is_lane_loop(stmt)) || is_collective(stmt);
+  return is_any_loop(stmt) && !is_lane_loop(stmt);
 }
 
 static bool can_split(const Stmt *loop) {

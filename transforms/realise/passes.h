@@ -23,6 +23,8 @@ Block lane_loop(Arena *arena, LoopKind kind, const Symbol *counter, int lanes, B
 /* What the threads of a GPU block do together: a barrier, a cooperative loop or the declaration of shared memory.
  * It names no lane counter, runs once for all lanes, and must not come under a new condition. */
 bool is_collective(const Stmt *stmt);
+/* A loop, or a collective statement, which lanes share in the same way. */
+bool is_any_loop(const Stmt *stmt);
 
 /* Whether the test holds for the statement or for any inside it. */
 bool stmt_has(const Stmt *stmt, bool (*test)(const Stmt *));

@@ -446,14 +446,28 @@ static void widen_loop(Vectorizer *vectorizer, const Stmt *stmt) {
   emit(vectorizer, loop);
 }
 
+/* A statement with no loop in it may depend on itself across jam copies, so its parts must stay together. */
+static void widen_as_one(Vectorizer *vectorizer, const Stmt *stmt) {
+  Region outside = open_region(vectorizer, vectorizer->region.mask);
+  if (stmt->kind == STMT_IF)
+    widen_if(vectorizer, stmt);
+  else
+    widen_assignment(vectorizer, stmt);
+  Block parts = close_region(vectorizer, outside).block;
+  if (parts.count == 1 || stmt_has(stmt, is_any_loop))
+    block_append(vectorizer->arena, &vectorizer->region.block, parts);
+  else
+    emit(vectorizer, stmt_with_body(vectorizer->arena, stmt_new(vectorizer->arena, STMT_BLOCK, stmt->location), parts));
+}
+
 static void widen_block(Vectorizer *vectorizer, Block block) {
   int bindings = vectorizer->bindings.count;
   FOR_EACH (stmt, block) {
     switch (stmt->kind) {
     case STMT_LET: widen_let(vectorizer, stmt->symbol, stmt->value); break;
     case STMT_VAR: widen_variable(vectorizer, stmt); break;
-    case STMT_ASSIGN: widen_assignment(vectorizer, stmt); break;
-    case STMT_IF: widen_if(vectorizer, stmt); break;
+    case STMT_ASSIGN:
+    case STMT_IF: widen_as_one(vectorizer, stmt); break;
     case STMT_FOR: widen_loop(vectorizer, stmt); break;
     case STMT_BLOCK:
     case STMT_OFFLOAD:
