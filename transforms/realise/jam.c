@@ -11,6 +11,7 @@
 typedef struct {
   Rewriter rewriter;
   const Expr *guard; /* a name. Either every copy has one, or none has */
+  int turn;          /* its place in the order that needs the fewest registers */
 } Copy;
 typedef LIST(Copy) Copies;
 
@@ -32,18 +33,19 @@ static Block jam_scope(Arena *arena, Copies copies, Block block) {
   return out;
 }
 
-/* The counter with fewer values varies faster: the operands that depend on it alone then stay in few registers. */
+/* By turns, the counter with fewer values varies faster: what depends on it alone then stays in few registers. */
 static Copies multiply(Arena *arena, Copies copies, const Stmt *loop) {
   int lanes = lane_count(loop);
   Copies product = {0};
-  for (int i = 0; i < lanes * copies.count; i++) {
-    bool lane_major = lanes > copies.count;
-    Copy copy = copies.items[lane_major ? i % copies.count : i / lanes];
-    copy.rewriter.replacements.capacity = 0;
-    copy.rewriter.fresh = true;
-    rewriter_bind(&copy.rewriter, loop->symbol, expr_index(arena, lane_major ? i / copies.count : i % lanes));
-    PUSH(arena, &product, copy);
-  }
+  FOR_EACH (outer, copies)
+    for (int lane = 0; lane < lanes; lane++) {
+      Copy copy = outer;
+      copy.turn = lanes > copies.count ? lane * copies.count + outer.turn : outer.turn * lanes + lane;
+      copy.rewriter.replacements.capacity = 0;
+      copy.rewriter.fresh = true;
+      rewriter_bind(&copy.rewriter, loop->symbol, expr_index(arena, lane));
+      PUSH(arena, &product, copy);
+    }
   return product;
 }
 
@@ -55,10 +57,27 @@ static bool is_same_in_all(Copies copies, const Expr *expr) {
   return true;
 }
 
+/* Whether each copy of the block writes only variables of its own, so that their order is free. */
+static bool writes_own_variables(Arena *arena, Copies copies, Block block) {
+  SymbolList written = block_effects(arena, block).written;
+  FOR_EACH (symbol, written) {
+    SymbolList seen = {0};
+    FOR_EACH (copy, copies)
+      symbols_add(arena, &seen, rewrite_expr(&copy.rewriter, expr_read(arena, symbol))->symbol);
+    if (seen.count < copies.count)
+      return false;
+  }
+  return true;
+}
+
 static void copy_one_by_one(Arena *arena, Copies copies, Block block, Block *out) {
-  FOR_EACH (copy, copies) {
-    Copy alone = {.rewriter = copy.rewriter};
-    block_append(arena, out, guarded(arena, copy.guard, jam_scope(arena, (Copies){&alone, 1, 0}, block)));
+  Copy *ordered = NEW_ARRAY(arena, Copy, copies.count);
+  bool by_turns = copies.count > 1 && writes_own_variables(arena, copies, block);
+  FOR_EACH (copy, copies)
+    ordered[by_turns ? copy.turn : copy_index] = copy;
+  for (int i = 0; i < copies.count; i++) {
+    Copy alone = {.rewriter = ordered[i].rewriter};
+    block_append(arena, out, guarded(arena, ordered[i].guard, jam_scope(arena, (Copies){&alone, 1, 0}, block)));
   }
 }
 
