@@ -1,0 +1,91 @@
+/* The order of the passes. */
+#include "transforms/lower/lower.h"
+
+#include "transforms/lower/passes.h"
+
+#include <math.h>
+
+Block expand_block(Arena *arena, Block block) {
+  block = isolate_updates(arena, block);
+  block = lower_arrays(arena, block);
+  block = lower_loops(arena, block);
+  block = lower_returns(arena, block);
+  return inline_calls(arena, block);
+}
+
+static Block canonicalise(Arena *arena, Block block, FpMode fp) {
+  block = expand_block(arena, block);
+  block = decide_runs(arena, block);
+  block = narrow_scopes(arena, block);
+  block = remove_dead_stores(arena, block);
+  return fp == FP_STRICT ? block : fuse_multiply_adds(arena, block);
+}
+
+const Function *lower_function(Arena *arena, const Function *function, FpMode fp, Diagnostic *diagnostic) {
+  function = resolve_constants(arena, function, diagnostic);
+  if (!function)
+    return NULL;
+  StringList handles;
+  Block body = canonicalise(arena, name_own_loops(arena, function->body, &handles), fp);
+  Function *canonical = function_with_body(arena, function, name_other_loops(arena, body, handles));
+  canonical->fp = fp;
+  return canonical;
+}
+
+static bool drop_handle(Rewriter *rewriter, const Stmt *stmt, Block *out) {
+  Stmt *copy = rewrite_children(rewriter, stmt);
+  copy->loop.handle = NULL;
+  PUSH(rewriter->arena, out, copy);
+  return true;
+}
+
+static void append_assignment(Arena *arena, const Expr *target, const Expr *value, FpMode fp, Block *out) {
+  Block block = canonicalise(arena, block_of(arena, stmt_assign(arena, target, value)), fp);
+  block_append(arena, out, rewrite_block(&(Rewriter){.arena = arena, .stmt = drop_handle}, block));
+}
+
+void lower_combine(Arena *arena, const Reduction *reduction, FpMode fp, const Expr *target, const Expr *partial,
+                   Block *out) {
+  if (!reduction->combiner) {
+    append_assignment(arena, target, expr_binary(arena, reduction->op, target, partial), fp, out);
+    return;
+  }
+  Expr call = {.kind = EXPR_CALL, .type = target->type, .rank = target->rank, .location = target->location};
+  call.callee = reduction->combiner;
+  call.operands = operand_arguments(arena, call.callee, target, partial);
+  append_assignment(arena, target, CLONE(arena, Expr, &call), fp, out);
+}
+
+/* Negative zero is the identity of a float sum: adding positive zero would turn -0 into 0. */
+static Value identity_of(Op op, Scalar scalar) {
+  if (scalar_is_float(scalar))
+    return (Value){.real = op == OP_ADD                    ? -0.0
+                           : op == OP_MULTIPLY             ? 1
+                           : op == OP_MIN || op == OP_FMIN ? INFINITY
+                                                           : -INFINITY};
+  uint64_t least = scalar_is_signed(scalar) ? UINT64_C(1) << (8 * scalar_bytes(scalar) - 1) : 0;
+  uint64_t bits = 0;
+  if (op == OP_MULTIPLY || op == OP_AND)
+    bits = 1;
+  else if (op == OP_BIT_AND)
+    bits = UINT64_MAX;
+  else if (op == OP_MIN || op == OP_MAX)
+    bits = op == OP_MAX ? least : least - 1;
+  return value_normalise(scalar, (Value){.integer = (int64_t)bits});
+}
+
+void lower_identity(Arena *arena, const Reduction *reduction, const Expr *target, Block *out) {
+  const Function *combiner = reduction->combiner;
+  Scalar scalar = target->type.scalar;
+  if (!combiner) {
+    const Expr *identity = expr_literal(arena, scalar, identity_of(reduction->op, scalar));
+    int lanes = target->type.lanes;
+    append_assignment(arena, target, lanes > 1 ? expr_splat(arena, identity, lanes) : identity, FP_STRICT, out);
+    return;
+  }
+  Rewriter rewriter = {.arena = arena};
+  ExprList arguments = operand_arguments(arena, combiner, target, target);
+  for (int i = 0; i < arguments.count - 2; i++)
+    rewriter_bind(&rewriter, combiner->parameters.items[i], arguments.items[i]);
+  append_assignment(arena, target, rewrite_expr(&rewriter, combiner->identity), FP_STRICT, out);
+}
