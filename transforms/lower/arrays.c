@@ -22,13 +22,13 @@ static const Stmt *move_outward(Arena *arena, Block spine, int depth) {
 }
 
 /* Finds a level that can be the outermost loop, and appends that loop unless `out` is NULL. */
-static bool peel_loop(Facts *facts, Block spine, const Part *only, Block *out) {
+static bool peel_loop(Prover *prover, Block spine, const Part *only, Block *out) {
   for (int depth = 0; depth < spine.count; depth++) {
-    const Stmt *construct = move_outward(facts->arena, spine, depth);
+    const Stmt *construct = move_outward(prover->arena, spine, depth);
     for (int backwards = 0; construct && backwards < 2; backwards++)
-      if (root_can_run(facts, construct, backwards, depth > 0, only)) {
+      if (root_can_run(prover, construct, backwards, depth > 0, only)) {
         if (out)
-          level_to_loop(facts->arena, construct, backwards, out);
+          level_to_loop(prover->arena, construct, backwards, out);
         return true;
       }
   }
@@ -36,12 +36,12 @@ static bool peel_loop(Facts *facts, Block spine, const Part *only, Block *out) {
 }
 
 /* Separates the first statement from the others, once the bounds and masks that it would change are saved. */
-static void distribute(Facts *facts, Block spine, Block *out) {
-  Arena *arena = facts->arena;
+static void distribute(Prover *prover, Block spine, Block *out) {
+  Arena *arena = prover->arena;
   const Stmt *first = spine_wrap(arena, spine, spine.count, first_child(LAST(spine)));
   PartList parts = spine_parts(arena, spine);
   FOR_EACH (part, parts)
-    if (construct_overwrites(facts, first, part, part.expr)) {
+    if (construct_overwrites(prover, first, part, part.expr)) {
       PUSH(arena, out, save_part(arena, spine, part, out));
       return;
     }
@@ -53,54 +53,54 @@ static void distribute(Facts *facts, Block spine, Block *out) {
 }
 
 /* Of a lone assignment that no loop can run: a part that forbids every loop by itself, else any that conflicts. */
-static Part worst_part(Facts *facts, Block spine) {
-  PartList parts = spine_parts(facts->arena, spine);
+static Part worst_part(Prover *prover, Block spine) {
+  PartList parts = spine_parts(prover->arena, spine);
   FOR_EACH (part, parts)
-    if (!peel_loop(facts, spine, &part, NULL))
+    if (!peel_loop(prover, spine, &part, NULL))
       return part;
   FOR_EACH (part, parts)
-    if (construct_overwrites(facts, spine.items[0], part, part.expr))
+    if (construct_overwrites(prover, spine.items[0], part, part.expr))
       return part;
   return LAST(parts);
 }
 
 /* Appends statements that mean the same and are nearer to loops. */
-static void advance_construct(Facts *facts, const Stmt *construct, Block *out) {
-  Arena *arena = facts->arena;
+static void advance_construct(Prover *prover, const Stmt *construct, Block *out) {
+  Arena *arena = prover->arena;
   Block spine = spine_of(arena, construct);
   PartList parts = spine_parts(arena, spine);
   FOR_EACH (part, parts)
-    if (part.owner->kind != STMT_ASSIGN && expr_has_random(part.expr)) { /* which no two nests could agree on */
+    if (part.owner->kind != STMT_ASSIGN && expr_is_random(part.expr)) { /* which no two nests could agree on */
       PUSH(arena, out, save_part(arena, spine, part, out));
       return;
     }
   if (!has_one_child(LAST(spine))) {
-    if (repeats_costly_call(arena, construct) || !peel_loop(facts, spine, NULL, out))
-      distribute(facts, spine, out);
+    if (repeats_costly_call(arena, construct) || !peel_loop(prover, spine, NULL, out))
+      distribute(prover, spine, out);
     return;
   }
-  const Stmt *rest = save_invariant(facts, spine, out);
-  if (rest || !peel_loop(facts, spine, NULL, out))
-    PUSH(arena, out, rest ? rest : save_part(arena, spine, worst_part(facts, spine), out));
+  const Stmt *rest = save_invariant(prover, spine, out);
+  if (rest || !peel_loop(prover, spine, NULL, out))
+    PUSH(arena, out, rest ? rest : save_part(arena, spine, worst_part(prover, spine), out));
 }
 
 /* Appends a variable that holds the value, and returns the load of it all. */
 static const Expr *copy_of(Arena *arena, const Expr *value, const char *name, Block *out) {
   Symbol *copy = symbol_new(arena, SYMBOL_VARIABLE, name, value->type);
   for (int dimension = 0; dimension < value->rank; dimension++)
-    PUSH(arena, &copy->extents, expr_settle(arena, value_extent(arena, value, dimension), "extent", out));
+    PUSH(arena, &copy->extents, expr_settle(arena, shape_extent(arena, value, dimension), "extent", out));
   PUSH(arena, out, stmt_var(arena, copy, value));
   return expr_whole(arena, copy);
 }
 
 /* Makes the target of a whole `using` a section that the value does not read. False if it is one already. */
-static bool advance_whole(Facts *facts, const Stmt *stmt, Block *out) {
-  Arena *arena = facts->arena;
+static bool advance_whole(Prover *prover, const Stmt *stmt, Block *out) {
+  Arena *arena = prover->arena;
   const char *name = arena_format(arena, "%s_new", stmt->target->symbol->name);
   Stmt *copy = CLONE(arena, Stmt, stmt);
   if (!expr_is_section(stmt->target))
     copy->target = copy_of(arena, stmt->target, name, out);
-  else if (stmt->value->rank > 0 && expr_is_section(stmt->value) && sides_overlap(facts, stmt))
+  else if (stmt->value->rank > 0 && expr_is_section(stmt->value) && sides_overlap(prover, stmt))
     copy->value = copy_of(arena, stmt->value, name, out);
   else
     return false;
@@ -111,13 +111,13 @@ static bool advance_whole(Facts *facts, const Stmt *stmt, Block *out) {
 }
 
 /* Whether the callee can store its result straight into the target. */
-static bool returns_in_place(Facts *facts, const Stmt *stmt) {
-  return returns_array(stmt->value) && !stmt->assign && expr_is_section(stmt->target) && !sides_overlap(facts, stmt);
+static bool returns_in_place(Prover *prover, const Stmt *stmt) {
+  return returns_array(stmt->value) && !stmt->assign && expr_is_section(stmt->target) && !sides_overlap(prover, stmt);
 }
 
 /* Appends statements that are nearer to loops. False if the statement needs none. */
-static bool advance(Facts *facts, const Stmt *stmt, Block *out) {
-  Arena *arena = facts->arena;
+static bool advance(Prover *prover, const Stmt *stmt, Block *out) {
+  Arena *arena = prover->arena;
   if (stmt->kind == STMT_VAR && stmt->value && stmt->symbol->extents.count > 0) {
     Stmt *declaration = stmt_var(arena, stmt->symbol, NULL),
          *fill = stmt_assign(arena, expr_whole(arena, stmt->symbol), stmt->value);
@@ -127,11 +127,11 @@ static bool advance(Facts *facts, const Stmt *stmt, Block *out) {
   } else if (stmt->kind == STMT_FORALL && stmt->target) {
     Stmt *construct = CLONE(arena, Stmt, stmt);
     construct->value = expr_settle(arena, stmt->value, NULL, out);
-    advance_construct(facts, construct, out);
+    advance_construct(prover, construct, out);
   } else if (assigns_whole(stmt)) {
-    return advance_whole(facts, stmt, out);
+    return advance_whole(prover, stmt, out);
   } else if (stmt->kind == STMT_FORALL || stmt->kind == STMT_WHERE ||
-             (stmt->kind == STMT_ASSIGN && stmt->target->rank > 0 && !returns_in_place(facts, stmt))) {
+             (stmt->kind == STMT_ASSIGN && stmt->target->rank > 0 && !returns_in_place(prover, stmt))) {
     construct_from(arena, stmt, out);
   } else {
     return false;
@@ -139,40 +139,40 @@ static bool advance(Facts *facts, const Stmt *stmt, Block *out) {
   return true;
 }
 
-static void lower_block(Facts *facts, Block block, Block *out);
+static void lower_block(Prover *prover, Block block, Block *out);
 
-static Block lower_inside(Facts *facts, const Stmt *stmt, bool holds) {
-  int known = facts->known.count;
-  facts->may_wrap = true; /* subscripts cannot wrap and stay in bounds, but the loops and tests around them can */
+static Block lower_inside(Prover *prover, const Stmt *stmt, bool holds) {
+  int known = prover->known.count;
+  prover->may_wrap = true; /* subscripts cannot wrap and stay in bounds, but the loops and tests around them can */
   if (stmt->kind == STMT_FOR && !stmt->loop.at_least_once)
-    facts_add_range(facts, expr_read(facts->arena, stmt->symbol), stmt->value);
+    prover_add_range(prover, expr_read(prover->arena, stmt->symbol), stmt->value);
   else if (stmt->kind == STMT_IF)
-    facts_add_condition(facts, stmt->condition, holds);
-  facts->may_wrap = false;
+    prover_add_condition(prover, stmt->condition, holds);
+  prover->may_wrap = false;
   Block block = {0};
-  lower_block(facts, holds ? stmt->body : stmt->otherwise, &block);
-  facts->known.count = known;
+  lower_block(prover, holds ? stmt->body : stmt->otherwise, &block);
+  prover->known.count = known;
   return block;
 }
 
-static void lower_block(Facts *facts, Block block, Block *out) {
+static void lower_block(Prover *prover, Block block, Block *out) {
   FOR_EACH (stmt, block) {
     Block nearer = {0};
-    if (advance(facts, stmt, &nearer)) {
-      lower_block(facts, nearer, out);
+    if (advance(prover, stmt, &nearer)) {
+      lower_block(prover, nearer, out);
       continue;
     }
-    Stmt *copy = CLONE(facts->arena, Stmt, stmt);
+    Stmt *copy = CLONE(prover->arena, Stmt, stmt);
     if (stmt->body.count > 0)
-      copy->body = lower_inside(facts, stmt, true);
+      copy->body = lower_inside(prover, stmt, true);
     if (stmt->otherwise.count > 0)
-      copy->otherwise = lower_inside(facts, stmt, false);
-    PUSH(facts->arena, out, copy);
+      copy->otherwise = lower_inside(prover, stmt, false);
+    PUSH(prover->arena, out, copy);
   }
 }
 
 Block lower_arrays(Arena *arena, Block block) {
   Block out = {0};
-  lower_block(&(Facts){.arena = arena}, block, &out);
+  lower_block(&(Prover){.arena = arena}, block, &out);
   return out;
 }

@@ -1,5 +1,6 @@
 /* Small questions and constructors that several passes need. */
 #include "ir/linear.h"
+#include "ir/shape.h"
 #include "transforms/lower/passes.h"
 
 const Expr *expr_whole(Arena *arena, const Symbol *symbol) {
@@ -32,6 +33,14 @@ bool expr_is_lazy(const Expr *expr) {
          expr->operands.items[0]->type.lanes == 1;
 }
 
+ExprList operand_arguments(Arena *arena, const Function *callee, const Expr *first, const Expr *second) {
+  ExprList arguments;
+  shape_add_sizes(arena, callee, (ExprList){(const Expr *[]){first, second}, 2, 0}, &arguments);
+  for (int i = 0; i < arguments.count - 2; i++)
+    arguments.items[i] = expr_binary(arena, OP_MAX, arguments.items[i], expr_index(arena, 0));
+  return arguments;
+}
+
 bool expr_has_call(const Expr *expr) {
   if (!expr)
     return false;
@@ -41,11 +50,11 @@ bool expr_has_call(const Expr *expr) {
   return expr->kind == EXPR_CALL;
 }
 
-bool expr_has_random(const Expr *expr) {
+bool expr_is_random(const Expr *expr) {
   if (!expr)
     return false;
   FOR_EACH (operand, expr->operands)
-    if (expr_has_random(operand))
+    if (expr_is_random(operand))
       return true;
   return expr_is_op(expr, OP_RANDOM);
 }

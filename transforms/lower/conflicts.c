@@ -17,7 +17,7 @@ typedef struct {
 } Access;
 
 typedef struct {
-  Facts *facts;
+  Prover *prover;
   LIST(Access) accesses; /* in the order that the construct gives them */
   SymbolList written;
   const Part *only;
@@ -28,7 +28,7 @@ static void add_reads(Analysis *analysis, const Expr *expr, const Scope *scope) 
   FOR_EACH (operand, expr->operands)
     add_reads(analysis, operand, scope);
   if (expr->kind == EXPR_LOAD)
-    PUSH(analysis->facts->arena, &analysis->accesses, (Access){expr, scope, false});
+    PUSH(analysis->prover->arena, &analysis->accesses, (Access){expr, scope, false});
 }
 
 static void add_part_reads(Analysis *analysis, const Expr *expr, const Scope *scope) {
@@ -42,7 +42,7 @@ static void add_part_reads(Analysis *analysis, const Expr *expr, const Scope *sc
 }
 
 static void add_accesses(Analysis *analysis, const Stmt *stmt, const Scope *scope) {
-  Arena *arena = analysis->facts->arena;
+  Arena *arena = analysis->prover->arena;
   add_part_reads(analysis, stmt->kind == STMT_IF ? stmt->condition : stmt->value, scope);
   if (stmt->kind == STMT_ASSIGN) {
     FOR_EACH (subscript, stmt->target->operands)
@@ -56,15 +56,15 @@ static void add_accesses(Analysis *analysis, const Stmt *stmt, const Scope *scop
     add_accesses(analysis, inner, CLONE(arena, Scope, (&(Scope){scope, stmt, false})));
 }
 
-static Analysis analyse(Facts *facts, const Stmt *construct, const Part *only, const Expr *reader) {
-  Analysis analysis = {.facts = facts, .only = only, .reader = reader};
+static Analysis analyse(Prover *prover, const Stmt *construct, const Part *only, const Expr *reader) {
+  Analysis analysis = {.prover = prover, .only = only, .reader = reader};
   add_accesses(&analysis, construct, NULL);
   return analysis;
 }
 
 /* Whether it has one value throughout the construct, at any one point. */
 static bool is_steady(const Analysis *analysis, const Expr *expr) {
-  return !expr_uses_any(expr, analysis->written) && !expr_has_random(expr);
+  return !expr_uses_any(expr, analysis->written) && !expr_is_random(expr);
 }
 
 static const Expr *new_unknown(Arena *arena) {
@@ -73,13 +73,13 @@ static const Expr *new_unknown(Arena *arena) {
 
 /* The value that a range has at the ordinal. */
 static const Expr *describe_range(const Analysis *analysis, const Expr *range, const Expr *ordinal) {
-  Arena *arena = analysis->facts->arena;
+  Arena *arena = analysis->prover->arena;
   const Expr *lo = range->operands.items[RANGE_LO], *step = range->operands.items[RANGE_STEP];
-  facts_add(analysis->facts, expr_index(arena, 0), ORDER_AT_MOST, ordinal);
+  prover_add(analysis->prover, expr_index(arena, 0), ORDER_AT_MOST, ordinal);
   if (!is_steady(analysis, lo) || !is_steady(analysis, step))
     return new_unknown(arena);
   const Expr *value = index_advance(arena, lo, ordinal, step);
-  facts_add_range(analysis->facts, value, range);
+  prover_add_range(analysis->prover, value, range);
   return value;
 }
 
@@ -90,7 +90,7 @@ static void describe_point(const Analysis *analysis, const Scope *scope, Rewrite
   describe_point(analysis, scope->outer, point);
   const Stmt *node = scope->node;
   if (node->kind == STMT_IF) {
-    facts_add_condition(analysis->facts, rewrite_expr(point, node->condition), scope->holds);
+    prover_add_condition(analysis->prover, rewrite_expr(point, node->condition), scope->holds);
     return;
   }
   const Expr *ordinal = new_unknown(point->arena);
@@ -105,36 +105,36 @@ static const Expr *describe_subscript(const Analysis *analysis, const Expr *subs
   return subscript->rank == 0 && is_steady(analysis, subscript) ? subscript : new_unknown(point->arena);
 }
 
-static bool is_possible(Facts *facts, const Expr *low, const Expr *high) {
-  return !facts_prove(facts, high, ORDER_AT_MOST, low);
+static bool is_possible(Prover *prover, const Expr *low, const Expr *high) {
+  return !prover_proves(prover, high, ORDER_AT_MOST, low);
 }
 
 /* Whether the two may touch one element; if `level` is given, with `first` at an earlier point of it than `second`. */
 static bool may_meet(const Analysis *analysis, Access first, Access second, const Stmt *level) {
   if (first.load->symbol != second.load->symbol || !(first.writes || second.writes))
     return false;
-  Facts *facts = analysis->facts;
-  int known = facts->known.count;
-  Rewriter one = {.arena = facts->arena}, other = {.arena = facts->arena};
+  Prover *prover = analysis->prover;
+  int known = prover->known.count;
+  Rewriter one = {.arena = prover->arena}, other = {.arena = prover->arena};
   describe_point(analysis, first.scope, &one);
   describe_point(analysis, second.scope, &other);
   FOR_EACH (subscript, first.load->operands)
-    facts_add_equal(facts, describe_subscript(analysis, subscript, &one),
-                    describe_subscript(analysis, second.load->operands.items[subscript_index], &other));
-  bool meets = !facts_contradict(facts);
+    prover_add_equal(prover, describe_subscript(analysis, subscript, &one),
+                     describe_subscript(analysis, second.load->operands.items[subscript_index], &other));
+  bool meets = !prover_is_contradicted(prover);
   if (meets && level) {
-    const Expr *counter = expr_read(facts->arena, level->symbol);
+    const Expr *counter = expr_read(prover->arena, level->symbol);
     const Expr *one_counter = rewrite_expr(&one, counter), *other_counter = rewrite_expr(&other, counter);
     /* Under a run-time step only the counters are linear, and they may run either way. */
-    meets = is_possible(facts, rewrite_expr(&one, level->target), rewrite_expr(&other, level->target)) &&
-            (is_possible(facts, one_counter, other_counter) || is_possible(facts, other_counter, one_counter));
+    meets = is_possible(prover, rewrite_expr(&one, level->target), rewrite_expr(&other, level->target)) &&
+            (is_possible(prover, one_counter, other_counter) || is_possible(prover, other_counter, one_counter));
   }
-  facts->known.count = known;
+  prover->known.count = known;
   return meets;
 }
 
-bool root_can_run(Facts *facts, const Stmt *construct, bool backwards, bool moved, const Part *only) {
-  Analysis analysis = analyse(facts, construct, only, only ? only->expr : NULL);
+bool root_can_run(Prover *prover, const Stmt *construct, bool backwards, bool moved, const Part *only) {
+  Analysis analysis = analyse(prover, construct, only, only ? only->expr : NULL);
   FOR_EACH (later, analysis.accesses) {
     /* Of two stores by one statement to one element, the last in the source's order must stay the last. */
     if ((backwards || moved) && may_meet(&analysis, later, later, construct))
@@ -156,11 +156,11 @@ static bool reads_a_write(const Analysis *analysis) {
   return false;
 }
 
-bool construct_overwrites(Facts *facts, const Stmt *construct, Part part, const Expr *reader) {
-  Analysis analysis = analyse(facts, construct, &part, reader);
+bool construct_overwrites(Prover *prover, const Stmt *construct, Part part, const Expr *reader) {
+  Analysis analysis = analyse(prover, construct, &part, reader);
   return reads_a_write(&analysis);
 }
 
-bool sides_overlap(Facts *facts, const Stmt *assignment) {
-  return construct_overwrites(facts, assignment, (Part){assignment, 0, assignment->value}, assignment->value);
+bool sides_overlap(Prover *prover, const Stmt *assignment) {
+  return construct_overwrites(prover, assignment, (Part){assignment, 0, assignment->value}, assignment->value);
 }

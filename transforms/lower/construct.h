@@ -9,8 +9,9 @@
  * - Only the arguments of calls and the two sides of a whole `using` are still arrays. */
 #pragma once
 
-#include "transforms/lower/facts.h"
+#include "ir/shape.h"
 #include "transforms/lower/passes.h"
+#include "transforms/lower/prover.h"
 
 /* sections.c */
 
@@ -20,8 +21,7 @@ void construct_from(Arena *arena, const Stmt *stmt, Block *out);
 const Stmt *construct_inner(Arena *arena, const Stmt *stmt);
 bool returns_array(const Expr *expr);
 bool assigns_whole(const Stmt *stmt);
-/* How many elements an array value has along a dimension; may be negative for none. */
-const Expr *value_extent(Arena *arena, const Expr *value, int dimension);
+/* How many values it has; may be negative for none. */
 const Expr *range_length(Arena *arena, const Expr *range);
 
 /* spine.c. A spine is a path down from a construct's root: levels and masks, each with only the next one inside. */
@@ -55,15 +55,15 @@ PartList spine_parts(Arena *arena, Block spine);
 /* The construct with another expression for the part. */
 const Stmt *spine_replace(Arena *arena, Block spine, Part part, const Expr *replacement);
 
-/* conflicts.c. `facts` holds what is known around the construct. */
+/* conflicts.c. `prover` holds what is known around the construct. */
 
 /* Whether the root can become a loop in this direction. `moved` says that it was not outermost in the source. If
  * `only` is given, the other parts count as saved. */
-bool root_can_run(Facts *facts, const Stmt *construct, bool backwards, bool moved, const Part *only);
+bool root_can_run(Prover *prover, const Stmt *construct, bool backwards, bool moved, const Part *only);
 /* Whether the construct may write anything that `reader`, which is `part` or lies within it, reads. */
-bool construct_overwrites(Facts *facts, const Stmt *construct, Part part, const Expr *reader);
+bool construct_overwrites(Prover *prover, const Stmt *construct, Part part, const Expr *reader);
 /* Whether a lone assignment's value may read what its target writes. */
-bool sides_overlap(Facts *facts, const Stmt *assignment);
+bool sides_overlap(Prover *prover, const Stmt *assignment);
 
 /* saving.c. Both return what remains of the construct. */
 
@@ -71,6 +71,6 @@ bool sides_overlap(Facts *facts, const Stmt *assignment);
 const Stmt *save_part(Arena *arena, Block spine, Part part, Block *out);
 /* Appends statements that evaluate, once and only if a point needs it, something that is the same at every point: a
  * call with loops, or a load that the construct overwrites. NULL if there is none. Needs a lone assignment. */
-const Stmt *save_invariant(Facts *facts, Block spine, Block *out);
+const Stmt *save_invariant(Prover *prover, Block spine, Block *out);
 /* Whether the construct would repeat such a call at every point. */
 bool repeats_costly_call(Arena *arena, const Stmt *construct);

@@ -103,7 +103,7 @@ static const Expr *pass_scalar(Arena *arena, const Function *callee, const Symbo
   if (expr_is_pure(argument) && small && (index || argument->operands.count == 0))
     return argument;
   /* An index may come to stand in the extent of an array argument's copy, and extents read no memory. */
-  if (!is_one_expression(callee) || expr_has_random(argument) || (index && takes_array(callee)))
+  if (!is_one_expression(callee) || expr_is_random(argument) || (index && takes_array(callee)))
     return block_bind(arena, out, parameter->name, argument);
   Uses uses = {parameter, 0};
   visit_block(&(Visitor){.expr = count_use, .context = &uses}, callee->body);

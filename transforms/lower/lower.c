@@ -1,6 +1,7 @@
 /* The order of the passes. */
 #include "transforms/lower/lower.h"
 
+#include "ir/shape.h"
 #include "transforms/lower/passes.h"
 
 #include <math.h>
@@ -83,9 +84,6 @@ void lower_identity(Arena *arena, const Reduction *reduction, const Expr *target
     append_assignment(arena, target, lanes > 1 ? expr_splat(arena, identity, lanes) : identity, FP_STRICT, out);
     return;
   }
-  Rewriter rewriter = {.arena = arena};
   ExprList arguments = operand_arguments(arena, combiner, target, target);
-  for (int i = 0; i < arguments.count - 2; i++)
-    rewriter_bind(&rewriter, combiner->parameters.items[i], arguments.items[i]);
-  append_assignment(arena, target, rewrite_expr(&rewriter, combiner->identity), FP_STRICT, out);
+  append_assignment(arena, target, shape_substitute(arena, combiner, arguments, combiner->identity), FP_STRICT, out);
 }

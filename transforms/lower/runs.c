@@ -1,8 +1,8 @@
 /* Decides whether each loop runs always, once, never or maybe, from its range and from the ranges, guards and lets
  * around it. Deletes the loops that never run or have nothing left to run, and widens the range of an `at_least_once`.
  * The canonical kernel is also what runs when index arithmetic wraps, so nothing here assumes that it does not. */
-#include "transforms/lower/facts.h"
 #include "transforms/lower/passes.h"
+#include "transforms/lower/prover.h"
 
 /* A range with a nonzero literal step. */
 typedef struct {
@@ -18,48 +18,48 @@ static Span span_of(const Expr *range) {
 }
 
 /* Whether the loop meets `first` before `second`. */
-static bool prove_before(Facts *facts, Span span, const Expr *first, Order order, const Expr *second) {
-  return facts_prove(facts, span.ascends ? first : second, order, span.ascends ? second : first);
+static bool prove_before(Prover *prover, Span span, const Expr *first, Order order, const Expr *second) {
+  return prover_proves(prover, span.ascends ? first : second, order, span.ascends ? second : first);
 }
 
-static Runs range_runs(Facts *facts, const Expr *range) {
-  if (expr_has_random(range))
+static Runs range_runs(Prover *prover, const Expr *range) {
+  if (expr_is_random(range))
     return RUNS_MAYBE;
   Span span = span_of(range);
   Order past = span.order == ORDER_BELOW ? ORDER_AT_MOST : ORDER_BELOW;
-  if (prove_before(facts, span, span.hi, past, span.lo))
+  if (prove_before(prover, span, span.hi, past, span.lo))
     return RUNS_NEVER;
-  if (!prove_before(facts, span, span.lo, span.order, span.hi))
+  if (!prove_before(prover, span, span.lo, span.order, span.hi))
     return RUNS_MAYBE;
-  const Expr *second = expr_binary(facts->arena, OP_ADD, span.lo, span.step);
-  return prove_before(facts, span, span.hi, past, second) ? RUNS_ONCE : RUNS_ALWAYS;
+  const Expr *second = expr_binary(prover->arena, OP_ADD, span.lo, span.step);
+  return prove_before(prover, span, span.hi, past, second) ? RUNS_ONCE : RUNS_ALWAYS;
 }
 
 /* The range, or just its first value if it is empty. Prefers the affine forms, where they cannot wrap. */
-static const Expr *nonempty_range(Facts *facts, const Expr *range) {
-  Arena *arena = facts->arena;
+static const Expr *nonempty_range(Prover *prover, const Expr *range) {
+  Arena *arena = prover->arena;
   Span span = span_of(range);
   Op further = span.ascends ? OP_MAX : OP_MIN;
   if (range->inclusive)
     return range_new(arena, span.lo, expr_binary(arena, further, span.lo, span.hi), span.step, true);
   const Expr *unit = expr_index(arena, span.ascends ? 1 : -1);
   const Expr *after_lo = index_advance(arena, span.lo, expr_index(arena, 1), unit);
-  if (prove_before(facts, span, span.lo, ORDER_BELOW, after_lo))
+  if (prove_before(prover, span, span.lo, ORDER_BELOW, after_lo))
     return range_new(arena, span.lo, expr_binary(arena, further, span.hi, after_lo), span.step, false);
   const Expr *before_hi = index_advance(arena, span.hi, expr_index(arena, -1), unit);
   const Expr *runs = expr_binary(arena, span.ascends ? OP_LESS : OP_GREATER, span.lo, span.hi);
-  const Expr *last = prove_before(facts, span, before_hi, ORDER_BELOW, span.hi)
+  const Expr *last = prove_before(prover, span, before_hi, ORDER_BELOW, span.hi)
                          ? expr_binary(arena, further, span.lo, before_hi)
                          : expr_ternary(arena, OP_SELECT, runs, before_hi, span.lo);
   return range_new(arena, span.lo, last, span.step, true);
 }
 
-static Block decide_block(Facts *facts, Block block);
+static Block decide_block(Prover *prover, Block block);
 
-static void decide_loop(Facts *facts, Stmt *loop) {
-  Runs runs = range_runs(facts, loop->value);
+static void decide_loop(Prover *prover, Stmt *loop) {
+  Runs runs = range_runs(prover, loop->value);
   if (loop->loop.at_least_once && (runs == RUNS_NEVER || runs == RUNS_MAYBE)) {
-    loop->value = nonempty_range(facts, loop->value);
+    loop->value = nonempty_range(prover, loop->value);
     runs = runs == RUNS_NEVER ? RUNS_ONCE : RUNS_ALWAYS;
   }
   int64_t holds = 1;
@@ -68,45 +68,45 @@ static void decide_loop(Facts *facts, Stmt *loop) {
   loop->loop.at_least_once = false;
   loop->loop.runs = holds ? runs : RUNS_NEVER;
 
-  facts_add_range(facts, expr_read(facts->arena, loop->symbol), loop->value);
+  prover_add_range(prover, expr_read(prover->arena, loop->symbol), loop->value);
   if (loop->condition)
-    facts_add_condition(facts, loop->condition, true);
-  loop->body = loop->loop.runs == RUNS_NEVER ? (Block){0} : decide_block(facts, loop->body);
+    prover_add_condition(prover, loop->condition, true);
+  loop->body = loop->loop.runs == RUNS_NEVER ? (Block){0} : decide_block(prover, loop->body);
 }
 
-static Block decide_arm(Facts *facts, const Stmt *stmt, bool holds) {
-  int known = facts->known.count;
+static Block decide_arm(Prover *prover, const Stmt *stmt, bool holds) {
+  int known = prover->known.count;
   if (stmt->kind == STMT_IF)
-    facts_add_condition(facts, stmt->condition, holds);
-  Block arm = decide_block(facts, holds ? stmt->body : stmt->otherwise);
-  facts->known.count = known;
+    prover_add_condition(prover, stmt->condition, holds);
+  Block arm = decide_block(prover, holds ? stmt->body : stmt->otherwise);
+  prover->known.count = known;
   return arm;
 }
 
-static Block decide_block(Facts *facts, Block block) {
+static Block decide_block(Prover *prover, Block block) {
   Block out = {0};
   int last_loop = block.count - 1;
   while (last_loop >= 0 && !block_contains((Block){&block.items[last_loop], 1, 0}, STMT_FOR))
     last_loop--;
   FOR_EACH (stmt, block) {
-    Stmt *copy = CLONE(facts->arena, Stmt, stmt);
+    Stmt *copy = CLONE(prover->arena, Stmt, stmt);
     if (stmt->kind == STMT_FOR) {
-      int known = facts->known.count;
-      decide_loop(facts, copy);
-      facts->known.count = known;
+      int known = prover->known.count;
+      decide_loop(prover, copy);
+      prover->known.count = known;
     } else if (stmt_index <= last_loop && stmt->kind == STMT_LET) {
       if (types_equal(stmt->symbol->type, TYPE_INDEX) && expr_is_pure(stmt->value))
-        facts_add_equal(facts, expr_read(facts->arena, stmt->symbol), stmt->value);
+        prover_add_equal(prover, expr_read(prover->arena, stmt->symbol), stmt->value);
     } else if (stmt_index <= last_loop) {
-      copy->body = decide_arm(facts, stmt, true);
-      copy->otherwise = decide_arm(facts, stmt, false);
+      copy->body = decide_arm(prover, stmt, true);
+      copy->otherwise = decide_arm(prover, stmt, false);
     }
     if (stmt->kind != STMT_FOR || copy->body.count > 0)
-      PUSH(facts->arena, &out, copy);
+      PUSH(prover->arena, &out, copy);
   }
   return out;
 }
 
 Block decide_runs(Arena *arena, Block block) {
-  return decide_block(&(Facts){.arena = arena, .may_wrap = true}, block);
+  return decide_block(&(Prover){.arena = arena, .may_wrap = true}, block);
 }

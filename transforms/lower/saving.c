@@ -44,7 +44,7 @@ const Stmt *save_part(Arena *arena, Block spine, Part part, Block *out) {
     PUSH(arena, &subscripts, level->target);
   }
   for (int dimension = 0; dimension < part.expr->rank; dimension++) {
-    const Expr *length = value_extent(arena, part.expr, dimension);
+    const Expr *length = shape_extent(arena, part.expr, dimension);
     PUSH(arena, &saved->extents, greatest_length(arena, spine, part.depth, length, out));
     PUSH(arena, &subscripts, expr_range(arena, expr_index(arena, 0), length));
   }
@@ -89,7 +89,7 @@ static const Expr *whole_call(Arena *arena, const Expr *expr) {
 
 static bool is_invariant(Arena *arena, const Expr *expr, SymbolList counters) {
   const Expr *whole = whole_call(arena, expr);
-  return expr->rank == 0 && !expr_uses_any(whole, counters) && !expr_has_random(whole);
+  return expr->rank == 0 && !expr_uses_any(whole, counters) && !expr_is_random(whole);
 }
 
 typedef struct {
@@ -157,7 +157,7 @@ static const Expr *evaluate_once(Arena *arena, const Expr *expr, const Expr *nee
   ExprList subscripts = {0};
   result->location = expr->location;
   for (int dimension = 0; dimension < whole->rank; dimension++) {
-    const Expr *extent = or_zero(arena, needed, value_extent(arena, whole, dimension));
+    const Expr *extent = or_zero(arena, needed, shape_extent(arena, whole, dimension));
     PUSH(arena, &result->extents, expr_settle(arena, extent, "extent", out));
     PUSH(arena, &subscripts, expr->operands.items[whole->operands.count + dimension]);
   }
@@ -168,7 +168,7 @@ static const Expr *evaluate_once(Arena *arena, const Expr *expr, const Expr *nee
 }
 
 typedef struct {
-  Facts *facts;
+  Prover *prover;
   Block spine;
   Part part;
   SymbolList counters;
@@ -177,11 +177,11 @@ typedef struct {
 
 /* `expr` with its first invariant replaced, or NULL. It is evaluated where `condition`, which may be NULL, holds. */
 static const Expr *replace_invariant(const InvariantSearch *search, const Expr *expr, const Expr *condition) {
-  Arena *arena = search->facts->arena;
-  if (expr->rank > 0 || expr_has_random(condition))
+  Arena *arena = search->prover->arena;
+  if (expr->rank > 0 || expr_is_random(condition))
     return NULL;
   if ((expr->kind == EXPR_LOAD || is_costly_call(expr)) && is_invariant(arena, expr, search->counters) &&
-      (expr->kind == EXPR_CALL || construct_overwrites(search->facts, search->spine.items[0], search->part, expr)))
+      (expr->kind == EXPR_CALL || construct_overwrites(search->prover, search->spine.items[0], search->part, expr)))
     return evaluate_once(arena, expr, is_reached(arena, search->spine, search->part.depth, condition, search->out),
                          search->out);
   FOR_EACH (operand, expr->operands) {
@@ -200,9 +200,9 @@ static const Expr *replace_invariant(const InvariantSearch *search, const Expr *
   return NULL;
 }
 
-const Stmt *save_invariant(Facts *facts, Block spine, Block *out) {
-  Arena *arena = facts->arena;
-  InvariantSearch search = {facts, spine, .counters = spine_symbols(arena, spine, spine.count), .out = out};
+const Stmt *save_invariant(Prover *prover, Block spine, Block *out) {
+  Arena *arena = prover->arena;
+  InvariantSearch search = {prover, spine, .counters = spine_symbols(arena, spine, spine.count), .out = out};
   PartList parts = spine_parts(arena, spine);
   FOR_EACH (part, parts) {
     search.part = part;

@@ -48,7 +48,7 @@ static Block split_block(Arena *arena, Block block, const Expr *variable, Reader
 /* NULL if the statement is a dead store. */
 static const Stmt *split_inside(Arena *arena, const Stmt *stmt, const Expr *variable, bool live) {
   if (stmt->kind == STMT_ASSIGN)
-    return live || stmt->target->symbol != variable->symbol || expr_has_random(stmt->value) ? stmt : NULL;
+    return live || stmt->target->symbol != variable->symbol || expr_is_random(stmt->value) ? stmt : NULL;
   if (loop_reduces(stmt, variable->symbol) || stmt->body.count + stmt->otherwise.count == 0)
     return stmt;
   Readers readers = live ? READERS_ANY : READERS_NONE;
@@ -96,7 +96,7 @@ Block narrow_scopes(Arena *arena, Block block) {
       Block scope = split_block(arena, in_order(arena, stmts, 0), expr_read(arena, stmt->symbol), READERS_NONE);
       for (stmts.count = 0; stmts.count < scope.count;)
         PUSH(arena, &stmts, scope.items[scope.count - 1 - stmts.count]);
-      if (!block_uses(scope, stmt->symbol) && !expr_has_random(stmt->value))
+      if (!block_uses(scope, stmt->symbol) && !expr_is_random(stmt->value))
         continue;
     }
     PUSH(arena, &stmts, stmt);

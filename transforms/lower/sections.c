@@ -24,45 +24,13 @@ const Expr *range_length(Arena *arena, const Expr *range) {
   return expr_binary(arena, OP_SUBTRACT, expr_binary(arena, OP_MAX, hi, lo), lo);
 }
 
-/* A range with as many values as the array value has elements along the dimension: its own section, if it has one. */
-static const Expr *value_range(Arena *arena, const Expr *value, int dimension) {
-  const Expr *zero = expr_index(arena, 0), *const *operands = value->operands.items;
-  if (value->kind == EXPR_RANGE)
-    return value;
-  if (value->kind == EXPR_ARRAY)
-    return dimension == 0 ? expr_range(arena, zero, expr_index(arena, value->operands.count))
-                          : value_range(arena, operands[0], dimension - 1);
-  if (returns_array(value)) {
-    Rewriter rewriter = {.arena = arena};
-    FOR_EACH (parameter, value->callee->parameters)
-      rewriter_bind(&rewriter, parameter, operands[parameter_index]);
-    return expr_range(arena, zero, rewrite_expr(&rewriter, value->callee->result->extents.items[dimension]));
-  }
-  if (expr_is_op(value, OP_SELECT) && operands[0]->rank == 0 && operands[1]->rank > 0 && operands[2]->rank > 0)
-    return expr_range(arena, zero,
-                      expr_ternary(arena, OP_SELECT, operands[0], value_extent(arena, operands[1], dimension),
-                                   value_extent(arena, operands[2], dimension)));
-  for (; dimension >= (*operands)->rank; operands++)
-    dimension -= value->kind == EXPR_LOAD ? (*operands)->rank : 0;
-  return value_range(arena, *operands, dimension);
-}
-
-const Expr *value_extent(Arena *arena, const Expr *value, int dimension) {
-  return range_length(arena, value_range(arena, value, dimension));
-}
-
-ExprList operand_arguments(Arena *arena, const Function *callee, const Expr *first, const Expr *second) {
-  int sizes = callee->parameters.count - 2;
-  ExprList arguments = {NEW_ARRAY(arena, const Expr *, sizes + 2), sizes + 2, 0};
-  arguments.items[sizes] = first;
-  arguments.items[sizes + 1] = second;
-  for (int operand = sizes + 1; operand >= sizes; operand--)
-    FOR_EACH (extent, callee->parameters.items[operand]->extents)
-      for (int size = 0; size < sizes; size++)
-        if (extent->kind == EXPR_NAME && extent->symbol == callee->parameters.items[size])
-          arguments.items[size] = expr_binary(
-              arena, OP_MAX, value_extent(arena, arguments.items[operand], extent_index), expr_index(arena, 0));
-  return arguments;
+/* A range with as many values as the load has elements along the dimension: its own section, if it has one. */
+static const Expr *value_range(Arena *arena, const Expr *load, int dimension) {
+  int position = 0;
+  FOR_EACH (subscript, load->operands)
+    if (subscript->rank > 0 && position++ == dimension && subscript->kind == EXPR_RANGE)
+      return subscript;
+  return expr_range(arena, expr_index(arena, 0), shape_extent(arena, load, dimension));
 }
 
 static const Expr *element_of(Arena *arena, const Expr *value, const Expr *const *ordinals);

@@ -37,7 +37,7 @@ Fate block_fate(Block block, const Expr *location) {
 
 /* Dropping a random() would change the numbers that later ones draw. */
 static bool is_plain_store(const Stmt *stmt) {
-  if (stmt->kind != STMT_ASSIGN || stmt->target->mask || expr_has_random(stmt->value))
+  if (stmt->kind != STMT_ASSIGN || stmt->target->mask || expr_is_random(stmt->value))
     return false;
   FOR_EACH (subscript, stmt->target->operands)
     if (!expr_is_pure(subscript))

@@ -1,6 +1,6 @@
 /* Proves by Fourier-Motzkin elimination, with each row rounded to the integers. Dropping a row is always sound, and
  * that is how every limit is kept. */
-#include "transforms/lower/facts.h"
+#include "transforms/lower/prover.h"
 
 #include "transforms/lower/passes.h"
 
@@ -120,73 +120,73 @@ static void eliminate(System *system, int at) {
     }
 }
 
-bool facts_contradict(const Facts *facts) {
+bool prover_is_contradicted(const Prover *prover) {
   System system;
   system.atom_count = system.row_count = 0;
   system.contradicted = false;
   /* The latest facts are the most likely to matter. */
-  for (int i = facts->known.count - 1; i >= 0 && i >= facts->known.count - MAX_FACTS; i--) {
-    Fact fact = facts->known.items[i];
+  for (int i = prover->known.count - 1; i >= 0 && i >= prover->known.count - MAX_FACTS; i--) {
+    Inequality fact = prover->known.items[i];
     Row row = {.constant = -fact.gap};
     if (add_side(&system, &row, 1, fact.high) && add_side(&system, &row, -1, fact.low))
       add_row(&system, row);
   }
-  for (int at = 0; facts->may_wrap && at < system.atom_count; at++)
+  for (int at = 0; prover->may_wrap && at < system.atom_count; at++)
     add_type_range(&system, at);
   for (int at; !system.contradicted && (at = cheapest_atom(&system)) >= 0;)
     eliminate(&system, at);
   return system.contradicted;
 }
 
-static bool refutes(Facts *facts, Linear low, int64_t gap, Linear high) {
-  PUSH(facts->arena, &facts->known, (Fact){low, high, gap});
-  bool refuted = facts_contradict(facts);
-  facts->known.count--;
+static bool refutes(Prover *prover, Linear low, int64_t gap, Linear high) {
+  PUSH(prover->arena, &prover->known, (Inequality){low, high, gap});
+  bool refuted = prover_is_contradicted(prover);
+  prover->known.count--;
   return refuted;
 }
 
-bool facts_prove_no_wrap(Facts *facts, const Expr *expr) {
-  Linear linear = linear_of(facts->arena, expr);
+bool prover_proves_no_wrap(Prover *prover, const Expr *expr) {
+  Linear linear = linear_of(prover->arena, expr);
   if (linear.terms.count == 0 ||
       (linear.terms.count == 1 && linear.constant == 0 && linear.terms.items->coefficient == 1))
     return true;
-  return refutes(facts, (Linear){.constant = INT64_MAX}, 1, linear) &&
-         refutes(facts, linear, 1, (Linear){.constant = INT64_MIN});
+  return refutes(prover, (Linear){.constant = INT64_MAX}, 1, linear) &&
+         refutes(prover, linear, 1, (Linear){.constant = INT64_MIN});
 }
 
-static Linear exact_form(Facts *facts, const Expr *expr) {
-  if (!facts->may_wrap || facts_prove_no_wrap(facts, expr))
-    return linear_of(facts->arena, expr);
+static Linear exact_form(Prover *prover, const Expr *expr) {
+  if (!prover->may_wrap || prover_proves_no_wrap(prover, expr))
+    return linear_of(prover->arena, expr);
   Linear opaque = {0};
-  PUSH(facts->arena, &opaque.terms, (Term){1, expr});
+  PUSH(prover->arena, &opaque.terms, (Term){1, expr});
   return opaque;
 }
 
-void facts_add(Facts *facts, const Expr *low, Order order, const Expr *high) {
-  Fact fact = {exact_form(facts, low), exact_form(facts, high), order == ORDER_BELOW};
-  PUSH(facts->arena, &facts->known, fact);
+void prover_add(Prover *prover, const Expr *low, Order order, const Expr *high) {
+  Inequality fact = {exact_form(prover, low), exact_form(prover, high), order == ORDER_BELOW};
+  PUSH(prover->arena, &prover->known, fact);
   if (expr_is_op(low, OP_MAX))
     FOR_EACH (operand, low->operands)
-      facts_add(facts, operand, order, high);
+      prover_add(prover, operand, order, high);
   else if (expr_is_op(high, OP_MIN))
     FOR_EACH (operand, high->operands)
-      facts_add(facts, low, order, operand);
+      prover_add(prover, low, order, operand);
 }
 
-void facts_add_equal(Facts *facts, const Expr *a, const Expr *b) {
-  facts_add(facts, a, ORDER_AT_MOST, b);
-  facts_add(facts, b, ORDER_AT_MOST, a);
+void prover_add_equal(Prover *prover, const Expr *a, const Expr *b) {
+  prover_add(prover, a, ORDER_AT_MOST, b);
+  prover_add(prover, b, ORDER_AT_MOST, a);
 }
 
-void facts_add_range(Facts *facts, const Expr *value, const Expr *range) {
+void prover_add_range(Prover *prover, const Expr *value, const Expr *range) {
   const Expr *lo = range->operands.items[RANGE_LO], *hi = range->operands.items[RANGE_HI];
   int64_t step;
-  if (!range_step(facts->arena, range, &step))
+  if (!range_step(prover->arena, range, &step))
     return;
   if (expr_is_pure(lo))
-    facts_add(facts, step > 0 ? lo : value, ORDER_AT_MOST, step > 0 ? value : lo);
+    prover_add(prover, step > 0 ? lo : value, ORDER_AT_MOST, step > 0 ? value : lo);
   if (expr_is_pure(hi))
-    facts_add(facts, step > 0 ? value : hi, range->inclusive ? ORDER_AT_MOST : ORDER_BELOW, step > 0 ? hi : value);
+    prover_add(prover, step > 0 ? value : hi, range->inclusive ? ORDER_AT_MOST : ORDER_BELOW, step > 0 ? hi : value);
 }
 
 static const Expr *widen(Arena *arena, const Expr *expr) {
@@ -194,13 +194,13 @@ static const Expr *widen(Arena *arena, const Expr *expr) {
   return expr_is_integer(expr, &value) ? expr_index(arena, value) : expr_cast(arena, SCALAR_I64, expr);
 }
 
-void facts_add_condition(Facts *facts, const Expr *condition, bool holds) {
+void prover_add_condition(Prover *prover, const Expr *condition, bool holds) {
   if (condition->kind != EXPR_OP || condition->type.lanes > 1)
     return;
   Op op = condition->op;
   if (op == OP_NOT || op == (holds ? OP_AND : OP_OR)) {
     FOR_EACH (operand, condition->operands)
-      facts_add_condition(facts, operand, op == OP_NOT ? !holds : holds);
+      prover_add_condition(prover, operand, op == OP_NOT ? !holds : holds);
     return;
   }
   if (op < OP_EQUAL || op > OP_GREATER_EQUAL || !expr_is_pure(condition))
@@ -208,17 +208,17 @@ void facts_add_condition(Facts *facts, const Expr *condition, bool holds) {
   Scalar scalar = condition->operands.items[0]->type.scalar;
   if (!scalar_is_integer(scalar) || scalar == SCALAR_U64)
     return;
-  const Expr *left = widen(facts->arena, condition->operands.items[0]);
-  const Expr *right = widen(facts->arena, condition->operands.items[1]);
+  const Expr *left = widen(prover->arena, condition->operands.items[0]);
+  const Expr *right = widen(prover->arena, condition->operands.items[1]);
   bool ascends = (op == OP_LESS || op == OP_LESS_EQUAL) == holds, strict = (op == OP_LESS || op == OP_GREATER) == holds;
   if (op != OP_EQUAL && op != OP_NOT_EQUAL)
-    facts_add(facts, ascends ? left : right, strict ? ORDER_BELOW : ORDER_AT_MOST, ascends ? right : left);
+    prover_add(prover, ascends ? left : right, strict ? ORDER_BELOW : ORDER_AT_MOST, ascends ? right : left);
   else if ((op == OP_EQUAL) == holds)
-    facts_add_equal(facts, left, right);
+    prover_add_equal(prover, left, right);
 }
 
-bool facts_prove(Facts *facts, const Expr *low, Order order, const Expr *high) {
-  if (refutes(facts, exact_form(facts, high), order == ORDER_AT_MOST, exact_form(facts, low)))
+bool prover_proves(Prover *prover, const Expr *low, Order order, const Expr *high) {
+  if (refutes(prover, exact_form(prover, high), order == ORDER_AT_MOST, exact_form(prover, low)))
     return true;
   bool splits_low = expr_is_op(low, OP_MIN) || expr_is_op(low, OP_MAX);
   const Expr *split = splits_low ? low : high;
@@ -226,7 +226,7 @@ bool facts_prove(Facts *facts, const Expr *low, Order order, const Expr *high) {
     return false;
   bool needs_both = expr_is_op(split, splits_low ? OP_MAX : OP_MIN);
   FOR_EACH (operand, split->operands)
-    if (facts_prove(facts, splits_low ? operand : low, order, splits_low ? high : operand) != needs_both)
+    if (prover_proves(prover, splits_low ? operand : low, order, splits_low ? high : operand) != needs_both)
       return !needs_both;
   return needs_both;
 }
