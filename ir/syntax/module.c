@@ -1,30 +1,16 @@
 /* The top level of a file. Items are found first, and each is parsed and verified when it is first needed, so that
  * they may stand in any order and still enter the module after everything that they use. */
 #include "ir/build.h"
+#include "ir/interpret.h"
 #include "ir/syntax.h"
 #include "ir/syntax/parser.h"
 #include "ir/text.h"
 #include "ir/verify.h"
 #include "ir/walk.h"
 
-static void require(Parser *parser, bool verified) {
-  if (!verified)
+static void require(Parser *parser, bool succeeded) {
+  if (!succeeded)
     longjmp(parser->file->escape, 1);
-}
-
-/* The literal that a verified expression of only literals equals; else NULL. */
-static const Expr *fold(Arena *arena, const Expr *expr) {
-  if (expr->kind != EXPR_OP || expr->op >= OP_RANDOM)
-    return expr->kind == EXPR_LITERAL ? expr : NULL;
-  Value operands[3], value;
-  FOR_EACH (operand, expr->operands) {
-    const Expr *literal = fold(arena, operand);
-    if (!literal)
-      return NULL;
-    operands[operand_index] = literal->value;
-  }
-  bool defined = op_evaluate(expr->op, expr->type.scalar, LAST(expr->operands)->type.scalar, operands, &value);
-  return defined ? expr_literal(arena, expr->type.scalar, value) : NULL;
 }
 
 /* constant = "const" name [":" type extents] "=" expression */
@@ -38,8 +24,12 @@ static void parse_constant(Parser *parser) {
     parser_expected(parser, "the end of the constant");
   require(parser, verify_constant(constant, parser->file->diagnostic));
   /* Extents read no memory, and subscripts are analysed only if they read none. */
-  if (constant->extents.count == 0 && scalar_is_integer(constant->type.scalar))
-    parser->item->folded = fold(parser->arena, constant->initial);
+  if (constant->extents.count == 0 && scalar_is_integer(constant->type.scalar)) {
+    const void *contents = interpret_constant(parser->arena, constant, parser->file->diagnostic);
+    require(parser, contents != NULL);
+    parser->item->folded =
+        expr_literal(parser->arena, constant->type.scalar, value_load(constant->type.scalar, contents, 0));
+  }
   parser->item->constant = constant;
   PUSH(parser->arena, &parser->file->module.constants, constant);
 }

@@ -16,7 +16,7 @@ typedef struct {
   int call_depth;
   const Function *function;
   const Symbol *constant;
-  const Expr *folded; /* the literal that an integer constant equals, if that is known */
+  const Expr *folded; /* the literal that an integer constant equals */
 } Item;
 
 typedef struct Binding Binding;

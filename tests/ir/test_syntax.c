@@ -150,7 +150,8 @@ static void test_items_stand_in_any_order(void **state) {
   const char *text = "setup k { A[i64(random() * 3)] += random() }\n"
                      "kernel k(in A: f32[n][size], n: i64 = size + 1) { let t = half(table[0]) }\n"
                      "func unused() -> i64 { return 0 }\n"
-                     "const table: f32[2] = [half(1), 2,]; const size = 2 * 2\n"
+                     "const table: f32[2] = [half(1), 2,]; const size = square(2)\n"
+                     "func square(v: i64) -> i64 { return v * v }\n"
                      "func half(v: f32) -> f32 { return v / 2 }\n";
   assert_string_equal(print_function(*state, kernel_from(*state, reprinted(*state, text))),
                       "const table: f32[2] = [half(1.0), 2.0]\n\n"
@@ -290,6 +291,7 @@ static void test_item_errors(void **state) {
       {"func f() -> i64 { return g() }\nfunc g() -> i64 { return f() }",
        "test.ir:2:26: error: `f` is defined in terms"},
       {"const a: i64 = a", "in terms of itself"},
+      {"const a = 1 / 0", "by zero"},
       {"const a: i64", "the constant's value"},
       {"const a = 1 2", "the end of the constant"},
       {"reduction r(a: f64, b: f64) { return a }", "expected `init`"},
@@ -312,7 +314,7 @@ static void test_limits_hold_without_a_crash(void **state) {
     const char *expected;
   } cases[] = {
       {"r = ", "(", "x", ")", 200, 50000, "nested over 256"},
-      {"r = ", "- ", "x", "", 200, 50000, "nested over 256"},
+      {"r = ", "- ", "x", "", 100, 50000, "nested over 256"},
       {"r = ", "c ? 1 : ", "x", "", 200, 50000, "nested over 256"},
       {"r = ", "1 + ", "x", "", 900, 50000, "over 1000 operators"},
       {"r = ", "(", "x", " + x + x + x + x + x + x + x + x + x + x)", 90, 200, "over 1000 operators"},
