@@ -337,7 +337,7 @@ static void test_limits_hold_without_a_crash(void **state) {
   }
   Text calls = {.arena = *state};
   for (int i = 0; i < 1000; i++)
-    text_append(&calls, "func f%d() -> i64 { return %s }\n", i, i ? arena_format(*state, "f%d()", i - 1) : "0");
+    text_append(&calls, "func g%d() -> i64 { return %s }\n", i, i ? arena_format(*state, "g%d()", i - 1) : "0");
   assert_text_refused(*state, text_string(&calls), "over 64 deep");
 }
 
