@@ -1,7 +1,7 @@
+#include "ir/random.h"
 #include "ir/syntax.h"
 #include "ir/verify.h"
 #include "tests/support/support.h"
-#include "transforms/lower/lower.h"
 #include "transforms/realise/passes.h"
 #include "transforms/realise/realise.h"
 
@@ -277,6 +277,44 @@ static void test_nested_reductions_in_a_parallel_loop_do_not_race(void **state) 
                   "        y[i] += A[i][4 * s + l]; x += A[i][4 * s + l] }}}}}}");
 }
 
+static const char *random_guard(Arena *arena, uint64_t *seed) {
+  static const char *const sides[] = {"i", "j", "j", "i + j", "2 * j", "n - j", "min(i, j)", "floor_divide(j, 2)"};
+  static const char *const limits[] = {"0", "i", "n", "m", "n - i", "max(i, 3)"};
+  static const char *const comparisons[] = {"<", "<=", ">", ">=", "==", "!="};
+  const char *side = sides[random_below(seed, COUNT_OF(sides))], *limit = limits[random_below(seed, COUNT_OF(limits))];
+  const char *comparison = comparisons[random_below(seed, COUNT_OF(comparisons))];
+  return arena_format(arena, "%s %s %s + %d", side, comparison, limit, (int)random_below(seed, 5) - 2);
+}
+
+/* Opens three braces: the strips of 0 .. size, their lanes, and the guard on the last strip. */
+static const char *random_strips(Arena *arena, uint64_t *seed, const char *name, const char *size, const char *kind) {
+  int lanes = 2 + (int)random_below(seed, 3);
+  return arena_format(arena,
+                      "for %ss in 0 .. floor_divide(%s + %d, %d) { for %sl in 0 .. %d %s { let %s = %d * %ss + %sl;"
+                      "if %s < %s {",
+                      name, size, lanes - 1, lanes, name, lanes, kind, name, lanes, name, name, name, size);
+}
+
+static void test_random_guards_on_random_lanes(void **state) {
+  static const char *const kinds[] = {"jam", "unroll", "vector", "jam"};
+  Arena *arena = *state;
+  uint64_t seed = 7;
+  for (int trial = 0; trial < 300; trial++) {
+    int outer = (int)random_below(&seed, 3), inner = (int)random_below(&seed, 4);
+    const char *rows = random_strips(arena, &seed, "i", "m", kinds[outer]);
+    const char *columns = random_strips(arena, &seed, "j", "n", kinds[inner == 2 && outer == 2 ? 0 : inner]);
+    const char *guards[4];
+    for (int i = 0; i < COUNT_OF(guards); i++)
+      guards[i] = random_guard(arena, &seed);
+    const char *update = trial % 2 ? "t += A[i][max(j - 1, 0)]" : "for p in 0 .. j + 2 { if p < i { t += A[p][j] } }";
+    realised(arena, SHAPES,
+             arena_format(arena,
+                          "kernel k(m: i64, n: i64, in A: i32[m][n], inout B: i32[m][n]) { %s %s var t: i32 = 1;"
+                          "if %s && %s { %s } else if %s { t = 2 }; if %s { B[i][j] += t } }}} }}} }",
+                          rows, columns, guards[0], guards[1], update, guards[2], guards[3]));
+  }
+}
+
 static void test_refusals(void **state) {
   assert_refused(*state, "smaller unroll factors",
                  "kernel k(inout a: f64[1]) { for i in 0 .. 512 unroll { for j in 0 .. 512 unroll { a[0] += 1.0 }}}");
@@ -304,6 +342,7 @@ int main(void) {
       ARENA_TEST(test_a_reduction_that_updates_nothing_touches_nothing),
       ARENA_TEST(test_lane_partials_live_in_registers),
       ARENA_TEST(test_nested_reductions_in_a_parallel_loop_do_not_race),
+      ARENA_TEST(test_random_guards_on_random_lanes),
       ARENA_TEST(test_refusals),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

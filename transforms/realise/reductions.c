@@ -252,51 +252,71 @@ static Block reduce_on_lanes(Arena *arena, FpMode fp, const Stmt *stmt) {
   return before;
 }
 
-/* One thread's iterations as a serial loop: a contiguous run of them or, where their cost varies, every nth. */
-static const Stmt *share_of(Arena *arena, const Stmt *stmt, const Expr *share, Block *before, Block *inside) {
-  const Expr *const *bounds = stmt->value->operands.items;
-  const Expr *lo = block_bind(arena, before, "lo", bounds[RANGE_LO]), *step = bounds[RANGE_STEP];
-  Expr *range = expr_range(arena, lo, block_bind(arena, before, "hi", bounds[RANGE_HI]));
-  range->operands.items[RANGE_STEP] = step;
-  range->inclusive = stmt->value->inclusive;
-  const Expr *trips = block_bind(arena, before, "trips", expr_trip_count(arena, range));
-  const Expr *shares = expr_nullary(arena, OP_THREADS, TYPE_INDEX);
-  const Expr *each = block_bind(arena, before, "each", expr_binary(arena, OP_DIVIDE, trips, shares));
-  const Expr *extra = block_bind(arena, before, "extra", expr_binary(arena, OP_REMAINDER, trips, shares));
-  const Expr *count =
-      expr_binary(arena, OP_ADD, each, expr_cast(arena, SCALAR_I64, expr_binary(arena, OP_LESS, share, extra)));
-  const Expr *first = share;
-  if (stmt->loop.kind == LOOP_DYNAMIC)
-    step = expr_binary(arena, OP_MULTIPLY, step, shares);
-  else
-    first = expr_binary(arena, OP_ADD, expr_binary(arena, OP_MULTIPLY, share, each),
-                        expr_binary(arena, OP_MIN, share, extra));
-  first = block_bind(arena, inside, "first",
-                     expr_binary(arena, OP_ADD, lo, expr_binary(arena, OP_MULTIPLY, first, bounds[RANGE_STEP])));
+/* The source loop's iterations, for dividing among threads. */
+typedef struct {
+  const Expr *lo, *hi, *step;
+  const Expr *each, *extra; /* every share has `each` iterations, and the first `extra` have one more */
+} Division;
+
+static Division divide(Arena *arena, const Expr *range, Block *out) {
+  const Expr *const *bounds = range->operands.items, *shares = expr_nullary(arena, OP_THREADS, TYPE_INDEX);
+  Division division = {.lo = block_bind(arena, out, "lo", bounds[RANGE_LO]), .step = bounds[RANGE_STEP]};
+  division.hi = block_bind(arena, out, "hi", bounds[RANGE_HI]);
+  Expr *bound = expr_range(arena, division.lo, division.hi);
+  bound->operands.items[RANGE_STEP] = division.step;
+  bound->inclusive = range->inclusive;
+  const Expr *trips = block_bind(arena, out, "trips", expr_trip_count(arena, bound));
+  division.each = block_bind(arena, out, "each", expr_binary(arena, OP_DIVIDE, trips, shares));
+  division.extra = block_bind(arena, out, "extra", expr_binary(arena, OP_REMAINDER, trips, shares));
+  return division;
+}
+
+static const Expr *multiply_add(Arena *arena, const Expr *a, const Expr *b, const Expr *addend) {
+  return expr_binary(arena, OP_ADD, expr_binary(arena, OP_MULTIPLY, a, b), addend);
+}
+
+/* The loop, run serially over `count` iterations from iteration number `start`. */
+static Block run_of(Arena *arena, FpMode fp, const Stmt *stmt, Division division, const Expr *start,
+                    const Expr *count) {
+  Block out = {0};
+  const Expr *first = block_bind(arena, &out, "first", multiply_add(arena, start, division.step, division.lo));
   Stmt *loop = CLONE(arena, Stmt, stmt);
   loop->loop.kind = LOOP_SERIAL;
   loop->loop.runs = RUNS_MAYBE;
-  int64_t literal;
-  if (expr_is_integer(step, &literal) && literal == 1 && !range->inclusive) {
-    loop->value = expr_range(arena, first, block_bind(arena, inside, "end", expr_binary(arena, OP_ADD, first, count)));
-    return loop;
+  if (division.step->value.integer == 1 && !stmt->value->inclusive) {
+    const Expr *end = expr_binary(arena, OP_MIN, expr_binary(arena, OP_ADD, first, count), division.hi);
+    loop->value = expr_range(arena, first, block_bind(arena, &out, "end", end));
+  } else {
+    const Expr *turn = new_counter(arena, "turn");
+    loop->symbol = turn->symbol;
+    loop->value = expr_range(arena, expr_index(arena, 0), count);
+    loop->body = block_of(arena, stmt_let(arena, stmt->symbol, multiply_add(arena, turn, division.step, first)));
+    block_append(arena, &loop->body, stmt->body);
   }
-  const Expr *turn = new_counter(arena, "turn");
-  const Expr *value = expr_binary(arena, OP_ADD, first, expr_binary(arena, OP_MULTIPLY, turn, step));
-  loop->symbol = turn->symbol;
-  loop->value = expr_range(arena, expr_index(arena, 0), count);
-  loop->body = block_of(arena, stmt_let(arena, stmt->symbol, value));
-  block_append(arena, &loop->body, stmt->body);
-  return loop;
+  block_append(arena, &out, reduce_on_lanes(arena, fp, loop));
+  return out;
+}
+
+/* One thread's iterations: a contiguous run of them or, where their cost varies, every nth. */
+static Block share_of(Arena *arena, FpMode fp, const Stmt *stmt, Division division, const Expr *share) {
+  const Expr *longer = expr_cast(arena, SCALAR_I64, expr_binary(arena, OP_LESS, share, division.extra));
+  const Expr *count = expr_binary(arena, OP_ADD, division.each, longer);
+  if (stmt->loop.kind == LOOP_PARALLEL) {
+    const Expr *start = multiply_add(arena, share, division.each, expr_binary(arena, OP_MIN, share, division.extra));
+    return run_of(arena, fp, stmt, division, start, count);
+  }
+  const Expr *round = new_counter(arena, "round");
+  const Expr *start = multiply_add(arena, round, expr_nullary(arena, OP_THREADS, TYPE_INDEX), share);
+  Block body = run_of(arena, fp, stmt, division, start, expr_index(arena, 1));
+  return block_of(arena, stmt_for(arena, round->symbol, expr_index(arena, 0), count, body));
 }
 
 /* Each thread works on a result of its own, and so shares no cache line, until it hands that in at the end. */
 static Block reduce_on_threads(Arena *arena, FpMode fp, const Stmt *stmt) {
   const Expr *share = new_counter(arena, "share"), *shares = expr_nullary(arena, OP_THREADS, TYPE_INDEX);
   const Expr *zero = expr_index(arena, 0);
-  Block before = {0}, work = {0}, after = {0};
-  const Stmt *serial = share_of(arena, stmt, share, &before, &work);
-  block_append(arena, &work, reduce_on_lanes(arena, fp, serial));
+  Block before = {0}, after = {0};
+  Block work = share_of(arena, fp, stmt, divide(arena, stmt->value, &before), share);
   FOR_EACH (reduction, stmt->loop.reductions) {
     Footprint footprint = find_footprint(arena, fp, reduction, work);
     if (footprint.accesses == 0)
