@@ -26,6 +26,7 @@ int64_t loop_extent(const Nest *nest, const Node *loop, const Argument *argument
 double statement_instances(const Nest *nest, const Node *statement, const Argument *arguments);
 /* The statement's code, in terms of the source's counters. */
 const Stmt *statement_code(const Node *statement);
+bool statement_reads(const Node *statement, const char *array);
 
 #define STRIDE_IRREGULAR INT64_MAX
 

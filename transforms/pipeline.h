@@ -8,6 +8,7 @@ typedef struct {
   const Function *source;
   const Function *canonical; /* also the baseline, and the source order that generated code falls back on */
   const Nest *nest;
+  bool resident; /* the arrays already live on the GPU */
 } Prepared;
 
 const Prepared *pipeline_prepare(Arena *arena, const Function *kernel, FpMode fp, int vector_bytes,
@@ -19,5 +20,6 @@ const Nest *pipeline_schedule(Arena *arena, const Prepared *prepared, StepList s
 const Function *pipeline_run(Arena *arena, const Prepared *prepared, StepList steps, Diagnostic *diagnostic);
 
 /* Fails with FAILURE_INPUT, naming the access and a counter value, if a subscript that does not depend on data leaves
- * its array with these arguments. Runs nothing, and takes no longer for large sizes. */
-bool pipeline_check_bounds(const Prepared *prepared, const Argument *arguments, Diagnostic *diagnostic);
+ * its array with these arguments. Runs nothing, and takes no longer for large sizes. `complete`, unless NULL, says
+ * whether every access could be judged. */
+bool pipeline_check_bounds(const Prepared *prepared, const Argument *arguments, bool *complete, Diagnostic *diagnostic);

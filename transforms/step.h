@@ -18,7 +18,7 @@ typedef struct {
   FieldKind kind;
   bool list, required;
   int64_t least, most;
-  const char *words[4];
+  const char *words[6];
 } Field;
 
 enum { MAX_FIELDS = 6 };

@@ -1,0 +1,40 @@
+#include "transforms/nest.h"
+
+#include "transforms/polyhedral/legality.h"
+#include "transforms/polyhedral/model.h"
+
+enum { MAX_LOOP_DEPTH = 64, MAX_LOOPS = 10000 };
+
+const Nest *nest_create(Arena *arena, const Function *kernel, int vector_bytes, Diagnostic *diagnostic) {
+  Model *model = model_build(arena, kernel, diagnostic);
+  if (!model)
+    return NULL;
+  Nest nest = {.arena = arena, .model = model, .kernel = kernel, .root = model->source, .vector_bytes = vector_bytes};
+  nest.distances = NEW(arena, DistanceCache *);
+  return CLONE(arena, Nest, &nest);
+}
+
+static bool check_size(const Nest *nest, const Step *step, Diagnostic *diagnostic) {
+  NodeList loops = node_collect(nest->arena, nest->root, NODE_LOOP);
+  FOR_EACH (loop, loops)
+    if (node_depth(loop) >= MAX_LOOP_DEPTH)
+      return step_refuse(step, diagnostic, "loops would nest past the limit of %d", MAX_LOOP_DEPTH);
+  return loops.count <= MAX_LOOPS || step_refuse(step, diagnostic, "there would be over %d loops", MAX_LOOPS);
+}
+
+Nest *nest_apply_unchecked(Arena *arena, const Nest *nest, const Step *step, Diagnostic *diagnostic) {
+  Nest *next = CLONE(arena, Nest, nest);
+  next->arena = arena;
+  next->root = node_clone(arena, nest->root);
+  next->hoisting.capacity = next->specialisations.capacity = 0;
+  next->distances = CLONE(arena, DistanceCache *, nest->distances);
+  model_begin(nest->model);
+  bool applied = step_validate(step, diagnostic) && step->type->apply(next, step, diagnostic) &&
+                 check_size(next, step, diagnostic);
+  return applied ? next : NULL;
+}
+
+const Nest *nest_apply(Arena *arena, const Nest *nest, const Step *step, Diagnostic *diagnostic) {
+  Nest *next = nest_apply_unchecked(arena, nest, step, diagnostic);
+  return next && nest_check(next, step, diagnostic) ? next : NULL;
+}

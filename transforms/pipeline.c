@@ -1,0 +1,45 @@
+#include "transforms/pipeline.h"
+
+#include "ir/verify.h"
+#include "transforms/lower/lower.h"
+#include "transforms/polyhedral/sizes.h"
+#include "transforms/realise/realise.h"
+#include "transforms/specialize.h"
+
+static const Function *verified(const Function *function, Stage stage, Diagnostic *diagnostic) {
+  return function && verify_function(function, stage, diagnostic) ? function : NULL;
+}
+
+const Prepared *pipeline_prepare(Arena *arena, const Function *kernel, FpMode fp, int vector_bytes,
+                                 Diagnostic *diagnostic) {
+  Prepared *prepared = NEW(arena, Prepared);
+  prepared->source = kernel;
+  prepared->canonical = verified(lower_function(arena, kernel, fp, diagnostic), STAGE_CANONICAL, diagnostic);
+  prepared->nest = prepared->canonical ? nest_create(arena, prepared->canonical, vector_bytes, diagnostic) : NULL;
+  return prepared->nest ? prepared : NULL;
+}
+
+const Nest *pipeline_schedule(Arena *arena, const Prepared *prepared, StepList steps, Diagnostic *diagnostic) {
+  const Nest *nest = prepared->nest;
+  for (int i = 0; nest && i < steps.count; i++)
+    nest = nest_apply(arena, nest, steps.items[i], diagnostic);
+  return nest;
+}
+
+const Function *pipeline_run(Arena *arena, const Prepared *prepared, StepList steps, Diagnostic *diagnostic) {
+  const Nest *nest = pipeline_schedule(arena, prepared, steps, diagnostic);
+  const Function *function =
+      nest ? verified(nest_generate(arena, nest, diagnostic), STAGE_SCHEDULED, diagnostic) : NULL;
+  if (!function)
+    return NULL;
+  function = specialize_function(arena, function, nest->specialisations);
+  function = realise_function(arena, function, diagnostic);
+  for (int i = 0; function && i < nest->hoisting.count; i++)
+    function = licm_function(arena, function, nest->hoisting.items[i]);
+  return verified(function, STAGE_REALISED, diagnostic);
+}
+
+bool pipeline_check_bounds(const Prepared *prepared, const Argument *arguments, bool *complete,
+                           Diagnostic *diagnostic) {
+  return nest_check_bounds(prepared->nest, arguments, complete, diagnostic);
+}

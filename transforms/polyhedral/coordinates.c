@@ -1,0 +1,214 @@
+#include "transforms/polyhedral/coordinates.h"
+
+#include "transforms/polyhedral/affine.h"
+#include "transforms/polyhedral/bounds.h"
+#include "transforms/polyhedral/dependence.h"
+
+/* The statement's own placement, to change. */
+static Placement *replace(Arena *arena, Node *statement) {
+  Placement *placement = NEW(arena, Placement);
+  placement->domain = statement->placement->domain;
+  FOR_EACH (coordinate, statement->placement->coordinates)
+    PUSH(arena, &placement->coordinates, coordinate);
+  statement->placement = placement;
+  return placement;
+}
+
+/* Takes the coordinate. */
+static void insert_coordinate(Arena *arena, Placement *placement, int at, isl_pw_aff *coordinate) {
+  PUSH(arena, &placement->coordinates, NULL);
+  for (int i = placement->coordinates.count - 1; i > at; i--)
+    placement->coordinates.items[i] = placement->coordinates.items[i - 1];
+  placement->coordinates.items[at] = KEEP(arena, coordinate);
+}
+
+static void transform(Nest *nest, Node *loop, int64_t factor, int64_t amount) {
+  NodeList statements = node_collect(nest->arena, loop, NODE_STATEMENT);
+  FOR_EACH (statement, statements) {
+    isl_pw_aff **coordinate = &replace(nest->arena, statement)->coordinates.items[node_depth(loop)];
+    *coordinate = KEEP(nest->arena, function_offset(function_scale(COPY(*coordinate), factor), amount));
+  }
+}
+
+void coordinate_shift(Nest *nest, Node *loop, int64_t amount) {
+  transform(nest, loop, 1, amount);
+}
+
+void coordinate_negate(Nest *nest, Node *loop) {
+  transform(nest, loop, -1, 0);
+}
+
+/* Takes the function, of the positions of some outermost loops, and gives it the statement's instances instead. */
+static isl_pw_aff *at_positions(isl_pw_aff *function, const Node *statement, AffineList positions) {
+  isl_set *domain = statement->placement->domain;
+  int rank = function ? isl_pw_aff_dim(function, isl_dim_in) : 0;
+  isl_space *space = isl_space_add_dims(isl_space_from_domain(isl_set_get_space(domain)), isl_dim_out, rank);
+  isl_multi_pw_aff *all = isl_multi_pw_aff_zero(space);
+  for (int i = 0; i < rank && i < positions.count; i++)
+    all = isl_multi_pw_aff_set_at(all, i, COPY(positions.items[i]));
+  return isl_pw_aff_coalesce(isl_pw_aff_gist(isl_pw_aff_pullback_multi_pw_aff(function, all), COPY(domain)));
+}
+
+/* The loop's first position, and the one after its last: never the smaller, even where the loop is empty. */
+typedef struct {
+  isl_pw_aff *first, *after;
+} Ends;
+
+static bool find_ends(Arena *arena, const Node *loop, Ends *ends) {
+  Bounds bounds;
+  if (!bounds_find(arena, KEEP(arena, loop_points(arena, loop)), NULL, &bounds))
+    return false;
+  ends->first = KEEP(arena, bounds_tightest(bounds, BOUND_LOWER));
+  ends->after =
+      KEEP(arena, isl_pw_aff_max(COPY(ends->first), function_offset(bounds_tightest(bounds, BOUND_UPPER), 1)));
+  return true;
+}
+
+/* The statement's coordinates in `innermost` and the loops around that, whether or not it is inside them. */
+static bool coordinates_along(Arena *arena, const Node *statement, const Node *innermost, AffineList *coordinates) {
+  NodeList path = node_loops(arena, innermost);
+  PUSH(arena, &path, (Node *)innermost);
+  int shared = node_inner_depth(node_common_ancestor(statement, innermost));
+  AffineList positions = shared < path.count ? node_positions(arena, statement, shared) : (AffineList){0};
+  *coordinates = (AffineList){0};
+  for (int i = 0; i < shared; i++)
+    PUSH(arena, coordinates, statement->placement->coordinates.items[i]);
+  for (int i = shared; i < path.count; i++) {
+    Ends ends;
+    if (!find_ends(arena, path.items[i], &ends))
+      return false;
+    isl_pw_aff *end = node_precedes(statement, innermost) ? ends.first : ends.after;
+    PUSH(arena, &positions, KEEP(arena, at_positions(COPY(end), statement, positions)));
+    PUSH(arena, coordinates, KEEP(arena, function_scale(COPY(LAST(positions)), path.items[i]->stride)));
+  }
+  return true;
+}
+
+/* For each statement. All are found before any changes, since the ends of loops follow from their statements. */
+static AffineList *coordinates_of_all(Arena *arena, NodeList statements, const Node *innermost) {
+  AffineList *all = NEW_ARRAY(arena, AffineList, statements.count);
+  for (int i = 0; i < statements.count; i++)
+    if (!coordinates_along(arena, statements.items[i], innermost, &all[i]))
+      return NULL;
+  return all;
+}
+
+bool coordinate_add(Nest *nest, Node *loop, int64_t factor, const Node *other) {
+  Arena *arena = nest->arena;
+  NodeList statements = node_collect(arena, loop, NODE_STATEMENT);
+  const AffineList *along = coordinates_of_all(arena, statements, other);
+  for (int i = 0; along && i < statements.count; i++) {
+    isl_pw_aff **coordinate = &replace(arena, statements.items[i])->coordinates.items[node_depth(loop)];
+    *coordinate = KEEP(arena, isl_pw_aff_add(COPY(*coordinate), function_scale(COPY(LAST(along[i])), factor)));
+  }
+  return along != NULL;
+}
+
+bool coordinate_diagonal(Nest *nest, NodeList loops, const Node *innermost) {
+  Arena *arena = nest->arena;
+  Node *first = loops.items[0];
+  NodeList statements = node_collect(arena, first, NODE_STATEMENT);
+  const AffineList *along = coordinates_of_all(arena, statements, innermost);
+  for (int i = 0; along && i < statements.count; i++) {
+    isl_pw_aff *sum = function_constant(statements.items[i]->placement->domain, 0);
+    FOR_EACH (loop, loops)
+      sum = isl_pw_aff_add(sum, function_floor_divide(COPY(along[i].items[node_depth(loop)]), loop->stride));
+    replace(arena, statements.items[i])->coordinates.items[node_depth(first)] = KEEP(arena, sum);
+  }
+  first->stride = 1;
+  return along != NULL;
+}
+
+bool coordinates_tile(Nest *nest, NodeList loops, Node *outermost, const Node *innermost, const int64_t *sizes) {
+  Arena *arena = nest->arena;
+  NodeList statements = node_collect(arena, outermost, NODE_STATEMENT);
+  const AffineList *along = coordinates_of_all(arena, statements, innermost);
+  for (int i = 0; along && i < statements.count; i++) {
+    Placement *placement = replace(arena, statements.items[i]);
+    for (int k = 0; k < loops.count; k++) {
+      isl_pw_aff *tile = function_floor_divide(COPY(along[i].items[node_depth(loops.items[k])]), sizes[k]);
+      insert_coordinate(arena, placement, node_depth(outermost) + k, function_scale(tile, sizes[k]));
+    }
+  }
+  return along != NULL;
+}
+
+bool coordinates_sink(Nest *nest, Node *loop) {
+  Arena *arena = nest->arena;
+  Node *parent = loop->parent;
+  NodeList statements = node_collect(arena, parent, NODE_STATEMENT), siblings = parent->children;
+  const AffineList *along = coordinates_of_all(arena, statements, loop);
+  if (!along)
+    return false;
+  for (int i = 0; i < statements.count; i++)
+    if (!node_within(statements.items[i], loop))
+      insert_coordinate(arena, replace(arena, statements.items[i]), node_depth(loop), COPY(LAST(along[i])));
+  int position = node_position(loop);
+  node_splice(arena, loop, 0, 0, (NodeList){.items = siblings.items, .count = position});
+  node_splice(arena, loop, loop->children.count, 0,
+              (NodeList){.items = siblings.items + position + 1, .count = siblings.count - position - 1});
+  node_splice(arena, parent, 0, siblings.count, (NodeList){.items = &loop, .count = 1});
+  return true;
+}
+
+void coordinates_permute(Nest *nest, Node *outermost, const int *order, int count) {
+  NodeList statements = node_collect(nest->arena, outermost, NODE_STATEMENT);
+  FOR_EACH (statement, statements) {
+    AffineList old = statement->placement->coordinates;
+    Placement *placement = replace(nest->arena, statement);
+    for (int i = 0; i < count; i++)
+      placement->coordinates.items[i] = old.items[order[i]];
+  }
+}
+
+struct Cut {
+  isl_pw_aff *coordinate; /* of the outer positions */
+};
+
+const Cut *cut_at(Nest *nest, const Node *loop, SymbolList counters, const Expr *value) {
+  Arena *arena = nest->arena;
+  isl_set *outside =
+      KEEP(arena, isl_set_add_dims(isl_set_from_params(COPY(nest->model->assumed)), isl_dim_set, counters.count));
+  isl_pw_aff *counter = affine_value(
+      &(AffineScope){.model = nest->model, .arena = arena, .counters = counters, .domain = outside}, value);
+  if (!counter)
+    return NULL;
+  isl_multi_pw_aff *values = isl_multi_pw_aff_identity_on_domain_space(isl_set_get_space(outside));
+  NodeList loops = node_loops(arena, loop);
+  for (int i = 0; i < loops.count; i++) {
+    int64_t scale = loops.items[i]->descending ? -loops.items[i]->stride : loops.items[i]->stride;
+    values = isl_multi_pw_aff_set_at(values, i, function_scale(function_dimension(outside, i), scale));
+  }
+  counter = isl_pw_aff_pullback_multi_pw_aff(counter, values);
+  return CLONE(arena, Cut, &(Cut){KEEP(arena, loop->descending ? isl_pw_aff_neg(counter) : counter)});
+}
+
+const Cut *cut_from_end(Nest *nest, const Node *loop, bool last, int64_t count) {
+  Ends ends;
+  if (!find_ends(nest->arena, loop, &ends))
+    return NULL;
+  isl_pw_aff *position = function_offset(COPY(last ? ends.after : ends.first), last ? -count : count);
+  return CLONE(nest->arena, Cut, &(Cut){KEEP(nest->arena, function_scale(position, loop->stride))});
+}
+
+void coordinates_restrict(Nest *nest, Node *loop, const Cut *cut, bool before) {
+  Arena *arena = nest->arena;
+  int depth = node_depth(loop);
+  NodeList statements = node_collect(arena, loop, NODE_STATEMENT);
+  FOR_EACH (statement, statements) {
+    isl_pw_aff *limit = at_positions(COPY(cut->coordinate), statement, node_positions(arena, statement, depth));
+    Placement *placement = replace(arena, statement);
+    isl_set *side = (before ? isl_pw_aff_lt_set : isl_pw_aff_ge_set)(COPY(placement->coordinates.items[depth]), limit);
+    placement->domain = KEEP(arena, isl_set_coalesce(isl_set_intersect(COPY(placement->domain), side)));
+    if (isl_set_is_empty(placement->domain) == isl_bool_true)
+      statement->placement = NULL;
+  }
+}
+
+bool loop_is_bounded(const Nest *nest, const Node *loop, int64_t *trips) {
+  Window window = {0};
+  isl_set *points = KEEP(nest->arena, loop_points(nest->arena, loop));
+  bool bounded = isl_set_is_empty(points) == isl_bool_true || window_find(nest->arena, points, &window);
+  *trips = window.size;
+  return bounded;
+}

@@ -1,0 +1,38 @@
+/* Which instances must keep their order, and how far apart a schedule puts them. */
+#pragma once
+
+#include "transforms/polyhedral/model.h"
+
+typedef struct {
+  const Access *source, *target; /* one pair of accesses that has this relation */
+  isl_map *relation;      /* every pair of instances in source order that touch one element, one of them writing */
+  const Reduction *freed; /* if both belong to this reduction, and so may be swapped but not overlap in time */
+} Dependence;
+
+/* A dependence between two statement nodes: the target's positions less the source's, in their outermost loops.
+ * A position is a coordinate divided by its loop's stride, so it counts iterations. */
+typedef struct {
+  const Node *source, *target;
+  const Dependence *dependence;
+  isl_set *vectors; /* never empty */
+} Distance;
+typedef LIST(Distance) DistanceList;
+
+/* Appends those from `source` to `target`, over `depth` loops that each has around it, shared or not. */
+void distances_between(Arena *arena, const Nest *nest, const Node *source, const Node *target, int depth,
+                       DistanceList *distances);
+/* Over the loops that each pair shares. */
+DistanceList distances_among(Arena *arena, const Nest *nest, NodeList statements);
+DistanceList distances_under(Arena *arena, const Nest *nest, const Node *node);
+
+/* These take the vectors. Those that are 0 in the first `depth` dimensions; those that are not 0 in one. */
+isl_set *vectors_within(isl_set *vectors, int depth);
+isl_set *vectors_crossing(isl_set *vectors, int dimension);
+/* Whether the loop, or one collapsed into it, would carry the distance if it stood just inside `depth` loops. */
+bool distance_is_carried(const Distance *distance, const Node *loop, int depth);
+
+/* The statement's positions in its `depth` outermost loops, and the map to them from its instances. */
+AffineList node_positions(Arena *arena, const Node *statement, int depth);
+isl_map *node_schedule(Arena *arena, const Node *statement, int depth);
+/* The positions, in the loop and those around it, at which some statement inside it may run. Without strides. */
+isl_set *loop_points(Arena *arena, const Node *loop);

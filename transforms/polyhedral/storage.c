@@ -1,0 +1,213 @@
+/* The model gives every iteration its own copy of a local. This gives it only as many as are alive at once.
+ *
+ *   for i { for j { var s = 0; for p { s += .. }; C[i][j] = s } }
+ *
+ * keeps its scalar under interchange of i and j, gets one element for each point of a tile if it is cut inside the
+ * tile, and in that case lives in C[i][j] itself if nothing else looks at C. */
+#include "ir/build.h"
+#include "transforms/polyhedral/bounds.h"
+#include "transforms/polyhedral/draft.h"
+
+typedef struct {
+  const Local *local;
+  NodeList users;
+  isl_map **elements; /* for each user: from its points to the copy and element that it touches */
+} Usage;
+
+static isl_map *elements_touched(const Node *user, const Local *local) {
+  isl_map *touched = NULL;
+  FOR_EACH (access, user->statement->accesses)
+    if (access->local == local)
+      touched = touched ? isl_map_union(touched, COPY(access->relation)) : COPY(access->relation);
+  isl_map *copy = map_range_prefix(isl_set_identity(COPY(user->statement->domain)), local->depth);
+  return isl_map_apply_domain(isl_map_flat_range_product(copy, touched), COPY(user->draft->schedule));
+}
+
+static Usage find_usage(Arena *arena, NodeList statements, const Local *local) {
+  Usage usage = {.local = local};
+  FOR_EACH (node, statements) {
+    bool uses = false;
+    if (node->statement)
+      FOR_EACH (access, node->statement->accesses)
+        uses |= access->local == local;
+    if (uses)
+      PUSH(arena, &usage.users, node);
+  }
+  usage.elements = NEW_ARRAY(arena, isl_map *, usage.users.count);
+  for (int i = 0; i < usage.users.count; i++)
+    usage.elements[i] = KEEP(arena, elements_touched(usage.users.items[i], local));
+  return usage;
+}
+
+/* From each element to the iterations of the `depth` outermost loops that touch it. */
+static isl_map *iterations_touching(const Usage *usage, int depth) {
+  isl_map *all = NULL;
+  for (int i = 0; i < usage->users.count; i++) {
+    isl_map *own = map_range_prefix(isl_map_reverse(COPY(usage->elements[i])), depth);
+    all = all ? isl_map_union(all, own) : own;
+  }
+  return isl_map_coalesce(all);
+}
+
+/* The innermost node in whose body each element lives and dies. */
+static Node *find_scope(Arena *arena, const Usage *usage) {
+  Node *scope = usage->users.items[0];
+  FOR_EACH (user, usage->users)
+    scope = node_common_ancestor(scope, user);
+  for (; scope->parent; scope = scope->parent) {
+    bool has_body =
+        scope->kind != NODE_STATEMENT && scope->kind != NODE_BRANCH && !scope->children.items[0]->marks.collapsed;
+    if (has_body &&
+        isl_map_is_single_valued(KEEP(arena, iterations_touching(usage, node_inner_depth(scope)))) == isl_bool_true)
+      break;
+  }
+  return scope;
+}
+
+typedef struct {
+  const Local *local;
+  const Symbol *symbol;
+  const Expr *alias; /* if the local lives in this element of another array */
+  LIST(int) kept;    /* the dimensions, the copy's and then the local's own, that remain */
+  ExprList origins;
+  const Statement *user;
+} Layout;
+
+static Layout find_layout(Generator *generator, const Usage *usage, const Node *scope) {
+  Arena *arena = generator->arena;
+  const Symbol *source = usage->local->symbol;
+  Symbol *symbol = CLONE(arena, Symbol, source);
+  symbol->extents = (ExprList){0};
+  Layout layout = {.local = usage->local, .symbol = symbol};
+  int depth = node_inner_depth(scope), copy_rank = usage->local->depth, rank = copy_rank + source->extents.count;
+  isl_map *alive = KEEP(arena, isl_map_reverse(iterations_touching(usage, depth)));
+  if (source->extents.count == 0 && isl_map_is_single_valued(alive) == isl_bool_true)
+    return layout;
+  for (int i = 0; i < rank; i++) {
+    isl_map *one = isl_map_project_out(map_range_prefix(COPY(alive), i + 1), isl_dim_out, 0, i);
+    isl_set *points = KEEP(arena, isl_set_remove_divs(isl_set_flatten(isl_map_wrap(one))));
+    Span span = {expr_index(arena, 0), i < copy_rank ? NULL : source->extents.items[i - copy_rank]};
+    Window window;
+    int64_t count = INT64_MAX;
+    if (i < copy_rank)
+      span = draft_span(generator, points);
+    else if (window_find(arena, points, &window) && (!expr_is_integer(span.count, &count) || window.size < count))
+      span = (Span){translate_function(&generator->translator, window.first), expr_index(arena, window.size)};
+    if (expr_is_integer(span.count, &count) && count == 1)
+      continue;
+    PUSH(arena, &layout.kept, i);
+    PUSH(arena, &layout.origins, span.first);
+    PUSH(arena, &symbol->extents, span.count);
+  }
+  return layout;
+}
+
+/* The statement that ends each copy's life by storing into its own element of an array, or NULL. */
+static const Statement *final_store(const Usage *usage) {
+  const Statement *last = usage->users.items[0]->statement;
+  FOR_EACH (user, usage->users)
+    last = user->statement->number > last->number ? user->statement : last;
+  const Local *local = usage->local;
+  const Access *store = LAST(last->accesses);
+  if (local->symbol->extents.count || last->code->kind != STMT_ASSIGN || last->counters.count != local->depth ||
+      store->local || !store->affine || !types_equal(store->load->type, local->symbol->type) ||
+      isl_map_is_injective(store->relation) != isl_bool_true)
+    return NULL;
+  FOR_EACH (user, usage->users) {
+    const Node *guard = statement_guard(last);
+    isl_set *copies = set_prefix(COPY(user->statement->domain), local->depth);
+    if ((guard && !node_within(user->statement->node, guard)) ||
+        set_has_points(isl_set_subtract(copies, COPY(last->domain))))
+      return NULL;
+  }
+  return last;
+}
+
+/* Whether nothing but the store touches its array while a copy is alive. */
+static bool array_is_idle(Generator *generator, const Usage *usage, const Node *scope, const Statement *store) {
+  const Symbol *array = store->code->target->symbol;
+  FOR_EACH (alias, generator->aliases)
+    if (alias.renamed == array)
+      return false;
+  int first = scope->children.count, last = 0;
+  for (int i = 0; i < scope->children.count; i++)
+    FOR_EACH (user, usage->users)
+      if (node_within(user, scope->children.items[i])) {
+        first = i < first ? i : first;
+        last = i;
+      }
+  for (int i = first; i <= last; i++) {
+    NodeList statements = node_collect(generator->arena, scope->children.items[i], NODE_STATEMENT);
+    FOR_EACH (node, statements)
+      if (node->statement != store && block_uses((Block){.items = &node->draft->code, .count = 1}, array))
+        return false;
+  }
+  return !expr_uses(store->code->value, array);
+}
+
+static const Expr *relocate(Rewriter *rewriter, const Expr *expr) {
+  const Layout *layout = rewriter->context;
+  Arena *arena = rewriter->arena;
+  if (expr->kind != EXPR_LOAD || expr->symbol != layout->local->symbol)
+    return NULL;
+  if (layout->alias)
+    return layout->alias;
+  expr = rewrite_operands(rewriter, expr);
+  Expr *load = CLONE(arena, Expr, expr);
+  load->symbol = layout->symbol;
+  load->operands = (ExprList){0};
+  for (int i = 0; i < layout->kept.count; i++) {
+    int own = layout->kept.items[i] - layout->local->depth;
+    const Expr *subscript =
+        own >= 0 ? expr->operands.items[own] : expr_read(arena, layout->user->counters.items[layout->kept.items[i]]);
+    PUSH(arena, &load->operands, expr_binary(arena, OP_SUBTRACT, subscript, layout->origins.items[i]));
+  }
+  return load;
+}
+
+static void relocate_user(Arena *arena, Node *user, Layout layout) {
+  layout.user = user->statement;
+  Rewriter rewriter = {.arena = arena, .expr = relocate, .context = &layout};
+  rewriter_rename(&rewriter, layout.local->symbol, layout.symbol);
+  user->draft->code = rewrite_children(&rewriter, user->draft->code);
+  for (Node *loop = user->parent; loop; loop = loop->parent)
+    for (int i = 0; i < loop->draft->reductions.count; i++)
+      if (loop->draft->reductions.items[i].symbol == layout.local->symbol)
+        loop->draft->reductions.items[i].symbol = layout.symbol;
+}
+
+static void place_local(Generator *generator, NodeList statements, const Local *local) {
+  Arena *arena = generator->arena;
+  Usage usage = find_usage(arena, statements, local);
+  if (usage.users.count == 0)
+    return;
+  Node *scope = find_scope(arena, &usage);
+  Layout layout = find_layout(generator, &usage, scope);
+  const Statement *store = layout.kept.count ? final_store(&usage) : NULL;
+  if (store && array_is_idle(generator, &usage, scope, store)) {
+    layout.alias = store->code->target;
+    layout.symbol = layout.alias->symbol;
+    PUSH(arena, &generator->aliases, (Replacement){.symbol = local->symbol, .renamed = layout.symbol});
+  } else {
+    PUSH(arena, &scope->draft->declared, layout.symbol);
+  }
+  FOR_EACH (user, usage.users)
+    relocate_user(arena, user, layout);
+}
+
+void generator_place_storage(Generator *generator) {
+  Arena *arena = generator->arena;
+  NodeList statements = node_collect(arena, generator->root, NODE_STATEMENT);
+  Block untouched = {0};
+  FOR_EACH (node, statements)
+    if (!node->statement)
+      PUSH(arena, &untouched, node->draft->code);
+  Effects shared = block_effects(arena, untouched);
+  FOR_EACH (local, generator->nest->model->locals) {
+    bool as_written = symbols_contain(shared.read, local->symbol) || symbols_contain(shared.written, local->symbol);
+    if (as_written && local->depth == 0)
+      PUSH(arena, &generator->root->draft->declared, local->symbol);
+    else
+      place_local(generator, statements, local);
+  }
+}

@@ -1,0 +1,33 @@
+/* Runs the iterations of permutable loops, usually grid loops, diagonal by diagonal, each diagonal on threads.
+ *
+ *   for a in 0 .. m          for a in 0 .. m + n - 1
+ *     for b in 0 .. n   =>     for b in max(0, a - m + 1) .. min(n, a + 1) parallel
+ *       S(a, b)                  S(a - b, b)
+ *
+ * Keeps the handles: the first loop counts diagonals, and the second is parallel. */
+#include "transforms/polyhedral/coordinates.h"
+#include "transforms/steps/steps.h"
+
+static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
+  NodeList loops;
+  Node *outermost, *innermost;
+  if (!step_loops(nest, step, "loops", &loops, diagnostic) ||
+      !step_find_span(step, loops, &outermost, &innermost, diagnostic))
+    return false;
+  if (loops.count < 2 || outermost != loops.items[0])
+    return step_refuse(step, diagnostic, "it needs two nested loops or more, the outermost first");
+  FOR_EACH (loop, loops)
+    if (!step_may_reshape(step, loop, diagnostic))
+      return false;
+  if (!coordinate_diagonal(nest, loops, innermost))
+    return step_refuse_unbounded(step, diagnostic);
+  loops.items[1]->marks.kind = LOOP_PARALLEL;
+  return true;
+}
+
+const StepType wavefront_step = {
+    .name = "wavefront",
+    .summary = "run nested loops diagonal by diagonal, each diagonal on threads",
+    .fields = {LOOPS_FIELD("loops")},
+    .apply = apply,
+};
