@@ -1,0 +1,119 @@
+/* The lab and its runners. This program is its own runner, as `tune` is. */
+#include "ir/text.h"
+#include "tests/support/command.h"
+#include "tests/tuner/kernels.h"
+#include "tuner/lab.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const Effort brief = {.limit = INFINITY, .compile_limit = INFINITY, .best = INFINITY};
+
+static Lab *lab_for(Arena *arena, const char *text, FpMode fp, const char *settings) {
+  Kernel *kernel = CLONE(arena, Kernel, &((Kernel){.function = kernel_from(arena, text), .text = text, .fp = fp}));
+  Diagnostic diagnostic;
+  const Prepared *prepared = pipeline_prepare(arena, kernel->function, fp, 16, &diagnostic);
+  assert_ok(prepared, &diagnostic);
+  LabOptions options = lab_options(NEW(arena, Options), kernel, prepared, settings_from(arena, settings));
+  options.threads = 2;
+  Lab *lab = lab_open(arena, &options, &diagnostic);
+  assert_ok(lab, &diagnostic);
+  return lab;
+}
+
+static Result timed(Arena *arena, Lab *lab, const char *steps, Effort effort) {
+  Result result;
+  assert_true(lab_perform(lab, ACTION_TIME, steps_from(arena, steps), effort, &result));
+  return result;
+}
+
+static Result collected(Arena *arena, Lab *lab, const char *steps) {
+  Result result;
+  int ticket = 0;
+  lab_submit(lab, 7, steps_from(arena, steps), brief);
+  assert_true(lab_collect(lab, brief, INFINITY, &ticket, &result));
+  assert_int_equal(ticket, 7);
+  return result;
+}
+
+static void test_one_wrong_bit_is_found(void **state) {
+  Lab *lab = lab_for(*state, PRODUCT, FP_FMA, "");
+  assert_int_equal(timed(*state, lab, "", brief).outcome, OUTCOME_OK);
+  Result result = timed(*state, lab, "parallel loop=i", brief);
+  assert_int_equal(result.outcome, OUTCOME_OK);
+  assert_true(result.small_sizes >= 6);
+  ((uint64_t *)lab_workload(lab)->expected[6].data)[2 * 48 + 5] ^= 1;
+  result = timed(*state, lab, "parallel loop=i", brief);
+  assert_int_equal(result.outcome, OUTCOME_WRONG);
+  assert_contains(result.diagnostic.message, "C[2][5] is");
+}
+
+static void test_only_what_a_freed_sum_reaches_has_a_tolerance(void **state) {
+  Lab *lab = lab_for(*state,
+                     "kernel k(n: i64 = 1000, in x: f64[n], out mean: f64, out y: f64[n]) { var s: f64 = 0.0\n"
+                     "  for i in 0 .. n reduce(+: s) { s += x[i]; y[i] = x[i] / 3.0 }\n  mean = s / f64(n) }",
+                     FP_FMA, "");
+  assert_int_equal(timed(*state, lab, "", brief).outcome, OUTCOME_OK);
+  const double *tolerances = lab_workload(lab)->reference->tolerances;
+  assert_true(tolerances[2] > 0 && tolerances[2] < 1e-11 && tolerances[3] == 0);
+  assert_int_equal(timed(*state, lab, "vectorize loop=i width=4", brief).outcome, OUTCOME_OK);
+  *(double *)lab_workload(lab)->expected[2].data += 1e-9;
+  assert_int_equal(timed(*state, lab, "vectorize loop=i width=4", brief).outcome, OUTCOME_WRONG);
+}
+
+static void test_the_same_code_is_timed_once(void **state) {
+  Lab *lab = lab_for(*state, PRODUCT, FP_FMA, "");
+  timed(*state, lab, "", brief);
+  Result first = collected(*state, lab, "parallel loop=i; vectorize loop=j width=2");
+  Result second = collected(*state, lab, "vectorize loop=j width=2; parallel loop=i");
+  assert_int_equal(first.outcome, OUTCOME_OK);
+  assert_int_equal(second.outcome, OUTCOME_SAME);
+  assert_true(first.code == second.code);
+  assert_int_equal(collected(*state, lab, "parallel loop=p").outcome, OUTCOME_REFUSED);
+}
+
+static void test_a_slow_run_is_stopped_and_a_candidate_becomes_the_reference(void **state) {
+  Lab *lab = lab_for(*state, PRODUCT, FP_FMA, "m=400,n=400,k=400");
+  Effort hasty = brief;
+  hasty.limit = 1e-5;
+  assert_int_equal(timed(*state, lab, "", hasty).outcome, OUTCOME_SLOW);
+  assert_false(lab_workload(lab)->reference->exists);
+  Result estimate;
+  assert_true(lab_perform(lab, ACTION_ESTIMATE, (StepList){0}, brief, &estimate));
+  assert_true(estimate.outcome == OUTCOME_OK && estimate.timing.seconds > 0);
+  assert_int_equal(timed(*state, lab, "interchange loops=p,j", brief).outcome, OUTCOME_OK);
+  assert_true(lab_workload(lab)->reference->exists);
+  assert_int_equal(timed(*state, lab, "", brief).outcome, OUTCOME_OK);
+}
+
+static pid_t first_child(Arena *arena) {
+  return (pid_t)strtol(read_file(arena, arena_format(arena, "/proc/self/task/%d/children", getpid())), NULL, 10);
+}
+
+static void test_a_runner_that_dies_costs_one_result(void **state) {
+  static const int signals[] = {SIGKILL, SIGSEGV};
+  Lab *lab = lab_for(*state, PRODUCT, FP_FMA, "");
+  for (int i = 0; i < COUNT_OF(signals); i++) {
+    assert_int_equal(timed(*state, lab, "", brief).outcome, OUTCOME_OK);
+    pid_t runner = first_child(*state);
+    assert_true(runner > 0 && kill(runner, signals[i]) == 0);
+    Result result = collected(*state, lab, "reverse loop=i");
+    assert_int_equal(result.outcome, OUTCOME_FAILED);
+    assert_int_equal(result.signal, signals[i]);
+  }
+  assert_int_equal(collected(*state, lab, "reverse loop=i").outcome, OUTCOME_OK);
+}
+
+int main(int count, char **words) {
+  if (count == 2 && strings_equal(words[1], RUNNER_WORD))
+    runner_main();
+  const struct CMUnitTest tests[] = {
+      ARENA_TEST(test_one_wrong_bit_is_found),
+      ARENA_TEST(test_only_what_a_freed_sum_reaches_has_a_tolerance),
+      ARENA_TEST(test_the_same_code_is_timed_once),
+      ARENA_TEST(test_a_slow_run_is_stopped_and_a_candidate_becomes_the_reference),
+      ARENA_TEST(test_a_runner_that_dies_costs_one_result),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}

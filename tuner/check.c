@@ -1,0 +1,95 @@
+/* The two commands that only read. */
+#include "ir/text.h"
+#include "transforms/describe.h"
+#include "tuner/commands.h"
+#include "tuner/kernel.h"
+#include "tuner/workload.h"
+
+static bool load(Arena *arena, const Options *options, KernelList *kernels, Cpu *host, Diagnostic *diagnostic) {
+  return kernels_load(arena, options, kernels, diagnostic) && cpu_describe(arena, NULL, host, diagnostic) &&
+         (options->schedules.count == 0 ||
+          kernels_adopt(arena, options, options->schedules.items[0], kernels, diagnostic));
+}
+
+/* A kernel whose sizes nobody has given has no subscripts to judge. */
+static bool check_subscripts(Arena *arena, const Options *options, const Kernel *kernel, const Prepared *prepared,
+                             bool *proved, Diagnostic *diagnostic) {
+  SettingList settings = kernel_settings(arena, options, kernel, kernel->schedules.items);
+  const Argument *shapes = workload_shape(arena, kernel->function, settings, diagnostic);
+  if (!shapes)
+    return options->settings.count == 0 && diagnostic->failure == FAILURE_USAGE;
+  return pipeline_check_bounds(prepared, shapes, proved, diagnostic);
+}
+
+static bool check_kernel(Arena *arena, const Options *options, const Kernel *kernel, const Cpu *host, Yaml *results,
+                         Diagnostic *diagnostic) {
+  const Prepared *prepared = pipeline_prepare(arena, kernel->function, kernel->fp, host->vector_bytes, diagnostic);
+  bool proved = false;
+  if (!prepared || !check_subscripts(arena, options, kernel, prepared, &proved, diagnostic))
+    return false;
+  FOR_EACH (schedule, kernel->schedules)
+    if (!kernel_realise(arena, options, kernel, prepared, &schedule, diagnostic))
+      return false;
+  int count = kernel->schedules.count;
+  Yaml *result = yaml_new(arena, YAML_MAP);
+  yaml_put(arena, result, "kernel", yaml_text(arena, kernel->function->name));
+  yaml_put(arena, result, "fingerprint", yaml_text(arena, kernel->fingerprint));
+  yaml_put(arena, result, "subscripts_proved", yaml_bool(arena, proved));
+  yaml_put(arena, result, "schedules", yaml_integer(arena, count));
+  PUSH(arena, &results->items, result);
+  if (!options->json && !options->quiet)
+    printf("%s: ok%s%s\n", kernel->function->name,
+           count == 0   ? ""
+           : count == 1 ? "; its schedule is legal"
+                        : arena_format(arena, "; its %d schedules are legal", count),
+           proved ? "" : "; only 'tune run' can check all of its subscripts");
+  return true;
+}
+
+bool command_check(Arena *arena, const Options *options, Diagnostic *diagnostic) {
+  KernelList kernels = {0};
+  Cpu host;
+  if (!load(arena, options, &kernels, &host, diagnostic))
+    return false;
+  Yaml *root = yaml_new(arena, YAML_MAP), *results = yaml_new(arena, YAML_LIST);
+  FOR_EACH (kernel, kernels)
+    if (!check_kernel(arena, options, kernel, &host, results, diagnostic))
+      return false;
+  yaml_put(arena, root, "kernels", results);
+  if (options->json)
+    fputs(yaml_print_json(arena, root), stdout);
+  return true;
+}
+
+static bool explain_kernel(Arena *arena, const Options *options, const Kernel *kernel, const Cpu *host,
+                           Diagnostic *diagnostic) {
+  const Prepared *prepared = pipeline_prepare(arena, kernel->function, kernel->fp, host->vector_bytes, diagnostic);
+  if (!prepared)
+    return false;
+  const Nest *nest = prepared->nest;
+  printf("%s, under --fp %s:\n%s", kernel->function->name, fp_names[kernel->fp], nest_explain(arena, nest));
+  const Schedule *schedule = kernel_choose(kernel, host->name, options->settings);
+  if (!schedule)
+    return true;
+  FOR_EACH (step, schedule->steps) {
+    fflush(stdout);
+    if (!(nest = nest_apply(arena, nest, step, diagnostic)))
+      return false;
+    printf("\nafter step %d, %s:\n%s", step_index + 1, step_print(arena, step), nest_explain(arena, nest));
+  }
+  fflush(stdout);
+  return kernel_realise(arena, options, kernel, prepared, schedule, diagnostic) != NULL;
+}
+
+bool command_explain(Arena *arena, const Options *options, Diagnostic *diagnostic) {
+  KernelList kernels = {0};
+  Cpu host;
+  if (!load(arena, options, &kernels, &host, diagnostic))
+    return false;
+  FOR_EACH (kernel, kernels) {
+    fputs(kernel_index ? "\n" : "", stdout);
+    if (!explain_kernel(arena, options, kernel, &host, diagnostic))
+      return false;
+  }
+  return true;
+}

@@ -1,0 +1,307 @@
+#include "tuner/kernel.h"
+
+#include "ir/interpret.h"
+#include "ir/npy.h"
+#include "ir/syntax.h"
+#include "ir/text.h"
+#include "ir/walk.h"
+#include "transforms/describe.h"
+#include "tuner/console.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static Location whole_file(Arena *arena, const char *path) {
+  return (Location){.source = CLONE(arena, Source, &((Source){.path = path}))};
+}
+
+static const Module *read_module(Arena *arena, const Options *options, const char **text, Diagnostic *diagnostic) {
+  const Source *source = source_read(arena, options->kernel, diagnostic);
+  if (!source)
+    return NULL;
+  const char *extension = path_extension(options->kernel);
+  if (!strings_equal(extension, ".ir")) {
+    bool fortran = strcasecmp(extension, ".f") == 0 || strncasecmp(extension, ".f9", 3) == 0 ||
+                   strncasecmp(extension, ".f0", 3) == 0;
+    fail(diagnostic, FAILURE_INPUT, (Location){.source = source}, "%sa kernel must be in a .ir file",
+         fortran ? "Fortran source cannot be read yet; " : "");
+    return NULL;
+  }
+  *text = source->text;
+  return parse_module(arena, source, diagnostic);
+}
+
+/* A new setup block leaves a schedule as good as it was. */
+static const char *fingerprint(Arena *arena, const Function *function) {
+  Function *bare = CLONE(arena, Function, function);
+  bare->setup = NULL;
+  return arena_format(arena, "%016" PRIx64, string_hash(print_function(arena, bare)));
+}
+
+bool kernels_load(Arena *arena, const Options *options, KernelList *kernels, Diagnostic *diagnostic) {
+  const char *text = NULL;
+  const Module *module = read_module(arena, options, &text, diagnostic);
+  if (!module)
+    return false;
+  StringList names = {0};
+  FOR_EACH (function, module->functions) {
+    if (function->kind != FUNCTION_KERNEL)
+      continue;
+    PUSH(arena, &names, function->name);
+    if (options->function && !strings_equal(function->name, options->function))
+      continue;
+    Kernel kernel = {function, text, fingerprint(arena, function), {0}, options->fp == UNSET ? FP_FMA : options->fp};
+    PUSH(arena, kernels, CLONE(arena, Kernel, &kernel));
+  }
+  if (names.count == 0)
+    return fail(diagnostic, FAILURE_INPUT, whole_file(arena, options->kernel), "this file has no kernel");
+  return kernels->count > 0 ||
+         fail(diagnostic, FAILURE_INPUT, whole_file(arena, options->kernel),
+              "there is no kernel '%s'; the file has: %s", options->function, strings_join(arena, names, ", "));
+}
+
+static bool fail_ambiguous(Arena *arena, const Options *options, KernelList kernels, Diagnostic *diagnostic) {
+  StringList names = {0};
+  FOR_EACH (kernel, kernels)
+    PUSH(arena, &names, kernel->function->name);
+  return fail(diagnostic, FAILURE_USAGE, whole_file(arena, options->kernel),
+              "this file has several kernels; choose one with --function: %s", strings_join(arena, names, ", "));
+}
+
+/* Smaller for a schedule that suits the mode better. One tuned for a stricter mode is sure to be legal. */
+static int mode_distance(const Schedule *schedule, FpMode fp) {
+  int looser = schedule->has_fp ? (int)schedule->fp - (int)fp : 0;
+  return looser > 0 ? 2 + looser : -looser;
+}
+
+static void adopt(Arena *arena, const Options *options, Kernel *kernel, ScheduleList schedules) {
+  ScheduleList own = {0};
+  int strictest = UNSET;
+  FOR_EACH (schedule, schedules)
+    if (!schedule.kernel || strings_equal(schedule.kernel, kernel->function->name)) {
+      PUSH(arena, &own, schedule);
+      if (schedule.has_fp && (strictest == UNSET || (int)schedule.fp < strictest))
+        strictest = (int)schedule.fp;
+    }
+  if (options->fp == UNSET && strictest != UNSET)
+    kernel->fp = (FpMode)strictest;
+  FOR_EACH (schedule, own) {
+    bool shadowed = false;
+    FOR_EACH (other, own)
+      shadowed = shadowed || (mode_distance(&other, kernel->fp) < mode_distance(&schedule, kernel->fp) &&
+                              targets_equal(other.target, schedule.target) && settings_equal(other.set, schedule.set));
+    if (!shadowed)
+      PUSH(arena, &kernel->schedules, schedule);
+  }
+}
+
+bool kernels_adopt(Arena *arena, const Options *options, const char *path, KernelList *kernels,
+                   Diagnostic *diagnostic) {
+  ScheduleList schedules = {0};
+  if (!schedules_read(arena, path, &schedules, diagnostic))
+    return false;
+  FOR_EACH (schedule, schedules)
+    if (!schedule.kernel && kernels->count > 1)
+      return fail_ambiguous(arena, options, *kernels, diagnostic);
+  KernelList scheduled = {0};
+  FOR_EACH (kernel, *kernels) {
+    adopt(arena, options, kernel, schedules);
+    if (kernel->schedules.count > 0)
+      PUSH(arena, &scheduled, kernel);
+  }
+  if (schedules.count == 0)
+    return fail(diagnostic, FAILURE_INPUT, whole_file(arena, path), "this file holds no schedule");
+  if (scheduled.count == 0)
+    return fail(diagnostic, FAILURE_INPUT, schedules.items[0].location,
+                "this schedule is for the kernel '%s', and none here is for '%s'", schedules.items[0].kernel,
+                kernels->items[0]->function->name);
+  *kernels = scheduled;
+  return true;
+}
+
+Kernel *kernel_load(Arena *arena, const Options *options, Diagnostic *diagnostic) {
+  KernelList kernels = {0};
+  if (!kernels_load(arena, options, &kernels, diagnostic) ||
+      (options->schedules.count > 0 &&
+       !kernels_adopt(arena, options, options->schedules.items[0], &kernels, diagnostic)))
+    return NULL;
+  return kernels.count == 1 || fail_ambiguous(arena, options, kernels, diagnostic) ? kernels.items[0] : NULL;
+}
+
+static double schedule_distance(const Kernel *kernel, const Schedule *schedule, const char *cpu, SettingList settings) {
+  enum { OTHER_CPU = 1000, GPU = 2000 };
+  if (!target_given(schedule->target))
+    return -1;
+  double distance = schedule->target.gpu ? GPU : strings_equal(schedule->target.cpu, cpu) ? 0 : OTHER_CPU;
+  FOR_EACH (parameter, kernel->function->parameters) {
+    const char *tuned = settings_find(schedule->set, parameter->name), *set = settings_find(settings, parameter->name);
+    int64_t size = 0;
+    if (!tuned || !scalar_is_integer(parameter->type.scalar) ||
+        (!set && !(parameter->initial && expr_is_integer(parameter->initial, &size))))
+      continue;
+    distance += fabs(log(fmax(strtod(tuned, NULL), 1) / fmax(set ? strtod(set, NULL) : (double)size, 1)));
+  }
+  return distance;
+}
+
+const Schedule *kernel_choose(const Kernel *kernel, const char *cpu, SettingList settings) {
+  const Schedule *nearest = NULL;
+  for (const Schedule *schedule = kernel->schedules.items; schedule && schedule <= &LAST(kernel->schedules); schedule++)
+    if (!nearest ||
+        schedule_distance(kernel, schedule, cpu, settings) < schedule_distance(kernel, nearest, cpu, settings))
+      nearest = schedule;
+  return nearest;
+}
+
+SettingList kernel_settings(Arena *arena, const Options *options, const Kernel *kernel, const Schedule *schedule) {
+  SettingList settings = {0};
+  FOR_EACH (parameter, kernel->function->parameters) {
+    const char *text = schedule && !parameter->initial ? settings_find(schedule->set, parameter->name) : NULL;
+    if (text)
+      PUSH(arena, &settings, (Setting){parameter->name, text});
+  }
+  FOR_EACH (setting, options->settings)
+    PUSH(arena, &settings, setting);
+  return settings;
+}
+
+SettingList kernel_recorded_settings(Arena *arena, const Function *kernel, SettingList settings,
+                                     const Argument *shapes) {
+  SettingList recorded = {0};
+  FOR_EACH (parameter, kernel->parameters) {
+    const char *text = settings_find(settings, parameter->name);
+    Scalar scalar = parameter->type.scalar;
+    if (parameter->kind == SYMBOL_VALUE && scalar_is_integer(scalar))
+      text = arena_format(arena, scalar_is_signed(scalar) ? "%" PRId64 : "%" PRIu64,
+                          shapes[parameter_index].value.integer);
+    if (text)
+      PUSH(arena, &recorded, (Setting){parameter->name, text});
+  }
+  return recorded;
+}
+
+int kernel_find_reference(Arena *arena, const Function *kernel, const char *name, const char *option,
+                          Diagnostic *diagnostic) {
+  StringList names = {0};
+  FOR_EACH (parameter, kernel->parameters) {
+    if (parameter->kind != SYMBOL_REFERENCE)
+      continue;
+    if (strings_equal(parameter->name, name))
+      return parameter_index;
+    PUSH(arena, &names, parameter->name);
+  }
+  fail(diagnostic, FAILURE_USAGE, NOWHERE, "%s names '%s', but the arrays of '%s' are: %s", option, name, kernel->name,
+       strings_join(arena, names, ", "));
+  return -1;
+}
+
+bool kernel_read_inputs(Arena *arena, const Function *kernel, SettingList inputs, const Argument *arguments,
+                        Diagnostic *diagnostic) {
+  FOR_EACH (input, inputs) {
+    int index = kernel_find_reference(arena, kernel, input.name, "--input", diagnostic);
+    if (index < 0 || !npy_read(input.text, kernel->parameters.items[index], &arguments[index], diagnostic))
+      return false;
+  }
+  return true;
+}
+
+typedef struct {
+  Arena *arena;
+  SettingList loops;
+} LoopFinder;
+
+static bool describe_loop(void *context, const Stmt *stmt) {
+  LoopFinder *finder = context;
+  if (stmt->kind != STMT_FOR)
+    return true;
+  StringList arrays = {0};
+  Effects effects = block_effects(finder->arena, stmt->body);
+  FOR_EACH (symbol, effects.written)
+    if (symbol->extents.count > 0)
+      PUSH(finder->arena, &arrays, symbol->name);
+  if (arrays.count > 0 && finder->loops.count < YAML_MAX_KEYS)
+    PUSH(finder->arena, &finder->loops, (Setting){stmt->loop.handle, strings_join(finder->arena, arrays, " ")});
+  return true;
+}
+
+SettingList kernel_loops(Arena *arena, const Function *canonical) {
+  LoopFinder finder = {.arena = arena};
+  visit_block(&(Visitor){.stmt = describe_loop, .context = &finder}, canonical->body);
+  return finder.loops;
+}
+
+/* A loop is still the same if it still writes one of the arrays that it did. */
+static bool share_word(Arena *arena, const char *words, const char *others) {
+  const char *padded = arena_format(arena, " %s ", others);
+  for (char *rest = arena_format(arena, "%s", words); rest;)
+    if (strstr(padded, arena_format(arena, " %s ", strsep(&rest, " "))))
+      return true;
+  return false;
+}
+
+static bool check_handles(Arena *arena, const Schedule *schedule, SettingList loops, Diagnostic *diagnostic) {
+  FOR_EACH (step, schedule->steps)
+    for (int i = 0; i < MAX_FIELDS; i++)
+      FOR_EACH (handle, step->values[i]) {
+        const char *was = settings_find(schedule->loops, handle), *is = settings_find(loops, handle);
+        if (step->type->fields[i].kind == FIELD_LOOP && was && is && !share_word(arena, was, is))
+          return step_refuse(step, diagnostic,
+                             "the kernel has changed: '%s' was the loop that writes %s, and is now one that writes %s; "
+                             "tune again, or label the loops",
+                             handle, was, is);
+      }
+  return true;
+}
+
+const Function *kernel_realise(Arena *arena, const Options *options, const Kernel *kernel, const Prepared *prepared,
+                               const Schedule *schedule, Diagnostic *diagnostic) {
+  bool changed = schedule->fingerprint && !strings_equal(schedule->fingerprint, kernel->fingerprint);
+  if (changed && !check_handles(arena, schedule, kernel_loops(arena, prepared->canonical), diagnostic))
+    return NULL;
+  const Function *realised = pipeline_run(arena, prepared, schedule->steps, diagnostic);
+  if (changed)
+    console_note(options, "'%s' has changed since it was tuned%s", kernel->function->name,
+                 realised ? "; the schedule is still legal, but may no longer be the best" : "");
+  return realised;
+}
+
+bool kernel_suits(const Function *function, const Argument *arguments) {
+  Diagnostic ignored;
+  FOR_EACH (assumption, function->assumptions) {
+    Value holds;
+    if (!interpret_expr(function, arguments, assumption, &holds, &ignored) || !holds.integer)
+      return false;
+  }
+  return true;
+}
+
+static bool count_flops(void *flops, const Expr *expr) {
+  if (expr->kind == EXPR_OP && scalar_is_float(expr->type.scalar) && expr->op != OP_CAST && expr->op != OP_SELECT &&
+      expr->op != OP_NEGATE)
+    *(double *)flops += expr->op == OP_FMA ? 2 : 1;
+  return true;
+}
+
+static double sum_statements(const Prepared *prepared, const Argument *shapes, bool weigh_by_flops) {
+  Arena *arena = arena_create();
+  NodeList statements = node_collect(arena, prepared->nest->root, NODE_STATEMENT);
+  double sum = 0;
+  FOR_EACH (statement, statements) {
+    double weight = weigh_by_flops ? 0 : 1;
+    const Stmt *code = statement_code(statement);
+    if (weigh_by_flops && code && code->kind != STMT_FOR)
+      visit_stmt(&(Visitor){.expr = count_flops, .context = &weight}, code);
+    sum += weight * statement_instances(prepared->nest, statement, shapes);
+  }
+  arena_destroy(arena);
+  return sum;
+}
+
+double kernel_work(const Prepared *prepared, const Argument *shapes) {
+  return sum_statements(prepared, shapes, false);
+}
+double kernel_flops(const Prepared *prepared, const Argument *shapes) {
+  return sum_statements(prepared, shapes, true);
+}

@@ -1,0 +1,50 @@
+/* What every command starts with: the kernels that the command line names, and their schedules. */
+#pragma once
+
+#include "backends/backend.h"
+#include "tuner/options.h"
+
+typedef struct {
+  const Function *function;
+  const char *text; /* of a file that holds it, for runners to parse */
+  const char *fingerprint;
+  /* These two are set by kernel_adopt. */
+  ScheduleList schedules;
+  FpMode fp;
+} Kernel;
+typedef LIST(Kernel *) KernelList;
+
+/* The file's kernels, or the one that --function names. There is at least one. */
+bool kernels_load(Arena *arena, const Options *options, KernelList *kernels, Diagnostic *diagnostic);
+/* Reads a schedule file, gives each kernel its own, and leaves only the kernels that have one. Of schedules that differ
+ * only in `fp`, a kernel keeps the one for its mode. */
+bool kernels_adopt(Arena *arena, const Options *options, const char *path, KernelList *kernels, Diagnostic *diagnostic);
+/* For commands that work on one kernel: loads it, with the schedules of the first file named, if any. */
+Kernel *kernel_load(Arena *arena, const Options *options, Diagnostic *diagnostic);
+
+/* The schedule to run on this CPU with these settings: of the kernel's, the one tuned for what is most alike. */
+const Schedule *kernel_choose(const Kernel *kernel, const char *cpu, SettingList settings);
+/* The command line's settings, after the schedule's for parameters that have no default. `schedule` may be NULL. */
+SettingList kernel_settings(Arena *arena, const Options *options, const Kernel *kernel, const Schedule *schedule);
+/* The settings as a schedule records them: every integer passed by value, and whatever else was set. */
+SettingList kernel_recorded_settings(Arena *arena, const Function *kernel, SettingList settings,
+                                     const Argument *shapes);
+/* The position of the array or reference that an option names, or -1. */
+int kernel_find_reference(Arena *arena, const Function *kernel, const char *name, const char *option,
+                          Diagnostic *diagnostic);
+/* Reads the files of --input into the arguments. */
+bool kernel_read_inputs(Arena *arena, const Function *kernel, SettingList inputs, const Argument *arguments,
+                        Diagnostic *diagnostic);
+
+/* What a schedule records as `loops`. */
+SettingList kernel_loops(Arena *arena, const Function *canonical);
+/* pipeline_run, with a note if the kernel has changed since it was tuned, and a refusal if a step's loop has. */
+const Function *kernel_realise(Arena *arena, const Options *options, const Kernel *kernel, const Prepared *prepared,
+                               const Schedule *schedule, Diagnostic *diagnostic);
+
+/* Whether a scheduled kernel's assumptions hold for the arguments. */
+bool kernel_suits(const Function *function, const Argument *arguments);
+
+/* About how many statements a call runs, and how many operations on floats. */
+double kernel_work(const Prepared *prepared, const Argument *shapes);
+double kernel_flops(const Prepared *prepared, const Argument *shapes);

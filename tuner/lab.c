@@ -1,0 +1,339 @@
+#include "tuner/lab.h"
+
+#include "ir/interpret.h"
+#include "transforms/lower/lower.h"
+#include "tuner/console.h"
+#include "tuner/guard.h"
+#include "tuner/machine.h"
+#include "tuner/process.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <poll.h>
+
+volatile sig_atomic_t stop_requested;
+
+/* Each takes tens of megabytes, and one search can keep only so many busy. */
+enum { MAX_RUNNERS = 4 };
+static const double tick_seconds = 0.1;
+
+typedef enum { SLOT_FREE, SLOT_COMPILING, SLOT_READY } SlotState;
+
+typedef struct {
+  Process process;
+  int told; /* how many of the known codes its runner has */
+  SlotState state;
+  Arena *arena; /* of the request */
+  const char *steps;
+  int ticket;
+  int64_t turn;  /* those that are ready go in this order, so an original is timed before its duplicates return */
+  Result result; /* of compiling */
+} Slot;
+
+struct Lab {
+  Arena *arena;
+  LabOptions options;
+  Opening opening;
+  const Workload *workload;
+  Slot slots[MAX_RUNNERS];
+  int slot_count;
+  int64_t turns;
+  LIST(uint64_t) known;
+};
+
+const Workload *lab_workload(const Lab *lab) {
+  return lab->workload;
+}
+void lab_set_deadline(Lab *lab, double deadline) {
+  lab->options.deadline = deadline;
+}
+bool lab_is_closed(const Lab *lab) {
+  return stop_requested || clock_seconds() >= lab->options.deadline;
+}
+
+static bool is_known(const Lab *lab, uint64_t code) {
+  FOR_EACH (known, lab->known)
+    if (known == code)
+      return true;
+  return false;
+}
+
+void lab_know(Lab *lab, uint64_t code) {
+  PUSH(lab->arena, &lab->known, code);
+}
+
+static void release(Slot *slot) {
+  arena_destroy(slot->arena);
+  slot->arena = NULL;
+  slot->state = SLOT_FREE;
+}
+
+static void drop_submitted(Lab *lab) {
+  for (Slot *slot = lab->slots; slot < lab->slots + lab->slot_count; slot++) {
+    if (slot->state == SLOT_COMPILING)
+      process_kill(&slot->process);
+    release(slot);
+  }
+}
+
+static void close_lab(void *context) {
+  Lab *lab = context;
+  drop_submitted(lab);
+  for (int i = 0; i < lab->slot_count; i++)
+    process_kill(&lab->slots[i].process);
+}
+
+static bool start_runner(Lab *lab, Slot *slot, Diagnostic *diagnostic) {
+  if (!process_start(&slot->process, lab->workload->descriptor, lab->options.threads, diagnostic))
+    return false;
+  StringList strings = {0};
+  PUSH(slot->arena, &strings, lab->options.kernel->text);
+  PUSH(slot->arena, &strings, lab->options.kernel->function->name);
+  FOR_EACH (setting, lab->options.settings) {
+    PUSH(slot->arena, &strings, setting.name);
+    PUSH(slot->arena, &strings, setting.text);
+  }
+  message_send(slot->process.socket, &lab->opening, sizeof lab->opening, strings);
+  slot->told = 0;
+  return true;
+}
+
+static void occupy(Slot *slot, StepList steps) {
+  slot->arena = arena_create();
+  slot->steps = steps_encode(slot->arena, steps);
+}
+
+/* False, with the slot's result filled, if there is no runner to ask. One that has died shows in its answer. */
+static bool ask(Lab *lab, Slot *slot, Action action, Effort effort) {
+  slot->result = (Result){.outcome = OUTCOME_FAILED, .timing.seconds = INFINITY};
+  if (!slot->process.id && !start_runner(lab, slot, &slot->result.diagnostic))
+    return false;
+  StringList strings = {0};
+  PUSH(slot->arena, &strings, slot->steps);
+  for (; slot->told < lab->known.count; slot->told++)
+    PUSH(slot->arena, &strings, arena_format(slot->arena, "%" PRIx64, lab->known.items[slot->told]));
+  message_send(slot->process.socket, &(Request){action, effort}, sizeof(Request), strings);
+  return true;
+}
+
+/* Waits for an answer on any of the sockets. False if none came by `until`, or the lab closed. */
+static bool await(Lab *lab, struct pollfd *sockets, int count, double until) {
+  for (;;) {
+    double left = fmin(until, lab->options.deadline) - clock_seconds();
+    if (poll(sockets, (nfds_t)count, stop_requested ? 0 : (int)ceil(fmax(fmin(left, tick_seconds), 0) * 1000)) > 0)
+      return true;
+    if (left <= 0 || stop_requested)
+      return false;
+    if (lab->options.tick)
+      lab->options.tick(lab->options.context);
+  }
+}
+
+static void signal_compilers(const Lab *lab, int signal) {
+  for (const Slot *slot = lab->slots; slot < lab->slots + lab->slot_count; slot++)
+    if (slot->state == SLOT_COMPILING)
+      kill(slot->process.id, signal);
+}
+
+/* Has one runner act while the others stand still, and frees its slot. */
+static bool act_alone(Lab *lab, Slot *slot, Action action, Effort effort, Result *result) {
+  bool answered = true;
+  signal_compilers(lab, SIGSTOP);
+  if (ask(lab, slot, action, effort)) {
+    /* A runner keeps its own limits, unless someone has stopped it. */
+    double until = clock_seconds() + 20 * effort.limit + effort.seconds + 2 * effort.compile_limit + 10;
+    answered = await(lab, &(struct pollfd){slot->process.socket, POLLIN, 0}, 1, until);
+    if (answered)
+      slot->result = process_answer(&slot->process, effort.limit);
+    else
+      process_kill(&slot->process);
+    if (!answered && (answered = !lab_is_closed(lab)))
+      fail(&slot->result.diagnostic, FAILURE_MEASUREMENT, NOWHERE, "its runner stopped answering");
+  }
+  signal_compilers(lab, SIGCONT);
+  *result = slot->result;
+  release(slot);
+  return answered;
+}
+
+bool lab_perform(Lab *lab, Action action, StepList steps, Effort effort, Result *result) {
+  drop_submitted(lab);
+  if (lab_is_closed(lab))
+    return false;
+  Slot *slot = lab->slots;
+  for (Slot *other = lab->slots; other < lab->slots + lab->slot_count && !slot->process.id; other++)
+    slot = other->process.id ? other : slot;
+  occupy(slot, steps);
+  return act_alone(lab, slot, action, effort, result);
+}
+
+int lab_pending(const Lab *lab) {
+  int pending = 0;
+  for (int i = 0; i < lab->slot_count; i++)
+    pending += lab->slots[i].state != SLOT_FREE;
+  return pending;
+}
+
+bool lab_has_room(const Lab *lab) {
+  return lab_pending(lab) < lab->slot_count;
+}
+
+static void make_ready(Lab *lab, Slot *slot) {
+  slot->state = SLOT_READY;
+  slot->turn = lab->turns++;
+  if (slot->result.outcome != OUTCOME_OK)
+    return;
+  if (is_known(lab, slot->result.code))
+    slot->result.outcome = OUTCOME_SAME;
+  else
+    lab_know(lab, slot->result.code);
+}
+
+void lab_submit(Lab *lab, int ticket, StepList steps, Effort effort) {
+  Slot *slot = lab->slots;
+  while (slot->state != SLOT_FREE)
+    slot++;
+  occupy(slot, steps);
+  slot->ticket = ticket;
+  slot->state = SLOT_COMPILING;
+  if (!ask(lab, slot, ACTION_COMPILE, effort))
+    make_ready(lab, slot);
+}
+
+static Slot *next_ready(Lab *lab) {
+  Slot *next = NULL;
+  for (Slot *slot = lab->slots; slot < lab->slots + lab->slot_count; slot++)
+    if (slot->state == SLOT_READY && (!next || slot->turn < next->turn))
+      next = slot;
+  return next;
+}
+
+bool lab_collect(Lab *lab, Effort effort, double patience, int *ticket, Result *result) {
+  struct pollfd sockets[MAX_RUNNERS];
+  for (int i = 0; i < lab->slot_count; i++)
+    sockets[i] = (struct pollfd){lab->slots[i].state == SLOT_COMPILING ? lab->slots[i].process.socket : -1, POLLIN, 0};
+  await(lab, sockets, lab->slot_count, next_ready(lab) ? 0 : clock_seconds() + patience);
+  for (int i = 0; i < lab->slot_count; i++)
+    if (sockets[i].revents) {
+      lab->slots[i].result = process_answer(&lab->slots[i].process, INFINITY);
+      make_ready(lab, &lab->slots[i]);
+    }
+  Slot *slot = next_ready(lab);
+  if (!slot || lab_is_closed(lab))
+    return false;
+  *ticket = slot->ticket;
+  *result = slot->result;
+  if (result->outcome != OUTCOME_OK) {
+    release(slot);
+    return true;
+  }
+  uint64_t code = result->code;
+  bool answered = act_alone(lab, slot, ACTION_TIME, effort, result);
+  result->code = code;
+  return answered;
+}
+
+/* Says why a guarded run failed. The interpreter has the better message, if it gets that far in a moment. */
+static bool explain_failure(Lab *lab, const Function *source, const Function *canonical, const Argument *arguments,
+                            const Result *result, Diagnostic *diagnostic) {
+  *diagnostic = result->diagnostic;
+  if (!result->signal || diagnostic->failure == FAILURE_MACHINE)
+    return false;
+  Guarded guarded = guard_function(lab->arena, canonical);
+  Diagnostic exact;
+  InterpretOptions options = {.seed = lab->options.seed, .max_steps = 2000000};
+  workload_restore(lab->workload, true);
+  if (!interpret(source, arguments, &options, &exact) && exact.failure == FAILURE_INPUT) {
+    *diagnostic = exact;
+    return false;
+  }
+  return guard_explain(lab->arena, &guarded, result->address, diagnostic);
+}
+
+static const Effort unlimited = {.limit = INFINITY, .compile_limit = INFINITY};
+
+bool lab_check_accesses(Lab *lab, double limit, Diagnostic *diagnostic) {
+  Effort effort = unlimited;
+  effort.limit = limit;
+  Result result;
+  if (!lab->opening.guarded || !lab_perform(lab, ACTION_GUARD, (StepList){0}, effort, &result) ||
+      result.outcome <= OUTCOME_SLOW)
+    return true;
+  const Prepared *prepared = lab->options.prepared;
+  return explain_failure(lab, prepared->source, prepared->canonical, lab->workload->arguments, &result, diagnostic);
+}
+
+bool lab_check_reference(const Lab *lab, Diagnostic *diagnostic) {
+  const Function *kernel = lab->options.kernel->function;
+  double spoilt = lab->workload->reference->spoilt;
+  if (spoilt == 1 && lab->opening.random_inputs)
+    return fail(diagnostic, FAILURE_INPUT, kernel->location,
+                "on random data '%s' gives only NaN, infinity or denormals, so nothing could be checked or timed "
+                "fairly; give it real data with a setup block or --input",
+                kernel->name);
+  if (spoilt > 0.1)
+    console_warn("%.0f%% of the results in one array are NaN, infinite or denormal, which weakens the check and can "
+                 "distort times; a setup block or --input can give better data",
+                 100 * spoilt);
+  return true;
+}
+
+bool lab_fail(const Lab *lab, StepList steps, const Result *result, Diagnostic *diagnostic) {
+  const Function *kernel = lab->options.kernel->function;
+  const char *cause = result->diagnostic.message;
+  if (result->diagnostic.failure != FAILURE_MEASUREMENT)
+    return fail(diagnostic, result->diagnostic.failure, kernel->location, "cannot run '%s': %s", kernel->name, cause);
+  if (steps.count == 0 && result->signal && lab->opening.guarded)
+    return fail(diagnostic, FAILURE_INPUT, kernel->location,
+                "cannot run '%s': %s; 'tune run' tests every subscript, and shows which is at fault", kernel->name,
+                cause);
+  return fail(diagnostic, FAILURE_INTERNAL, steps.count ? steps.items[0]->location : kernel->location,
+              "the %s of '%s' %s: %s", steps.count ? "schedule" : "baseline", kernel->name,
+              result->outcome == OUTCOME_WRONG ? "gave a wrong result" : "failed", cause);
+}
+
+static bool fill_arrays(Lab *lab, Diagnostic *diagnostic) {
+  const Function *kernel = lab->options.prepared->source;
+  Result result;
+  bool in_time = lab_perform(lab, ACTION_TOUCH, (StepList){0}, unlimited, &result);
+  if (in_time && result.outcome != OUTCOME_OK)
+    return fail(diagnostic, FAILURE_MACHINE, NOWHERE, "cannot start a runner: %s", result.diagnostic.message);
+  if (in_time)
+    arguments_randomise(kernel, lab->workload->inputs, lab->options.seed);
+  in_time = in_time && (!kernel->setup || lab_perform(lab, ACTION_SETUP, (StepList){0}, unlimited, &result));
+  if (!in_time)
+    return stop_requested ? fail(diagnostic, FAILURE_MEASUREMENT, NOWHERE, "stopped before anything was measured")
+                          : fail(diagnostic, FAILURE_INPUT, kernel->location,
+                                 "the budget ran out while the arrays were filled; raise --budget, or choose smaller "
+                                 "sizes with --set");
+  if (result.outcome == OUTCOME_OK)
+    return true;
+  const Function *setup = lower_function(lab->arena, kernel->setup, FP_STRICT, diagnostic);
+  return setup && explain_failure(lab, kernel->setup, setup, lab->workload->inputs, &result, diagnostic);
+}
+
+LabOptions lab_options(const Options *options, const Kernel *kernel, const Prepared *prepared, SettingList settings) {
+  return (LabOptions){
+      kernel, prepared, settings, options->inputs, .threads = 1, .seed = (uint64_t)options->seed, .deadline = INFINITY};
+}
+
+Lab *lab_open(Arena *arena, const LabOptions *options, Diagnostic *diagnostic) {
+  const Prepared *prepared = options->prepared;
+  const Workload *workload = workload_map(arena, prepared->canonical, options->settings, -1, diagnostic);
+  bool proved = false;
+  if (!workload || !pipeline_check_bounds(prepared, workload->inputs, &proved, diagnostic))
+    return NULL;
+  Lab *lab = NEW(arena, Lab);
+  *lab = (Lab){.arena = arena, .options = *options, .workload = workload};
+  lab->opening = (Opening){.fp = options->kernel->fp,
+                           .vector_bytes = prepared->nest->vector_bytes,
+                           .seed = options->seed,
+                           .random_inputs = !prepared->source->setup && options->inputs.count == 0,
+                           .guarded = !proved || guard_finds_hazard(prepared->canonical)};
+  lab->slot_count = (int)fmin(machine_cpu_count(), MAX_RUNNERS);
+  arena_defer(arena, close_lab, lab);
+  return fill_arrays(lab, diagnostic) &&
+                 kernel_read_inputs(arena, prepared->source, options->inputs, workload->inputs, diagnostic)
+             ? lab
+             : NULL;
+}

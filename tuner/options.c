@@ -1,0 +1,326 @@
+#include "tuner/options.h"
+
+#include "ir/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+  const char *name, *operands, *summary, *example;
+  int least_schedules, most_schedules;
+} CommandInfo;
+
+static const CommandInfo commands[COMMAND_COUNT] = {
+    {"", "KERNEL", "search for a fast schedule, and save it", "gemm.ir --budget 30s --set m=2000,n=2000", 0, 0},
+    {"apply ", "KERNEL SCHEDULE -o OUT", "build a schedule as .o, .so, .c, .ir, .ll, .s or .ptx",
+     "gemm.ir gemm.yaml -o gemm.o", 1, 1},
+    {"run ", "KERNEL [SCHEDULE]", "run once", "gemm.ir gemm.yaml --input A=a.npy --output C=c.npy", 0, 1},
+    {"bench ", "KERNEL [SCHEDULE...]", "time the baseline and each schedule, interleaved",
+     "gemm.ir old.yaml new.yaml --threads 4", 0, 1000},
+    {"check ", "KERNEL [SCHEDULE]", "verify the kernel and the schedule's legality; runs nothing", "gemm.ir gemm.yaml",
+     0, 1},
+    {"explain ", "KERNEL [SCHEDULE]", "show loop handles, dependences, and the nest after each step",
+     "gemm.ir gemm.yaml", 0, 1},
+};
+
+enum {
+  TUNE = 1 << COMMAND_TUNE,
+  APPLY = 1 << COMMAND_APPLY,
+  RUN = 1 << COMMAND_RUN,
+  BENCH = 1 << COMMAND_BENCH,
+  CHECK = 1 << COMMAND_CHECK,
+  RUNNING = TUNE | RUN | BENCH,
+  ALL = (1 << COMMAND_COUNT) - 1,
+};
+
+/* What an option takes, and so the type of its field. */
+typedef enum {
+  TAKES_NOTHING,  /* bool */
+  TAKES_TEXT,     /* const char * */
+  TAKES_NUMBER,   /* int64_t */
+  TAKES_WORD,     /* int: which of the words in `value` */
+  TAKES_PAIRS,    /* SettingList, from name=value,... */
+  TAKES_FILE,     /* SettingList, from one name=path */
+  TAKES_DURATION, /* double; the value may be left out */
+} Takes;
+
+typedef struct {
+  const char *name, *value;
+  Takes takes;
+  size_t field;
+  unsigned commands;
+  const char *help;
+  int64_t least, most;
+} OptionInfo;
+
+#define FIELD(name) offsetof(Options, name)
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
+static const OptionInfo option_table[] = {
+    {"--budget", "TIME", TAKES_DURATION, FIELD(budget), TUNE | BENCH,
+     "wall time of the whole command: 90, 90s, 5m, 1h30m or 01:30:00 (60s)"},
+    {"--trials", "N", TAKES_NUMBER, FIELD(trials), TUNE, "stop after N candidates", 1, INT32_MAX},
+    {"--set", "n=2000,alpha=0.5", TAKES_PAIRS, FIELD(settings), ALL & ~APPLY,
+     "scalar parameters (the kernel's defaults)"},
+    {"--input", "A=a.npy", TAKES_FILE, FIELD(inputs), RUNNING,
+     "an array's contents (the setup block, else random data)"},
+    {"--output", "C=c.npy", TAKES_FILE, FIELD(outputs), RUN, "save an array after the run"},
+    {"--interpret", NULL, TAKES_NOTHING, FIELD(interpret), RUN, "use the interpreter, which checks every access"},
+    {"--function", "NAME", TAKES_TEXT, FIELD(function), ALL, "which kernel of the file"},
+    {"--threads", "N", TAKES_NUMBER, FIELD(threads), RUNNING, "threads to use (the cores that this process may use)", 1,
+     MAX_THREADS},
+    {"--fp", "strict|fma|fast", TAKES_WORD, FIELD(fp), ALL, "floating-point freedom (the schedule's own, else fma)"},
+    {"--target", "cpu|cuda|auto", TAKES_WORD, FIELD(devices), ALL,
+     "the CPU, the GPU, or both if there is a GPU (auto to tune, else cpu)"},
+    {"--cpu", "NAME", TAKES_TEXT, FIELD(cpu), APPLY, "build for this CPU alone (the schedules' own, else the host)"},
+    {"--strategy", "guided|exhaustive|random", TAKES_WORD, FIELD(strategy), TUNE, "how to search (guided)"},
+    {"--config", "FILE", TAKES_TEXT, FIELD(config), TUNE, "a search space (the built-in one)"},
+    {"--resume", NULL, TAKES_NOTHING, FIELD(resume), TUNE, "go on from the journal, with a fresh budget"},
+    {"--seed", "N", TAKES_NUMBER, FIELD(seed), RUNNING, "of the search and of random data (1)", 0, INT64_MAX},
+    {"-o", "FILE", TAKES_TEXT, FIELD(output), TUNE, "the schedule file (the kernel's stem + .yaml, in this folder)"},
+    {"-o", "OUT", TAKES_TEXT, FIELD(output), APPLY, "the file to write; its extension picks the form"},
+    {"--journal", "FILE", TAKES_TEXT, FIELD(journal), TUNE, "the record of every candidate (beside the schedule)"},
+    {"--json", NULL, TAKES_NOTHING, FIELD(json), RUNNING | CHECK, "print the result as JSON"},
+    {"-q", NULL, TAKES_NOTHING, FIELD(quiet), ALL, "print no progress, notes or summary"},
+    {"-v", NULL, TAKES_NOTHING, FIELD(verbose), ALL, "print more: when tuning, every candidate"},
+    {"--help", NULL, TAKES_NOTHING, FIELD(help), ALL, "print this"},
+    {"--version", NULL, TAKES_NOTHING, FIELD(version), ALL, "print the version"},
+};
+
+/* Digits with at most one point among them: strtod alone would also take signs, exponents and "inf". */
+static bool read_decimal(const char **text, double *value) {
+  size_t length = strspn(*text, "0123456789.");
+  char *end = NULL;
+  *value = strtod(*text, &end);
+  bool read = length > 0 && end == *text + length;
+  *text += length;
+  return read;
+}
+
+bool duration_parse(const char *text, double *seconds) {
+  static const double unit_seconds[] = {3600, 60, 1};
+  const char *units = "hms", *allowed = units;
+  bool clock = strchr(text, ':') != NULL;
+  *seconds = 0;
+  for (int part = 0; part < 3; part++) {
+    double value = 0;
+    if (!read_decimal(&text, &value))
+      return false;
+    const char *unit = clock || !*text ? NULL : strchr(allowed, *text);
+    if (clock && (part == 0 || value < 60))
+      *seconds = *seconds * 60 + value;
+    else if (unit)
+      *seconds += value * unit_seconds[unit - units];
+    else if (part == 0 && !*text)
+      *seconds = value;
+    else
+      return false;
+    allowed = unit ? unit + 1 : allowed;
+    text += unit != NULL;
+    if (!*text)
+      return *seconds > 0 && *seconds < 1e9;
+    if (clock && *text++ != ':')
+      return false;
+  }
+  return false;
+}
+
+static StringList split(Arena *arena, const char *text, const char *separator) {
+  StringList parts = {0};
+  for (char *rest = arena_format(arena, "%s", text); rest;)
+    PUSH(arena, &parts, strsep(&rest, separator));
+  return parts;
+}
+
+static bool store_pairs(Arena *arena, const OptionInfo *option, const char *value, SettingList *settings) {
+  StringList pairs = split(arena, value, option->takes == TAKES_PAIRS ? "," : "");
+  FOR_EACH (pair, pairs) {
+    pair += strspn(pair, " ");
+    const char *equals = strchr(pair, '=');
+    if (!equals || equals == pair || !equals[1])
+      return false;
+    PUSH(arena, settings, (Setting){arena_format(arena, "%.*s", (int)(equals - pair), pair), equals + 1});
+  }
+  return true;
+}
+
+static bool store(Arena *arena, const OptionInfo *option, const char *value, Options *options, Diagnostic *diagnostic) {
+  void *field = (char *)options + option->field;
+  const char *expected = option->value;
+  bool valid = true;
+  switch (option->takes) {
+  case TAKES_NOTHING: *(bool *)field = true; break;
+  case TAKES_TEXT:
+    *(const char **)field = value;
+    valid = *value;
+    break;
+  case TAKES_NUMBER: {
+    char *end = NULL;
+    errno = 0;
+    int64_t number = *(int64_t *)field = strtoll(value, &end, 10);
+    valid = !errno && end != value && !*end && number >= option->least && number <= option->most;
+    expected = arena_format(arena, "a whole number from %" PRId64 " to %" PRId64, option->least, option->most);
+    break;
+  }
+  case TAKES_WORD:
+    *(int *)field = strings_find(split(arena, option->value, "|"), value);
+    valid = *(int *)field >= 0;
+    break;
+  case TAKES_PAIRS:
+  case TAKES_FILE:
+    valid = store_pairs(arena, option, value, field);
+    expected = arena_format(arena, "the form %s", option->value);
+    break;
+  case TAKES_DURATION:
+    valid = !value || duration_parse(value, field);
+    expected = "a time above zero, such as 90, 90s, 5m, 1h30m or 01:30:00";
+    break;
+  }
+  return valid || fail(diagnostic, FAILURE_USAGE, NOWHERE, "%s takes %s, not '%s'", option->name, expected, value);
+}
+
+/* Prefers the row that serves the command. */
+static const OptionInfo *find_option(const char *name, Command command) {
+  const OptionInfo *found = NULL;
+  for (int i = 0; i < COUNT_OF(option_table); i++)
+    if (strings_equal(option_table[i].name, name) && (!found || (option_table[i].commands >> command & 1)))
+      found = &option_table[i];
+  return found;
+}
+
+static bool fail_unknown_option(Arena *arena, const char *name, Diagnostic *diagnostic) {
+  StringList names = {0};
+  for (int i = 0; i < COUNT_OF(option_table); i++)
+    PUSH(arena, &names, option_table[i].name);
+  const char *nearest = strlen(name) > 2 ? strings_nearest(names, name) : NULL;
+  return fail(diagnostic, FAILURE_USAGE, NOWHERE, "unknown option '%s'; %s", name,
+              nearest ? arena_format(arena, "did you mean '%s'?", nearest) : "'tune --help' lists them");
+}
+
+static bool is_kernel_path(const char *word) {
+  const char *dot = strrchr(word, '.');
+  return dot && (strings_equal(dot, ".ir") || strings_equal(dot, ".c"));
+}
+
+typedef struct {
+  const char *name, *value;
+} Given;
+typedef LIST(Given) GivenList;
+
+/* Parts the words into operands, and options with their values. */
+static bool scan(Arena *arena, int count, char **words, StringList *operands, GivenList *given,
+                 Diagnostic *diagnostic) {
+  bool only_operands = false;
+  for (int i = 1; i < count; i++) {
+    const char *word = strings_equal(words[i], "-h") && !only_operands ? "--help" : words[i];
+    if (only_operands || word[0] != '-' || !word[1]) {
+      PUSH(arena, operands, word);
+      continue;
+    }
+    if ((only_operands = strings_equal(word, "--")))
+      continue;
+    /* A long option's value may follow "=", and a short one's may follow at once. */
+    bool is_short = word[1] != '-' && !find_option(arena_format(arena, "-%s", word), COMMAND_TUNE);
+    size_t length = is_short ? 2 : strcspn(word, "=");
+    Given item = {arena_format(arena, "%.*s", (int)length, word), NULL};
+    if (word[length])
+      item.value = word + length + (word[length] == '=');
+    const OptionInfo *option = find_option(item.name, COMMAND_TUNE);
+    if (!option)
+      return fail_unknown_option(arena, is_short ? word : item.name, diagnostic);
+    if (option->takes == TAKES_NOTHING && item.value)
+      return fail(diagnostic, FAILURE_USAGE, NOWHERE, "%s takes no value", item.name);
+    const char *next = i + 1 < count ? words[i + 1] : NULL;
+    bool bare = option->takes == TAKES_NOTHING ||
+                (option->takes == TAKES_DURATION &&
+                 (!next || is_kernel_path(next) || (next[0] == '-' && !isdigit((unsigned char)next[1]))));
+    if (!item.value && !bare && !next)
+      return fail(diagnostic, FAILURE_USAGE, NOWHERE, "%s needs a value: %s %s", item.name, item.name, option->value);
+    if (!item.value && !bare)
+      item.value = words[++i];
+    PUSH(arena, given, item);
+  }
+  return true;
+}
+
+/* Takes the command's name, if it is there, from the front of the operands. */
+static bool take_command(Arena *arena, StringList *operands, Command *command, Diagnostic *diagnostic) {
+  if (operands->count == 0)
+    return true;
+  StringList names = {0};
+  for (int i = 1; i < COMMAND_COUNT; i++)
+    PUSH(arena, &names, split(arena, commands[i].name, " ").items[0]);
+  const char *first = operands->items[0], *nearest = strings_nearest(names, first);
+  *command = (Command)(strings_find(names, first) + 1);
+  if (*command != COMMAND_TUNE) {
+    operands->items++;
+    operands->count--;
+  } else if (nearest && !strchr(first, '.') && access(first, F_OK) != 0) {
+    return fail(diagnostic, FAILURE_USAGE, NOWHERE, "unknown command '%s'; did you mean '%s'?", first, nearest);
+  }
+  return true;
+}
+
+static bool take_operands(StringList operands, Options *options, Diagnostic *diagnostic) {
+  const CommandInfo *command = &commands[options->command];
+  int schedules = operands.count - 1;
+  bool needs_output = options->command == COMMAND_APPLY && !options->output;
+  if (schedules < command->least_schedules || schedules > command->most_schedules || needs_output)
+    return fail(diagnostic, FAILURE_USAGE, NOWHERE, "%s; the usage is 'tune %s%s [options]', and --help says more",
+                schedules > command->most_schedules ? "too many files are named" : "a file is not named", command->name,
+                command->operands);
+  options->kernel = operands.items[0];
+  options->schedules = (StringList){operands.items + 1, schedules, schedules};
+  return true;
+}
+
+bool options_parse(Arena *arena, int count, char **words, Options *options, Diagnostic *diagnostic) {
+  *options = (Options){.budget = 60, .seed = 1, .fp = UNSET, .devices = UNSET};
+  StringList operands = {0};
+  GivenList given = {0};
+  if (!scan(arena, count, words, &operands, &given, diagnostic) ||
+      !take_command(arena, &operands, &options->command, diagnostic))
+    return false;
+  FOR_EACH (item, given) {
+    const OptionInfo *option = find_option(item.name, options->command);
+    const char *command = commands[options->command].name;
+    if (!(option->commands >> options->command & 1))
+      return fail(diagnostic, FAILURE_USAGE, NOWHERE, "%s does not go with 'tune %sKERNEL'; see 'tune %s--help'",
+                  item.name, command, command);
+    if (!store(arena, option, item.value, options, diagnostic))
+      return false;
+  }
+  return options->help || options->version || take_operands(operands, options, diagnostic);
+}
+
+static void print_row(FILE *out, const char *first, const char *second, const char *text) {
+  enum { COLUMN = 38 };
+  int width = fprintf(out, "  %s %s", first, second);
+  fprintf(out, "%*s%s\n", width < COLUMN ? COLUMN - width : 1, "", text);
+}
+
+void options_help(Command command, FILE *out) {
+  fputs("usage:\n", out);
+  for (int i = 0; i < COMMAND_COUNT; i++) {
+    char usage[80];
+    snprintf(usage, sizeof usage, "%s%s", commands[i].name, commands[i].operands);
+    if (command == COMMAND_TUNE || i == (int)command)
+      print_row(out, "tune", usage, commands[i].summary);
+  }
+  fputs("\noptions, with their defaults in brackets:\n", out);
+  for (const OptionInfo *option = option_table; option < option_table + COUNT_OF(option_table); option++)
+    if (option->commands >> command & 1)
+      print_row(out, option->name, option->value ? option->value : "", option->help);
+  if (command == COMMAND_APPLY || command == COMMAND_EXPLAIN) {
+    fputs("\nsteps of a schedule:\n", out);
+    for (const StepType *const *type = step_types; *type; type++)
+      print_row(out, (*type)->name, "", (*type)->summary);
+  }
+  fprintf(out, "\nexample:\n  tune %s%s\n", commands[command].name, commands[command].example);
+  if (command == COMMAND_TUNE)
+    fputs("\n'tune COMMAND --help' lists a command's own options.\n", out);
+}

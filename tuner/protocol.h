@@ -1,0 +1,65 @@
+/* What a lab and its runners say to each other. A message is a struct and some strings. */
+#pragma once
+
+#include "search/journal.h"
+#include "tuner/stopwatch.h"
+
+/* `tune RUNNER_WORD` is a runner, and finds its socket and its workload at these descriptors. */
+#define RUNNER_WORD "--runner"
+enum { RUNNER_SOCKET = 3, RUNNER_WORKLOAD = 4 };
+
+/* The first message. Its strings: the kernel's text, its name, then each setting's name and text. It has no answer. */
+typedef struct {
+  FpMode fp;
+  int vector_bytes;
+  uint64_t seed;
+  bool random_inputs; /* nobody chose them, so they may be changed */
+  bool guarded;       /* the kernel may fault on some data */
+} Opening;
+
+typedef enum {
+  ACTION_TOUCH,    /* places the arrays' pages */
+  ACTION_SETUP,    /* runs the kernel's `setup`, guarded */
+  ACTION_GUARD,    /* runs the source order, guarded */
+  ACTION_ESTIMATE, /* times the baseline at reduced sizes, and scales that up. Refused if they cannot be reduced */
+  ACTION_COMPILE,  /* readies the steps for one of the next two, unless their code is known */
+  ACTION_RUN,      /* once, leaving the results in the workload */
+  ACTION_TIME,     /* checks the results, then times. The first to be timed becomes the reference */
+} Action;
+
+/* How much a request may cost. */
+typedef struct {
+  double limit;         /* of one run. Past it the runner dies, and the outcome is OUTCOME_SLOW */
+  double compile_limit; /* in CPU time */
+  double seconds;       /* for repeated runs */
+  double best;          /* the time to beat: clear losers get few runs. With INFINITY all the seconds are used */
+  bool keep;            /* the code, for later requests */
+  bool count;           /* events */
+} Effort;
+
+/* Its strings: the steps as YAML, then the hashes of code that the runner has not been told of yet. */
+typedef struct {
+  Action action;
+  Effort effort;
+} Request;
+
+typedef struct {
+  Outcome outcome;
+  Timing timing;
+  uint64_t code;                /* a hash of the realised IR; 0 if there is none */
+  int small_sizes;              /* at how many it was also checked against the interpreter */
+  double counts[COUNTER_COUNT]; /* for one run; NaN where the machine has no counter */
+  int signal;                   /* of a crash, with its address */
+  uintptr_t address;
+  Diagnostic diagnostic; /* unless the outcome is one of the first three */
+} Result;
+
+/* Both return false once the other side has gone. */
+bool message_send(int socket, const void *head, size_t size, StringList strings);
+bool message_receive(Arena *arena, int socket, void *head, size_t size, StringList *strings);
+
+const char *steps_encode(Arena *arena, StepList steps);
+bool steps_decode(Arena *arena, const char *text, StepList *steps, Diagnostic *diagnostic);
+
+/* The runner's entry point. */
+_Noreturn void runner_main(void);

@@ -1,0 +1,183 @@
+#include "ir/walk.h"
+#include "transforms/lower/lower.h"
+#include "transforms/realise/realise.h"
+#include "tuner/guard.h"
+#include "tuner/kernel.h"
+#include "tuner/machine.h"
+#include "tuner/runner.h"
+
+#include <math.h>
+#include <sys/time.h>
+
+enum { MAX_SAMPLES = 512, MAX_BATCH = 64 };
+/* Shorter calls are timed in batches, or the clock's own cost would count. */
+static const double least_sample_seconds = 5e-6;
+
+static void set_timer(int which, double seconds) {
+  long microseconds = seconds < 1e9 ? lround(fmax(seconds * 1e6, 1)) : 0;
+  setitimer(which, &(struct itimerval){.it_value = {microseconds / 1000000, microseconds % 1000000}}, NULL);
+}
+
+void limit_wall_time(double seconds) {
+  set_timer(ITIMER_REAL, seconds);
+}
+void limit_cpu_time(double seconds) {
+  set_timer(ITIMER_PROF, seconds);
+}
+
+static bool call(const Function *function, const Compiled *compiled, const Argument *arguments,
+                 Diagnostic *diagnostic) {
+  return jit_call(compiled, arguments) ||
+         fail(diagnostic, FAILURE_INPUT, NOWHERE,
+              "the local arrays of '%s' do not fit in memory; choose smaller sizes with --set", function->name);
+}
+
+bool program_run(void *program, const Argument *arguments, Diagnostic *diagnostic) {
+  return call(((Program *)program)->function, ((Program *)program)->compiled, arguments, diagnostic);
+}
+
+bool run_guarded(const Runner *runner, const Function *function, const Argument *arguments, Diagnostic *diagnostic) {
+  Arena *arena = arena_create();
+  Guarded guarded = guard_function(arena, function);
+  const Function *realised = realise_function(arena, guarded.function, diagnostic);
+  const Compiled *compiled = realised ? jit_compile(arena, realised, diagnostic) : NULL;
+  if (compiled)
+    jit_seed(compiled, runner->opening.seed);
+  bool ran = compiled && call(function, compiled, guard_arguments(arena, &guarded, arguments), diagnostic);
+  arena_destroy(arena);
+  return ran;
+}
+
+bool run_setup(const Runner *runner, const Workload *workload, Diagnostic *diagnostic) {
+  const Function *setup = runner->prepared->source->setup;
+  if (!setup)
+    return true;
+  Arena *arena = arena_create();
+  const Function *lowered = lower_function(arena, setup, FP_STRICT, diagnostic);
+  bool ran = lowered && run_guarded(runner, lowered, workload->inputs, diagnostic);
+  arena_destroy(arena);
+  return ran;
+}
+
+/* The runs of one request. */
+typedef struct {
+  Runner *runner;
+  Program *program;
+  Effort effort;
+  int batch;
+  double samples[MAX_SAMPLES], fastest;
+  int count;
+  double calls, counts[COUNTER_COUNT];
+} Sampler;
+
+/* A Run that adds a sample. */
+static bool take_sample(void *context, const Argument *arguments, Diagnostic *diagnostic) {
+  Sampler *sampler = context;
+  const Stopwatch *stopwatch = &sampler->runner->stopwatch;
+  /* Code that has met the limit once is more likely to be disturbed than to be slow. */
+  limit_wall_time(sampler->effort.limit * (sampler->count > 0 ? 4 : 1));
+  if (sampler->effort.count)
+    stopwatch_add_counts(stopwatch, -1, sampler->counts);
+  bool ran = true;
+  int64_t start = stopwatch_ticks();
+  for (int i = 0; ran && i < sampler->batch; i++)
+    ran = program_run(sampler->program, arguments, diagnostic);
+  int64_t ticks = stopwatch_ticks() - start;
+  if (sampler->effort.count)
+    stopwatch_add_counts(stopwatch, 1, sampler->counts);
+  limit_wall_time(INFINITY);
+  double seconds = stopwatch_seconds(stopwatch, ticks) / sampler->batch;
+  sampler->samples[sampler->count++] = seconds;
+  sampler->fastest = fmin(sampler->fastest, seconds);
+  sampler->calls += sampler->batch;
+  return ran;
+}
+
+/* The nearer to the best, the more runs: noise matters only where it could change the order. */
+static bool wants_more(const Sampler *sampler, double spent) {
+  static const struct {
+    double ratio, seconds;
+    int samples;
+  } tiers[] = {{3, 0.0005, 1}, {1.5, 0.001, 2}, {1.15, 0.003, 3}, {1, 0.006, 5}, {0, 0.012, 7}};
+  if (sampler->count == MAX_SAMPLES || spent + sampler->fastest * sampler->batch > sampler->effort.seconds)
+    return false;
+  if (isinf(sampler->effort.best))
+    return true;
+  int tier = 0;
+  while (sampler->fastest < tiers[tier].ratio * sampler->effort.best)
+    tier++;
+  return sampler->count < tiers[tier].samples || spent < tiers[tier].seconds;
+}
+
+static bool repeat(Sampler *sampler, double start, Diagnostic *diagnostic) {
+  const Workload *workload = sampler->runner->workload;
+  while (wants_more(sampler, clock_seconds() - start)) {
+    /* Within a batch each call sees the results of the last, on which only a regular kernel is sure not to fault. */
+    int batch = (int)fmin(least_sample_seconds / sampler->fastest, MAX_BATCH);
+    if (batch >= 2 * sampler->batch && !sampler->runner->opening.guarded) {
+      sampler->batch = batch;
+      sampler->count = 0;
+    }
+    workload_restore(workload, false);
+    if (!take_sample(sampler, workload->arguments, diagnostic))
+      return false;
+  }
+  return true;
+}
+
+static bool find_parallel(void *found, const Stmt *stmt) {
+  *(bool *)found |= stmt->kind == STMT_FOR && (stmt->loop.kind == LOOP_PARALLEL || stmt->loop.kind == LOOP_DYNAMIC);
+  return true;
+}
+
+/* Takes out of the first run what is not the code's own cost: page faults and starting threads. */
+static Sampler start_sampling(Runner *runner, Program *program, Effort effort) {
+  if (!runner->touched) {
+    workload_touch(runner->workload);
+    team_dismiss();
+  }
+  runner->touched = true;
+  if (effort.count)
+    stopwatch_start_counting(&runner->stopwatch);
+  bool parallel = false;
+  visit_block(&(Visitor){.stmt = find_parallel, .context = &parallel}, program->function->body);
+  workload_restore(runner->workload, true);
+  if (parallel)
+    team_gather();
+  return (Sampler){runner, program, effort, .batch = 1, .fastest = INFINITY};
+}
+
+static void finish_sampling(Sampler *sampler, Result *result) {
+  result->timing = timing_of(sampler->samples, sampler->count);
+  result->timing.runs = (int64_t)sampler->calls;
+  for (int i = 0; i < COUNTER_COUNT; i++)
+    result->counts[i] = sampler->effort.count ? sampler->counts[i] / sampler->calls : NAN;
+}
+
+bool run_once(Runner *runner, Program *program, Effort effort, Result *result) {
+  Sampler sampler = start_sampling(runner, program, effort);
+  bool ran = take_sample(&sampler, runner->workload->arguments, &result->diagnostic);
+  finish_sampling(&sampler, result);
+  return ran;
+}
+
+bool run_timed(Runner *runner, Program *program, Effort effort, Result *result) {
+  const Workload *workload = runner->workload;
+  Diagnostic *diagnostic = &result->diagnostic;
+  if (!workload->reference->exists && !program->is_baseline && !check_reduced_size(runner, program, diagnostic))
+    return false;
+  Sampler sampler = start_sampling(runner, program, effort);
+  double start = clock_seconds();
+  ReferenceOptions options = {runner->opening.random_inputs, kernel_work(runner->prepared, workload->inputs) < 1e7};
+  bool right = workload->reference->exists
+                   ? take_sample(&sampler, workload->arguments, diagnostic) && workload_compare(workload, diagnostic)
+                   : workload_make_reference(workload, take_sample, &sampler, options, diagnostic);
+  if (!right || !repeat(&sampler, start, diagnostic))
+    return false;
+  finish_sampling(&sampler, result);
+  /* So whatever is saved has been checked, however the search ends. */
+  if (result->timing.seconds < effort.best && !program->is_baseline && !check_small_sizes(runner, program, diagnostic))
+    return false;
+  result->small_sizes = program->small_sizes;
+  return true;
+}

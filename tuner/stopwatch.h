@@ -1,0 +1,39 @@
+/* Time and event counts, through PAPI. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { COUNTER_COUNT = 8 };
+
+/* PAPI's names. */
+extern const char *const counter_names[COUNTER_COUNT];
+
+typedef struct {
+  int64_t origin_ticks;
+  double origin_seconds;
+  int events;
+  bool counting, exists[COUNTER_COUNT];
+} Stopwatch;
+
+/* For deadlines: a clock that never jumps, and that all the processes of a machine share. */
+double clock_seconds(void);
+
+Stopwatch stopwatch_create(void);
+int64_t stopwatch_ticks(void);
+/* The length of a tick is learnt against the clock, from the stopwatch's creation until now. */
+double stopwatch_seconds(const Stopwatch *stopwatch, int64_t ticks);
+
+/* Counts in this thread and in those that it starts from now on. Most virtual machines have only a few counters. */
+void stopwatch_start_counting(Stopwatch *stopwatch);
+/* Adds `sign` times each count so far. A counter that the machine lacks becomes NaN. */
+void stopwatch_add_counts(const Stopwatch *stopwatch, double sign, double *counts);
+
+typedef struct {
+  double seconds; /* the lower quartile: other work on a machine only ever adds time */
+  double spread;  /* the distance between the quartiles, as a fraction of the median */
+  int64_t runs;
+} Timing;
+
+/* Sorts the samples, of which there is at least one. */
+Timing timing_of(double *samples, int count);

@@ -1,0 +1,146 @@
+#include "ir/text.h"
+#include "tuner/console.h"
+#include "tuner/tuning.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MOST_STEPS_SHOWN = 16 };
+
+const char *summary_rates(Arena *arena, const Prepared *prepared, const Argument *shapes, double seconds) {
+  double flops = kernel_flops(prepared, shapes), bytes = workload_bytes(prepared->canonical, shapes);
+  return arena_format(arena, "%s%.4g GB/s",
+                      flops > 0 ? arena_format(arena, "%.4g GFLOP/s, ", flops / seconds / 1e9) : "",
+                      bytes / seconds / 1e9);
+}
+
+static void append_time(Text *text, const Tuning *tuning, const char *name, const Contender *contender,
+                        bool estimated) {
+  Timing timing = contender->result.timing;
+  const char *spread = estimated          ? "(estimated)"
+                       : timing.runs > 2  ? arena_format(text->arena, "(spread %.0f%%)", 100 * timing.spread)
+                       : timing.runs == 2 ? "(two runs)"
+                                          : "(one run)";
+  text_append(text, "  %-9s %9s %-13s %s\n", name, seconds_text(timing.seconds).text, spread,
+              summary_rates(text->arena, tuning->problem.prepared, tuning->problem.arguments, timing.seconds));
+}
+
+static void append_steps(Text *text, const Tuning *tuning) {
+  StepList steps = tuning->best.steps;
+  if (steps.count == 0)
+    text_append(text, "  %-9s none: nothing beat the baseline\n", "steps");
+  for (int i = 0; i < steps.count && i < MOST_STEPS_SHOWN; i++)
+    text_append(text, "  %-9s %s\n", i ? "" : "steps", step_print(text->arena, steps.items[i]));
+  if (steps.count > MOST_STEPS_SHOWN)
+    text_append(text, "  %-9s and %d more\n", "", steps.count - MOST_STEPS_SHOWN);
+}
+
+static const char *verification(Arena *arena, const Tuning *tuning) {
+  int small_sizes = tuning->best.result.small_sizes;
+  return arena_format(arena, "%s %s%s%s", tuning->exact ? "the same bits as" : "within rounding of",
+                      tuning->baseline_estimated ? "a first candidate, which matched the baseline at reduced sizes"
+                                                 : "the baseline",
+                      small_sizes ? arena_format(arena, ", and the interpreter at %d small sizes", small_sizes) : "",
+                      tuning->tamed ? " (on random data made diagonally dominant or scaled)" : "");
+}
+
+static void append_search(Text *text, const Tuning *tuning) {
+  static const char *const labels[OUTCOME_COUNT] = {"timed",   "stopped as slow", "repeated code",
+                                                    "refused", "FAILED",          "WRONG"};
+  StringList parts = {0};
+  for (int i = 0; i < OUTCOME_COUNT; i++)
+    if (tuning->outcomes[i])
+      PUSH(text->arena, &parts, arena_format(text->arena, "%d %s", tuning->outcomes[i], labels[i]));
+  text_append(text, "  %-9s %d candidates%s; %.1f s%s%s%s\n", "searched", tuning->trials,
+              tuning->options->resume ? " in all" : "", clock_seconds() - tuning->start, parts.count ? " for " : "",
+              strings_join(text->arena, parts, ", "),
+              strings_equal(tuning->ending, "signal")  ? "; ended by a signal"
+              : strings_equal(tuning->ending, "space") ? "; that is the whole space"
+                                                       : "");
+}
+
+static const char *shell_word(Arena *arena, const char *word) {
+  if (!word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./=,:")])
+    return word;
+  Text quoted = {.arena = arena};
+  for (; *word; word++)
+    text_append(&quoted, *word == '\'' ? "'\\'%c" : "%c", *word);
+  return arena_format(arena, "'%s'", text_string(&quoted));
+}
+
+static const char *apply_command(Arena *arena, const Tuning *tuning) {
+  return arena_format(arena, "tune apply %s %s -o %s", shell_word(arena, tuning->options->kernel),
+                      shell_word(arena, tuning->path),
+                      shell_word(arena, arena_format(arena, "%s.o", tuning->schedule.kernel)));
+}
+
+static double speedup(const Tuning *tuning) {
+  return tuning->baseline.result.timing.seconds / tuning->best.result.timing.seconds;
+}
+
+const char *summary_text(Arena *arena, const Tuning *tuning) {
+  const Schedule *schedule = &tuning->schedule;
+  Text text = {.arena = arena};
+  text_append(&text, "%s(%s) on %s, %d thread%s, --fp %s\n", schedule->kernel, settings_print(arena, schedule->set),
+              schedule->target.cpu, schedule->target.threads, schedule->target.threads == 1 ? "" : "s",
+              fp_names[schedule->fp]);
+  append_time(&text, tuning, "baseline", &tuning->baseline, tuning->baseline_estimated);
+  append_time(&text, tuning, "best", &tuning->best, tuning->baseline_estimated && tuning->best.steps.count == 0);
+  text_append(&text, "  %-9s %8.2fx%s\n", "speed-up", speedup(tuning),
+              tuning->kept_earlier ? " by the earlier schedule, which nothing beat" : "");
+  append_steps(&text, tuning);
+  if (tuning->best.steps.count > 0)
+    text_append(&text, "  %-9s %s\n", "verified", verification(arena, tuning));
+  append_search(&text, tuning);
+  text_append(&text, "  %-9s %s, with the journal %s\n", "saved in", tuning->path, journal_path(tuning->journal));
+  text_append(&text, "  %-9s %s\n", "next", apply_command(arena, tuning));
+  return text_string(&text);
+}
+
+void summary_put_result(Arena *arena, Yaml *map, const Result *result) {
+  yaml_put(arena, map, "seconds", yaml_real(arena, result->timing.seconds));
+  yaml_put(arena, map, "spread", yaml_real(arena, result->timing.spread));
+  yaml_put(arena, map, "runs", yaml_integer(arena, result->timing.runs));
+  Yaml *counters = yaml_new(arena, YAML_MAP);
+  for (int i = 0; result->timing.runs > 0 && i < COUNTER_COUNT; i++)
+    if (!isnan(result->counts[i]))
+      yaml_put(arena, counters, counter_names[i], yaml_real(arena, result->counts[i]));
+  yaml_put(arena, map, "counters", counters->keys.count ? counters : NULL);
+}
+
+static Yaml *contender_yaml(Arena *arena, const Tuning *tuning, const Contender *contender) {
+  const Problem *problem = &tuning->problem;
+  double seconds = contender->result.timing.seconds;
+  Yaml *map = yaml_new(arena, YAML_MAP);
+  summary_put_result(arena, map, &contender->result);
+  yaml_put(arena, map, "estimated", yaml_bool(arena, tuning->baseline_estimated && contender->steps.count == 0));
+  yaml_put(arena, map, "gflops", yaml_real(arena, kernel_flops(problem->prepared, problem->arguments) / seconds / 1e9));
+  yaml_put(arena, map, "gbytes_per_second",
+           yaml_real(arena, workload_bytes(problem->prepared->canonical, problem->arguments) / seconds / 1e9));
+  return map;
+}
+
+Yaml *summary_yaml(Arena *arena, const Tuning *tuning) {
+  const Schedule *schedule = &tuning->schedule;
+  Yaml *root = yaml_new(arena, YAML_MAP), *outcomes = yaml_new(arena, YAML_MAP);
+  for (int i = 0; i < OUTCOME_COUNT; i++)
+    yaml_put(arena, outcomes, outcome_names[i], yaml_integer(arena, tuning->outcomes[i]));
+  yaml_put(arena, root, "kernel", yaml_text(arena, schedule->kernel));
+  yaml_put(arena, root, "target", target_yaml(arena, schedule->target));
+  yaml_put(arena, root, "fp", yaml_text(arena, fp_names[schedule->fp]));
+  yaml_put(arena, root, "set", settings_yaml(arena, schedule->set));
+  yaml_put(arena, root, "baseline", contender_yaml(arena, tuning, &tuning->baseline));
+  yaml_put(arena, root, "best", contender_yaml(arena, tuning, &tuning->best));
+  yaml_put(arena, root, "speedup", yaml_real(arena, speedup(tuning)));
+  yaml_put(arena, root, "steps", yaml_steps(arena, tuning->best.steps));
+  yaml_put(arena, root, "kept_earlier", yaml_bool(arena, tuning->kept_earlier));
+  yaml_put(arena, root, "verified", yaml_text(arena, verification(arena, tuning)));
+  yaml_put(arena, root, "trials", yaml_integer(arena, tuning->trials));
+  yaml_put(arena, root, "outcomes", outcomes);
+  yaml_put(arena, root, "elapsed_seconds", yaml_real(arena, clock_seconds() - tuning->start));
+  yaml_put(arena, root, "ended_by", yaml_text(arena, tuning->ending));
+  yaml_put(arena, root, "schedule", yaml_text(arena, tuning->path));
+  yaml_put(arena, root, "journal", yaml_text(arena, journal_path(tuning->journal)));
+  yaml_put(arena, root, "next", yaml_text(arena, apply_command(arena, tuning)));
+  return root;
+}

@@ -1,0 +1,201 @@
+#include "tuner/workload.h"
+
+#include "ir/text.h"
+#include "ir/walk.h"
+#include "search/schedule.h"
+#include "tuner/machine.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { ALIGNMENT = 64 };
+
+typedef struct {
+  Arena *arena;
+  bool all_floats; /* under --fp fast any arithmetic on floats is free */
+  SymbolList freed;
+  bool found;
+} Spread;
+
+static bool find_freed(void *context, const Expr *expr) {
+  Spread *spread = context;
+  spread->found = spread->found || (expr->symbol && symbols_contain(spread->freed, expr->symbol)) ||
+                  (spread->all_floats && expr->kind == EXPR_OP && scalar_is_float(expr->type.scalar));
+  return !spread->found;
+}
+
+/* Whatever a statement defines is freed if its own expressions use something that is. */
+static bool spread_freedom(void *context, const Stmt *stmt) {
+  Spread *spread = context;
+  FOR_EACH (reduction, stmt->loop.reductions)
+    if (scalar_is_float(reduction.symbol->type.scalar))
+      symbols_add(spread->arena, &spread->freed, reduction.symbol);
+  Visitor finder = {.expr = find_freed, .context = spread};
+  spread->found = false;
+  visit_expr(&finder, stmt->target);
+  visit_expr(&finder, stmt->value);
+  visit_expr(&finder, stmt->condition);
+  if (!spread->found)
+    return true;
+  Effects effects = block_effects(spread->arena, (Block){&stmt, 1, 1});
+  FOR_EACH (symbol, effects.written)
+    symbols_add(spread->arena, &spread->freed, symbol);
+  if (stmt->symbol)
+    symbols_add(spread->arena, &spread->freed, stmt->symbol);
+  return true;
+}
+
+static Role *find_roles(Arena *arena, const Function *kernel) {
+  Spread spread = {arena, kernel->fp == FP_FAST, {0}, false};
+  for (int known = -1; known < spread.freed.count;) {
+    known = spread.freed.count;
+    visit_block(&(Visitor){.stmt = spread_freedom, .context = &spread}, kernel->body);
+  }
+  Effects effects = block_effects(arena, kernel->body);
+  Role *roles = NEW_ARRAY(arena, Role, kernel->parameters.count);
+  FOR_EACH (parameter, kernel->parameters) {
+    bool written = symbols_contain(effects.written, parameter);
+    roles[parameter_index] =
+        (Role){written, written && symbols_contain(effects.read, parameter), symbols_contain(spread.freed, parameter)};
+  }
+  return roles;
+}
+
+static bool is_absent(const Symbol *parameter, SettingList settings) {
+  return parameter->optional && strings_equal(settings_find(settings, parameter->name), "null");
+}
+
+Argument *workload_shape(Arena *arena, const Function *kernel, SettingList settings, Diagnostic *diagnostic) {
+  StringList absent = {0};
+  SettingList values = {0};
+  FOR_EACH (parameter, kernel->parameters)
+    if (is_absent(parameter, settings))
+      PUSH(arena, &absent, parameter->name);
+  FOR_EACH (setting, settings)
+    if (strings_find(absent, setting.name) < 0)
+      PUSH(arena, &values, setting);
+  return arguments_shape(arena, kernel, values, diagnostic);
+}
+
+double workload_bytes(const Function *kernel, const Argument *shapes) {
+  double bytes = 0;
+  for (int i = 0; i < kernel->parameters.count; i++)
+    bytes += (double)shapes[i].bytes;
+  return bytes;
+}
+
+static size_t round_up(size_t bytes, size_t unit) {
+  return (bytes + unit - 1) / unit * unit;
+}
+static size_t page_bytes(void) {
+  return (size_t)sysconf(_SC_PAGESIZE);
+}
+static size_t whole_pages(size_t bytes) {
+  return round_up(bytes ? bytes : 1, page_bytes());
+}
+
+static void unmap(void *mapping) {
+  munmap(((struct iovec *)mapping)->iov_base, ((struct iovec *)mapping)->iov_len);
+}
+static void close_workload(void *workload) {
+  close(((Workload *)workload)->descriptor);
+}
+
+/* Maps the pages at `offset` between two unreadable ones, and returns where `bytes` start if they end with them. */
+static void *map_guarded(Arena *arena, int descriptor, size_t offset, size_t bytes, int protection) {
+  size_t size = whole_pages(bytes), page = page_bytes();
+  char *start = mmap(NULL, size + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED)
+    return NULL;
+  arena_defer(arena, unmap, CLONE(arena, struct iovec, &((struct iovec){start, size + 2 * page})));
+  if (mmap(start + page, size, protection, MAP_SHARED | MAP_FIXED, descriptor, (off_t)offset) == MAP_FAILED)
+    return NULL;
+  return start + page + size - round_up(bytes, ALIGNMENT);
+}
+
+static bool map_arrays(Arena *arena, Workload *workload, SettingList settings, bool create) {
+  enum { WRITABLE = PROT_READ | PROT_WRITE };
+  int descriptor = workload->descriptor;
+  size_t header = sizeof(Reference) + sizeof(double) * (size_t)workload->kernel->parameters.count;
+  size_t offset = whole_pages(header);
+  if (!(workload->reference = map_guarded(arena, descriptor, 0, header, WRITABLE)))
+    return false;
+  FOR_EACH (parameter, workload->kernel->parameters) {
+    if (parameter->kind != SYMBOL_REFERENCE)
+      continue;
+    size_t bytes = workload->inputs[parameter_index].bytes;
+    bool written = workload->roles[parameter_index].written;
+    Argument *copies[] = {workload->inputs, workload->arguments, workload->expected};
+    for (int copy = 0; copy < (written ? 3 : 2); copy++) {
+      void *data = map_guarded(arena, descriptor, offset, bytes, written || copy == 0 ? WRITABLE : PROT_READ);
+      if (!data)
+        return false;
+      copies[copy][parameter_index].data = copy > 0 && is_absent(parameter, settings) ? NULL : data;
+      offset += written || copy > 0 ? whole_pages(bytes) : 0;
+    }
+    if (is_absent(parameter, settings))
+      workload->roles[parameter_index] = (Role){0};
+  }
+  return !create || ftruncate(descriptor, (off_t)offset) == 0;
+}
+
+Workload *workload_map(Arena *arena, const Function *kernel, SettingList settings, int descriptor,
+                       Diagnostic *diagnostic) {
+  Argument *shapes = workload_shape(arena, kernel, settings, diagnostic);
+  if (!shapes)
+    return NULL;
+  size_t size = sizeof(Argument) * (size_t)kernel->parameters.count;
+  Workload *workload = NEW(arena, Workload);
+  *workload = (Workload){kernel,
+                         descriptor,
+                         NULL,
+                         find_roles(arena, kernel),
+                         shapes,
+                         arena_copy(arena, shapes, size),
+                         arena_copy(arena, shapes, size)};
+  bool create = descriptor < 0;
+  double needed = 0, available = create ? machine_free_memory() : INFINITY;
+  for (int i = 0; i < kernel->parameters.count; i++)
+    needed += (double)shapes[i].bytes * (workload->roles[i].written ? 3 : 1);
+  if (needed > available) {
+    fail(diagnostic, FAILURE_INPUT, kernel->location,
+         "the arrays of '%s' need %.3g GB of memory, with the copies for checking results, and %.3g GB is free; "
+         "choose smaller sizes with --set",
+         kernel->name, needed / 1e9, available / 1e9);
+    return NULL;
+  }
+  if (create && (workload->descriptor = memfd_create("arrays", MFD_CLOEXEC)) >= 0)
+    arena_defer(arena, close_workload, workload);
+  if (workload->descriptor >= 0 && map_arrays(arena, workload, settings, create))
+    return workload;
+  fail(diagnostic, errno == ENOMEM ? FAILURE_INPUT : FAILURE_MACHINE, kernel->location,
+       "cannot get %.3g GB of shared memory for the arrays of '%s': %s; choose smaller sizes with --set, or raise the "
+       "limits that ulimit shows",
+       needed / 1e9, kernel->name, strerror(errno));
+  return NULL;
+}
+
+static void touch_share(void *context, int member, int members) {
+  const Workload *workload = context;
+  size_t page = page_bytes();
+  for (int i = 0; i < workload->kernel->parameters.count; i++) {
+    const volatile char *data = workload->arguments[i].data;
+    size_t bytes = data ? workload->arguments[i].bytes : 0, share = bytes / (size_t)members + 1;
+    for (size_t at = share * (size_t)member; at < bytes && at < share * (size_t)(member + 1); at += page)
+      (void)data[at];
+  }
+}
+
+void workload_touch(const Workload *workload) {
+  team_run(touch_share, (void *)workload);
+}
+
+void workload_restore(const Workload *workload, bool all) {
+  for (int i = 0; i < workload->kernel->parameters.count; i++)
+    if (all ? workload->roles[i].written : workload->roles[i].updated)
+      memcpy(workload->arguments[i].data, workload->inputs[i].data, workload->inputs[i].bytes);
+}

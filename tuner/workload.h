@@ -1,0 +1,55 @@
+/* A kernel's arrays at one size, in memory that several processes share, and the results that are right for them.
+ * An array that the kernel writes has three copies. Any other has one, which a run cannot change. */
+#pragma once
+
+#include "ir/arguments.h"
+
+typedef struct {
+  bool exists;
+  bool tamed;          /* the random inputs were changed to keep the results finite */
+  double spoilt;       /* the share of floating-point results that are NaN, infinite or denormal */
+  double tolerances[]; /* by parameter: how far an element may be off, or 0 for not by a bit */
+} Reference;
+
+typedef struct {
+  bool written;
+  bool updated; /* also read, so that one run changes the next */
+  bool freed;   /* depends on arithmetic whose order is free */
+} Role;
+
+typedef struct {
+  const Function *kernel; /* canonical */
+  int descriptor;
+  Reference *reference;
+  Role *roles;
+  Argument *inputs;    /* as they are before a run. An absent optional has data here */
+  Argument *arguments; /* for runs. Each array lies between unreadable pages */
+  Argument *expected;
+} Workload;
+
+/* arguments_shape, except that `name=null` may leave out an optional parameter. */
+Argument *workload_shape(Arena *arena, const Function *kernel, SettingList settings, Diagnostic *diagnostic);
+/* Maps another process's workload by its descriptor, or with -1 makes one full of zeros. It dies with the arena. */
+Workload *workload_map(Arena *arena, const Function *kernel, SettingList settings, int descriptor,
+                       Diagnostic *diagnostic);
+/* The size of one copy of all the arrays. */
+double workload_bytes(const Function *kernel, const Argument *shapes);
+/* Has each thread of the team touch its share of each array: new pages then lie in memory near it. */
+void workload_touch(const Workload *workload);
+/* Puts the inputs back in the arguments: all of them, or only those that a repeated run would read. */
+void workload_restore(const Workload *workload, bool all);
+
+/* Calls some code on the arguments. */
+typedef bool Run(void *context, const Argument *arguments, Diagnostic *diagnostic);
+
+typedef struct {
+  bool may_tame; /* the inputs are only random */
+  bool thorough; /* runs are cheap */
+} ReferenceOptions;
+
+/* Runs code that is trusted, and keeps its results. Where an order is free, it runs again with directed rounding, and
+ * what that changes gives the tolerance. */
+bool workload_make_reference(const Workload *workload, Run *run, void *context, ReferenceOptions options,
+                             Diagnostic *diagnostic);
+/* After a run from restored inputs. Fails with FAILURE_MEASUREMENT at the first element that is wrong. */
+bool workload_compare(const Workload *workload, Diagnostic *diagnostic);
