@@ -84,10 +84,16 @@ static const OpInfo table[OP_COUNT] = {
     [OP_RAMP] = {BUILTIN("ramp", 2, OPERANDS_INTEGER)},
     [OP_EXTRACT] = {BUILTIN("extract", 2, OPERANDS_ANY)},
     [OP_ANY] = {BUILTIN("any", 1, OPERANDS_BOOL)},
+    [OP_WEAVE] = {BUILTIN("weave", 3, OPERANDS_ANY)},
 };
 
 const OpInfo *op_info(Op op) {
   return &table[op];
+}
+
+int op_weave_source(int lane, int lanes, int k) {
+  int size = k < 0 ? -k : k;
+  return (lane & ~size) + (k < 0 ? size : 0) + (lane & size ? lanes : 0);
 }
 
 static bool is_less(Scalar scalar, Value a, Value b) {
