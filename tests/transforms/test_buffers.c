@@ -1,0 +1,144 @@
+/* Where values live after scheduling: locals, promoted elements and packed buffers. */
+#include "ir/syntax.h"
+#include "tests/support/support.h"
+
+static const char *const scaled = "kernel k(m: i64 = 7, n: i64 = 13, d: i64 = 5, alpha: f64 = 1.5, in A: f64[m][d],\n"
+                                  "         in B: f64[d][n], inout C: f64[m][n]) {\n"
+                                  "  for j in 0 .. n { for p in 0 .. d { for i in 0 .. m {\n"
+                                  "    C[i][j] += alpha * A[i][p] * B[p][j]\n"
+                                  "  }}}\n"
+                                  "}";
+static const char *const sizes = "; m=0; d=0; m=1,n=1,d=1; m=12,n=16,d=4; m=17,n=37,d=11";
+
+static const char *dot_products(Arena *arena, const char *store) {
+  return arena_format(
+      arena,
+      "kernel k(m: i64 = 7, n: i64 = 13, d: i64 = 5, in A: f32[m][d], in B: f32[d][n], inout C: f32[m][n]) {\n"
+      "  for i in 0 .. m { for j in 0 .. n {\n"
+      "    var sum: f32 = 0.0\n"
+      "    for p in 0 .. d { sum += A[i][p] * B[p][j] }\n"
+      "    %s\n"
+      "  }}\n"
+      "}",
+      store);
+}
+
+/* Checks the schedule, and returns its code. */
+static const char *right(void **state, const char *text, const char *steps, const char *cases) {
+  const Function *kernel = kernel_from(*state, text);
+  assert_schedule_right(*state, kernel, steps, cases);
+  return print_function(*state, scheduled(*state, kernel, FP_STRICT, steps));
+}
+
+static void refused(void **state, const char *kernel, const char *steps, const char *text) {
+  assert_schedule_refused(*state, kernel_from(*state, kernel), steps, text);
+}
+
+static void test_a_blocked_product(void **state) {
+  const char *code = right(state, scaled,
+                           "interchange loops=i,p; tile loops=j,p,i sizes=16,4,6; parallel loop=i.grid; "
+                           "vectorize loop=j.intra width=4; unroll_and_jam loop=j.intra factor=2; "
+                           "unroll_and_jam loop=i.intra factor=3; unroll loop=p.intra factor=2; promote loop=p.intra; "
+                           "pack array=B loop=p.grid; pack array=A loop=i.grid",
+                           sizes);
+  assert_contains(code, "var B_packed: f64[2][4][2][4]");
+  assert_contains(code, "var A_packed: f64[2][4][3]");
+  assert_contains(code, "= alpha * A[");
+  assert_contains(code, "C_element");
+}
+
+static void test_packing_anywhere(void **state) {
+  right(state, scaled, "pack array=A; pack array=B", sizes);
+  right(state, scaled, "vectorize loop=j width=4; pack array=B loop=j; unroll_and_jam loop=i factor=3; pack array=A",
+        sizes);
+  right(state, scaled, "tile loops=j sizes=6; vectorize loop=j.intra width=4; pack array=B loop=j.grid", sizes);
+}
+
+static void test_a_triangle_packs_each_read_apart(void **state) {
+  const char *gram = "kernel k(n: i64 = 19, d: i64 = 5, in A: f64[n][d], inout G: f64[n][n]) {\n"
+                     "  for i in 0 .. n { for j in 0 ..= i { for p in 0 .. d { G[i][j] += A[i][p] * A[j][p] } } }\n"
+                     "}";
+  right(
+      state, gram,
+      "interchange loops=j,i; tile loops=j,i sizes=8,6; vectorize loop=j.intra width=4; "
+      "unroll_and_jam loop=i.intra factor=3; promote loop=p; pack array=A loop=j.grid read=2; pack array=A loop=i.grid",
+      "; n=1; n=8; d=0");
+}
+
+static void test_what_changes_is_not_packed_or_promoted(void **state) {
+  const char *solve = "kernel k(n: i64 = 9, in L: f64[n][n], inout x: f64[n]) {\n"
+                      "  for i in 0 .. n { for j in 0 .. i { x[i] -= L[i][j] * x[j] } }\n"
+                      "}";
+  assert_contains(right(state, solve, "promote loop=j array=x; pack array=x loop=i", "; n=1"), "x_element");
+  refused(state, solve, "pack array=x", "written between the copy and the read");
+  refused(state, solve, "pack array=y", "no such read");
+  const char *overlapping =
+      "kernel k(n: i64 = 9, inout x: f64[n]) { for i in 0 .. n { for j in 0 .. n { x[i] += x[j] } } }";
+  refused(state, overlapping, "promote loop=j array=x", "no element of 'x'");
+  assert_lacks(right(state, overlapping, "promote loop=j", ""), "x_element");
+}
+
+static void test_jammed_copies_do_not_each_promote_one_element(void **state) {
+  const char *kernel = "kernel k(n: i64 = 7, in A: i64[n][n], inout y: i64[n]) {\n"
+                       "  for i in 0 .. n { for j in 0 .. n { for p in 0 .. 3 { y[j] += A[i][j] } } }\n"
+                       "}";
+  refused(state, kernel, "unroll_and_jam loop=i factor=2; promote loop=p array=y", "no element of 'y'");
+}
+
+static void test_a_scalar_stays_one_unless_it_is_cut(void **state) {
+  const char *kernel = dot_products(*state, "C[i][j] += sum");
+  assert_contains(right(state, kernel, "interchange loops=j,i", sizes), "var sum: f32 ");
+  assert_contains(right(state, kernel, "tile loops=i,j sizes=4,8; fission loop=i.intra", sizes), "var sum: f32[4][8]");
+  assert_contains(right(state, kernel, "fission loop=j; interchange loops=p,j.b", sizes), "var sum: f32[n]");
+}
+
+static void test_a_cut_accumulator_lives_in_its_output(void **state) {
+  const char *steps = "fission loop=i; interchange loops=p,i.b,j.b";
+  assert_lacks(right(state, dot_products(*state, "C[i][j] = sum"), steps, sizes), "var sum");
+  assert_lacks(right(state, dot_products(*state, "C[i][j] = sum * sum"), steps, sizes), "var sum");
+  assert_contains(right(state, dot_products(*state, "C[i][0] = sum"), steps, sizes), "var sum");
+}
+
+static const char *through_a_row(Arena *arena, const char *assignment) {
+  return arena_format(arena,
+                      "kernel k(m: i64 = 9, n: i64 = 5, inout A: f64[m][n]) {\n"
+                      "  var row: f64[n]\n"
+                      "  for i in 0 .. m {\n"
+                      "    for j in 0 .. n { row[j] %s A[i][n - 1 - j] }\n"
+                      "    for j in 0 .. n { A[i][j] += row[j] }\n"
+                      "  }\n"
+                      "}",
+                      assignment);
+}
+
+static void test_a_scratch_array_blocks_nothing(void **state) {
+  const char *overwritten = through_a_row(*state, "="), *accumulated = through_a_row(*state, "+=");
+  right(state, overwritten, "parallel loop=i", "; m=1; n=0");
+  right(state, overwritten, "vectorize loop=i width=4", "; m=1; n=0");
+  right(state, accumulated, "vectorize loop=j", "; m=1; n=0");
+  refused(state, accumulated, "parallel loop=i", "on 'row'");
+}
+
+static void test_fusion_shrinks_an_intermediate(void **state) {
+  const char *kernel = "kernel k(n: i64 = 9, in a: f64[n], out b: f64[n], out c: f64[n]) {\n"
+                       "  var t: f64[n]\n"
+                       "  for i in 0 .. n { t[i] = a[i] * 2.0 }\n"
+                       "  for j in 0 .. n { b[j] = t[j] + 1.0; c[j] = t[j] }\n"
+                       "}";
+  assert_lacks(right(state, kernel, "fuse loops=i,j", "; n=0"), "var t: f64[");
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      ARENA_TEST(test_a_blocked_product),
+      ARENA_TEST(test_packing_anywhere),
+      ARENA_TEST(test_a_triangle_packs_each_read_apart),
+      ARENA_TEST(test_what_changes_is_not_packed_or_promoted),
+      ARENA_TEST(test_jammed_copies_do_not_each_promote_one_element),
+      ARENA_TEST(test_a_scalar_stays_one_unless_it_is_cut),
+      ARENA_TEST(test_a_cut_accumulator_lives_in_its_output),
+      ARENA_TEST(test_a_scratch_array_blocks_nothing),
+      ARENA_TEST(test_fusion_shrinks_an_intermediate),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,228 @@
+/* Each step on the nests that it should handle, and on those that it must refuse. */
+#include "ir/syntax.h"
+#include "tests/support/support.h"
+#include "transforms/pipeline.h"
+
+static const char *const product = "kernel k(m: i64 = 7, n: i64 = 13, d: i64 = 5, in A: f64[m][d], in B: f64[d][n],\n"
+                                   "         inout C: f64[m][n]) {\n"
+                                   "  for i in 0 .. m { for j in 0 .. n { for p in 0 .. d {\n"
+                                   "    C[i][j] += A[i][p] * B[p][j]\n"
+                                   "  }}}\n"
+                                   "}";
+static const char *const product_sizes = "; m=0; d=0; m=1,n=1,d=1; m=8,n=16,d=4; m=17,n=19,d=11";
+
+static const char *const factorisation = "kernel k(n: i64 = 11, inout A: f64[n][n]) {\n"
+                                         "  for i in 0 .. n {\n"
+                                         "    for j in 0 .. i {\n"
+                                         "      for p in 0 .. j { A[i][j] -= A[i][p] * A[p][j] }\n"
+                                         "      A[i][j] /= A[j][j]\n"
+                                         "    }\n"
+                                         "    for j in i .. n { for p in 0 .. i { A[i][j] -= A[i][p] * A[p][j] } }\n"
+                                         "  }\n"
+                                         "}";
+
+static const char *const heat = "kernel k(steps: i64 = 5, n: i64 = 23, inout u: f32[n], inout v: f32[n]) {\n"
+                                "  for t in 0 .. steps {\n"
+                                "    for i in 1 .. n - 1 { v[i] = (u[i - 1] + u[i] + u[i + 1]) / 3.0 }\n"
+                                "    for j in 1 .. n - 1 { u[j] = (v[j - 1] + v[j] + v[j + 1]) / 3.0 }\n"
+                                "  }\n"
+                                "}";
+
+static const char *const rows = "kernel k(m: i64 = 6, n: i64 = 11, in A: f64[m][n], out s: f64[m], out t: f64[m]) {\n"
+                                "  for i in 0 .. m {\n"
+                                "    s[i] = 1.0\n"
+                                "    for j in 2 .. n { s[i] += A[i][j] }\n"
+                                "    t[i] = s[i] * 0.5\n"
+                                "  }\n"
+                                "}";
+static const char *const rows_sizes = "; m=0; n=0; n=2; n=3; m=9,n=16";
+
+static const char *const lower_half = "kernel k(n: i64 = 13, in A: f64[n][n], inout B: f64[n][n]) {\n"
+                                      "  for i in 0 .. n { for j in 0 ..= i { B[i][j] += A[j][i] } }\n"
+                                      "}";
+static const char *const square_sizes = "; n=0; n=1; n=2; n=8";
+
+static void right(void **state, const char *kernel, const char *steps, const char *cases) {
+  assert_schedule_right(*state, kernel_from(*state, kernel), steps, cases);
+}
+
+static void refused(void **state, const char *kernel, const char *steps, const char *text) {
+  assert_schedule_refused(*state, kernel_from(*state, kernel), steps, text);
+}
+
+static const char *code(void **state, const char *kernel, const char *steps) {
+  return print_function(*state, scheduled(*state, kernel_from(*state, kernel), FP_STRICT, steps));
+}
+
+static void test_tile(void **state) {
+  right(state, product, "tile loops=i,j,p sizes=4,8,3", product_sizes);
+  right(state, product, "tile loops=p,i sizes=2,5 grid=po,io intra=pi,ii; tile loops=ii,j sizes=2,4", product_sizes);
+  right(state, lower_half, "tile loops=i,j sizes=5,3", square_sizes);
+  right(state, rows, "tile loops=i,j sizes=4,3", rows_sizes);
+  right(state, factorisation, "tile loops=j,p sizes=4,4; tile loops=j.2,p.2 sizes=3,2", square_sizes);
+  assert_contains(code(state, product, "tile loops=j sizes=8 grid=block"), "block");
+  refused(state, product, "tile loops=i,j sizes=4", "'sizes' needs 2 values");
+  refused(state, heat, "tile loops=i,j sizes=4,4", "neither of the loops");
+  refused(state, heat, "tile loops=t,i sizes=4,4", "must come before");
+  refused(state, product, "tile loops=i sizes=4 grid=j", "another loop has the handle 'j'");
+}
+
+static void test_interchange(void **state) {
+  right(state, product, "interchange loops=p,j,i", product_sizes);
+  right(state, product, "interchange loops=p,i", product_sizes);
+  right(state, lower_half, "interchange loops=j,i", square_sizes);
+  right(state, rows, "interchange loops=j,i", rows_sizes);
+  refused(state, heat, "interchange loops=i,t", "loop 'i' would run them in the other order");
+}
+
+static void test_fuse_and_fission(void **state) {
+  right(state, heat, "fuse loops=i,j shift=0,1 into=x; unroll loop=x factor=3", "; n=0; n=3; steps=0");
+  right(state, heat, "fuse loops=i,j shift=0,2; fission loop=i.fused; reverse loop=i.fused.b", "; n=3");
+  right(state, rows, "fission loop=i; interchange loops=j,i.b", rows_sizes);
+  right(state, rows, "fission loop=i after=j into=sums,halves; vectorize loop=halves", rows_sizes);
+  right(state,
+        "kernel k(m: i64 = 5, n: i64 = 9, inout a: i32[m], inout b: i32[n]) {\n"
+        "  for i in 0 .. m { a[i] += 1 }\n"
+        "  for j in 1 .. n step 2 { b[j] *= 3 }\n"
+        "}",
+        "fuse loops=i,j", "; m=12; n=0; m=0");
+  refused(state, heat, "fuse loops=i,j", "the read of u[i - 1] (line 3) must come before the write of u[j] (line 4)");
+  refused(state, heat, "fuse loops=j,i", "the order in which they run");
+  refused(state, heat, "fission loop=t", "their statements would run in the other order");
+  refused(state, product, "fission loop=i", "nothing to cut");
+  refused(state, rows, "fission loop=i after=S9", "its statements are S1, S2, S3");
+}
+
+static void test_time_tiles_run_as_a_wavefront(void **state) {
+  const char *tiled = "fuse loops=i,j shift=0,1 into=x; skew loop=x by=t factor=2; tile loops=t,x sizes=2,8";
+  right(state, heat, tiled, "; n=3; steps=1; steps=9,n=41");
+  right(state, heat, arena_format(*state, "%s; wavefront loops=t.grid,x.grid", tiled), "; steps=9,n=41");
+  refused(state, heat, arena_format(*state, "%s; parallel loop=x.grid", tiled), "at the same time");
+  refused(state, heat, "fuse loops=i,j shift=0,1 into=x; skew loop=x by=t factor=1; tile loops=t,x sizes=2,8", "on '");
+}
+
+static void test_reverse(void **state) {
+  right(state, product, "reverse loop=j; tile loops=j sizes=4; reverse loop=j.grid", product_sizes);
+  refused(state, product, "reverse loop=p", "on 'C'");
+}
+
+static void test_collapse(void **state) {
+  right(state, product, "collapse loops=i,j into=c; parallel loop=c", product_sizes);
+  right(state, product, "collapse loops=i,j into=c; vectorize loop=c width=4; interchange loops=p,c", product_sizes);
+  right(state, lower_half, "collapse loops=i,j; unroll loop=i.collapsed factor=3", square_sizes);
+  right(state, rows, "collapse loops=i,j", rows_sizes);
+  refused(state, product, "collapse loops=j,p into=c; parallel loop=c", "at the same time");
+  refused(state, product, "collapse loops=i,p", "not directly inside");
+}
+
+static void test_split(void **state) {
+  right(state, product, "split loop=j at=n-3; vectorize loop=j.head width=2; unroll loop=j.tail factor=full",
+        product_sizes);
+  right(state, product, "split loop=p first=1; split loop=i last=2; reverse loop=j.tail", product_sizes);
+  right(state, lower_half, "tile loops=i,j sizes=4,4; split loop=j.grid at=i.grid into=inside,diagonal", square_sizes);
+  refused(state, product, "split loop=j at=n*i", "must be affine");
+  refused(state, product, "split loop=j", "give one of");
+}
+
+static void test_unroll(void **state) {
+  right(state, product, "unroll loop=p factor=4; unroll loop=i factor=2", product_sizes);
+  right(state, lower_half, "tile loops=j sizes=4; unroll loop=j.intra factor=full", square_sizes);
+  assert_lacks(
+      code(state, "kernel k(inout a: f64[3]) { for i in 0 .. 3 { a[i] += 1.0 } }", "unroll loop=i factor=full"),
+      "for ");
+  refused(state, product, "unroll loop=p factor=full", "tile it first");
+}
+
+static void test_lanes(void **state) {
+  right(state, product, "vectorize loop=j width=4; unroll_and_jam loop=j factor=2; unroll_and_jam loop=i factor=3",
+        product_sizes);
+  right(state, lower_half, "vectorize loop=i width=4; unroll_and_jam loop=j factor=2", square_sizes);
+  right(state, lower_half, "interchange loops=j,i; unroll_and_jam loop=j factor=3; vectorize loop=i", square_sizes);
+  right(state, factorisation, "vectorize loop=j.2 width=4", square_sizes);
+  assert_contains(code(state, heat, "vectorize loop=i"), "ramp(");
+  refused(state, product, "vectorize loop=p width=4", "would interleave");
+  refused(state, factorisation, "unroll_and_jam loop=j factor=2", "on 'A'");
+  refused(state, product, "vectorize loop=i; vectorize loop=j", "cannot nest");
+  refused(state, product, "unroll_and_jam loop=i factor=2; parallel loop=j", "interchange the two first");
+}
+
+static void test_a_dependence_longer_than_the_lanes_allows_them(void **state) {
+  const char *lagged = "kernel k(n: i64 = 29, inout a: f32[n]) { for i in 4 .. n { a[i] += a[i - 4] } }";
+  right(state, lagged, "vectorize loop=i width=4", "; n=4; n=5");
+  refused(state, lagged, "vectorize loop=i width=8", "the write of a[i]");
+}
+
+static void test_a_later_step_cannot_make_threads_race(void **state) {
+  const char *diagonal = "kernel k(n: i64 = 9, inout a: f64[n][n]) {\n"
+                         "  for i in 1 .. n { for j in 1 .. n { a[i][j] += a[i - 1][j - 1] } }\n"
+                         "}";
+  right(state, diagonal, "parallel loop=j", square_sizes);
+  refused(state, diagonal, "parallel loop=j; interchange loops=j,i", "loop 'j' would run the iterations");
+}
+
+static void test_descending_and_strided_loops(void **state) {
+  const char *kernel = "kernel k(n: i64 = 17, inout a: f64[n][n]) {\n"
+                       "  for i in n - 2 ..= 0 step -1 { for j in i .. n step 3 { a[i][j] += a[i + 1][j] } }\n"
+                       "}";
+  right(state, kernel, "tile loops=i,j sizes=4,2", square_sizes);
+  right(state, kernel, "interchange loops=j,i", square_sizes);
+  right(state, kernel, "vectorize loop=j width=4; split loop=i at=5", square_sizes);
+}
+
+static void test_loops_around_and_inside_data_dependent_ones(void **state) {
+  const char *sparse = "kernel k(n: i64 = 7, w: i64 = 9, in size: u8[n], in x: f64[4][w], inout y: f64[n][w]) {\n"
+                       "  for i in 0 .. n {\n"
+                       "    for e in 0 .. size[i] % 5 { for c in 0 .. w { y[i][c] += x[e][c] } }\n"
+                       "    if y[i][0] > 1.0 { for c in 0 .. w { y[i][c] *= 0.5 } }\n"
+                       "  }\n"
+                       "}";
+  right(state, sparse, "parallel loop=i; unroll loop=e factor=2; vectorize loop=c; vectorize loop=c.2", "; n=0; w=1");
+  right(state, sparse, "fission loop=i; unroll_and_jam loop=i.a factor=2; vectorize loop=i.b width=4", "; n=1");
+  refused(state, sparse, "interchange loops=c,e", "bounds that are not affine");
+  refused(state, sparse, "interchange loops=c.2,i", "the 'if' on line 4");
+}
+
+static void test_free_reductions(void **state) {
+  const char *count = "kernel k(n: i64 = 37, in a: i32[n][n], inout total: i32) {\n"
+                      "  for i in 0 .. n { for j in 0 .. n { total += a[i][j] } }\n"
+                      "}";
+  right(state, count, "interchange loops=j,i; parallel loop=j; vectorize loop=i; unroll_and_jam loop=i factor=2",
+        square_sizes);
+  assert_schedule_close(*state, kernel_from(*state, rows), FP_FAST, "vectorize loop=j", rows_sizes, 1e-13);
+  refused(state, rows, "vectorize loop=j", "on 's'");
+}
+
+static void test_specialize(void **state) {
+  right(state, product, "vectorize loop=j; specialize parameters=n,d values=16,4", product_sizes);
+  assert_contains(code(state, product, "specialize parameters=d values=4"), "if d == 4");
+  refused(state, product, "specialize parameters=A values=1", "no integer parameter 'A'");
+}
+
+static void test_a_consumed_handle_lists_the_live_ones(void **state) {
+  Diagnostic diagnostic;
+  const Prepared *prepared = pipeline_prepare(*state, kernel_from(*state, product), FP_FMA, 32, &diagnostic);
+  assert_null(pipeline_run(*state, prepared, steps_from(*state, "tile loops=i sizes=4; parallel loop=i"), &diagnostic));
+  assert_diagnostic(&diagnostic, FAILURE_INPUT, "the live handles are i.grid, i.intra, j, p");
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      ARENA_TEST(test_tile),
+      ARENA_TEST(test_interchange),
+      ARENA_TEST(test_fuse_and_fission),
+      ARENA_TEST(test_time_tiles_run_as_a_wavefront),
+      ARENA_TEST(test_reverse),
+      ARENA_TEST(test_collapse),
+      ARENA_TEST(test_split),
+      ARENA_TEST(test_unroll),
+      ARENA_TEST(test_lanes),
+      ARENA_TEST(test_a_dependence_longer_than_the_lanes_allows_them),
+      ARENA_TEST(test_a_later_step_cannot_make_threads_race),
+      ARENA_TEST(test_descending_and_strided_loops),
+      ARENA_TEST(test_loops_around_and_inside_data_dependent_ones),
+      ARENA_TEST(test_free_reductions),
+      ARENA_TEST(test_specialize),
+      ARENA_TEST(test_a_consumed_handle_lists_the_live_ones),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
