@@ -1,11 +1,18 @@
-# `make` builds build/tune. `make test` and `make demo` first install what is missing.
+# make             builds build/tune
+# make demo        tunes the bundled matrix product
+# make test        runs the tests; `make sanitize` runs them under ASan and UBSan
+# make lint        runs the linters
+#
+# The last four first install the Debian packages that are missing. For libraries in a prefix of your own, set
+# LLVM_CONFIG, CPPFLAGS and LDFLAGS.
 BUILD ?= build
 LLVM_CONFIG ?= llvm-config-19
 CFLAGS ?= -O2 -g
+export CC CPPFLAGS LLVM_CONFIG
 
-SOURCES := $(shell find ir transforms backends search tuner -name '*.c' | sort)
-TESTS := $(shell find tests -name 'test_*.c' | sort)
-TEST_SUPPORT := $(wildcard tests/support/*.c)
+SOURCES := $(sort $(shell find ir transforms backends search tuner -name '*.c'))
+TESTS := $(sort $(shell find tests -name 'test_*.c'))
+TEST_SUPPORT := $(filter-out $(TESTS),$(wildcard tests/support/*.c tests/random/*.c))
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Werror
@@ -15,13 +22,23 @@ LLVM_PREFIX := $(shell $(LLVM_CONFIG) --prefix 2>/dev/null)
 LLVM_LIBRARIES := -L$(LLVM_PREFIX)/lib $(shell $(LLVM_CONFIG) --libs 2>/dev/null)
 LIBRARIES = $(LLVM_LIBRARIES) -lclang -lisl -lyaml -lhwloc -lpapi -lgomp -lm -ldl
 
-.PHONY: all test clean
+SAY = $(if $(findstring s,$(firstword -$(MAKEFLAGS))),:,echo)
+# A second make sees the packages that the first has just installed.
+AGAIN = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
+
+.PHONY: all demo test sanitize lint run-tests run-linters clean
 .SECONDARY:
+.DELETE_ON_ERROR:
 all: $(BUILD)/tune
 
-$(BUILD)/%.o: %.c
+$(BUILD)/dependencies: scripts/dependencies
+	@scripts/dependencies check build
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/%.o: %.c | $(BUILD)/dependencies
 	@mkdir -p $(@D)
-	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	@$(SAY) "  cc $<"
+	@$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/libnestune.a: $(call objects,$(filter-out tuner/main.c,$(SOURCES)))
 	@rm -f $@ && $(AR) qcsT $@ $^
@@ -30,16 +47,54 @@ $(BUILD)/libsupport.a: $(call objects,$(TEST_SUPPORT))
 	@rm -f $@ && $(AR) qcsT $@ $^
 
 $(BUILD)/tune: $(BUILD)/tuner/main.o $(BUILD)/libnestune.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
+	@$(SAY) "  link $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
 $(TESTS:%.c=$(BUILD)/%): %: %.o $(BUILD)/libsupport.a $(BUILD)/libnestune.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -lcmocka -o $@
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -lcmocka -o $@
 
-test: $(BUILD)/tune $(TESTS:%.c=$(BUILD)/%)
-	@for test in $(TESTS:%.c=$(BUILD)/%); do TUNE=$(BUILD)/tune $$test || exit 1; done
+demo:
+	@scripts/dependencies install build
+	@$(AGAIN) all
+	@rm -rf $(BUILD)/demo && mkdir $(BUILD)/demo
+	$(BUILD)/tune experiments/kernels/gemm.ir --budget 20s --target cpu -o $(BUILD)/demo/gemm.yaml
+
+test:
+	@scripts/dependencies install build test
+	@$(AGAIN) run-tests
+
+sanitize:
+	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitize \
+	  CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
+
+# One at a time: some tests start searches, which expect the cores to themselves.
+run-tests: $(BUILD)/tune $(TESTS:%.c=$(BUILD)/%)
+	@failed=; for test in $(TESTS:%.c=$(BUILD)/%); do \
+	  echo "$$test"; TUNE=$(BUILD)/tune $$test || failed="$$failed $$test"; \
+	done; [ -z "$$failed" ] || { echo "failed:$$failed"; exit 1; }
+
+lint:
+	@scripts/dependencies install build test lint
+	@$(AGAIN) run-linters
+
+run-linters: $(patsubst %.c,$(BUILD)/%.tidy,$(SOURCES) $(TESTS) $(TEST_SUPPORT)) $(BUILD)/python
+	@git ls-files -z '*.c' '*.h' | xargs -0 clang-format-19 --dry-run -Werror
+	@git grep -lzE '^#!.*\b(ba)?sh$$' | xargs -0 shellcheck
+	@scripts/check-includes
+	@$(BUILD)/python/bin/ruff check --quiet --no-cache experiments
+	@$(BUILD)/python/bin/ruff format --quiet --no-cache --check experiments
+	@PYTHONPATH=$(BUILD)/python /usr/bin/python3 -m mypy --strict --cache-dir $(BUILD)/mypy experiments
+
+$(BUILD)/%.tidy: %.c $(BUILD)/%.o .clang-tidy
+	@$(SAY) "  tidy $<"
+	@clang-tidy-19 --quiet $< -- $(PROJECT_FLAGS) $(CPPFLAGS) >$@ 2>&1 || { cat $@; exit 1; }
+
+$(BUILD)/python:
+	/usr/bin/python3 -m pip install --quiet --root-user-action=ignore --target $@ ruff==0.8.4 mypy==1.14.1 numpy==2.2.1 \
+	  types-PyYAML==6.0.12.20241230
 
 clean:
 	rm -rf $(BUILD)
 
 -include $(patsubst %.c,$(BUILD)/%.d,$(SOURCES) $(TESTS) $(TEST_SUPPORT))
--include packaging/*.mk
+-include backends/gpu/runtime.mk packaging/*.mk

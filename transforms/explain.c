@@ -64,5 +64,8 @@ static void explain_node(Text *text, const Nest *nest, const Node *node, int ind
 const char *nest_explain(Arena *arena, const Nest *nest) {
   Text text = {.arena = arena};
   explain_node(&text, nest, nest->root, 0);
+  if (nest->deleted.count)
+    text_append(&text, "Loops that never run, do nothing, or lie within one statement: %s\n",
+                strings_join(arena, nest->deleted, ", "));
   return text_string(&text);
 }

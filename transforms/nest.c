@@ -5,7 +5,7 @@
 
 enum { MAX_LOOP_DEPTH = 64, MAX_LOOPS = 10000 };
 
-const Nest *nest_create(Arena *arena, const Function *kernel, int vector_bytes, Diagnostic *diagnostic) {
+Nest *nest_create(Arena *arena, const Function *kernel, int vector_bytes, Diagnostic *diagnostic) {
   Model *model = model_build(arena, kernel, diagnostic);
   if (!model)
     return NULL;

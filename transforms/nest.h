@@ -60,14 +60,15 @@ struct Nest {
   Model *model;
   const Function *kernel; /* canonical */
   Node *root;
-  int vector_bytes; /* of the target, for a vectorize step without a width */
+  int vector_bytes;   /* of the target, for a vectorize step without a width */
+  StringList deleted; /* handles of source loops that never ran or did nothing, for messages */
   LIST(LicmScope) hoisting;
   StepList specialisations;
   DistanceCache **distances;
 };
 
 /* Analyses a canonical kernel. The nests made from the result share its analysis, and must not outlive `arena`. */
-const Nest *nest_create(Arena *arena, const Function *kernel, int vector_bytes, Diagnostic *diagnostic);
+Nest *nest_create(Arena *arena, const Function *kernel, int vector_bytes, Diagnostic *diagnostic);
 /* A new nest in `arena`, or NULL if the step is refused. The old nest is unchanged and must outlive the new one. */
 const Nest *nest_apply(Arena *arena, const Nest *nest, const Step *step, Diagnostic *diagnostic);
 /* The same, but without checking dependences: how tests learn whether a refusal was needed. */

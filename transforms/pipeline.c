@@ -15,8 +15,15 @@ const Prepared *pipeline_prepare(Arena *arena, const Function *kernel, FpMode fp
   Prepared *prepared = NEW(arena, Prepared);
   prepared->source = kernel;
   prepared->canonical = verified(lower_function(arena, kernel, fp, diagnostic), STAGE_CANONICAL, diagnostic);
-  prepared->nest = prepared->canonical ? nest_create(arena, prepared->canonical, vector_bytes, diagnostic) : NULL;
-  return prepared->nest ? prepared : NULL;
+  Nest *nest = prepared->canonical ? nest_create(arena, prepared->canonical, vector_bytes, diagnostic) : NULL;
+  if (!nest)
+    return NULL;
+  StringList handles = lower_source_handles(arena, kernel);
+  FOR_EACH (handle, handles)
+    if (!nest_find(nest, handle))
+      PUSH(arena, &nest->deleted, handle);
+  prepared->nest = nest;
+  return prepared;
 }
 
 const Nest *pipeline_schedule(Arena *arena, const Prepared *prepared, StepList steps, Diagnostic *diagnostic) {

@@ -5,14 +5,16 @@
 static bool fail_unknown_handle(const Nest *nest, const Step *step, const char *handle, Diagnostic *diagnostic) {
   Arena *arena = nest->arena;
   NodeList loops = node_collect(arena, nest->root, NODE_LOOP);
+  const char *why = strings_find(nest->deleted, handle) >= 0
+                        ? "the source's loop never runs, does nothing, or lies within one statement"
+                        : "it is unknown, or an earlier step consumed it";
   StringList live = {0};
   FOR_EACH (loop, loops)
     if (loop->handle)
       PUSH(arena, &live, loop->handle);
   const char *nearest = strings_nearest(live, handle);
-  return fail(diagnostic, FAILURE_INPUT, step->location,
-              "%s: no loop has the handle '%.100s' (it is unknown, or an earlier step consumed it); %s%s",
-              step->type->name, handle, nearest ? arena_format(arena, "did you mean '%s'? ", nearest) : "",
+  return fail(diagnostic, FAILURE_INPUT, step->location, "%s: no loop has the handle '%.100s' (%s); %s%s",
+              step->type->name, handle, why, nearest ? arena_format(arena, "did you mean '%s'? ", nearest) : "",
               live.count ? arena_format(arena, "the live handles are %s", strings_join(arena, live, ", "))
                          : "no loop is left");
 }
