@@ -17,25 +17,30 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Werror
 # The interpreter must round as generated code does, so the compiler may not fuse its arithmetic.
-PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -ffp-contract=off -I. -isystem $(LLVM_PREFIX)/include
+PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -ffp-contract=off -I. -isystem $(LLVM_PREFIX)/include $(FEATURE_FLAGS)
 LLVM_PREFIX := $(shell $(LLVM_CONFIG) --prefix 2>/dev/null)
 LLVM_LIBRARIES := -L$(LLVM_PREFIX)/lib $(shell $(LLVM_CONFIG) --libs 2>/dev/null)
-LIBRARIES = $(LLVM_LIBRARIES) -lclang -lisl -lyaml -lhwloc -lpapi -lgomp -lm -ldl
+LIBRARIES = $(LLVM_LIBRARIES) $(FEATURE_LIBRARIES) -lisl -lyaml -lhwloc -lgomp -lm -ldl
 
 SAY = $(if $(findstring s,$(firstword -$(MAKEFLAGS))),:,echo)
 # A second make sees the packages that the first has just installed.
 AGAIN = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: all demo test sanitize lint run-tests run-linters clean
+.PHONY: all demo test sanitize lint run-tests run-linters clean FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 all: $(BUILD)/tune
 
-$(BUILD)/dependencies: scripts/dependencies
-	@scripts/dependencies check build
-	@mkdir -p $(@D) && touch $@
+# Holds which optional libraries there are. It is made again while one is missing, and changes when that does.
+ifneq ($(filter-out demo test sanitize lint clean,$(or $(MAKECMDGOALS),all)),)
+include $(BUILD)/features.mk
+endif
+$(BUILD)/features.mk: $(if $(WITHOUT),$(if $(MAKE_RESTARTS),,FORCE))
+	@mkdir -p $(@D)
+	@features=$$(scripts/dependencies configure) && \
+	  { [ "$$features" = "$$(cat $@ 2>/dev/null)" ] || echo "$$features" >$@; }
 
-$(BUILD)/%.o: %.c | $(BUILD)/dependencies
+$(BUILD)/%.o: %.c $(BUILD)/features.mk
 	@mkdir -p $(@D)
 	@$(SAY) "  cc $<"
 	@$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
@@ -54,13 +59,13 @@ $(TESTS:%.c=$(BUILD)/%): %: %.o $(BUILD)/libsupport.a $(BUILD)/libnestune.a
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -lcmocka -o $@
 
 demo:
-	@scripts/dependencies install build
+	@scripts/dependencies install build optional
 	@$(AGAIN) all
 	@rm -rf $(BUILD)/demo && mkdir $(BUILD)/demo
 	$(BUILD)/tune experiments/kernels/gemm.ir --budget 20s --target cpu -o $(BUILD)/demo/gemm.yaml
 
 test:
-	@scripts/dependencies install build test
+	@scripts/dependencies install build optional test
 	@$(AGAIN) run-tests
 
 sanitize:
@@ -74,7 +79,7 @@ run-tests: $(BUILD)/tune $(TESTS:%.c=$(BUILD)/%)
 	done; [ -z "$$failed" ] || { echo "failed:$$failed"; exit 1; }
 
 lint:
-	@scripts/dependencies install build test lint
+	@scripts/dependencies install build optional test lint
 	@$(AGAIN) run-linters
 
 run-linters: $(patsubst %.c,$(BUILD)/%.tidy,$(SOURCES) $(TESTS) $(TEST_SUPPORT)) $(BUILD)/python
