@@ -28,7 +28,7 @@ static double count_entries(const Builder *builder, const Node *loop) {
   double entries = 1;
   NodeList around = node_loops(builder->arena, loop);
   FOR_EACH (outer, around)
-    entries *= fmax(1, (double)loop_extent(builder->nest, outer, builder->problem->arguments));
+    entries *= fmax(1, (double)node_extent(builder, outer));
   return entries;
 }
 
@@ -178,16 +178,16 @@ static bool count_root(void *context, const Expr *expr) {
   return false;
 }
 
-static void describe_body(const Builder *builder, Band *band) {
+static void describe_body(const Builder *builder, Arena *arena, Band *band) {
   FOR_EACH (child, band->innermost->children) {
     band->perfect &= child->kind == NODE_STATEMENT;
     if (child->kind != NODE_STATEMENT)
       continue;
-    band->points = fmax(band->points, statement_instances(builder->nest, child, builder->problem->arguments));
+    band->points = fmax(band->points, node_instances(builder, child));
     visit_stmt(&(Visitor){.expr = count_root, .context = &band->operations}, statement_code(child));
     AccessPatternList accesses = statement_accesses(builder->arena, child);
     FOR_EACH (access, accesses)
-      add_access(builder->arena, band, access);
+      add_access(arena, band, access);
   }
   band->operations = fmax(band->operations, 1);
   band->element_bytes = band->element_bytes ? band->element_bytes : 8;
@@ -203,12 +203,12 @@ static bool axis_reduces(const Band *band, int axis) {
   return writes && band->axes[axis].carries != CARRIES_NOTHING;
 }
 
-Band band_of(const Builder *builder, const Node *loop) {
+static Band describe_band(const Builder *builder, Arena *arena, const Node *loop) {
   Band band = {
       .depth = node_depth(loop), .perfect = true, .pinned = loop->pinned, .entries = count_entries(builder, loop)};
   double box = band.entries;
   for (;;) {
-    int64_t extent = loop_extent(builder->nest, loop, builder->problem->arguments);
+    int64_t extent = node_extent(builder, loop);
     extent = extent < 1 ? 1 : extent > INT32_MAX ? INT32_MAX : extent;
     band.axes[band.count++] = (Axis){loop->handle, extent, .carries = loop_carries_at(builder->nest, loop, band.depth)};
     box *= (double)extent;
@@ -219,9 +219,19 @@ Band band_of(const Builder *builder, const Node *loop) {
     loop = next;
   }
   band.innermost = loop;
-  describe_body(builder, &band);
+  band.innermost_carries = band.count > 1 ? loop_carries(builder->nest, loop) : band.axes[0].carries;
+  describe_body(builder, arena, &band);
   band.triangular = band.points < 0.75 * box;
   for (int axis = 0; axis < band.count; axis++)
     band.axes[axis].reduces = axis_reduces(&band, axis);
   return band;
+}
+
+Band band_of(const Builder *builder, const Node *loop) {
+  Memo *memo = builder_memo(builder, "band", loop);
+  if (!memo->answer) {
+    Band band = describe_band(builder, memo->arena, loop);
+    memo->answer = CLONE(memo->arena, Band, &band);
+  }
+  return *(const Band *)memo->answer;
 }

@@ -27,14 +27,15 @@ typedef struct {
   Axis axes[MAX_AXES]; /* outermost first */
   LIST(Stream) streams;
   const Node *innermost;
-  int depth;         /* of the outermost loop */
-  bool perfect;      /* each loop but the innermost holds only the next, and that holds only statements */
-  bool pinned;       /* a lone loop whose bounds depend on data */
-  double points;     /* iterations in all, over the whole run */
-  double entries;    /* how often the outermost loop starts */
-  bool triangular;   /* its iterations fill much less than a box */
-  double operations; /* at each point, in additions */
-  int element_bytes; /* the widest that is computed with */
+  Carries innermost_carries; /* where it stands now */
+  int depth;                 /* of the outermost loop */
+  bool perfect;              /* each loop but the innermost holds only the next, and that holds only statements */
+  bool pinned;               /* a lone loop whose bounds depend on data */
+  double points;             /* iterations in all, over the whole run */
+  double entries;            /* how often the outermost loop starts */
+  bool triangular;           /* its iterations fill much less than a box */
+  double operations;         /* at each point, in additions */
+  int element_bytes;         /* the widest that is computed with */
 } Band;
 
 /* From `loop` down to its busiest statement, or as far as loops can be reordered. */

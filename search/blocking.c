@@ -281,16 +281,14 @@ static const char *handle_of(const Blocking *blocking, int axis, const char *lev
 }
 
 static void cut_tiles(Blocking *blocking) {
-  Arena *arena = blocking->builder->arena;
   StringList loops = {0};
-  StringList sizes = {0};
+  int64_t sizes[MAX_AXES];
   for (int axis = 0; axis < blocking->band->count; axis++)
     if (blocking->sizes[axis] > OUTSIDE) {
-      PUSH(arena, &loops, blocking->band->axes[axis].handle);
-      PUSH(arena, &sizes, arena_format(arena, "%" PRId64, blocking->sizes[axis]));
+      sizes[loops.count] = blocking->sizes[axis];
+      PUSH(blocking->builder->arena, &loops, blocking->band->axes[axis].handle);
     }
-  if (loops.count && !builder_try(blocking->builder, "tile loops=%s sizes=%s", strings_join(arena, loops, ","),
-                                  strings_join(arena, sizes, ",")))
+  if (loops.count && !try_tile(blocking->builder, loops, sizes))
     for (int axis = 0; axis < blocking->band->count; axis++)
       blocking->sizes[axis] = WHOLE;
 }
@@ -339,7 +337,7 @@ static void mark_threads(Blocking *blocking) {
   const char *handle = handle_of(blocking, axis, "grid");
   const Node *loop = builder_loop(builder, handle);
   const Node *next = loop->children.items[0];
-  int64_t trips = loop_extent(builder->nest, loop, builder->problem->arguments);
+  int64_t trips = node_extent(builder, loop);
   int threads = builder->problem->machine.threads;
   bool laneless = blocking->sizes[axis] > OUTSIDE || register_span(&blocking->tile, axis) == 1;
   int position = strings_find(blocking->outside, handle);

@@ -17,6 +17,7 @@ typedef struct {
 
 struct NestCache {
   Table outcomes; /* by nest and step. It has an arena of its own, which holds the nests too */
+  Table memos;
   int nodes;
 };
 
@@ -26,7 +27,9 @@ static void cache_release(void *cache) {
 
 static void cache_clear(NestCache *cache) {
   cache_release(cache);
-  *cache = (NestCache){.outcomes = {.arena = arena_create(), .value_bytes = sizeof(Outcome)}};
+  Arena *arena = arena_create();
+  *cache = (NestCache){.outcomes = {.arena = arena, .value_bytes = sizeof(Outcome)},
+                       .memos = {.arena = arena, .value_bytes = sizeof(Memo)}};
 }
 
 NestCache *nest_cache_create(Arena *arena) {
@@ -91,13 +94,6 @@ const Node *builder_loop(const Builder *builder, const char *handle) {
   return nest_find(builder->nest, handle);
 }
 
-int node_position(const Node *node) {
-  int position = 0;
-  while (node->parent->children.items[position] != node)
-    position++;
-  return position;
-}
-
 const Node *builder_node(const Builder *builder, const Node *earlier) {
   if (!earlier->parent)
     return builder->nest->root;
@@ -113,6 +109,28 @@ void builder_undo(Builder *builder, Checkpoint checkpoint) {
   builder->steps.count = checkpoint.steps;
 }
 
+Memo *builder_memo(const Builder *builder, const char *question, const void *object) {
+  Memo *memo = table_enter(&builder->cache->memos, hash_combine(string_hash(question), (uintptr_t)object));
+  memo->arena = builder->cache->memos.arena;
+  return memo;
+}
+
+double node_instances(const Builder *builder, const Node *statement) {
+  Memo *memo = builder_memo(builder, "instances", statement->placement);
+  if (!memo->answer)
+    memo->answer = CLONE(memo->arena, double,
+                         &(double){statement_instances(builder->nest, statement, builder->problem->arguments)});
+  return *(const double *)memo->answer;
+}
+
+int64_t node_extent(const Builder *builder, const Node *loop) {
+  Memo *memo = builder_memo(builder, "extent", loop);
+  if (!memo->answer)
+    memo->answer =
+        CLONE(memo->arena, int64_t, &(int64_t){loop_extent(builder->nest, loop, builder->problem->arguments)});
+  return *(const int64_t *)memo->answer;
+}
+
 static bool count_expression(void *context, const Expr *expr) {
   *(double *)context += expr->kind == EXPR_OP && op_info(expr->op)->costly ? 10 : 1;
   return expr->kind != EXPR_LOAD;
@@ -122,7 +140,7 @@ double node_work(const Builder *builder, const Node *node) {
   double work = 0;
   if (node->kind == NODE_STATEMENT) {
     visit_stmt(&(Visitor){.expr = count_expression, .context = &work}, statement_code(node));
-    return work * statement_instances(builder->nest, node, builder->problem->arguments);
+    return work * node_instances(builder, node);
   }
   FOR_EACH (child, node->children)
     work += node_work(builder, child);

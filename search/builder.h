@@ -76,8 +76,6 @@ bool builder_allows(const Builder *builder, const char *step_name);
 const Node *builder_loop(const Builder *builder, const char *handle);
 /* What now stands where a node of an earlier nest stood. Nothing around it, or before those, may have moved. */
 const Node *builder_node(const Builder *builder, const Node *earlier);
-/* Among its parent's children. */
-int node_position(const Node *node);
 
 /* For trying steps out. Undoing keeps the decisions made since. */
 typedef struct {
@@ -108,3 +106,14 @@ NumberList builder_numbers(const Builder *builder, Topic topic, NumberList numbe
 double size_distance(int64_t a, int64_t b);
 /* About how many operations the statements at or under a node run in all. */
 double node_work(const Builder *builder, const Node *node);
+/* statement_instances and loop_extent, remembered. */
+double node_instances(const Builder *builder, const Node *statement);
+int64_t node_extent(const Builder *builder, const Node *loop);
+
+/* Where to keep the answer to a costly question about a node, for as long as the node lives. */
+typedef struct {
+  Arena *arena;
+  const void *answer; /* NULL at first */
+} Memo;
+
+Memo *builder_memo(const Builder *builder, const char *question, const void *object);

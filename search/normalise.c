@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MAX_PARTS = 26, MAX_FUSED = 8 };
+enum { MAX_CUTS = 32, MAX_FUSED = 8 };
 
 static const char FUSED[] = ".fused";
 
@@ -27,86 +27,40 @@ bool interchange_into(Builder *builder, StringList handles) {
   return moved.count < 2 || builder_try(builder, "interchange loops=%s", strings_join(builder->arena, moved, ","));
 }
 
-static const Node *last_statement(const Node *node) {
-  while (node->children.count)
-    node = LAST(node->children);
-  return node;
-}
-
-static int count_statements(const Node *node) {
-  int count = node->kind == NODE_STATEMENT;
-  FOR_EACH (child, node->children)
-    count += count_statements(child);
-  return count;
-}
-
-/* `cuts` are positions among the loop's children. */
-static bool try_cuts(Builder *builder, const Node *loop, NumberList cuts) {
-  if (cuts.count == 0)
-    return false;
-  if (cuts.count == loop->children.count - 1)
-    return builder_try(builder, "fission loop=%s", loop->handle);
-  StringList names = {0};
-  FOR_EACH (cut, cuts)
-    PUSH(builder->arena, &names, last_statement(loop->children.items[cut])->handle);
-  return builder_try(builder, "fission loop=%s after=%s", loop->handle, strings_join(builder->arena, names, ","));
+static bool try_cuts(Builder *builder, const char *handle, StringList cuts) {
+  return cuts.count &&
+         builder_try(builder, "fission loop=%s after=%s", handle, strings_join(builder->arena, cuts, ","));
 }
 
 /* Cuts that are legal one by one are legal together. */
-static NumberList legal_cuts(Builder *builder, const Node *loop, NumberList cuts) {
-  NumberList legal = {0};
+static StringList legal_cuts(Builder *builder, const char *handle, StringList cuts) {
+  StringList legal = {0};
   Checkpoint before = builder_checkpoint(builder);
   FOR_EACH (cut, cuts) {
-    if (cuts.count > 1 && try_cuts(builder, loop, NUMBERS(cut)))
+    if (cuts.count > 1 && try_cuts(builder, handle, (StringList){.items = &cut, .count = 1}))
       PUSH(builder->arena, &legal, cut);
     builder_undo(builder, before);
   }
   return legal;
 }
 
-/* Cuts after each statement, of those under the loop in order, that `wanted` marks. Clears the marks where it cannot.
- */
-static void cut_outward(Builder *builder, const char *handle, bool *wanted) {
-  NodeList children = builder_loop(builder, handle)->children;
-  int passed = 0;
-  FOR_EACH (child, children) {
-    if (child->kind == NODE_LOOP && child->handle)
-      cut_outward(builder, child->handle, wanted + passed);
-    passed += count_statements(child);
-  }
-  const Node *loop = builder_loop(builder, handle);
-  int total = passed;
-  int *ends = NEW_ARRAY(builder->arena, int, loop->children.count);
-  NumberList cuts = {0};
-  passed = 0;
+static void list_cuts(Arena *arena, const Node *loop, bool finest, StringList *cuts) {
+  if (loop->kind != NODE_LOOP || loop->pinned)
+    return;
   FOR_EACH (child, loop->children) {
-    ends[child_index] = passed += count_statements(child);
-    if (last_statement(child)->kind == NODE_STATEMENT && passed < total && wanted[passed - 1] &&
-        cuts.count + 1 < MAX_PARTS && !loop->pinned)
-      PUSH(builder->arena, &cuts, child_index);
+    list_cuts(arena, child, finest, cuts);
+    if (child != LAST(loop->children) && child->handle && cuts->count < MAX_CUTS &&
+        (finest || child->kind != NODE_STATEMENT || loop->children.items[child_index + 1]->kind != NODE_STATEMENT))
+      PUSH(arena, cuts, child->handle);
   }
-  if (!try_cuts(builder, loop, cuts)) {
-    cuts = legal_cuts(builder, loop, cuts);
-    cuts.count = try_cuts(builder, loop, cuts) ? cuts.count : 0;
-  }
-  for (int index = 0; index + 1 < total; index++)
-    wanted[index] = false;
-  FOR_EACH (cut, cuts)
-    wanted[ends[cut] - 1] = true;
 }
 
 StringList distribute(Builder *builder, const char *handle, bool finest) {
   const Node *loop = builder_loop(builder, handle);
-  NodeList statements = node_collect(builder->arena, loop, NODE_STATEMENT);
-  bool *wanted = NEW_ARRAY(builder->arena, bool, statements.count + 1);
-  for (int index = 0; index + 1 < statements.count; index++)
-    wanted[index] = finest || statements.items[index]->parent != statements.items[index + 1]->parent;
-  /* The first pass finds the cuts that reach this loop. The second makes no others, and mostly hits the cache. */
-  Checkpoint before = builder_checkpoint(builder);
-  cut_outward(builder, handle, wanted);
-  builder_undo(builder, before);
-  cut_outward(builder, handle, wanted);
-
+  StringList cuts = {0};
+  list_cuts(builder->arena, loop, finest, &cuts);
+  if (!try_cuts(builder, handle, cuts))
+    try_cuts(builder, handle, legal_cuts(builder, handle, cuts));
   NodeList siblings = builder_node(builder, loop->parent)->children;
   StringList parts = {0};
   for (int index = 0; index <= siblings.count - loop->parent->children.count; index++)
@@ -248,4 +202,17 @@ void fuse_children(Builder *builder, const Node *parent) {
       count--;
     first += count;
   }
+}
+
+bool try_tile(Builder *builder, StringList handles, const int64_t *sizes) {
+  Arena *arena = builder->arena;
+  StringList texts = {0};
+  FOR_EACH (handle, handles) {
+    if (builder_loop(builder, arena_format(arena, "%s.grid", handle)) ||
+        builder_loop(builder, arena_format(arena, "%s.intra", handle)))
+      return false;
+    PUSH(arena, &texts, arena_format(arena, "%" PRId64, sizes[handle_index]));
+  }
+  return builder_try(builder, "tile loops=%s sizes=%s", strings_join(arena, handles, ","),
+                     strings_join(arena, texts, ","));
 }

@@ -13,6 +13,8 @@ const char *fuse_loops(Builder *builder, StringList handles, bool allow_shifts);
 void fuse_children(Builder *builder, const Node *parent);
 bool is_fused(const char *handle);
 
+/* On success, the new loops have the default handles: each old one with `.grid` and `.intra`. */
+bool try_tile(Builder *builder, StringList handles, const int64_t *sizes);
 /* Puts loops of one path in this order, outermost first. It takes no step if they stand so already. */
 bool interchange_into(Builder *builder, StringList handles);
 

@@ -155,9 +155,8 @@ static bool can_vectorize(const Chart *chart, int axis, int inner) {
     return false;
   if (band->axes[axis].carries == CARRIES_NOTHING)
     return axis == inner || band->axes[inner].carries != CARRIES_NOTHING;
-  return axis == inner &&
-         (band->axes[axis].carries == CARRIES_REDUCTION ||
-          (axis == band->count - 1 && loop_carries(chart->builder->nest, band->innermost) != CARRIES_DEPENDENCE));
+  return axis == inner && (band->axes[axis].carries == CARRIES_REDUCTION ||
+                           (axis == band->count - 1 && band->innermost_carries != CARRIES_DEPENDENCE));
 }
 
 /* Jamming sinks lanes past the loops inside, so a loop that carries dependences must be permutable with those. */

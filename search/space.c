@@ -28,40 +28,40 @@ enum {
 
 static void schedule_children(Builder *builder, const Node *parent, Scope scope);
 
+static void schedule_node(Builder *builder, const Node *node, Scope scope) {
+  if (node->kind == NODE_LOOP && node->handle) {
+    scope.settled = is_fused(node->handle);
+    schedule_loop(builder, node->handle, scope);
+  } else if (node->kind != NODE_LOOP) {
+    FOR_EACH (child, node->children)
+      schedule_node(builder, child, scope);
+  }
+}
+
 /* Top-level nests cannot affect each other's steps. Each starts from the same nest, so that a change to one leaves the
  * others' steps in the cache. */
-static void schedule_each(Builder *builder, NodeList nodes, Scope scope, bool settled) {
+static void schedule_children(Builder *builder, const Node *parent, Scope scope) {
+  if (!scope.tiled)
+    fuse_children(builder, parent);
   const Nest *start = builder->nest;
-  FOR_EACH (node, nodes) {
-    if (node->kind == NODE_LOOP && node->handle) {
-      scope.settled = settled || is_fused(node->handle);
-      schedule_loop(builder, node->handle, scope);
-    } else if (node->kind == NODE_BRANCH || node->kind == NODE_ARM || node->kind == NODE_OFFLOAD) {
-      FOR_EACH (child, node->children)
-        schedule_each(builder, (NodeList){.items = &child, .count = 1}, scope, false);
-    }
-    if (node->parent->kind == NODE_ROOT)
+  NodeList children = builder_node(builder, parent)->children;
+  FOR_EACH (child, children) {
+    schedule_node(builder, child, scope);
+    if (parent->kind == NODE_ROOT)
       builder->nest = start;
   }
 }
 
-static void schedule_children(Builder *builder, const Node *parent, Scope scope) {
-  if (!scope.tiled)
-    fuse_children(builder, parent);
-  schedule_each(builder, builder_node(builder, parent)->children, scope, false);
-}
-
 void schedule_parts(Builder *builder, StringList handles, Scope scope) {
-  NodeList parts = {0};
-  FOR_EACH (part, handles)
-    PUSH(builder->arena, &parts, nest_find(builder->nest, part));
-  schedule_each(builder, parts, scope, true);
+  scope.settled = true;
+  FOR_EACH (handle, handles)
+    schedule_loop(builder, handle, scope);
 }
 
 /* Lanes on the outer loop hide the latency of a recurrence inside it, or share what all rows read. */
 static RegisterTile decide_row_lanes(Builder *builder, const Band *band, Scope scope) {
   int inner = band->count - 1;
-  bool stalls = loop_carries(builder->nest, band->innermost) == CARRIES_DEPENDENCE && inner > 0;
+  bool stalls = band->innermost_carries == CARRIES_DEPENDENCE && inner > 0;
   bool gathers = inner == 0;
   FOR_EACH (stream, band->streams)
     gathers |= stream_motion(&stream, 0) > MOTION_UNIT && stream_motion(&stream, inner) != MOTION_NONE;

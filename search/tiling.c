@@ -65,7 +65,7 @@ static int64_t wanted_size(const Builder *builder, const Band *band, int depth, 
 
 static bool tile_path(Builder *builder, const Band *band, StringList path, bool threads) {
   Arena *arena = builder->arena;
-  StringList sizes = {0};
+  int64_t sizes[MAX_SKEWED];
   for (int axis = 0; axis < path.count; axis++) {
     int64_t wanted = wanted_size(builder, band, path.count, axis);
     int64_t extent = band->axes[axis].extent;
@@ -75,10 +75,9 @@ static bool tile_path(Builder *builder, const Band *band, StringList path, bool 
       wanted /= 2;
     NumberList around = NUMBERS(wanted, (wanted + 3) / 4 + 1, wanted / 2, wanted * 2, wanted * 4);
     int64_t size = decide_number(builder, TOPIC_TILE, arena_format(arena, "tile %d", axis), around, wanted);
-    PUSH(arena, &sizes, arena_format(arena, "%" PRId64, size ? size : extent));
+    sizes[axis] = size ? size : extent;
   }
-  return builder_try(builder, "tile loops=%s sizes=%s", strings_join(arena, path, ","),
-                     strings_join(arena, sizes, ","));
+  return try_tile(builder, path, sizes);
 }
 
 bool schedule_skewed(Builder *builder, const char *handle, Scope scope) {
@@ -168,7 +167,8 @@ static void split_inside(Builder *builder, const Node *parent, StringList relate
     int parts = 1;
     if (descends_from(child->handle, related) && builder_try(builder, "split loop=%s at=%s", child->handle, edge)) {
       NodeList after = builder_node(builder, parent)->children;
-      if (node_work(builder, after.items[index]) > 0 && node_work(builder, after.items[index + 1]) > 0)
+      if (after.count > child->parent->children.count && node_work(builder, after.items[index]) > 0 &&
+          node_work(builder, after.items[index + 1]) > 0)
         parts = 2;
       else
         builder_undo(builder, before);
@@ -184,11 +184,14 @@ bool schedule_split(Builder *builder, const char *handle, Scope scope) {
   StringList related = related_loops(arena, builder_loop(builder, handle));
   int64_t size =
       decide_number(builder, TOPIC_TILE, "panel", NUMBERS(16, 24, 32, 48, 64, 96, 144, LARGEST_PANEL), PANEL);
-  if (related.count < 2 || size < 2 || !builder_try(builder, "tile loops=%s sizes=%" PRId64, handle, size))
+  if (related.count < 2 || size < 2 || !try_tile(builder, (StringList){.items = &handle, .count = 1}, &size))
     return false;
   const char *intra = arena_format(arena, "%s.intra", handle);
-  split_inside(builder, builder_loop(builder, intra), related, arena_format(arena, "%s.grid", handle));
-  split_inside(builder, builder_loop(builder, intra), related, arena_format(arena, "%s.grid+%" PRId64, handle, size));
+  int64_t length = size * builder_loop(builder, intra)->stride;
+  int64_t lowest = builder_loop(builder, intra)->descending ? 1 - length : 0;
+  for (int64_t edge = lowest; edge <= lowest + length; edge += length)
+    split_inside(builder, builder_loop(builder, intra), related,
+                 arena_format(arena, edge ? "%s.grid%+" PRId64 : "%s.grid", handle, edge));
   StringList parts = distribute(builder, intra, false);
   if (parts.count < 2)
     return false;
