@@ -1,0 +1,101 @@
+/* What the search and the command learn from the model. */
+#include "tests/support/support.h"
+#include "transforms/describe.h"
+#include "transforms/pipeline.h"
+
+static const char *const heat = "kernel k(steps: i64 = 5, n: i64 = 100, inout u: f32[n], inout v: f32[n]) {\n"
+                                "  for t in 0 .. steps {\n"
+                                "    for i in 2 .. n - 2 { v[i] = u[i - 2] + u[i + 2] }\n"
+                                "    for j in 2 .. n - 2 { u[j] = v[j - 1] + v[j + 1] }\n"
+                                "  }\n"
+                                "}";
+
+static const Prepared *prepare(Arena *arena, const char *text, FpMode fp) {
+  Diagnostic diagnostic;
+  const Prepared *prepared = pipeline_prepare(arena, kernel_from(arena, text), fp, 32, &diagnostic);
+  assert_ok(prepared, &diagnostic);
+  return prepared;
+}
+
+static const Nest *nest_from(Arena *arena, const char *text, FpMode fp, const char *steps) {
+  Diagnostic diagnostic;
+  const Nest *nest = pipeline_schedule(arena, prepare(arena, text, fp), steps_from(arena, steps), &diagnostic);
+  assert_ok(nest, &diagnostic);
+  return nest;
+}
+
+static void test_shifts_and_skews(void **state) {
+  const Nest *nest = nest_from(*state, heat, FP_STRICT, "");
+  int64_t shifts[2], factor;
+  assert_true(loops_fusion_shifts(nest, nest_find(nest, "t")->children, shifts));
+  assert_int_equal(shifts[0], 0);
+  assert_int_equal(shifts[1], 2);
+  nest = nest_from(*state, heat, FP_STRICT, "fuse loops=i,j shift=0,2 into=x");
+  assert_true(loop_skew_factor(nest, nest_find(nest, "x"), nest_find(nest, "t"), &factor));
+  assert_int_equal(factor, 4);
+}
+
+static void test_what_loops_carry_and_how_they_move(void **state) {
+  const char *text = "kernel k(n: i64 = 100, in A: f64[n][n], in at: i32[n], inout y: f64[n]) {\n"
+                     "  for i in 0 .. n { for j in 0 ..= i { y[i] += A[at[j]][2 * i - j] } }\n"
+                     "}";
+  const Nest *strict = nest_from(*state, text, FP_STRICT, ""),
+             *nest = nest_from(*state, text, FP_FAST, "tile loops=j sizes=8");
+  assert_int_equal(loop_carries(strict, nest_find(strict, "i")), CARRIES_NOTHING);
+  assert_int_equal(loop_carries(strict, nest_find(strict, "j")), CARRIES_DEPENDENCE);
+  assert_int_equal(loop_carries(nest, nest_find(nest, "j.intra")), CARRIES_REDUCTION);
+
+  Diagnostic diagnostic;
+  const Argument *arguments = arguments_shape(*state, nest->kernel, (SettingList){0}, &diagnostic);
+  assert_int_equal(loop_extent(nest, nest_find(nest, "j.grid"), arguments), 13);
+  assert_int_equal(loop_extent(nest, nest_find(nest, "j.intra"), arguments), 8);
+  const Node *statement = node_collect(*state, nest->root, NODE_STATEMENT).items[0];
+  assert_in_range(statement_instances(nest, statement, arguments), 4900, 5100);
+  AccessPatternList accesses = statement_accesses(*state, statement);
+  int matrices = 0;
+  FOR_EACH (access, accesses)
+    if (access.rank == 2) {
+      assert_memory_equal(access.strides, ((int64_t[]){0, 2, 0, 0, STRIDE_IRREGULAR, -1}), 6 * sizeof(int64_t));
+      matrices++;
+    }
+  assert_int_equal(matrices, 1);
+}
+
+static bool in_bounds(Arena *arena, const char *body, const char *settings, bool *complete, Diagnostic *diagnostic) {
+  const char *text = arena_format(
+      arena, "kernel k(n: i64, m: i64, in at: i32[n], inout a: f64[m]) {\n  for i in 0 .. n { %s }\n}", body);
+  const Prepared *prepared = prepare(arena, text, FP_STRICT);
+  const Argument *arguments = arguments_shape(arena, prepared->canonical, settings_from(arena, settings), diagnostic);
+  return pipeline_check_bounds(prepared, arguments, complete, diagnostic);
+}
+
+static void test_bounds_are_judged_without_running(void **state) {
+  Diagnostic diagnostic;
+  bool complete;
+  assert_true(in_bounds(*state, "a[i] += i > 0 ? a[i - 1] : 1.0", "n=1000000000,m=1000000000", &complete, &diagnostic));
+  assert_true(complete);
+  assert_false(in_bounds(*state, "a[2 * i] = 1.0", "n=10,m=15", &complete, &diagnostic));
+  assert_diagnostic(&diagnostic, FAILURE_INPUT,
+                    "test.ir:2:21: error: a[2 * i] is out of bounds when i = 8: subscript 1 is 16");
+  assert_true(in_bounds(*state, "a[at[i]] = 1.0", "n=10,m=15", &complete, &diagnostic));
+  assert_false(complete);
+  assert_true(in_bounds(*state, "if at[i] > 0 { a[i] = 1.0 }", "n=10,m=5", &complete, &diagnostic));
+  assert_false(complete);
+}
+
+static void test_the_tree_is_explained(void **state) {
+  const char *text = nest_explain(*state, nest_from(*state, heat, FP_STRICT, "vectorize loop=i width=8"));
+  assert_contains(text, "  for t (line 2): carries a dependence\n");
+  assert_contains(text, "    for i (line 3), vectors of 8: its iterations are independent\n");
+  assert_contains(text, "      S2 (line 4): u[j] = v[j - 1] + v[j + 1]\n");
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      ARENA_TEST(test_shifts_and_skews),
+      ARENA_TEST(test_what_loops_carry_and_how_they_move),
+      ARENA_TEST(test_bounds_are_judged_without_running),
+      ARENA_TEST(test_the_tree_is_explained),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
