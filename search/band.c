@@ -78,11 +78,15 @@ double stream_reuse(const Band *band, const Stream *stream) {
   return points * stream->bytes / stream_footprint(band, stream, NULL);
 }
 
-bool band_is_dense(const Band *band) {
+double band_reuse(const Band *band) {
+  double least = band->streams.count > 0 && band->count > 1 ? INFINITY : 1;
   FOR_EACH (stream, band->streams)
-    if (stream_reuse(band, &stream) < MUCH_REUSE)
-      return false;
-  return band->streams.count > 0 && band->count > 1;
+    least = fmin(least, stream_reuse(band, &stream));
+  return least;
+}
+
+bool band_is_dense(const Band *band) {
+  return band_reuse(band) >= MUCH_REUSE;
 }
 
 void band_keep_order(const Band *band, int *order) {
@@ -180,7 +184,7 @@ static bool count_root(void *context, const Expr *expr) {
 
 static void describe_body(const Builder *builder, Arena *arena, Band *band) {
   FOR_EACH (child, band->innermost->children) {
-    band->perfect &= child->kind == NODE_STATEMENT;
+    band->single &= child->kind == NODE_STATEMENT;
     if (child->kind != NODE_STATEMENT)
       continue;
     band->points = fmax(band->points, node_instances(builder, child));
@@ -204,8 +208,11 @@ static bool axis_reduces(const Band *band, int axis) {
 }
 
 static Band describe_band(const Builder *builder, Arena *arena, const Node *loop) {
-  Band band = {
-      .depth = node_depth(loop), .perfect = true, .pinned = loop->pinned, .entries = count_entries(builder, loop)};
+  Band band = {.depth = node_depth(loop),
+               .movable = 1,
+               .single = true,
+               .pinned = loop->pinned,
+               .entries = count_entries(builder, loop)};
   double box = band.entries;
   for (;;) {
     int64_t extent = node_extent(builder, loop);
@@ -215,12 +222,15 @@ static Band describe_band(const Builder *builder, Arena *arena, const Node *loop
     const Node *next = busiest_child(builder, loop);
     if (!next || next->kind != NODE_LOOP || next->pinned || !next->handle || band.pinned || band.count == MAX_AXES)
       break;
-    band.perfect &= loop->children.count == 1;
+    band.movable += band.movable == band.count && loop->children.count == 1;
+    FOR_EACH (child, loop->children)
+      band.single &= child == next || child->kind == NODE_STATEMENT;
     loop = next;
   }
   band.innermost = loop;
   band.innermost_carries = band.count > 1 ? loop_carries(builder->nest, loop) : band.axes[0].carries;
   describe_body(builder, arena, &band);
+  band.perfect = band.single && band.movable == band.count;
   band.triangular = band.points < 0.75 * box;
   for (int axis = 0; axis < band.count; axis++)
     band.axes[axis].reduces = axis_reduces(&band, axis);

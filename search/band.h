@@ -29,7 +29,9 @@ typedef struct {
   const Node *innermost;
   Carries innermost_carries; /* where it stands now */
   int depth;                 /* of the outermost loop */
-  bool perfect;              /* each loop but the innermost holds only the next, and that holds only statements */
+  int movable;               /* how many of the outer loops are nested with nothing between them */
+  bool single;               /* no other loop stands beside these, or inside them */
+  bool perfect;              /* and all the statements are in the innermost */
   bool pinned;               /* a lone loop whose bounds depend on data */
   double points;             /* iterations in all, over the whole run */
   double entries;            /* how often the outermost loop starts */
@@ -56,6 +58,8 @@ double stream_footprint(const Band *band, const Stream *stream, const int64_t *s
 double band_footprint(const Band *band, const int64_t *sizes);
 /* How many iterations of the band touch the same element of the stream. */
 double stream_reuse(const Band *band, const Stream *stream);
+/* The least of those. */
+double band_reuse(const Band *band);
 /* Whether every array is used many times over, so that arithmetic can bound the speed rather than memory. */
 bool band_is_dense(const Band *band);
 /* Fills `order` with the axes, those that jump furthest in memory first. Loops that carry dependences keep theirs. */

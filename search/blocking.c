@@ -13,6 +13,7 @@
 #include "ir/text.h"
 #include "search/normalise.h"
 #include "search/registers.h"
+#include "search/tiling.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -23,6 +24,7 @@ enum {
   WHOLE = 0,   /* a size: the loop stands inside the tile, uncut */
   OUTSIDE = 1, /* a size: the loop stands outside it, uncut */
   SHORT_LOOP = 16,
+  PACKING_COST = 12, /* of copying an element, in uses of it */
 };
 
 typedef struct {
@@ -75,7 +77,7 @@ static void assign_groups(Blocking *blocking) {
   }
   for (int axis = 0; axis < band->count; axis++) {
     Group *group = &blocking->groups[axis];
-    if (axis == tile.inner || (accumulates(blocking) && band->axes[axis].reduces))
+    if (axis == tile.inner || axis >= band->movable || (accumulates(blocking) && band->axes[axis].reduces))
       *group = GROUP_SUMMED;
     else if (!blocking->dense)
       *group = GROUP_RESIDENT;
@@ -98,6 +100,13 @@ static void arrange(Blocking *blocking) {
         blocking->order[count++] = memory[place];
   blocking->order[count] = blocking->tile.inner;
   band_keep_order(band, blocking->order);
+  /* Loops with statements beside them stay where they are. */
+  count = 0;
+  for (int place = 0; place < band->count; place++)
+    if (blocking->order[place] < band->movable)
+      blocking->order[count++] = blocking->order[place];
+  for (; count < band->count; count++)
+    blocking->order[count] = count;
 }
 
 /* The time that the busiest thread takes, as a share of the whole. */
@@ -119,13 +128,19 @@ static void decide_threads(Blocking *blocking) {
   for (int place = 0; place < band->count; place++) {
     int axis = blocking->order[place];
     Carries carries = band->axes[axis].carries;
-    if (carries == CARRIES_DEPENDENCE || band->axes[axis].extent <= register_span(&blocking->tile, axis))
+    if (axis >= band->movable || carries == CARRIES_DEPENDENCE ||
+        band->axes[axis].extent <= register_span(&blocking->tile, axis))
       continue;
     double cost = start + busiest_share(blocking, axis) * (1 + 0.04 * place) * (carries == CARRIES_REDUCTION ? 1.2 : 1);
-    PUSH(builder->arena, &options, (Option){band->axes[axis].handle, axis, cost});
+    /* Each thread reads, or packs, the whole of what its iterations share. */
+    double repeats = blocking->dense && !reuses_nothing(band, axis)
+                         ? PACKING_COST / ((double)band->axes[axis].extent * busiest_share(blocking, axis))
+                         : 0;
+    PUSH(builder->arena, &options, (Option){band->axes[axis].handle, axis, cost * (1 + repeats)});
     if (blocking->dense && blocking->groups[axis] == GROUP_STREAMED)
       PUSH(builder->arena, &options,
-           (Option){arena_format(builder->arena, "%s within", band->axes[axis].handle), axis + MAX_AXES, cost});
+           (Option){arena_format(builder->arena, "%s within", band->axes[axis].handle), axis + MAX_AXES,
+                    cost * (1.02 + repeats / 2)});
   }
   int chosen = (int)decide(builder, TOPIC_LAYOUT, "threads", options).number;
   blocking->hoisted = chosen < MAX_AXES;
@@ -237,9 +252,11 @@ static int64_t decide_size(Blocking *blocking, int place, int64_t wanted) {
   bool must_cut = (blocking->packs && loop->extent > SHORT_LOOP) || (parallel && place > 0);
   if (!must_cut && (loop->extent <= SHORT_LOOP || blocking->band->count == 1) && wanted >= loop->extent)
     return WHOLE;
-  if (parallel && blocking->band->triangular)
+  if (parallel && blocking->band->triangular && loop->extent > LARGEST_PANEL)
     wanted = (int64_t)fmin((double)wanted, ceil((double)loop->extent / team / 4));
-  NumberList around = tile_sizes_around(builder->arena, wanted, loop->extent, span, team);
+  int64_t line = builder->problem->machine.line_bytes / blocking->band->element_bytes;
+  int64_t granule = !blocking->dense && wanted > line && line > span && line % span == 0 ? line : span;
+  NumberList around = tile_sizes_around(builder->arena, wanted, loop->extent, granule, team);
   NumberList sizes = {0};
   FOR_EACH (size, around)
     if (must_cut || size < loop->extent)
@@ -263,7 +280,7 @@ static void decide_sizes(Blocking *blocking) {
     int axis = blocking->order[place];
     int64_t extent = band->axes[axis].extent;
     int64_t wanted = blocking->dense ? wanted_dense(blocking, spans, axis) : wanted_streaming(blocking, axis);
-    if (is_ordered(blocking, axis) && !first_ordered(blocking, axis))
+    if (axis >= band->movable || (is_ordered(blocking, axis) && !first_ordered(blocking, axis)))
       blocking->sizes[axis] = WHOLE; /* cutting it would reorder what it carries */
     else if (blocking->groups[axis] == GROUP_BATCH)
       blocking->sizes[axis] = OUTSIDE;
@@ -348,7 +365,7 @@ static void mark_threads(Blocking *blocking) {
     handle = arena_format(builder->arena, "%s.team", handle);
     blocking->outside.items[position] = blocking->outside.items[position + 1] = handle;
   }
-  mark_parallel(builder, handle, blocking->band->triangular);
+  mark_parallel(builder, handle, blocking->band->triangular && trips > threads);
 }
 
 static void mark_lanes(Blocking *blocking) {

@@ -73,23 +73,26 @@ bool is_fused(const char *handle) {
   return length >= strlen(FUSED) && strings_equal(handle + length - strlen(FUSED), FUSED);
 }
 
-const char *fuse_loops(Builder *builder, StringList handles, bool allow_shifts) {
-  Arena *arena = builder->arena;
+const int64_t *least_shifts(const Builder *builder, StringList handles) {
   NodeList loops = {0};
   FOR_EACH (handle, handles)
-    PUSH(arena, &loops, nest_find(builder->nest, handle));
-  int64_t *shifts = NEW_ARRAY(arena, int64_t, handles.count);
-  if (allow_shifts && !loops_fusion_shifts(builder->nest, loops, shifts))
-    return NULL;
+    PUSH(builder->arena, &loops, nest_find(builder->nest, handle));
+  int64_t *shifts = NEW_ARRAY(builder->arena, int64_t, handles.count);
+  return loops_fusion_shifts(builder->nest, loops, shifts) ? shifts : NULL;
+}
+
+const char *fuse_loops(Builder *builder, StringList handles, const int64_t *shifts) {
+  Arena *arena = builder->arena;
+  const Node *first = builder_loop(builder, handles.items[0]);
   Text words = {.arena = arena};
   bool shifted = false;
-  for (int index = 0; index < handles.count; index++) {
+  for (int index = 0; shifts && index < handles.count; index++) {
     text_append(&words, "%s%" PRId64, index ? "," : " shift=", shifts[index]);
     shifted |= shifts[index] != 0;
   }
   if (!builder_try(builder, "fuse loops=%s%s", strings_join(arena, handles, ","), shifted ? text_string(&words) : ""))
     return NULL;
-  return builder_node(builder, loops.items[0])->handle;
+  return builder_node(builder, first)->handle;
 }
 
 SymbolList arrays_under(Arena *arena, const Node *node, bool only_written) {
@@ -137,7 +140,7 @@ static const char *fuse_run(Builder *builder, NodeList run, bool allow_shifts) {
   StringList handles = {0};
   FOR_EACH (loop, run)
     PUSH(builder->arena, &handles, into_memory_order(builder, loop->handle));
-  const char *fused = fuse_loops(builder, handles, allow_shifts);
+  const char *fused = fuse_loops(builder, handles, allow_shifts ? least_shifts(builder, handles) : NULL);
   if (!fused)
     builder_undo(builder, before);
   return fused;
@@ -148,7 +151,8 @@ static bool fusion_pays(Builder *builder, const Node *first, const Node *second)
   Node *pair[] = {nest_find(builder->nest, first->handle), nest_find(builder->nest, second->handle)};
   for (int index = 0; index < 2; index++) {
     Band band = band_of(builder, pair[index]);
-    if (band_is_dense(&band) || band.axes[0].carries != CARRIES_NOTHING)
+    if (band_is_dense(&band) || band.count != band_of(builder, pair[0]).count ||
+        band.axes[0].carries != CARRIES_NOTHING)
       return false;
   }
   Checkpoint before = builder_checkpoint(builder);

@@ -7,8 +7,10 @@
  * also between statements. Returns the handles of its parts, which is just its own if it stays whole. */
 StringList distribute(Builder *builder, const char *handle, bool finest);
 
-/* Fuses sibling loops with the least shifts. Returns the new handle, or NULL. */
-const char *fuse_loops(Builder *builder, StringList handles, bool allow_shifts);
+/* With which these sibling loops fuse, or NULL. */
+const int64_t *least_shifts(const Builder *builder, StringList handles);
+/* Returns the new handle, or NULL. `shifts` may be NULL. */
+const char *fuse_loops(Builder *builder, StringList handles, const int64_t *shifts);
 /* Decides which of the adjacent loops under `parent` to fuse. */
 void fuse_children(Builder *builder, const Node *parent);
 bool is_fused(const char *handle);

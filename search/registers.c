@@ -8,7 +8,10 @@ static const double LATENCY = 4;         /* of an addition, in cycles */
 static const double NEAR_BANDWIDTH = 24; /* bytes in a cycle from the second cache */
 static const double FAR_BANDWIDTH = 6;   /* and from beyond it */
 
-enum { USUAL_TRIPS = 256 }; /* of a loop inside a cache tile */
+enum {
+  USUAL_TRIPS = 256, /* of a loop inside a cache tile */
+  CACHE_WAYS = 8,
+};
 
 /* A stream, as the model sees it. */
 typedef struct {
@@ -19,7 +22,7 @@ typedef struct {
 } Operand;
 
 typedef struct {
-  const Builder *builder;
+  Builder *builder;
   const Band *band;
   Scope scope;
   LIST(Operand) operands;
@@ -115,6 +118,7 @@ static double tile_cost(const Chart *chart, const RegisterTile *tile) {
   double held = 1;
   double largest = 0; /* the operand with most registers passes through one of them */
   double traffic = 0;
+  double rows = 0; /* that are walked at once */
   FOR_EACH (operand, chart->operands) {
     double registers = registers_of(&operand, tile);
     bool stays = operand.motion[tile->inner] == MOTION_NONE;
@@ -124,18 +128,21 @@ static double tile_cost(const Chart *chart, const RegisterTile *tile) {
       largest = stays ? largest : fmax(largest, registers / operand.copies);
     }
     traffic += traffic_cost(&operand, tile);
+    if (!operand.packable && motion_along(&operand, tile->jammed) == MOTION_FAR)
+      rows += tile->jam;
   }
   double spilled = fmax(0, held - largest - chart->builder->problem->machine.vector_registers);
   loads += 3 * spilled;
   double arithmetic = band->operations * copies;
   bool chained = band->axes[tile->inner].carries != CARRIES_NOTHING && tile->inner != tile->vector;
-  double latency = LATENCY * (chained ? 1.25 : band->axes[tile->inner].reduces ? 1 : 0);
-  if (tile->jammed != NO_AXIS && band->axes[tile->jammed].reduces && chained)
-    latency *= tile->jam;
+  /* A sum's chain is one addition long. Of any other recurrence, assume half the operations. */
+  double latency = LATENCY * (band->axes[tile->inner].reduces ? 1.25 : chained ? 1 + band->operations / 2 : 0);
+
   double cycles = fmax(fmax(arithmetic, loads) / PORTS, latency) + 0.1 * loads + 0.3 + entry / PORTS / trips;
   cycles *= edge_factor(band, tile, tile->vector) * edge_factor(band, tile, tile->jammed);
-  /* Large bodies take long to compile and crowd the prefetchers. */
-  return (cycles / (copies * tile->width) + traffic) * (1 + 0.002 * (arithmetic + loads));
+  /* Large bodies take long to compile, and many rows crowd the prefetchers and the cache's ways. */
+  double crowding = 0.002 * (arithmetic + loads) + 0.003 * rows + 0.03 * fmax(0, rows - CACHE_WAYS);
+  return (cycles / (copies * tile->width) + traffic) * (1 + crowding);
 }
 
 static bool is_last_ordered(const Band *band, int axis) {
@@ -146,7 +153,8 @@ static bool is_last_ordered(const Band *band, int axis) {
 }
 
 static bool can_be_innermost(const Band *band, int axis) {
-  return band->axes[axis].carries == CARRIES_NOTHING || is_last_ordered(band, axis);
+  return axis == band->count - 1 ||
+         (band->perfect && (band->axes[axis].carries == CARRIES_NOTHING || is_last_ordered(band, axis)));
 }
 
 static bool can_vectorize(const Chart *chart, int axis, int inner) {
@@ -155,8 +163,16 @@ static bool can_vectorize(const Chart *chart, int axis, int inner) {
     return false;
   if (band->axes[axis].carries == CARRIES_NOTHING)
     return axis == inner || band->axes[inner].carries != CARRIES_NOTHING;
-  return axis == inner && (band->axes[axis].carries == CARRIES_REDUCTION ||
-                           (axis == band->count - 1 && band->innermost_carries != CARRIES_DEPENDENCE));
+  if (axis != inner || (band->axes[axis].carries == CARRIES_DEPENDENCE && axis < band->count - 1))
+    return false;
+  if (band->axes[axis].carries == CARRIES_REDUCTION || band->innermost_carries != CARRIES_DEPENDENCE)
+    return true;
+  /* Lanes may still respect what it carries: reads ahead of the writes, or a distance longer than a vector. */
+  Checkpoint before = builder_checkpoint(chart->builder);
+  bool legal = !band->axes[axis].reduces && builder_try(chart->builder, "vectorize loop=%s width=%d",
+                                                        band->axes[axis].handle, native_width(chart->builder, band));
+  builder_undo(chart->builder, before);
+  return legal;
 }
 
 /* Jamming sinks lanes past the loops inside, so a loop that carries dependences must be permutable with those. */

@@ -16,12 +16,14 @@ typedef enum {
   STRUCTURE_SEPARATE, /* distribute, also between statements */
   STRUCTURE_BAND,
   STRUCTURE_ROWS,
+  STRUCTURE_INSIDE,
   STRUCTURE_SKEW,
   STRUCTURE_SPLIT,
-  STRUCTURE_INSIDE,
+  STRUCTURE_PIVOT,
 } Structure;
 
 enum {
+  BLOCKING_REUSE = 100, /* repays the extra passes over memory that distribution makes */
   SMALL_PARAMETER = 16,
   TINY_WORK = 2000000, /* in a kernel this short, loop control and edges are a good part of the time */
 };
@@ -41,7 +43,7 @@ static void schedule_node(Builder *builder, const Node *node, Scope scope) {
 /* Top-level nests cannot affect each other's steps. Each starts from the same nest, so that a change to one leaves the
  * others' steps in the cache. */
 static void schedule_children(Builder *builder, const Node *parent, Scope scope) {
-  if (!scope.tiled)
+  if (!scope.tiled && !scope.unfused)
     fuse_children(builder, parent);
   const Nest *start = builder->nest;
   NodeList children = builder_node(builder, parent)->children;
@@ -128,8 +130,10 @@ static double distribution_cost(Builder *builder, const Band *whole, bool finest
     bool misordered = false;
     FOR_EACH (stream, band.streams)
       misordered |= stream_motion(&stream, band.count - 1) == MOTION_FAR && stream_reuse(&band, &stream) < 2;
-    bool unblocks = band.perfect && !whole->perfect && (band_is_dense(&band) || misordered);
-    cost = count_free(&band) > count_free(whole) || unblocks ? 0.7 : 1.15;
+    bool unblocks = band.perfect && !whole->perfect && (band_reuse(&band) >= BLOCKING_REUSE || misordered);
+    bool frees =
+        count_free(&band) > count_free(whole) && (whole->single || whole->axes[0].carries == CARRIES_DEPENDENCE);
+    cost = frees || unblocks ? 0.7 : 1.15;
     cost *= finest ? 1.05 : 1;
   }
   builder_undo(builder, before);
@@ -148,12 +152,9 @@ static bool skewing_pays(const Builder *builder, const Band *band) {
 
 /* The outermost loop of that kind that an interchange can bring to the top, or NO_AXIS. */
 static int find_movable(const Builder *builder, const Band *band, bool independent) {
-  for (int axis = 0; axis < band->count; axis++) {
+  for (int axis = 0; axis < band->movable && (axis == 0 || builder_allows(builder, "interchange")); axis++)
     if ((band->axes[axis].carries != CARRIES_DEPENDENCE) == independent)
       return axis;
-    if (builder_loop(builder, band->axes[axis].handle)->children.count > 1 || !builder_allows(builder, "interchange"))
-      break;
-  }
   return NO_AXIS;
 }
 
@@ -168,22 +169,42 @@ static const char *move_outward(Builder *builder, const Band *band, int axis) {
 
 static bool is_solver(const Builder *builder, const Band *band) {
   int axis = find_movable(builder, band, false);
-  return band->triangular && band->count > 2 && axis != NO_AXIS && axis < band->count - 1 &&
+  bool only_sums = band->single;
+  for (int other = 0; other < band->count; other++)
+    only_sums &= band->axes[other].carries != CARRIES_DEPENDENCE || band->axes[other].reduces;
+  return !only_sums && band->triangular && band->count > 2 && axis != NO_AXIS && axis < band->count - 1 &&
          band->axes[axis].extent > LARGEST_PANEL && builder_allows(builder, "split");
+}
+
+/* Whether the loop stays on one row or column of what the loops inside it, which are not free, update. */
+static bool has_pivot(const Builder *builder, const Band *band) {
+  if (!band->axes[0].reduces || band->count < 2 || band->triangular || !builder_allows(builder, "split") ||
+      band_of(builder, builder_loop(builder, band->axes[1].handle)).axes[0].carries != CARRIES_DEPENDENCE)
+    return false;
+  FOR_EACH (stream, band->streams)
+    FOR_EACH (written, band->streams)
+      if (written.written && written.symbol == stream.symbol && stream_motion(&stream, 0) != MOTION_NONE)
+        return true;
+  return false;
 }
 
 static OptionList list_structures(Builder *builder, const Band *band, Scope scope) {
   Arena *arena = builder->arena;
   bool independent = band->axes[0].carries != CARRIES_DEPENDENCE;
-  bool banded = band->perfect && (band->count == 1 || count_free(band) > 0);
+  bool banded = band->single && (band->count == 1 ||
+                                 (band->perfect ? count_free(band) > 0 : find_movable(builder, band, true) != NO_AXIS));
   bool tileable = !scope.tiled && !scope.lanes && builder_allows(builder, "tile");
   OptionList options = {0};
-  if (band->perfect)
-    PUSH(arena, &options, (Option){"band", STRUCTURE_BAND, banded ? 1 : 1.2});
+  /* With no loop free, a band can still jam rows around a recurrence. */
+  bool stalls = band->count == 2 && band->innermost_carries == CARRIES_DEPENDENCE;
+  if (banded || band->perfect)
+    PUSH(arena, &options, (Option){"band", STRUCTURE_BAND, banded || stalls ? 1 : 1.2});
   if (!band->perfect && find_movable(builder, band, true) != NO_AXIS)
-    PUSH(arena, &options, (Option){"rows", STRUCTURE_ROWS, 1});
+    PUSH(arena, &options, (Option){"rows", STRUCTURE_ROWS, banded ? 1.1 : 1});
   if (!independent && !banded)
     PUSH(arena, &options, (Option){"inside", STRUCTURE_INSIDE, 1.05});
+  if (!independent && !banded && !scope.tiled && has_pivot(builder, band))
+    PUSH(arena, &options, (Option){"pivot", STRUCTURE_PIVOT, 0.8});
   int parts = 1;
   for (int finest = 0; finest <= 1 && !scope.settled && builder_allows(builder, "fission"); finest++) {
     double cost = distribution_cost(builder, band, finest, &parts);
@@ -216,20 +237,33 @@ static bool build_structure(Builder *builder, const Band *band, Structure struct
   case STRUCTURE_SKEW: return schedule_skewed(builder, handle, scope);
   case STRUCTURE_SPLIT:
     return schedule_split(builder, move_outward(builder, band, find_movable(builder, band, false)), scope);
-  default: return false;
+  case STRUCTURE_PIVOT:
+    if (!split_at_pivot(builder, handle))
+      return false;
+    scope.unfused = true;
+    break;
+  case STRUCTURE_INSIDE: break;
   }
+  schedule_children(builder, builder_loop(builder, handle), scope);
+  return true;
 }
 
 void schedule_loop(Builder *builder, const char *handle, Scope scope) {
   const Node *loop = builder_loop(builder, handle);
   Band band = band_of(builder, loop);
   builder_focus(builder, loop);
-  Option structure = decide(builder, TOPIC_STRUCTURE, "structure", list_structures(builder, &band, scope));
+  OptionList options = list_structures(builder, &band, scope);
+  Option structure = decide(builder, TOPIC_STRUCTURE, "structure", options);
   Checkpoint before = builder_checkpoint(builder);
-  if (!build_structure(builder, &band, (Structure)structure.number, scope)) {
-    builder_undo(builder, before);
-    schedule_children(builder, loop, scope);
-  }
+  if (build_structure(builder, &band, (Structure)structure.number, scope))
+    return;
+  builder_undo(builder, before);
+  /* The plainer structures never fail. */
+  Option plain = {.number = STRUCTURE_INSIDE, .cost = INFINITY};
+  FOR_EACH (option, options)
+    if (option.number < STRUCTURE_SKEW && option.cost < plain.cost)
+      plain = option;
+  build_structure(builder, &band, (Structure)plain.number, scope);
 }
 
 void schedule_nest(Builder *builder, const char *handle) {

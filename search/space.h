@@ -17,6 +17,7 @@ typedef struct {
   bool threaded, vectorized;
   bool lanes;   /* some loop around will be vectorized or jammed */
   bool tiled;   /* for the caches */
+  bool unfused; /* the loops inside were split on purpose */
   bool settled; /* this loop was just made by fusion or fission, which must not be undone or repeated */
 } Scope;
 

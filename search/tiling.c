@@ -11,25 +11,41 @@
 
 enum { MAX_SKEWED = 4, TIME_TILE = 16, ROW_TILE = 1024, PANEL = 48 };
 
-/* Makes one loop of the loops directly inside this one, and returns it. NULL if there is none, or they do not fuse. */
-static const char *fuse_inside(Builder *builder, const char *handle) {
+/* Makes one loop of the deepest neighbouring nests inside this loop, and returns it, or NULL. Shallower ones, such as
+ * boundary updates, stay beside it. A stencil reaches as far in each direction as a rule, so the shifts of the level
+ * above are added: they save a skew. */
+static const char *fuse_inside(Builder *builder, const char *handle, NumberList *shifts) {
   StringList inner = {0};
+  int deepest = 0;
   FOR_EACH (child, builder_loop(builder, handle)->children) {
-    if (child->kind != NODE_LOOP || !child->handle || child->pinned)
-      return NULL;
-    PUSH(builder->arena, &inner, child->handle);
+    int depth = child->kind == NODE_LOOP && child->handle && !child->pinned ? band_of(builder, child).count : 0;
+    inner.count = depth > deepest ? 0 : inner.count;
+    deepest = depth > deepest ? depth : deepest;
+    if (depth == deepest && depth > 0)
+      PUSH(builder->arena, &inner, child->handle);
   }
-  return inner.count > 1 ? fuse_loops(builder, inner, true) : inner.count ? inner.items[0] : NULL;
+  if (inner.count < 2)
+    return inner.count ? inner.items[0] : NULL;
+  const int64_t *least = least_shifts(builder, inner);
+  if (!least)
+    return NULL;
+  NumberList above = *shifts;
+  *shifts = (NumberList){0};
+  for (int index = 0; index < inner.count; index++)
+    PUSH(builder->arena, shifts, least[index] + (above.count == inner.count ? above.items[index] : 0));
+  const char *fused = fuse_loops(builder, inner, shifts->items);
+  return fused ? fused : fuse_loops(builder, inner, least);
 }
 
 /* Inner loops go first, by the nearest loop around them first, so that each skew sees plain counters. */
-static bool make_permutable(Builder *builder, StringList path) {
+static bool make_permutable(Builder *builder, StringList path, bool stagger) {
   for (int inner = path.count - 1; inner > 0; inner--)
     for (int outer = inner - 1; outer >= 0; outer--) {
       int64_t factor = 0;
       if (!loop_skew_factor(builder->nest, builder_loop(builder, path.items[inner]),
                             builder_loop(builder, path.items[outer]), &factor))
         return false;
+      factor += stagger && inner == path.count - 1 && outer == inner - 1;
       if (factor != 0 &&
           !builder_try(builder, "skew loop=%s by=%s factor=%" PRId64, path.items[inner], path.items[outer], factor))
         return false;
@@ -45,8 +61,10 @@ static int decide_depth(Builder *builder, const Band *band) {
   int64_t row[MAX_AXES];
   for (int axis = 0; axis < band->count; axis++)
     row[axis] = axis < all - 1 ? 1 : band->axes[axis].extent;
-  bool fits = band_footprint(band, row) * pow(TIME_TILE, all - 2) < (double)builder->problem->machine.cache_bytes[1];
-  return all - decide_whether(builder, TOPIC_STRUCTURE, "whole rows", "whole", fits);
+  bool fits =
+      band_footprint(band, row) * pow(TIME_TILE / 2, all - 2) < (double)builder->problem->machine.cache_bytes[1];
+  return all - decide_whether(builder, TOPIC_STRUCTURE, "whole rows", "whole",
+                              fits && band->innermost_carries != CARRIES_DEPENDENCE);
 }
 
 /* A tile, with the margin that skewing drags through it, should fill half of the second cache. */
@@ -88,9 +106,13 @@ bool schedule_skewed(Builder *builder, const char *handle, Scope scope) {
                  decide_whether(builder, TOPIC_LAYOUT, "wavefront", "wavefront", worth_threads(builder, loop));
   int depth = decide_depth(builder, &band);
   StringList path = {0};
-  for (const char *next = handle; next; next = path.count < depth ? fuse_inside(builder, next) : NULL)
+  NumberList shifts = {0};
+  for (const char *next = handle; next; next = path.count < depth ? fuse_inside(builder, next, &shifts) : NULL)
     PUSH(builder->arena, &path, next);
-  if (path.count < 2 || !make_permutable(builder, path) || !tile_path(builder, &band, path, threads))
+  /* One more than the least skew makes neighbouring rows independent, so that jamming them hides a recurrence. */
+  bool stagger = path.count == band.count && band.innermost_carries == CARRIES_DEPENDENCE &&
+                 decide_whether(builder, TOPIC_LAYOUT, "stagger", "stagger", true);
+  if (path.count < 2 || !make_permutable(builder, path, stagger) || !tile_path(builder, &band, path, threads))
     return false;
   if (threads)
     scope.threaded = builder_try(builder, "wavefront loops=%s.grid,%s.grid", path.items[0], path.items[1]);
@@ -197,4 +219,13 @@ bool schedule_split(Builder *builder, const char *handle, Scope scope) {
     return false;
   schedule_parts(builder, parts, scope);
   return true;
+}
+
+bool split_at_pivot(Builder *builder, const char *handle) {
+  StringList related = related_loops(builder->arena, builder_loop(builder, handle));
+  int steps = builder->steps.count;
+  for (int after = 0; after <= 1 && related.count > 1; after++)
+    split_inside(builder, builder_loop(builder, handle), related,
+                 arena_format(builder->arena, "%s%s", handle, after ? "+1" : ""));
+  return builder->steps.count > steps;
 }
