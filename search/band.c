@@ -89,6 +89,13 @@ bool band_is_dense(const Band *band) {
   return band_reuse(band) >= MUCH_REUSE;
 }
 
+bool band_only_sums(const Band *band) {
+  for (int axis = 0; axis < band->count; axis++)
+    if (band->axes[axis].carries == CARRIES_DEPENDENCE && !band->axes[axis].reduces)
+      return false;
+  return band->single;
+}
+
 void band_keep_order(const Band *band, int *order) {
   int next = 0;
   for (int place = 0; place < band->count; place++) {
@@ -145,7 +152,7 @@ static bool is_memory(const Band *band, const Stream *stream, bool write) {
   return stream->symbol->extents.count > 0 || (moving < band->count && (moving > 0 || write));
 }
 
-static void add_access(Arena *arena, Band *band, AccessPattern access) {
+static void add_access(Arena *arena, Band *band, AccessPattern access, bool repeated) {
   Stream fresh = stream_of(band, access);
   if (scalar_is_float(access.symbol->type.scalar) || access.write)
     band->element_bytes = fresh.bytes > band->element_bytes ? fresh.bytes : band->element_bytes;
@@ -160,6 +167,8 @@ static void add_access(Arena *arena, Band *band, AccessPattern access) {
     PUSH(arena, &band->streams, fresh);
   Stream *stream = &band->streams.items[index];
   *(access.write ? &stream->written : &stream->read) = true;
+  if (!access.write && !repeated)
+ PUSH(arena, &band->reads, index);
   FOR_EACH (load, stream->loads)
     if (exprs_equal(load, access.load))
       return;
@@ -190,8 +199,12 @@ static void describe_body(const Builder *builder, Arena *arena, Band *band) {
     band->points = fmax(band->points, node_instances(builder, child));
     visit_stmt(&(Visitor){.expr = count_root, .context = &band->operations}, statement_code(child));
     AccessPatternList accesses = statement_accesses(builder->arena, child);
-    FOR_EACH (access, accesses)
-      add_access(arena, band, access);
+    FOR_EACH (access, accesses) {
+      bool repeated = false;
+      for (int earlier = 0; earlier < access_index; earlier++)
+        repeated |= exprs_equal(accesses.items[earlier].load, access.load);
+      add_access(arena, band, access, repeated);
+    }
   }
   band->operations = fmax(band->operations, 1);
   band->element_bytes = band->element_bytes ? band->element_bytes : 8;

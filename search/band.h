@@ -26,6 +26,7 @@ typedef struct {
   int count;
   Axis axes[MAX_AXES]; /* outermost first */
   LIST(Stream) streams;
+  NumberList reads; /* the stream of each read, in the order in which `pack` counts them */
   const Node *innermost;
   Carries innermost_carries; /* where it stands now */
   int depth;                 /* of the outermost loop */
@@ -62,6 +63,8 @@ double stream_reuse(const Band *band, const Stream *stream);
 double band_reuse(const Band *band);
 /* Whether every array is used many times over, so that arithmetic can bound the speed rather than memory. */
 bool band_is_dense(const Band *band);
+/* Whether its only dependences are between updates of the same element. */
+bool band_only_sums(const Band *band);
 /* Fills `order` with the axes, those that jump furthest in memory first. Loops that carry dependences keep theirs. */
 void band_memory_order(const Band *band, int *order);
 /* Puts the loops that carry dependences back in their own order, in the places that they hold. */

@@ -24,6 +24,7 @@ enum {
   WHOLE = 0,   /* a size: the loop stands inside the tile, uncut */
   OUTSIDE = 1, /* a size: the loop stands outside it, uncut */
   SHORT_LOOP = 16,
+  UNEVEN_TILES = 4, /* for each thread, where their work differs */
   PACKING_COST = 12, /* of copying an element, in uses of it */
 };
 
@@ -72,7 +73,9 @@ static void assign_groups(Blocking *blocking) {
   int streamed = tile.vector != NO_AXIS ? tile.vector : tile.jammed;
   if (blocking->dense && accumulates(blocking) && tile.vector != NO_AXIS && tile.jammed != NO_AXIS &&
       tile.vector != tile.inner) {
-    Option options[] = {{"vector", tile.vector, 1}, {"jammed", tile.jammed, 1.02}};
+    /* Threads divide the resident loop, so it should be long. */
+    bool short_jam = 4 * band->axes[tile.jammed].extent < band->axes[tile.vector].extent;
+    Option options[] = {{"vector", tile.vector, 1}, {"jammed", tile.jammed, short_jam ? 0.9 : 1.02}};
     streamed = (int)decide(blocking->builder, TOPIC_LAYOUT, "streamed loop", (OptionList){options, 2, 0}).number;
   }
   for (int axis = 0; axis < band->count; axis++) {
@@ -136,11 +139,12 @@ static void decide_threads(Blocking *blocking) {
     double repeats = blocking->dense && !reuses_nothing(band, axis)
                          ? PACKING_COST / ((double)band->axes[axis].extent * busiest_share(blocking, axis))
                          : 0;
+    repeats *= band->triangular && band->axes[axis].extent > LARGEST_PANEL ? UNEVEN_TILES : 1;
     PUSH(builder->arena, &options, (Option){band->axes[axis].handle, axis, cost * (1 + repeats)});
     if (blocking->dense && blocking->groups[axis] == GROUP_STREAMED)
       PUSH(builder->arena, &options,
            (Option){arena_format(builder->arena, "%s within", band->axes[axis].handle), axis + MAX_AXES,
-                    cost * (1.02 + repeats / 2)});
+                    cost * (1.02 + repeats / 4)});
   }
   int chosen = (int)decide(builder, TOPIC_LAYOUT, "threads", options).number;
   blocking->hoisted = chosen < MAX_AXES;
@@ -167,10 +171,7 @@ static void decide_packing(Blocking *blocking) {
   if (blocking->scope.lanes || !builder_allows(builder, "pack"))
     return;
   FOR_EACH (stream, band->streams) {
-    bool first = true; /* one step packs all of an array's streams */
-    for (int earlier = 0; earlier < stream_index; earlier++)
-      first &= band->streams.items[earlier].symbol != stream.symbol || !blocking->packed[earlier];
-    if (!first || !stream_packable(band, &stream))
+    if (!stream_packable(band, &stream))
       continue;
     bool gathered = blocking->tile.vector != NO_AXIS && stream_motion(&stream, blocking->tile.vector) > MOTION_UNIT;
     bool large = stream_footprint(band, &stream, NULL) > 2.0 * (double)caches[0] && stream_reuse(band, &stream) >= 48;
@@ -253,7 +254,7 @@ static int64_t decide_size(Blocking *blocking, int place, int64_t wanted) {
   if (!must_cut && (loop->extent <= SHORT_LOOP || blocking->band->count == 1) && wanted >= loop->extent)
     return WHOLE;
   if (parallel && blocking->band->triangular && loop->extent > LARGEST_PANEL)
-    wanted = (int64_t)fmin((double)wanted, ceil((double)loop->extent / team / 4));
+    wanted = (int64_t)fmin((double)wanted, ceil((double)loop->extent / team / UNEVEN_TILES));
   int64_t line = builder->problem->machine.line_bytes / blocking->band->element_bytes;
   int64_t granule = !blocking->dense && wanted > line && line > span && line % span == 0 ? line : span;
   NumberList around = tile_sizes_around(builder->arena, wanted, loop->extent, granule, team);
@@ -403,15 +404,38 @@ static void mark_innermost(Blocking *blocking) {
 }
 
 /* A buffer is filled in the innermost loop outside the tile that changes its contents. */
-static void mark_packs(Blocking *blocking) {
-  FOR_EACH (stream, blocking->band->streams) {
-    if (!blocking->packed[stream_index] || blocking->outside.count == 0)
-      continue;
-    int position = blocking->outside.count - 1;
-    while (position > 0 && stream_motion(&stream, blocking->outside_axes[position]) == MOTION_NONE)
-      position--;
-    builder_try(blocking->builder, "pack array=%s loop=%s", stream.symbol->name, blocking->outside.items[position]);
+static int pack_position(const Blocking *blocking, const Stream *stream) {
+  int position = blocking->outside.count - 1;
+  while (position > 0 && stream_motion(stream, blocking->outside_axes[position]) == MOTION_NONE)
+    position--;
+  return position;
+}
+
+/* `taken` marks the reads that earlier packs have replaced, and that the step no longer counts. */
+static void pack_stream(Blocking *blocking, int index, const char *loop, bool *taken) {
+  const Band *band = blocking->band;
+  const Symbol *array = band->streams.items[index].symbol;
+  bool alone = true;
+  FOR_EACH (stream, band->streams)
+    alone &= stream_index == index || stream.symbol != array;
+  if (alone) {
+    builder_try(blocking->builder, "pack array=%s loop=%s", array->name, loop);
+    return;
   }
+  int number = 1;
+  FOR_EACH (read, band->reads)
+    if (read == index)
+      taken[read_index] = builder_try(blocking->builder, "pack array=%s loop=%s read=%d", array->name, loop, number);
+    else
+      number += band->streams.items[read].symbol == array && !taken[read_index];
+}
+
+static void mark_packs(Blocking *blocking) {
+  bool *taken = NEW_ARRAY(blocking->builder->arena, bool, blocking->band->reads.count);
+  FOR_EACH (loop, blocking->outside)
+    FOR_EACH (stream, blocking->band->streams)
+      if (blocking->packed[stream_index] && pack_position(blocking, &stream) == loop_index)
+        pack_stream(blocking, stream_index, loop, taken);
 }
 
 void schedule_band(Builder *builder, const Band *band, Scope scope) {

@@ -46,6 +46,9 @@ bool stream_packable(const Band *band, const Stream *stream) {
       return false;
     revisits *= motion == MOTION_NONE ? (double)band->axes[axis].extent : 1;
   }
+  FOR_EACH (other, band->streams)
+    if (other.written && other.symbol == stream->symbol && !(band->perfect && band_only_sums(band)))
+      return false;
   return !stream->written && stream->symbol->extents.count > 0 && revisits >= 8 && band_is_dense(band);
 }
 
