@@ -9,7 +9,7 @@
 
 typedef struct {
   uint64_t seed;     /* of random() */
-  int64_t max_steps; /* fail after about this many statements; 0 for no limit */
+  int64_t max_steps; /* fail with FAILURE_MEASUREMENT after about this many statements; 0 for no limit */
   /* Called for each element of a reference that is read or written, in order of execution. May be NULL. */
   void (*trace)(void *context, const Stmt *stmt, const Symbol *symbol, int64_t element, bool write);
   void *context;

@@ -51,6 +51,7 @@ struct Symbol {
   Direction direction;
   bool optional;
   Space space;
+  bool inferred; /* from C: these extents, or this size, follow from the accesses and were not declared */
   const Expr *initial;  /* a by-value parameter's default, or a constant's initialiser */
   const void *contents; /* a constant's elements, from STAGE_CANONICAL on */
 };
@@ -166,6 +167,10 @@ struct Function {
   ExprList assumptions;
   FpMode fp;
   bool hoisted; /* a licm step has decided what leaves loops, so LLVM's own LICM must not run */
+  /* A func that stands for a call of C's library, such as printf. It is never inlined, and only applied code really
+   * makes the call; elsewhere it returns its last argument plus one. */
+  bool external;
+  const struct CInterface *interface; /* of a kernel from C: see ir/c/interface.h */
 };
 
 /* One file. Functions and constants come after everything that they use. */

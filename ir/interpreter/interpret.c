@@ -16,9 +16,11 @@ void machine_fail(Machine *machine, Location location, const char *format, ...) 
 }
 
 void count_step(Machine *machine) {
-  if (++machine->steps == machine->options.max_steps)
-    machine_fail(machine, NOWHERE, "this is still running after %lld steps of the interpreter; give it less to do",
-                 (long long)machine->steps);
+  if (++machine->steps != machine->options.max_steps)
+    return;
+  fail(machine->diagnostic, FAILURE_MEASUREMENT, machine->stmt ? machine->stmt->location : NOWHERE,
+       "this is still running after %lld steps of the interpreter; give it less to do", (long long)machine->steps);
+  longjmp(machine->escape, 1);
 }
 
 typedef struct {
@@ -96,8 +98,10 @@ const void *interpret_constant(Arena *arena, const Symbol *constant, Diagnostic 
   /* An initialiser that runs for ages would hang even `tune check`. */
   const InterpretOptions options = {.max_steps = 200000000};
   Job job = {.constant = constant};
-  if (!run(run_constant, &job, &options, diagnostic))
+  if (!run(run_constant, &job, &options, diagnostic)) {
+    diagnostic->failure = FAILURE_INPUT;
     return NULL;
+  }
   arena_defer(arena, free, job.contents);
   return job.contents;
 }
