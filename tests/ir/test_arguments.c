@@ -1,0 +1,127 @@
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "ir/npy.h"
+#include "tests/support/support.h"
+
+static const char *const SIZED =
+    "kernel k(rows: i64 = 2, small: u8 = 1, alpha: f32 = 0.5, inout A: f64[rows][rows + 1]) { }";
+
+static void assert_refused(Arena *arena, const char *text, const char *settings, Failure failure, const char *message) {
+  const Function *kernel = kernel_from(arena, text);
+  Diagnostic diagnostic = {0};
+  Argument *arguments = arguments_shape(arena, kernel, settings_from(arena, settings), &diagnostic);
+  assert_false(arguments && arguments_allocate(arena, kernel, arguments, &diagnostic));
+  assert_diagnostic(&diagnostic, failure, message);
+}
+
+static void test_settings_shape_the_arrays(void **state) {
+  const Argument *arguments = arguments_from(*state, kernel_from(*state, SIZED), "rows=9,rows=3,small=0xff");
+  assert_int_equal(arguments[1].value.integer, 255);
+  assert_true(arguments[2].value.real == 0.5);
+  assert_int_equal(arguments[3].extents[1], 4);
+  assert_int_equal(arguments[3].bytes, 96);
+  assert_int_equal(arguments_from(*state, kernel_from(*state, SIZED), "rows=-5")[3].count, 0);
+}
+
+static void test_bad_settings_are_named(void **state) {
+  assert_refused(*state, SIZED, "row=3", FAILURE_USAGE, "did you mean `rows`?");
+  assert_refused(*state, SIZED, "rows=1.5", FAILURE_USAGE, "a whole number");
+  assert_refused(*state, SIZED, "small=256", FAILURE_USAGE, "u8");
+  assert_refused(*state, SIZED, "alpha=1e99", FAILURE_USAGE, "f32");
+  assert_refused(*state, SIZED, "A=1", FAILURE_USAGE, "--input A=");
+  assert_refused(*state, SIZED, "rows=4000000000", FAILURE_INPUT, "too large");
+  assert_refused(*state, SIZED, "rows=100000000", FAILURE_INPUT, "GB of memory");
+  assert_refused(*state, "kernel k(n: i64, m: i64) { }", "", FAILURE_INPUT, "--set n=VALUE,m=VALUE");
+}
+
+/* The interpreter finds no fault with the random data, whose largest element is as given. */
+static void assert_largest(Arena *arena, const char *text, const char *name, int64_t largest) {
+  const Function *kernel = kernel_from(arena, text);
+  Argument *arguments = arguments_from(arena, kernel, "");
+  interpreted(arena, kernel, arguments);
+  const Argument *argument = argument_named(kernel, arguments, name);
+  int64_t found = INT64_MIN;
+  for (int64_t i = 0; i < argument->count; i++) {
+    int64_t value = ((const int32_t *)argument->data)[i];
+    found = value > found ? value : found;
+  }
+  assert_int_equal(found, largest);
+}
+
+static void test_random_data_is_safe_to_run(void **state) {
+  const char *sparse =
+      "kernel k(n: i64 = 9, nz: i64 = 500, in row: i32[n + 1], in col: i32[nz], in x: f64[n], inout y: f64[n]) {\n"
+      "  for i in 0 .. n { for j in i64(row[i]) .. i64(row[i + 1]) { let c = col[j]; y[i] += x[c] } } }";
+  assert_largest(*state, sparse, "row", 500);
+  assert_largest(*state, sparse, "col", 8);
+  assert_largest(*state, "kernel k(in at: i32[500], inout x: f64[9]) { for i in 0 .. 500 { x[2 * at[i] - 1] = 0.0 } }",
+                 "at", 4);
+  assert_largest(*state, "kernel k(in d: i32[5000], inout q: i32[5000]) { q[..] = q[..] / d[..] }", "d", 100);
+  assert_largest(*state,
+                 "kernel k(in x: f32[500], out h: i32[2]) { h[..] = 0\n for i in 0 .. 500 { h[i64(x[i] * 2.0)] = 7 } }",
+                 "h", 7);
+}
+
+static void remove_file(void *path) {
+  unlink(path);
+}
+
+static const char *scratch_file(Arena *arena) {
+  char *path = arena_format(arena, "/tmp/nestune-test-XXXXXX");
+  close(mkstemp(path));
+  arena_defer(arena, remove_file, path);
+  return path;
+}
+
+static const char *npy_file(Arena *arena, int version, const char *header, const void *data, size_t bytes) {
+  const char *path = scratch_file(arena);
+  FILE *file = fopen(path, "wb");
+  assert_non_null(file);
+  fwrite((unsigned char[]){0x93, 'N', 'U', 'M', 'P', 'Y', version, 0, strlen(header), 0, 0, 0}, 1,
+         version == 1 ? 10 : 12, file);
+  fputs(header, file);
+  fwrite(data, 1, bytes, file);
+  fclose(file);
+  return path;
+}
+
+static void test_npy_files(void **state) {
+  const Function *kernel = kernel_from(*state, "kernel k(inout A: i16[2][3]) { }");
+  const Symbol *parameter = kernel->parameters.items[0];
+  Argument *arguments = arguments_from(*state, kernel, ""), *again = arguments_copy(*state, kernel, arguments);
+  const unsigned char columns[] = {0, 1, 0, 4, 0, 2, 0, 5, 0, 3, 1, 0};
+  const char *header = "{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3), }\n";
+  Diagnostic diagnostic = {0};
+  for (int version = 1; version <= 3; version++) {
+    assert_ok(npy_read(npy_file(*state, version, header, columns, 12), parameter, arguments, &diagnostic), &diagnostic);
+    assert_elements(kernel, arguments, "A", "1 2 3 4 5 256");
+  }
+  const char *path = scratch_file(*state);
+  assert_ok(npy_write(path, parameter, arguments, &diagnostic) && npy_read(path, parameter, again, &diagnostic),
+            &diagnostic);
+  assert_same_arguments(*state, kernel, arguments, again);
+
+  const char *const wrong[][2] = {
+      {"{'descr': '<f8', 'fortran_order': False, 'shape': (2, 3)}", "this holds f64, but `A` holds i16"},
+      {"{'descr': '<i2', 'fortran_order': False, 'shape': (6,)}", "the shape (6,), but `A` has the shape (2, 3)"},
+      {"{'descr': '<i2', 'fortran_order': False, 'shape': (2, 3", "not a .npy file"},
+      {header, "ends before its last element"},
+  };
+  for (int i = 0; i < COUNT_OF(wrong); i++) {
+    assert_false(npy_read(npy_file(*state, 1, wrong[i][0], columns, 11), parameter, arguments, &diagnostic));
+    assert_diagnostic(&diagnostic, FAILURE_INPUT, wrong[i][1]);
+  }
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      ARENA_TEST(test_settings_shape_the_arrays),
+      ARENA_TEST(test_bad_settings_are_named),
+      ARENA_TEST(test_random_data_is_safe_to_run),
+      ARENA_TEST(test_npy_files),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
