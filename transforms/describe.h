@@ -16,7 +16,7 @@ Carries loop_carries_at(const Nest *nest, const Node *loop, int depth);
 /* The least factor, up to a small limit, for `skew loop by` after which no dependence within one iteration of the loops
  * around `by` runs backwards in `loop`. False if there is none. */
 bool loop_skew_factor(const Nest *nest, const Node *loop, const Node *by, int64_t *factor);
-/* The least `shift` with which these sibling loops fuse, one for each. False if there is none. */
+/* The least `shift`, up to a small limit, with which these sibling loops fuse, one for each. False if there is none. */
 bool loops_fusion_shifts(const Nest *nest, NodeList loops, int64_t *shifts);
 
 /* How many values the loop's counter takes over the whole run, at most a tile's size for a loop inside its grid loop.

@@ -6,6 +6,7 @@ struct DependenceCache {
   DependenceCache *next;
   const Statement *target;
   DependenceList dependences;
+  Dependence rough; /* if it has a relation: holds all of them that are not freed */
 };
 
 /* Steps that only mark loops keep their placements, so what was found for a nest serves those made from it. */
@@ -13,7 +14,8 @@ struct DistanceCache {
   DistanceCache *next;
   const Placement *source, *target;
   int depth;
-  DistanceList distances;
+  const Dependence *dependence;
+  isl_set *vectors; /* NULL if there are none */
 };
 
 static bool is_flow(const Dependence *dependence) {
@@ -60,14 +62,48 @@ static DependenceList find_dependences(Arena *arena, const Statement *from, cons
   return list;
 }
 
-static DependenceList dependences_between(const Model *model, const Statement *from, const Statement *to) {
+/* Takes the map. */
+static isl_map *add_hull(isl_map *hulls, isl_map *pairs) {
+  return isl_map_union(hulls, isl_map_from_basic_map(isl_map_simple_hull(pairs)));
+}
+
+/* A stencil has a dependence for each neighbour. One convex piece for each loop that carries them, without the loops'
+ * bounds, usually proves as much in a tenth of the time. */
+static Dependence roughen(Arena *arena, DependenceList dependences, const Statement *from, const Statement *to) {
+  Dependence rough = {0};
+  isl_map *all = NULL;
+  int count = 0;
+  FOR_EACH (dependence, dependences) {
+    if (dependence.freed)
+      continue;
+    all = count++ ? isl_map_union(all, COPY(dependence.relation)) : COPY(dependence.relation);
+    rough = rough.source && is_flow(&rough) ? rough : dependence;
+  }
+  if (count < 2) {
+    isl_map_free(all);
+    return (Dependence){0};
+  }
+  isl_map *hulls = isl_map_empty(isl_map_get_space(all));
+  for (int i = 0, depth = statements_common_depth(from, to); i < depth; i++) {
+    hulls = add_hull(hulls, isl_map_order_lt(COPY(all), isl_dim_in, i, isl_dim_out, i));
+    hulls = add_hull(hulls, isl_map_order_gt(COPY(all), isl_dim_in, i, isl_dim_out, i));
+    all = isl_map_equate(all, isl_dim_in, i, isl_dim_out, i);
+  }
+  isl_map *domains = isl_map_from_domain_and_range(COPY(from->domain), COPY(to->domain));
+  rough.relation = KEEP(arena, isl_map_coalesce(isl_map_gist(add_hull(hulls, all), domains)));
+  return rough;
+}
+
+static const DependenceCache *dependences_between(const Model *model, const Statement *from, const Statement *to) {
+  static const DependenceCache none;
   for (const DependenceCache *entry = from->dependences; entry; entry = entry->next)
     if (entry->target == to)
-      return entry->dependences;
-  DependenceCache entry = {from->dependences, to, find_dependences(model->arena, from, to)};
-  if (!model_failed(model))
-    model->statements.items[from->number - 1]->dependences = CLONE(model->arena, DependenceCache, &entry);
-  return entry.dependences;
+      return entry;
+  DependenceList dependences = find_dependences(model->arena, from, to);
+  DependenceCache entry = {from->dependences, to, dependences, roughen(model->arena, dependences, from, to)};
+  if (model_failed(model))
+    return &none;
+  return model->statements.items[from->number - 1]->dependences = CLONE(model->arena, DependenceCache, &entry);
 }
 
 AffineList node_positions(Arena *arena, const Node *statement, int depth) {
@@ -80,56 +116,72 @@ AffineList node_positions(Arena *arena, const Node *statement, int depth) {
   return positions;
 }
 
-isl_map *node_schedule(Arena *arena, const Node *statement, int depth) {
-  return map_of_functions(statement->placement->domain, node_positions(arena, statement, depth));
+static isl_map *schedule_on(Arena *arena, isl_set *instances, const Node *statement, int depth) {
+  /* A sum of tile numbers leaves quotients that equal other positions. Unless they go, projections come out loose. */
+  isl_set *pairs = isl_map_wrap(map_of_functions(instances, node_positions(arena, statement, depth)));
+  return isl_set_unwrap(isl_set_involves_locals(pairs) == isl_bool_true ? isl_set_detect_equalities(pairs) : pairs);
 }
 
-static DistanceList find_distances(Arena *kept, DependenceList dependences, const Node *source, const Node *target,
-                                   int depth) {
+isl_map *node_schedule(Arena *arena, const Node *statement, int depth) {
+  return schedule_on(arena, statement->placement->domain, statement, depth);
+}
+
+static isl_set *find_vectors(const Distance *distance, int depth, bool rough) {
   Arena *arena = arena_create();
-  isl_map *from = KEEP(arena, node_schedule(arena, source, depth));
-  isl_map *to = source == target ? from : KEEP(arena, node_schedule(arena, target, depth));
-  DistanceList distances = {0};
-  for (int i = 0; i < dependences.count; i++) {
-    isl_map *pairs = isl_map_apply_domain(COPY(dependences.items[i].relation), COPY(from));
-    isl_set *vectors = isl_set_project_out_all_params(isl_map_deltas(isl_map_apply_range(pairs, COPY(to))));
-    if (isl_set_is_empty(KEEP(kept, vectors)) != isl_bool_true)
-      PUSH(kept, &distances, (Distance){.dependence = &dependences.items[i], .vectors = vectors});
+  const Node *ends[] = {distance->source, distance->target};
+  isl_map *schedules[2];
+  for (int i = 0; i < 2; i++) {
+    isl_set *domain = ends[i]->placement->domain;
+    schedules[i] =
+        schedule_on(arena, rough ? KEEP(arena, isl_set_universe(isl_set_get_space(domain))) : domain, ends[i], depth);
   }
   arena_destroy(arena);
-  return distances;
+  isl_map *pairs = isl_map_apply_domain(COPY(distance->dependence->relation), schedules[0]);
+  isl_set *vectors = isl_set_project_out_all_params(isl_map_deltas(isl_map_apply_range(pairs, schedules[1])));
+  return isl_set_is_empty(vectors) == isl_bool_true ? isl_set_free(vectors) : vectors;
 }
 
-void distances_between(Arena *arena, const Nest *nest, const Node *source, const Node *target, int depth,
-                       DistanceList *distances) {
-  DependenceList dependences = dependences_between(nest->model, source->statement, target->statement);
-  if (dependences.count == 0)
-    return;
-  DistanceCache *entry = *nest->distances;
-  while (entry && (entry->source != source->placement || entry->target != target->placement || entry->depth != depth))
+static bool passes(const Nest *nest, Distance distance, int depth, bool rough, DistanceTest *test, void *context) {
+  const Placement *source = distance.source->placement, *target = distance.target->placement;
+  const DistanceCache *entry = *nest->distances;
+  while (entry && (entry->dependence != distance.dependence || entry->source != source || entry->target != target ||
+                   entry->depth != depth))
     entry = entry->next;
   if (!entry) {
-    entry = NEW(nest->arena, DistanceCache);
-    *entry = (DistanceCache){*nest->distances, source->placement, target->placement, depth,
-                             find_distances(nest->arena, dependences, source, target, depth)};
-    if (!model_failed(nest->model))
-      *nest->distances = entry;
+    DistanceCache found = {*nest->distances,
+                           source,
+                           target,
+                           depth,
+                           distance.dependence,
+                           KEEP(nest->arena, find_vectors(&distance, depth, rough))};
+    if (model_failed(nest->model))
+      return true;
+    entry = *nest->distances = CLONE(nest->arena, DistanceCache, &found);
   }
-  FOR_EACH (distance, entry->distances)
-    PUSH(arena, distances, (Distance){source, target, distance.dependence, distance.vectors});
+  distance.vectors = entry->vectors;
+  return distance.vectors && test(&distance, context);
 }
 
-DistanceList distances_among(Arena *arena, const Nest *nest, NodeList statements) {
-  DistanceList distances = {0};
+bool distance_exists(const Nest *nest, const Node *source, const Node *target, int depth, DistanceTest *test,
+                     void *context) {
+  const DependenceCache *known = dependences_between(nest->model, source->statement, target->statement);
+  bool ruled_out = known->rough.relation &&
+                   !passes(nest, (Distance){source, target, &known->rough, NULL}, depth, true, test, context);
+  for (int i = 0; i < known->dependences.count; i++) {
+    const Dependence *dependence = &known->dependences.items[i];
+    if ((dependence->freed || !ruled_out) &&
+        passes(nest, (Distance){source, target, dependence, NULL}, depth, false, test, context))
+      return true;
+  }
+  return model_failed(nest->model);
+}
+
+bool distance_exists_among(const Nest *nest, NodeList statements, DistanceTest *test, void *context) {
   FOR_EACH (source, statements)
     FOR_EACH (target, statements)
-      distances_between(arena, nest, source, target, node_inner_depth(node_common_ancestor(source, target)),
-                        &distances);
-  return distances;
-}
-
-DistanceList distances_under(Arena *arena, const Nest *nest, const Node *node) {
-  return distances_among(arena, nest, node_collect(arena, node, NODE_STATEMENT));
+      if (distance_exists(nest, source, target, node_inner_depth(node_common_ancestor(source, target)), test, context))
+        return true;
+  return false;
 }
 
 isl_set *vectors_within(isl_set *vectors, int depth) {

@@ -16,14 +16,17 @@ typedef struct {
   const Dependence *dependence;
   isl_set *vectors; /* never empty */
 } Distance;
-typedef LIST(Distance) DistanceList;
 
-/* Appends those from `source` to `target`, over `depth` loops that each has around it, shared or not. */
-void distances_between(Arena *arena, const Nest *nest, const Node *source, const Node *target, int depth,
-                       DistanceList *distances);
-/* Over the loops that each pair shares. */
-DistanceList distances_among(Arena *arena, const Nest *nest, NodeList statements);
-DistanceList distances_under(Arena *arena, const Nest *nest, const Node *node);
+/* A property that a distance has if any of its vectors does. */
+typedef bool DistanceTest(const Distance *distance, void *context);
+
+/* Whether some distance from `source` to `target` passes the test, over `depth` loops that each has around it, shared
+ * or not. It stops at the first. The test may also be shown rough distances, which have extra vectors, to rule out many
+ * at once; what it says of those does not count. True if isl fails. */
+bool distance_exists(const Nest *nest, const Node *source, const Node *target, int depth, DistanceTest *test,
+                     void *context);
+/* The same for each pair of the statements, over the loops that the pair shares. */
+bool distance_exists_among(const Nest *nest, NodeList statements, DistanceTest *test, void *context);
 
 /* These take the vectors. Those that are 0 in the first `depth` dimensions; those that are not 0 in one. */
 isl_set *vectors_within(isl_set *vectors, int depth);

@@ -8,80 +8,96 @@
 #include "transforms/polyhedral/expression.h"
 #include "transforms/polyhedral/sizes.h"
 
-enum { GUESSED_TRIPS = 16, LARGEST_SKEW = 8 };
+enum { GUESSED_TRIPS = 16, LARGEST_SKEW = 8, LARGEST_SHIFT = 16 };
 
 static Arena *begin(const Nest *nest) {
   model_begin(nest->model);
   return arena_create();
 }
 
+/* What is asked of the distances under a loop, within one iteration of the `depth` outermost loops. */
+typedef struct {
+  Arena *arena;
+  const Node *loop;
+  int depth;
+  bool reduction_found;
+  const Node *by;
+  int64_t amount; /* a factor or a shift on trial */
+} Question;
+
+static bool carries_dependence(const Distance *distance, void *context) {
+  Question *question = context;
+  bool carried = distance_is_carried(distance, question->loop, question->depth);
+  question->reduction_found |= carried && distance->dependence->freed;
+  return carried && !distance->dependence->freed;
+}
+
 Carries loop_carries_at(const Nest *nest, const Node *loop, int depth) {
-  if (loop->pinned && loop->pinned->condition)
-    return CARRIES_DEPENDENCE;
-  Arena *arena = begin(nest);
-  Carries carries = CARRIES_NOTHING;
-  DistanceList distances = distances_under(arena, nest, loop);
-  FOR_EACH (distance, distances)
-    if (carries != CARRIES_DEPENDENCE && distance_is_carried(&distance, loop, depth))
-      carries = distance.dependence->freed ? CARRIES_REDUCTION : CARRIES_DEPENDENCE;
-  arena_destroy(arena);
-  return carries;
+  Question question = {.arena = begin(nest), .loop = loop, .depth = depth};
+  bool ordered =
+      (loop->pinned && loop->pinned->condition) ||
+      distance_exists_among(nest, node_collect(question.arena, loop, NODE_STATEMENT), carries_dependence, &question);
+  arena_destroy(question.arena);
+  return ordered ? CARRIES_DEPENDENCE : question.reduction_found ? CARRIES_REDUCTION : CARRIES_NOTHING;
 }
 
 Carries loop_carries(const Nest *nest, const Node *loop) {
   return loop_carries_at(nest, loop, node_depth(loop));
 }
 
-/* Raises `most` to how far the vectors within one iteration of `depth` loops go backwards along the function, which it
- * takes. False if there is no end to that. */
-static bool find_backwards(Arena *arena, const Distance *distance, int depth, isl_pw_aff *along, int64_t *most) {
-  isl_set *vectors = KEEP(arena, vectors_within(COPY(distance->vectors), depth));
-  along = KEEP(arena, isl_pw_aff_neg(along));
-  int64_t backwards = 0;
-  if (!distance->dependence->freed && set_has_points(COPY(vectors)) && !function_maximum(along, vectors, &backwards))
-    return false;
-  *most = backwards > *most ? backwards : *most;
-  return true;
+/* Takes the function. */
+static bool runs_backwards(const Distance *distance, int depth, isl_pw_aff *along) {
+  isl_set *backwards = isl_pw_aff_pos_set(isl_pw_aff_neg(along));
+  return set_has_points(isl_set_intersect(vectors_within(COPY(distance->vectors), depth), backwards)) &&
+         !distance->dependence->freed;
+}
+
+static bool defies_skew(const Distance *distance, void *context) {
+  const Question *question = context;
+  isl_pw_aff *own =
+      function_scale(function_dimension(distance->vectors, node_depth(question->loop)), question->loop->stride);
+  isl_pw_aff *added =
+      function_scale(function_dimension(distance->vectors, question->depth), question->amount * question->by->stride);
+  return runs_backwards(distance, question->depth, isl_pw_aff_add(own, added));
 }
 
 bool loop_skew_factor(const Nest *nest, const Node *loop, const Node *by, int64_t *factor) {
-  Arena *arena = begin(nest);
-  DistanceList distances = distances_under(arena, nest, loop);
-  bool found = false;
-  for (int64_t tried = 0; tried <= LARGEST_SKEW && !found; tried++) {
-    int64_t backwards = 0;
-    found = true;
-    FOR_EACH (distance, distances) {
-      isl_pw_aff *own = function_scale(function_dimension(distance.vectors, node_depth(loop)), loop->stride);
-      isl_pw_aff *added = function_scale(function_dimension(distance.vectors, node_depth(by)), tried * by->stride);
-      found = find_backwards(arena, &distance, node_depth(by), isl_pw_aff_add(own, added), &backwards) && !backwards;
-      if (!found)
-        break;
-    }
-    *factor = tried;
-  }
-  arena_destroy(arena);
-  return found;
+  Question question = {.arena = begin(nest), .loop = loop, .depth = node_depth(by), .by = by};
+  NodeList statements = node_collect(question.arena, loop, NODE_STATEMENT);
+  while (question.amount <= LARGEST_SKEW && distance_exists_among(nest, statements, defies_skew, &question))
+    question.amount++;
+  arena_destroy(question.arena);
+  *factor = question.amount;
+  return question.amount <= LARGEST_SKEW;
+}
+
+static bool defies_shift(const Distance *distance, void *context) {
+  const Question *question = context;
+  return runs_backwards(distance, question->depth,
+                        function_offset(function_dimension(distance->vectors, question->depth), question->amount));
+}
+
+/* Raises the later loop's shift until nothing from the earlier loop runs backwards. */
+static bool delay_behind(const Nest *nest, Arena *arena, const Node *earlier, int64_t earlier_shift, const Node *later,
+                         int64_t *shift) {
+  Question question = {.depth = node_depth(earlier), .amount = *shift - earlier_shift};
+  NodeList sources = node_collect(arena, earlier, NODE_STATEMENT), targets = node_collect(arena, later, NODE_STATEMENT);
+  FOR_EACH (source, sources)
+    FOR_EACH (target, targets)
+      while (distance_exists(nest, source, target, question.depth + 1, defies_shift, &question))
+        if (++question.amount > LARGEST_SHIFT)
+          return false;
+  *shift = earlier_shift + question.amount;
+  return true;
 }
 
 bool loops_fusion_shifts(const Nest *nest, NodeList loops, int64_t *shifts) {
   Arena *arena = begin(nest);
-  int depth = node_depth(loops.items[0]);
   bool found = true;
   for (int later = 0; later < loops.count; later++) {
-    NodeList targets = node_collect(arena, loops.items[later], NODE_STATEMENT);
     shifts[later] = 0;
-    for (int earlier = 0; earlier < later; earlier++) {
-      NodeList sources = node_collect(arena, loops.items[earlier], NODE_STATEMENT);
-      DistanceList distances = {0};
-      FOR_EACH (source, sources)
-        FOR_EACH (target, targets)
-          distances_between(arena, nest, source, target, depth + 1, &distances);
-      FOR_EACH (distance, distances)
-        found = found && find_backwards(arena, &distance, depth,
-                                        function_offset(function_dimension(distance.vectors, depth), -shifts[earlier]),
-                                        &shifts[later]);
-    }
+    for (int earlier = 0; earlier < later && found; earlier++)
+      found = delay_behind(nest, arena, loops.items[earlier], shifts[earlier], loops.items[later], &shifts[later]);
   }
   arena_destroy(arena);
   return found;

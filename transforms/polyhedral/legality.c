@@ -136,6 +136,10 @@ static bool check_reduction(const Judge *judge, const Distance *distance) {
   return true;
 }
 
+static bool is_broken(const Distance *distance, void *judge) {
+  return !(distance->dependence->freed ? check_reduction : check_distance)(judge, distance);
+}
+
 static bool check_marks(const Judge *judge, const Node *loop) {
   bool threaded = marks_threaded(loop->marks);
   for (const Node *outer = loop->parent; outer; outer = outer->parent) {
@@ -170,35 +174,43 @@ static bool check_changes(const Judge *judge) {
     FOR_EACH (statement, inside)
       PUSH(arena, &statements, statement);
   }
-  DistanceList distances = distances_among(arena, judge->nest, statements);
-  FOR_EACH (distance, distances)
-    if (!(distance.dependence->freed ? check_reduction : check_distance)(judge, &distance))
-      return false;
-  return true;
+  return !distance_exists_among(judge->nest, statements, is_broken, (void *)judge);
 }
 
 bool nest_check(Nest *nest, const Step *step, Diagnostic *diagnostic) {
-  Judge judge = {arena_create(), nest, step, diagnostic};
+  Diagnostic objection;
+  Judge judge = {arena_create(), nest, step, &objection};
   bool legal = check_changes(&judge);
   arena_destroy(judge.arena);
   if (model_failed(nest->model))
     return step_refuse(step, diagnostic, "the loops have become too intricate to prove it legal; use fewer steps");
+  if (!legal)
+    *diagnostic = objection;
   return legal;
 }
 
-ReductionList loop_reductions(Arena *arena, const Nest *nest, const Node *loop) {
-  ReductionList reductions = {0};
-  if (!must_split_reductions(loop) && !loop->marks.jam)
-    return reductions;
-  DistanceList distances = distances_under(arena, nest, loop);
-  SymbolList found = {0};
-  FOR_EACH (distance, distances) {
-    const Reduction *reduction = distance.dependence->freed;
-    if (reduction && !symbols_contain(found, reduction->symbol) &&
-        distance_is_carried(&distance, loop, node_depth(loop)) && !access_outside_reduction(arena, loop, reduction)) {
-      PUSH(arena, &found, reduction->symbol);
-      PUSH(arena, &reductions, *reduction);
-    }
+typedef struct {
+  Arena *arena;
+  const Node *loop;
+  SymbolList symbols;
+  ReductionList reductions;
+} ReductionFinder;
+
+static bool note_reduction(const Distance *distance, void *context) {
+  ReductionFinder *finder = context;
+  const Reduction *reduction = distance->dependence->freed;
+  if (reduction && !symbols_contain(finder->symbols, reduction->symbol) &&
+      distance_is_carried(distance, finder->loop, node_depth(finder->loop)) &&
+      !access_outside_reduction(finder->arena, finder->loop, reduction)) {
+    PUSH(finder->arena, &finder->symbols, reduction->symbol);
+    PUSH(finder->arena, &finder->reductions, *reduction);
   }
-  return reductions;
+  return false;
+}
+
+ReductionList loop_reductions(Arena *arena, const Nest *nest, const Node *loop) {
+  ReductionFinder finder = {.arena = arena, .loop = loop};
+  if (must_split_reductions(loop) || loop->marks.jam)
+    distance_exists_among(nest, node_collect(arena, loop, NODE_STATEMENT), note_reduction, &finder);
+  return finder.reductions;
 }
