@@ -18,12 +18,21 @@ static const Expr *range_extent(Arena *arena, const Expr *range) {
   return size == 1 ? linear_expr(arena, span) : expr_trip_count(arena, range);
 }
 
+/* Only the chosen side is evaluated, so the two may differ. */
+static const Expr *choice_extent(Arena *arena, const Expr *const *operands, int dimension) {
+  const Expr *first = shape_extent(arena, operands[1], dimension),
+             *second = shape_extent(arena, operands[2], dimension);
+  return exprs_equal(first, second) ? first : expr_ternary(arena, OP_SELECT, operands[0], first, second);
+}
+
 const Expr *shape_extent(Arena *arena, const Expr *value, int dimension) {
+  const Expr *const *operands = value->operands.items;
+  if (expr_is_op(value, OP_SELECT) && operands[0]->rank == 0 && operands[1]->rank == operands[2]->rank)
+    return choice_extent(arena, operands, dimension);
   if (value->kind == EXPR_RANGE)
     return range_extent(arena, value);
   if (value->kind == EXPR_ARRAY)
-    return dimension == 0 ? expr_index(arena, value->operands.count)
-                          : shape_extent(arena, value->operands.items[0], dimension - 1);
+    return dimension == 0 ? expr_index(arena, value->operands.count) : shape_extent(arena, operands[0], dimension - 1);
   if (value->kind == EXPR_CALL && value->callee->result->extents.count > 0)
     return shape_substitute(arena, value->callee, value->operands, value->callee->result->extents.items[dimension]);
   FOR_EACH (operand, value->operands) {

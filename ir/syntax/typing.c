@@ -195,9 +195,10 @@ const Expr *typing_operation(Parser *parser, Op op, ExprList operands, Location 
   if (op_info(op)->operands == OPERANDS_BOOL) {
     FOR_EACH (operand, operands)
       items[operand_index] = typing_convert(parser, operand, SCALAR_BOOL, "a condition");
-  } else if (op == OP_EXTRACT) {
-    items[0] = typing_settle(parser, items[0]);
-    items[1] = typing_index(parser, items[1], "a lane");
+  } else if (op == OP_EXTRACT || op == OP_WEAVE) {
+    for (int i = 0; i < operands.count - 1; i++)
+      items[i] = typing_settle(parser, items[i]);
+    LAST(operands) = typing_index(parser, LAST(operands), "a lane");
   } else if (is_shift(op) && scalar_is_integer(items[1]->type.scalar)) {
     /* The count is taken modulo the width, so narrowing it changes nothing. */
     if (scalar_is_integer(items[0]->type.scalar))
