@@ -168,7 +168,7 @@ static void add_access(Arena *arena, Band *band, AccessPattern access, bool repe
   Stream *stream = &band->streams.items[index];
   *(access.write ? &stream->written : &stream->read) = true;
   if (!access.write && !repeated)
- PUSH(arena, &band->reads, index);
+    PUSH(arena, &band->reads, index);
   FOR_EACH (load, stream->loads)
     if (exprs_equal(load, access.load))
       return;

@@ -24,7 +24,7 @@ enum {
   WHOLE = 0,   /* a size: the loop stands inside the tile, uncut */
   OUTSIDE = 1, /* a size: the loop stands outside it, uncut */
   SHORT_LOOP = 16,
-  UNEVEN_TILES = 4, /* for each thread, where their work differs */
+  UNEVEN_TILES = 4,  /* for each thread, where their work differs */
   PACKING_COST = 12, /* of copying an element, in uses of it */
 };
 

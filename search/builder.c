@@ -65,7 +65,9 @@ bool builder_apply(Builder *builder, const Step *step, Diagnostic *diagnostic) {
     Arena *arena = cache->outcomes.arena;
     Diagnostic ignored;
     outcome = table_enter(&cache->outcomes, key);
-    outcome->nest = nest_apply(arena, builder->nest, step_copy(arena, step), diagnostic ? diagnostic : &ignored);
+    Step *kept = step_copy(arena, step);
+ kept->location = step->location;
+ outcome->nest = nest_apply(arena, builder->nest, kept, diagnostic ? diagnostic : &ignored);
     builder->applied++;
     cache->nodes += count_nodes(builder->nest->root);
   }

@@ -169,7 +169,7 @@ static const char *move_outward(Builder *builder, const Band *band, int axis) {
 
 static bool is_solver(const Builder *builder, const Band *band) {
   int axis = find_movable(builder, band, false);
-    return !band_only_sums(band) && band->triangular && band->count > 2 && axis != NO_AXIS && axis < band->count - 1 &&
+  return !band_only_sums(band) && band->triangular && band->count > 2 && axis != NO_AXIS && axis < band->count - 1 &&
          band->axes[axis].extent > LARGEST_PANEL && builder_allows(builder, "split");
 }
 
