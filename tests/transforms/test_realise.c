@@ -44,12 +44,13 @@ static void assert_refused(Arena *arena, const char *reason, const char *text) {
 
 /* What one innermost loop holds. */
 typedef struct {
-  int assignments, branches, masks, vectors, gathers, arrays;
+  int assignments, branches, masks, vectors, gathers, arrays, weaves;
 } Census;
 
 static bool count_expr(void *context, const Expr *expr) {
   Census *census = context;
   census->masks += expr->mask || (expr_is_op(expr, OP_SELECT) && expr->operands.items[0]->type.lanes > 1);
+  census->weaves += expr_is_op(expr, OP_WEAVE);
   if (expr->kind == EXPR_LOAD && expr->operands.count > 0) {
     census->arrays++;
     census->gathers += expr->type.lanes > 1 && !expr_is_op(LAST(expr->operands), OP_RAMP);
@@ -158,6 +159,23 @@ static void test_short_jammed_rows_still_run_whole_vectors(void **state) {
                "    for l in 0 .. 4 vector { if 8 * t + 4 * c + l < n {"
                "      A[3 * s + r][8 * t + 4 * c + l] += i32(r + l) }}}}}}}}");
   assert_int_equal(steady_loop(*state, function, 3).vectors, 6);
+}
+
+static void test_strided_blocks_are_transposed_in_registers(void **state) {
+  static const char *const accesses[][2] = {{"A: f32[m][n]", "A[i][j]"}, {"A: f32[m * n]", "A[i * n + j]"}};
+  for (int i = 0; i < COUNT_OF(accesses); i++) {
+    const char *text =
+        arena_format(*state,
+                     "kernel k(m: i64, n: i64, in %s, in x: f32[n], out y: f32[m]) {"
+                     "  for s in 0 .. floor_divide(m + 15, 16) { for u in 0 .. 2 jam {"
+                     "  for l in 0 .. 8 vector { let i = 16 * s + 8 * u + l; if i < m { var t: f32 = 0.0;"
+                     "    for o in 0 .. floor_divide(n + 7, 8) { for c in 0 .. 8 unroll {"
+                     "      let j = 8 * o + c; if j < n { t = fma(%s, x[j], t) } }};"
+                     "    y[i] = t }}}}}",
+                     accesses[i][0], accesses[i][1]);
+    Census steady = steady_loop(*state, realised(*state, SHAPES, text), 4);
+    assert_int_equal(steady.weaves, 2 * 8 * 3);
+  }
 }
 
 /* The statements as the body of loops over i in 0 .. n, on every kind of lane and on two kinds at once. */
@@ -330,6 +348,7 @@ int main(void) {
       ARENA_TEST(test_fused_and_sunk_statements_leave_the_steady_state),
       ARENA_TEST(test_clamped_subscripts_are_contiguous_in_the_steady_state),
       ARENA_TEST(test_short_jammed_rows_still_run_whole_vectors),
+      ARENA_TEST(test_strided_blocks_are_transposed_in_registers),
       ARENA_TEST(test_every_shape_of_access),
       ARENA_TEST(test_masked_lanes_do_not_trap),
       ARENA_TEST(test_branches_and_variables),

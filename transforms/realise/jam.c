@@ -177,6 +177,20 @@ static const Expr *any_guard(Arena *arena, Copies copies) {
   return any;
 }
 
+static bool finds_strided_load(void *found, const Expr *expr) {
+  *(bool *)found |= is_strided_load(expr);
+  return true;
+}
+
+/* A transposed block fills as many registers as it has lanes, so one copy should use its block up before the next. */
+static bool transposes_apart(Arena *arena, Copies copies, const Stmt *loop) {
+  bool strided = false;
+  if (copies.count == 1 || !is_loop(loop, LOOP_UNROLL) || block_has(loop->body, is_any_loop))
+    return false;
+  visit_block(&(Visitor){.expr = finds_strided_load, .context = &strided}, loop->body);
+  return strided && writes_own_variables(arena, copies, loop->body);
+}
+
 static void jam_loop(Arena *arena, Copies copies, const Stmt *stmt, Block *out) {
   if (is_loop(stmt, LOOP_JAM)) {
     jam_block(arena, multiply(arena, copies, stmt), stmt->body, out);
@@ -185,7 +199,8 @@ static void jam_loop(Arena *arena, Copies copies, const Stmt *stmt, Block *out) 
   Copies inside = enter_scope(arena, copies);
   Stmt *loop = CLONE(arena, Stmt, stmt);
   loop->symbol = declare_once(inside, stmt->symbol);
-  if (!is_same_in_all(copies, stmt->value) || !is_same_in_all(inside, stmt->condition)) {
+  if (!is_same_in_all(copies, stmt->value) || !is_same_in_all(inside, stmt->condition) ||
+      transposes_apart(arena, copies, stmt)) {
     copy_one_by_one(arena, copies, block_of(arena, stmt), out);
     return;
   }

@@ -12,6 +12,10 @@ bool vectorize_lanes(Arena *arena, Block *block, Diagnostic *diagnostic);
 Block jam_lanes(Arena *arena, Block block);
 Block unroll_lanes(Arena *arena, Block block);
 Block promote_small_arrays(Arena *arena, Block block);
+Block transpose_loads(Arena *arena, Block block);
+
+/* A vector load that transpose_loads may make contiguous. */
+bool is_strided_load(const Expr *expr);
 
 bool is_loop(const Stmt *stmt, LoopKind kind);
 bool is_lane_loop(const Stmt *stmt);

@@ -1,0 +1,146 @@
+/* Turns the strided loads of a square block into contiguous loads and a transposition in registers.
+ *
+ *   A[ramp(i, 1, 2)][j]             let a = A[i][ramp(j, 1, 2)]; let b = A[i + 1][ramp(j, 1, 2)]
+ *   A[ramp(i, 1, 2)][j + 1]    =>   weave(a, b, 1)
+ *                                   weave(a, b, -1)
+ *
+ * Such blocks come from a vector loop across rows, with a loop along them unrolled by the vector's width. */
+#include "transforms/realise/passes.h"
+
+/* A strided load that straight-line code always makes. */
+typedef struct {
+  const Expr *load;
+  const Expr *shape;    /* the load, less the constant in its last subscript */
+  int64_t column;       /* that constant */
+  const Expr *replaced; /* by this name, once its block is loaded */
+} Column;
+
+typedef struct {
+  Arena *arena;
+  LIST(Column) columns;
+} Transposer;
+
+static bool has_stride(const Expr *subscript, int64_t stride) {
+  int64_t literal;
+  return expr_is_op(subscript, OP_RAMP) && expr_is_integer(subscript->operands.items[1], &literal) && literal == stride;
+}
+
+bool is_strided_load(const Expr *expr) {
+  int lanes = expr->type.lanes, ramps = 0;
+  if (expr->kind != EXPR_LOAD || expr->mask || lanes < 2 || (lanes & (lanes - 1)) != 0)
+    return false;
+  FOR_EACH (subscript, expr->operands) {
+    if (!expr_is_total(subscript) || (subscript->type.lanes > 1 && !expr_is_op(subscript, OP_RAMP)))
+      return false;
+    ramps += subscript->type.lanes > 1;
+  }
+  return ramps > 1 || (ramps == 1 && !has_stride(LAST(expr->operands), 1) && !has_stride(LAST(expr->operands), -1));
+}
+
+static Column column_of(Arena *arena, const Expr *load) {
+  const Expr *last = LAST(load->operands);
+  bool ramp = last->type.lanes > 1;
+  Linear base = linear_of(arena, ramp ? last->operands.items[0] : last);
+  Column column = {.load = load, .column = base.constant};
+  base.constant = 0;
+  Expr *shape = expr_load(arena, load->symbol, load->operands);
+  LAST(shape->operands) = ramp ? expr_ramp(arena, linear_expr(arena, base), last->operands.items[1], last->type.lanes)
+                               : linear_expr(arena, base);
+  column.shape = shape;
+  return column;
+}
+
+static bool note_column(void *context, const Expr *expr) {
+  Transposer *transposer = context;
+  if (is_strided_load(expr))
+    PUSH(transposer->arena, &transposer->columns, column_of(transposer->arena, expr));
+  bool conditional = expr_is_op(expr, OP_SELECT) || expr_is_op(expr, OP_AND) || expr_is_op(expr, OP_OR);
+  return !conditional || expr->operands.items[0]->type.lanes > 1;
+}
+
+/* One lane's elements of the block that starts with this load. */
+static const Expr *load_row(Arena *arena, const Expr *first, int lane) {
+  ExprList subscripts = {0};
+  FOR_EACH (subscript, first->operands) {
+    if (subscript->type.lanes > 1) {
+      const Expr *offset = expr_binary(arena, OP_MULTIPLY, expr_index(arena, lane), subscript->operands.items[1]);
+      subscript = simplify_expr(arena, expr_binary(arena, OP_ADD, subscript->operands.items[0], offset));
+    }
+    PUSH(arena, &subscripts, subscript);
+  }
+  LAST(subscripts) = expr_ramp(arena, LAST(subscripts), expr_index(arena, 1), first->type.lanes);
+  return expr_load(arena, first->symbol, subscripts);
+}
+
+static void load_block(Arena *arena, const Expr *first, const Expr **vectors, Block *out) {
+  int lanes = first->type.lanes;
+  for (int lane = 0; lane < lanes; lane++)
+    vectors[lane] = block_bind(arena, out, "row", load_row(arena, first, lane));
+  for (int size = lanes / 2; size > 0; size /= 2)
+    for (int i = 0; i < lanes; i++) {
+      if (i & size)
+        continue;
+      const Expr *a = vectors[i], *b = vectors[i + size];
+      vectors[i] = block_bind(arena, out, "woven", expr_ternary(arena, OP_WEAVE, a, b, expr_index(arena, size)));
+      vectors[i + size] =
+          block_bind(arena, out, "woven", expr_ternary(arena, OP_WEAVE, a, b, expr_index(arena, -size)));
+    }
+}
+
+/* Loads the block that starts at this column, if the code reads all of it. */
+static void try_block(Transposer *transposer, Column first, Block *out) {
+  uint64_t lanes = (uint64_t)first.load->type.lanes, seen = 0;
+  LIST(Column *) members = {0};
+  for (int i = 0; i < transposer->columns.count; i++) {
+    Column *column = &transposer->columns.items[i];
+    uint64_t offset = (uint64_t)column->column - (uint64_t)first.column;
+    if (offset < lanes && !column->replaced && exprs_equal(column->shape, first.shape)) {
+      seen |= UINT64_C(1) << offset;
+      PUSH(transposer->arena, &members, column);
+    }
+  }
+  if ((uint64_t)__builtin_popcountll(seen) < lanes)
+    return;
+  const Expr *vectors[MAX_LANES];
+  load_block(transposer->arena, first.load, vectors, out);
+  FOR_EACH (member, members)
+    member->replaced = vectors[(uint64_t)member->column - (uint64_t)first.column];
+}
+
+static const Expr *replace_column(Rewriter *rewriter, const Expr *expr) {
+  const Transposer *transposer = rewriter->context;
+  if (expr->kind == EXPR_LOAD)
+    FOR_EACH (column, transposer->columns)
+      if (column.load == expr)
+        return column.replaced;
+  return NULL;
+}
+
+Block transpose_loads(Arena *arena, Block block) {
+  Transposer transposer = {.arena = arena};
+  int *ends = NEW_ARRAY(arena, int, block.count + 1); /* statement i has the columns from ends[i] to ends[i + 1] */
+  FOR_EACH (stmt, block) {
+    if (stmt->kind != STMT_FOR)
+      visit_expr(&(Visitor){.expr = note_column, .context = &transposer}, stmt->value);
+    ends[stmt_index + 1] = transposer.columns.count;
+  }
+  SymbolList written = transposer.columns.count > 0 ? block_effects(arena, block).written : (SymbolList){0};
+  FOR_EACH (stmt, block)
+    if (stmt->kind == STMT_VAR)
+      PUSH(arena, &written, stmt->symbol);
+  Block out = {0};
+  FOR_EACH (stmt, block) {
+    Stmt *copy = stmt_with_body(arena, stmt, transpose_loads(arena, stmt->body));
+    copy->otherwise = transpose_loads(arena, stmt->otherwise);
+    for (int i = ends[stmt_index]; i < ends[stmt_index + 1]; i++) {
+      Column column = transposer.columns.items[i];
+      if (!column.replaced && !symbols_contain(written, column.load->symbol))
+        try_block(&transposer, column, &out);
+    }
+    if (ends[stmt_index] < ends[stmt_index + 1])
+      copy->value =
+          rewrite_expr(&(Rewriter){.arena = arena, .expr = replace_column, .context = &transposer}, stmt->value);
+    PUSH(arena, &out, copy);
+  }
+  return out;
+}
