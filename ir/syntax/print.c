@@ -21,6 +21,7 @@ typedef struct {
   bool renames;
   Namespace symbols, labels;
   int indent;
+  SymbolList combined; /* what declared reductions govern here */
 } Writer;
 
 #define APPEND(writer, ...) text_append(&(writer)->printer.text, __VA_ARGS__)
@@ -30,7 +31,8 @@ static Namespace namespace_new(Arena *arena) {
 }
 
 static Writer writer_new(Arena *arena, bool renames) {
-  return (Writer){{arena, {.arena = arena}, {.arena = arena}}, renames, namespace_new(arena), namespace_new(arena), 0};
+  return (Writer){
+      {arena, {.arena = arena}, {.arena = arena}}, renames, namespace_new(arena), namespace_new(arena), 0, {0}};
 }
 
 /* The name, or else the first free one of name_2, name_3 and so on. */
@@ -103,8 +105,20 @@ static void write_block(Writer *writer, const char *before, Block block) {
   release(&writer->symbols, kept);
 }
 
+static void write_bare_block(Writer *writer, Block block) {
+  SymbolList combined = writer->combined;
+  writer->combined = (SymbolList){0};
+  write_block(writer, "", block);
+  writer->combined = combined;
+}
+
 static void write_assignment(Writer *writer, const Stmt *stmt) {
   const Expr *value = stmt->value;
+  /* Only a block tells the verifier that this is a declared reduction, inlined. */
+  if (value->kind != EXPR_CALL && symbols_contain(writer->combined, stmt->target->symbol)) {
+    write_bare_block(writer, (Block){&stmt, 1, 0});
+    return;
+  }
   write_expr(&writer->printer, stmt->target, true);
   if (value->kind == EXPR_OP && op_has_assignment(value->op) && !stmt->assign &&
       exprs_equal(stmt->target, value->operands.items[0]) && !expr_has_random(stmt->target)) {
@@ -164,7 +178,12 @@ static void write_for(Writer *writer, const Stmt *stmt) {
   write_reductions(writer, loop->reductions);
   write_option(writer, loop->kind != LOOP_SERIAL, loop_words[loop->kind]);
   write_option(writer, loop->scheduled, "scheduled");
+  int combined = writer->combined.count;
+  FOR_EACH (reduction, loop->reductions)
+    if (reduction.combiner)
+      PUSH(writer->printer.arena, &writer->combined, reduction.symbol);
   write_block(writer, " ", stmt->body);
+  writer->combined.count = combined;
 }
 
 static void write_forall(Writer *writer, const Stmt *stmt) {
@@ -198,7 +217,7 @@ static void write_stmt(Writer *writer, const Stmt *stmt) {
   case STMT_WHERE: write_branch(writer, stmt, "where "); break;
   case STMT_FOR: write_for(writer, stmt); break;
   case STMT_FORALL: write_forall(writer, stmt); break;
-  case STMT_BLOCK: write_block(writer, "", stmt->body); break;
+  case STMT_BLOCK: write_bare_block(writer, stmt->body); break;
   case STMT_OFFLOAD: write_block(writer, "offload ", stmt->body); break;
   case STMT_BARRIER: APPEND(writer, "barrier"); break;
   case STMT_RETURN:
