@@ -153,3 +153,12 @@ const Expr *expr_bound(Arena *arena, const Expr *expr, IntervalList intervals, B
     expr = bound_over(arena, expr, intervals.items[i], side);
   return expr;
 }
+
+Interval loop_interval(Arena *arena, const Stmt *loop) {
+  const Expr *const *range = loop->value->operands.items;
+  bool upward = range[RANGE_STEP]->value.integer > 0;
+  const Expr *last = range[RANGE_HI];
+  if (!loop->value->inclusive)
+    last = expr_binary(arena, OP_ADD, last, expr_index(arena, upward ? -1 : 1));
+  return (Interval){loop->symbol, upward ? range[RANGE_LO] : last, upward ? last : range[RANGE_LO]};
+}

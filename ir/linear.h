@@ -33,6 +33,9 @@ typedef struct {
 } Interval;
 typedef LIST(Interval) IntervalList;
 
+/* Of the counter of a loop whose step is a literal. */
+Interval loop_interval(Arena *arena, const Stmt *loop);
+
 typedef enum { BOUND_LOWER, BOUND_UPPER } BoundSide;
 
 /* An inclusive bound on an i64 expression that names none of the intervals' symbols; an interval's ends may name

@@ -411,21 +411,19 @@ static int pack_position(const Blocking *blocking, const Stream *stream) {
   return position;
 }
 
-/* `taken` marks the reads that earlier packs have replaced, and that the step no longer counts. */
-static void pack_stream(Blocking *blocking, int index, const char *loop, bool *taken) {
-  const Band *band = blocking->band;
+void pack_stream(Builder *builder, const Band *band, int index, const char *loop, bool *taken) {
   const Symbol *array = band->streams.items[index].symbol;
   bool alone = true;
   FOR_EACH (stream, band->streams)
     alone &= stream_index == index || stream.symbol != array;
   if (alone) {
-    builder_try(blocking->builder, "pack array=%s loop=%s", array->name, loop);
+    builder_try(builder, "pack array=%s loop=%s", array->name, loop);
     return;
   }
   int number = 1;
   FOR_EACH (read, band->reads)
     if (read == index)
-      taken[read_index] = builder_try(blocking->builder, "pack array=%s loop=%s read=%d", array->name, loop, number);
+      taken[read_index] = builder_try(builder, "pack array=%s loop=%s read=%d", array->name, loop, number);
     else
       number += band->streams.items[read].symbol == array && !taken[read_index];
 }
@@ -435,7 +433,7 @@ static void mark_packs(Blocking *blocking) {
   FOR_EACH (loop, blocking->outside)
     FOR_EACH (stream, blocking->band->streams)
       if (blocking->packed[stream_index] && pack_position(blocking, &stream) == loop_index)
-        pack_stream(blocking, stream_index, loop, taken);
+        pack_stream(blocking->builder, blocking->band, stream_index, loop, taken);
 }
 
 void schedule_band(Builder *builder, const Band *band, Scope scope) {

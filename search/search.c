@@ -2,6 +2,7 @@
 
 #include "ir/text.h"
 #include "search/chain.h"
+#include "search/gpu.h"
 #include "search/guide.h"
 #include "search/space.h"
 #include "search/walk.h"
@@ -47,6 +48,8 @@ static void build_from_scratch(Builder *builder) {
   const Config *config = builder->problem->config;
   if (config && config->chain.count)
     chain_fill(builder, config->chain, NULL);
+  else if (builder->problem->gpu_processors > 0)
+    gpu_space(builder);
   else
     cpu_space(builder);
 }

@@ -26,6 +26,7 @@ typedef struct {
   Strategy strategy;
   uint64_t seed;
   const Config *config; /* NULL for the built-in space */
+  int gpu_processors;   /* above 0 to search for a GPU with that many multiprocessors */
 } Problem;
 
 typedef struct {

@@ -1,6 +1,7 @@
 #include "transforms/pipeline.h"
 
 #include "ir/verify.h"
+#include "transforms/gpu/gpu.h"
 #include "transforms/lower/lower.h"
 #include "transforms/polyhedral/sizes.h"
 #include "transforms/realise/realise.h"
@@ -40,9 +41,12 @@ const Function *pipeline_run(Arena *arena, const Prepared *prepared, StepList st
   if (!function)
     return NULL;
   function = specialize_function(arena, function, nest->specialisations);
-  function = realise_function(arena, function, diagnostic);
+  function = gpu_form_launches(arena, function, diagnostic);
+  function = function ? realise_function(arena, function, diagnostic) : NULL;
+  function = function ? gpu_stage_shared(arena, function, diagnostic) : NULL;
   for (int i = 0; function && i < nest->hoisting.count; i++)
     function = licm_function(arena, function, nest->hoisting.items[i]);
+  function = function ? gpu_place_data(arena, function, nest->kernel, prepared->resident) : NULL;
   return verified(function, STAGE_REALISED, diagnostic);
 }
 

@@ -177,10 +177,22 @@ typedef struct {
   const Expr *places[MAX_GRID_RANK]; /* of this thread along each loop */
 } Division;
 
+/* The block's threads divide a fill's lanes among themselves too. */
+static bool make_cooperative(Rewriter *rewriter, const Stmt *stmt, Block *out) {
+  Stmt *copy = rewrite_children(rewriter, stmt);
+  if (stmt->kind == STMT_FOR)
+    copy->loop.kind = LOOP_COOPERATIVE;
+  PUSH(rewriter->arena, out, copy);
+  return true;
+}
+
 /* Replaces a thread loop with this thread's iterations. A loop stays where lanes need its reduce clause. */
 static bool take_share(Rewriter *rewriter, const Stmt *stmt, Block *out) {
   const Division *division = rewriter->context;
   Arena *arena = rewriter->arena;
+  if (stmt_is_loop(stmt, LOOP_COOPERATIVE))
+    return make_cooperative(&(Rewriter){.arena = arena, .stmt = make_cooperative}, rewrite_children(rewriter, stmt),
+                            out);
   if (!stmt_is_loop(stmt, LOOP_THREAD))
     return false;
   int at = 0;
@@ -326,9 +338,7 @@ static bool spread(Former *former, Block block, bool last, Block *out) {
       if (!divide_threads(former, rewrite_children(&former->sharing, stmt), out))
         return false;
       PUSH(arena, out, stmt_barrier(arena));
-    } else if (stmt_is_loop(stmt, LOOP_COOPERATIVE) || (stmt->kind == STMT_VAR && stmt->symbol->space == SPACE_SHARED)) {
-      rewrite_stmt(&former->sharing, stmt, out);
-    } else if (find_loop(stmt, LOOP_THREAD) || find_loop(stmt, LOOP_COOPERATIVE)) {
+    } else if (find_loop(stmt, LOOP_THREAD)) {
       if (!spread_control(former, stmt, last && stmt_index + 1 == block.count, out))
         return false;
     } else if (stmt->kind == STMT_LET) {
@@ -378,9 +388,11 @@ static const Stmt *with_bounds_read(Arena *arena, const Stmt *loop, Block *out) 
 static bool form_launch(Arena *arena, FpMode fp, const Stmt *stmt, Block *out, Diagnostic *diagnostic) {
   Former former = {.arena = arena, .fp = fp, .diagnostic = diagnostic, .sharing = {.arena = arena}};
   former.launch = (Launch){.thread = symbol_new(arena, SYMBOL_VALUE, "thread", TYPE_INDEX), .threads = 1};
-  const Stmt *parallel = find_loop(stmt, LOOP_PARALLEL) ? find_loop(stmt, LOOP_PARALLEL) : find_loop(stmt, LOOP_DYNAMIC);
+  const Stmt *parallel =
+      find_loop(stmt, LOOP_PARALLEL) ? find_loop(stmt, LOOP_PARALLEL) : find_loop(stmt, LOOP_DYNAMIC);
   if (parallel)
-    return refuse_launch(diagnostic, parallel->location, "a `parallel` loop cannot run on the GPU; make it a thread loop");
+    return refuse_launch(diagnostic, parallel->location,
+                         "a `parallel` loop cannot run on the GPU; make it a thread loop");
   Block body = {0};
   Surround surround = {0};
   if (!lift_block_loop(&former, with_bounds_read(arena, stmt, out), &body) || !reduce_grid(&former, &body, &surround) ||

@@ -25,7 +25,7 @@ enum { GPU_MAX_THREADS = 1024, GPU_MAX_SHARED_BYTES = 48 << 10, GPU_MAX_PRIVATE_
 bool gpu_is_used(const Function *function);
 
 /* On STAGE_SCHEDULED IR: gives each nest of block loops the form above, and turns the reduce clauses of block and
- * thread loops into partial results. Cooperative loops and their buffers stay where they are. */
+ * thread loops into partial results. Cooperative loops stay where they are. */
 const Function *gpu_form_launches(Arena *arena, const Function *function, Diagnostic *diagnostic);
 
 /* On realised IR: divides cooperative loops among the threads, and adds barriers and double buffering. */

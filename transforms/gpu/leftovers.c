@@ -55,8 +55,21 @@ static int loop_depth(const Stmt *stmt) {
   return depth + (stmt->kind == STMT_FOR && !(loop_literal_count(stmt, &count) && count <= SHORT_LOOP));
 }
 
+static bool find_call(void *found, const Expr *expr) {
+  *(bool *)found |= expr->kind == EXPR_CALL || expr_is_op(expr, OP_THREADS);
+  return true;
+}
+
+static bool needs_host(const Stmt *stmt) {
+  bool found = false;
+  visit_stmt(&(Visitor){.expr = find_call, .context = &found}, stmt);
+  return found;
+}
+
 /* Whether its work is of a lower order than the copy that it would need on the host. */
 static bool worth_moving(const Device *device, const Stmt *stmt) {
+  if (needs_host(stmt))
+    return false;
   int rank = device_rank(device, stmt), depth = loop_depth(stmt);
   return rank >= 0 && (depth == 0 || depth < rank);
 }
@@ -88,8 +101,9 @@ static const Expr *compute_on_device(Mover *mover, const char *name, const Expr 
 
 /* Whether the device should compute it. The host soon needs an integer or a bool that comes from scalars alone. */
 static bool reads_device(const Mover *mover, const Expr *value) {
-  int rank = device_rank(&mover->device, &(Stmt){.kind = STMT_RETURN, .value = value});
-  return value->type.lanes == 1 && rank >= (scalar_is_float(value->type.scalar) ? 0 : 1);
+  const Stmt use = {.kind = STMT_RETURN, .value = value};
+  return value->type.lanes == 1 && !needs_host(&use) &&
+         device_rank(&mover->device, &use) >= (scalar_is_float(value->type.scalar) ? 0 : 1);
 }
 
 static bool move_statement(Mover *mover, const Stmt *stmt, Block *pending, Block *out) {
@@ -97,9 +111,10 @@ static bool move_statement(Mover *mover, const Stmt *stmt, Block *pending, Block
   if (stmt->kind == STMT_LET) {
     if (!reads_device(mover, stmt->value) || symbols_contain(mover->sizes, stmt->symbol))
       return false;
-    rewriter_bind(&mover->rewriter, stmt->symbol, compute_on_device(mover, stmt->symbol->name, stmt->value, pending, out));
+    rewriter_bind(&mover->rewriter, stmt->symbol,
+                  compute_on_device(mover, stmt->symbol->name, stmt->value, pending, out));
   } else if (stmt->kind == STMT_VAR) {
-    if (!stmt->value || stmt->symbol->type.lanes > 1 ||
+    if (!stmt->value || stmt->symbol->type.lanes > 1 || needs_host(stmt) ||
         !(symbols_contain(mover->device.symbols, stmt->symbol) || reads_device(mover, stmt->value)))
       return false;
     PUSH(arena, out, stmt_var(arena, stmt->symbol, NULL));

@@ -59,15 +59,6 @@ static bool note_access(void *context, const Expr *expr) {
   return true;
 }
 
-static Interval counter_interval(Arena *arena, const Stmt *loop) {
-  const Expr *const *range = loop->value->operands.items;
-  bool upward = range[RANGE_STEP]->value.integer > 0;
-  const Expr *last = range[RANGE_HI];
-  if (!loop->value->inclusive)
-    last = expr_binary(arena, OP_ADD, last, expr_index(arena, upward ? -1 : 1));
-  return (Interval){loop->symbol, upward ? range[RANGE_LO] : last, upward ? last : range[RANGE_LO]};
-}
-
 static void find_accesses(Finder *finder, Block block) {
   int outer = finder->intervals.count;
   Visitor visitor = {.expr = note_access, .context = finder};
@@ -82,7 +73,7 @@ static void find_accesses(Finder *finder, Block block) {
     /* The range of a `while` loop is often only a huge cap, from which bounds would wrap. */
     bool counted = stmt->kind == STMT_FOR && !stmt->condition;
     if (counted)
-      PUSH(finder->arena, &finder->intervals, counter_interval(finder->arena, stmt));
+      PUSH(finder->arena, &finder->intervals, loop_interval(finder->arena, stmt));
     find_accesses(finder, stmt->body);
     find_accesses(finder, stmt->otherwise);
     finder->intervals.count -= counted;
@@ -145,7 +136,7 @@ static bool compare_access(void *context, const Expr *expr) {
 static bool covers_accesses(Finder *finder, const Expr *target, Block loops) {
   Box box = {0};
   FOR_EACH (loop, loops)
-    PUSH(finder->arena, &finder->intervals, counter_interval(finder->arena, loop));
+    PUSH(finder->arena, &finder->intervals, loop_interval(finder->arena, loop));
   widen(finder, &box, target);
   for (int i = 0; i < target->operands.count; i++)
     for (BoundSide side = BOUND_LOWER; side <= BOUND_UPPER; side++) {

@@ -1,0 +1,10 @@
+# Generated objects carry the GPU runtime with them, so it is also built as bitcode, which embed.c includes.
+RUNTIME_BITCODE := $(BUILD)/backends/gpu/runtime.bc
+
+$(RUNTIME_BITCODE): backends/gpu/runtime.c backends/gpu/runtime.h backends/gpu/driver.h
+	@mkdir -p $(@D)
+	$(LLVM_PREFIX)/bin/clang -std=gnu11 -I. -Os -fPIC -fno-stack-protector -fno-vectorize -fno-slp-vectorize \
+	  -fno-ident -emit-llvm -c $< -o $@
+
+$(BUILD)/backends/gpu/embed.o: $(RUNTIME_BITCODE)
+$(BUILD)/backends/gpu/embed.o: PROJECT_FLAGS += -Wa,-I$(BUILD)/backends/gpu

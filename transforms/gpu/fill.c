@@ -1,0 +1,238 @@
+#include "transforms/gpu/fill.h"
+
+#include "ir/build.h"
+#include "ir/linear.h"
+#include "ir/simplify.h"
+#include "ir/walk.h"
+
+/* Goes down through operations that are cheap to do later, and safe on any operand, to the one that reads memory. */
+static const Expr *fetched_part(const Expr *value) {
+  if (value->kind != EXPR_OP || value->op == OP_SELECT || value->op == OP_AND || value->op == OP_OR ||
+      (op_divides(value->op) && !scalar_is_float(value->type.scalar)))
+    return value;
+  const Expr *impure = NULL;
+  FOR_EACH (operand, value->operands) {
+    if (expr_is_pure(operand) ? expr_may_trap(operand) : impure != NULL)
+      return value;
+    impure = expr_is_pure(operand) ? impure : operand;
+  }
+  return impure ? fetched_part(impure) : value;
+}
+
+/* Whether a condition that holds at two values of the counter holds between them. */
+static bool is_convex(Arena *arena, const Expr *condition, const Symbol *counter) {
+  int64_t coefficient;
+  if (expr_is_op(condition, OP_AND))
+    return is_convex(arena, condition->operands.items[0], counter) &&
+           is_convex(arena, LAST(condition->operands), counter);
+  if (!expr_uses(condition, counter))
+    return true;
+  return condition->kind == EXPR_OP && condition->op >= OP_LESS && condition->op <= OP_GREATER_EQUAL &&
+         types_equal(LAST(condition->operands)->type, TYPE_INDEX) &&
+         linear_split(arena, condition->operands.items[0], counter, &coefficient, NULL) &&
+         linear_split(arena, LAST(condition->operands), counter, &coefficient, NULL);
+}
+
+static int choose_width(Arena *arena, const Fill *fill, int64_t extent) {
+  const Expr *load = fill->fetched;
+  const Symbol *counter = LAST(fill->counters);
+  if (load->kind != EXPR_LOAD || load->operands.count == 0 || (fill->guard && !is_convex(arena, fill->guard, counter)))
+    return 1;
+  FOR_EACH (subscript, load->operands) {
+    int64_t coefficient;
+    if (!linear_split(arena, subscript, counter, &coefficient, NULL) ||
+        coefficient != (subscript_index + 1 == load->operands.count))
+      return 1;
+  }
+  int width = WIDEST_ACCESS_BYTES / (scalar_bytes(load->type.scalar) < 4 ? 4 : scalar_bytes(load->type.scalar));
+  while (extent % width != 0)
+    width /= 2;
+  return width;
+}
+
+bool fill_describe(Arena *arena, const Stmt *loop, Block lets, Fill *fill) {
+  *fill = (Fill){.items = 1};
+  Rewriter names = {.arena = arena};
+  FOR_EACH (let, lets)
+    rewriter_bind(&names, let->symbol, rewrite_expr(&names, let->value));
+  const Stmt *stmt = loop;
+  for (int64_t extent; stmt->kind != STMT_ASSIGN; stmt = LAST(stmt->body)) {
+    if (stmt->kind == STMT_IF && stmt->otherwise.count == 0) {
+      fill->guard = expr_join(arena, OP_AND, fill->guard, rewrite_expr(&names, stmt->condition));
+    } else if (stmt_is_loop(stmt, LOOP_COOPERATIVE) && loop_literal_count(stmt, &extent) && extent <= INT32_MAX &&
+               fill->items <= INT32_MAX) {
+      PUSH(arena, &fill->counters, stmt->symbol);
+      PUSH(arena, &fill->extents, extent);
+      fill->items *= extent;
+    } else {
+      return false;
+    }
+    for (int i = 0; i + 1 < stmt->body.count; i++) {
+      if (stmt->body.items[i]->kind != STMT_LET)
+        return false;
+      rewriter_bind(&names, stmt->body.items[i]->symbol, rewrite_expr(&names, stmt->body.items[i]->value));
+    }
+    if (stmt->body.count == 0)
+      return false;
+  }
+  fill->target = rewrite_expr(&names, stmt->target);
+  fill->value = rewrite_expr(&names, stmt->value);
+  fill->fetched = fetched_part(fill->value);
+  fill->width = choose_width(arena, fill, LAST(fill->extents));
+  LAST(fill->extents) /= fill->width;
+  fill->items /= fill->width;
+  return fill->target->symbol->space == SPACE_SHARED && fill->target->type.lanes == 1;
+}
+
+static int64_t count_rounds(const Fill *fill, const Launch *launch) {
+  return (fill->items + launch->threads - 1) / launch->threads;
+}
+
+int64_t fill_words(const Fill *fill, const Launch *launch) {
+  return count_rounds(fill, launch) * fill->width * (scalar_bytes(fill->fetched->type.scalar) > 4 ? 2 : 1);
+}
+
+/* One turn of a thread: the item `first + thread`. */
+typedef struct {
+  Arena *arena;
+  const Fill *fill;
+  ExprList digits;    /* of the item, one for each counter */
+  const Expr *exists; /* NULL if every thread has an item */
+  const Expr *const *registers;
+} Round;
+
+/* Where the thread's part and the round's part do not carry into each other, they stay apart: the rounds' addresses
+ * then differ by constants. */
+static const Expr *item_digit(Arena *arena, const Launch *launch, const Expr *first, int64_t items, int64_t weight,
+                              int64_t radix) {
+  const Expr *thread = expr_read(arena, launch->thread);
+  int64_t threads = launch->threads, span = weight * radix, literal;
+  bool separate = threads % span == 0 || weight % threads == 0 || (threads % weight == 0 && span % threads == 0);
+  if (!expr_is_integer(first, &literal) || !separate)
+    return index_digit(arena, expr_binary(arena, OP_ADD, thread, first), items, weight, radix);
+  return index_op(arena, OP_ADD, index_digit(arena, thread, threads, weight, radix), literal / weight % radix);
+}
+
+static Round round_of(Arena *arena, const Fill *fill, const Launch *launch, const Expr *first, int64_t register_round) {
+  Round round = {.arena = arena, .fill = fill, .registers = fill->registers.items + register_round * fill->width};
+  int64_t weight = fill->items, literal;
+  FOR_EACH (extent, fill->extents) {
+    weight /= extent;
+    PUSH(arena, &round.digits, item_digit(arena, launch, first, fill->items, weight, extent));
+  }
+  bool full =
+      expr_is_integer(first, &literal) ? literal + launch->threads <= fill->items : fill->items % launch->threads == 0;
+  if (!full)
+    round.exists =
+        index_op(arena, OP_LESS, expr_binary(arena, OP_ADD, expr_read(arena, launch->thread), first), fill->items);
+  return round;
+}
+
+static const Expr *in_register(Rewriter *rewriter, const Expr *expr) {
+  const Expr *const *pair = rewriter->context;
+  return expr == pair[0] ? pair[1] : NULL;
+}
+
+/* The expression in one of the item's iterations. `fetched` is read from its register if `loaded`. */
+static const Expr *at_lane(const Round *round, const Expr *expr, int lane, bool loaded) {
+  Arena *arena = round->arena;
+  const Fill *fill = round->fill;
+  const Expr *pair[] = {loaded ? fill->fetched : NULL, round->registers[lane]};
+  Rewriter rewriter = {.arena = arena, .expr = in_register, .context = (void *)pair};
+  FOR_EACH (digit, round->digits) {
+    if (digit_index + 1 == round->digits.count)
+      digit = index_op(arena, OP_ADD, index_op(arena, OP_MULTIPLY, digit, fill->width), lane);
+    rewriter_bind(&rewriter, fill->counters.items[digit_index], digit);
+  }
+  return expr ? simplify_expr(arena, rewrite_expr(&rewriter, expr)) : NULL;
+}
+
+static Block fetch_wide(const Round *round) {
+  Arena *arena = round->arena;
+  const Expr *first = at_lane(round, round->fill->fetched, 0, false);
+  ExprList subscripts = {0};
+  FOR_EACH (subscript, first->operands)
+    PUSH(arena, &subscripts, subscript);
+  LAST(subscripts) = expr_ramp(arena, LAST(subscripts), expr_index(arena, 1), round->fill->width);
+  Block out = {0};
+  const Expr *wide = block_bind(arena, &out, "wide", expr_load(arena, first->symbol, subscripts));
+  for (int lane = 0; lane < round->fill->width; lane++)
+    PUSH(arena, &out,
+         stmt_assign(arena, round->registers[lane], expr_binary(arena, OP_EXTRACT, wide, expr_index(arena, lane))));
+  return out;
+}
+
+static void fetch_round(const Round *round, Block *out) {
+  Arena *arena = round->arena;
+  const Fill *fill = round->fill;
+  ExprList conditions = {0};
+  if (fill->guard)
+    expr_flatten(arena, fill->guard, OP_AND, &conditions);
+  const Expr *common = NULL, *varying = NULL;
+  FOR_EACH (condition, conditions) {
+    const Expr **part = varying || expr_uses(condition, LAST(fill->counters)) ? &varying : &common;
+    *part = expr_join(arena, OP_AND, *part, condition);
+  }
+  Block body = {0};
+  for (int lane = 0; lane < fill->width; lane++)
+    append_guarded(
+        arena, &body, at_lane(round, varying, lane, false),
+        block_of(arena, stmt_assign(arena, round->registers[lane], at_lane(round, fill->fetched, lane, false))));
+  if (fill->width > 1 && varying) {
+    const Expr *ends =
+        expr_binary(arena, OP_AND, at_lane(round, varying, 0, false), at_lane(round, varying, fill->width - 1, false));
+    body = block_of(arena, stmt_if(arena, ends, fetch_wide(round), body));
+  } else if (fill->width > 1) {
+    body = fetch_wide(round);
+  }
+  append_guarded(arena, out, expr_join(arena, OP_AND, round->exists, at_lane(round, common, 0, false)), body);
+}
+
+/* Where the guard failed this stores a leftover, which nothing uses. */
+static void commit_round(const Round *round, Block *out) {
+  Arena *arena = round->arena;
+  Block body = {0};
+  for (int lane = 0; lane < round->fill->width; lane++)
+    PUSH(arena, &body,
+         stmt_assign(arena, at_lane(round, round->fill->target, lane, false),
+                     at_lane(round, round->fill->value, lane, true)));
+  append_guarded(arena, out, round->exists, body);
+}
+
+static void declare_registers(Arena *arena, Fill *fill, int64_t count, Block *out) {
+  for (int64_t i = 0; i < count; i++) {
+    const Symbol *symbol = symbol_new(arena, SYMBOL_VARIABLE, "fetched", fill->fetched->type);
+    PUSH(arena, out, stmt_var(arena, symbol, expr_number(arena, symbol->type, 0)));
+    PUSH(arena, &fill->registers, expr_read(arena, symbol));
+  }
+}
+
+void fill_declare(Arena *arena, Fill *fill, const Launch *launch, Block *out) {
+  declare_registers(arena, fill, count_rounds(fill, launch) * fill->width, out);
+}
+
+static void each_round(Arena *arena, const Fill *fill, const Launch *launch, void (*emit)(const Round *, Block *),
+                       Block *out) {
+  for (int64_t i = 0; i < count_rounds(fill, launch); i++) {
+    Round round = round_of(arena, fill, launch, expr_index(arena, i * launch->threads), i);
+    emit(&round, out);
+  }
+}
+
+void fill_fetch(Arena *arena, const Fill *fill, const Launch *launch, Block *out) {
+  each_round(arena, fill, launch, fetch_round, out);
+}
+
+void fill_commit(Arena *arena, const Fill *fill, const Launch *launch, Block *out) {
+  each_round(arena, fill, launch, commit_round, out);
+}
+
+void fill_in_loop(Arena *arena, Fill fill, const Launch *launch, Block *out) {
+  Stmt *loop = loop_new(arena, LOOP_SERIAL, "round", expr_index(arena, count_rounds(&fill, launch)));
+  declare_registers(arena, &fill, fill.width, &loop->body);
+  Round round =
+      round_of(arena, &fill, launch, index_op(arena, OP_MULTIPLY, expr_read(arena, loop->symbol), launch->threads), 0);
+  fetch_round(&round, &loop->body);
+  commit_round(&round, &loop->body);
+  PUSH(arena, out, loop);
+}
