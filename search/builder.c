@@ -66,8 +66,8 @@ bool builder_apply(Builder *builder, const Step *step, Diagnostic *diagnostic) {
     Diagnostic ignored;
     outcome = table_enter(&cache->outcomes, key);
     Step *kept = step_copy(arena, step);
- kept->location = step->location;
- outcome->nest = nest_apply(arena, builder->nest, kept, diagnostic ? diagnostic : &ignored);
+    kept->location = step->location;
+    outcome->nest = nest_apply(arena, builder->nest, kept, diagnostic ? diagnostic : &ignored);
     builder->applied++;
     cache->nodes += count_nodes(builder->nest->root);
   }
@@ -151,8 +151,7 @@ double node_work(const Builder *builder, const Node *node) {
 
 void builder_focus(Builder *builder, const Node *node) {
   builder->subject = node->handle ? string_hash(node->handle) : 0;
-  builder->share =
-      fmin(1, (node_work(builder, node) + 1) / (node_work(builder, builder->problem->prepared->nest->root) + 1));
+  builder->share = fmin(1, (node_work(builder, node) + 1) / (node_work(builder, builder->nest->root) + 1));
 }
 
 static bool same_option(Option a, Option b) {

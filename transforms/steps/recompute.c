@@ -189,7 +189,7 @@ static Block find_scope(Recomputation *work, Block block) {
 static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
   bool changed = marks_any(nest->root->marks);
   FOR_EACH (child, nest->root->children)
-    changed |= !child->untouched;
+    changed |= !child->untouched && child->kind != NODE_STATEMENT;
   if (changed)
     return step_refuse(step, diagnostic, "it must come before the steps that change or mark loops");
   Recomputation work = {
