@@ -93,6 +93,14 @@ static void test_literals_and_initialisers(void **state) {
                        "var v: f64[n] = t[1][2]; y[..] = u[..] * v[..]; w[0 .. 2] = [w[1], w[0]]");
 }
 
+static void test_a_long_body_is_split(void **state) {
+  Text body = {.arena = *state};
+  for (int i = 0; i < 100; i++)
+    text_append(&body, "x[..] = y[..] * 0.5 + %d.0; y[..] -= x[..]\n", i);
+  assert_temporaries(*state, arena_format(*state, "where x[..] > 0.5 { %s } elsewhere { x[..] = y[..] }", body.data),
+                     "mask");
+}
+
 static void test_a_random_mask_is_drawn_once(void **state) {
   const Function *setup = kernel_from(*state, "kernel k(n: i64 = 64, inout x: f64[n], inout y: f64[n]) {}\n"
                                               "setup k { x[..] = 0.0; y[..] = 0.0\n"
@@ -208,15 +216,11 @@ static void test_random_constructs_keep_their_results(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      ARENA_TEST(test_loops_look_written_by_hand),
-      ARENA_TEST(test_a_direction_or_an_order_avoids_a_temporary),
-      ARENA_TEST(test_disjoint_elements_need_no_temporary),
-      ARENA_TEST(test_only_the_part_that_conflicts_is_saved),
-      ARENA_TEST(test_an_overwritten_scalar_is_read_first),
-      ARENA_TEST(test_the_last_duplicate_wins),
-      ARENA_TEST(test_literals_and_initialisers),
-      ARENA_TEST(test_a_random_mask_is_drawn_once),
-      ARENA_TEST(test_random_constructs_keep_their_results),
+      ARENA_TEST(test_loops_look_written_by_hand),          ARENA_TEST(test_a_direction_or_an_order_avoids_a_temporary),
+      ARENA_TEST(test_disjoint_elements_need_no_temporary), ARENA_TEST(test_only_the_part_that_conflicts_is_saved),
+      ARENA_TEST(test_an_overwritten_scalar_is_read_first), ARENA_TEST(test_the_last_duplicate_wins),
+      ARENA_TEST(test_literals_and_initialisers),           ARENA_TEST(test_a_long_body_is_split),
+      ARENA_TEST(test_a_random_mask_is_drawn_once),         ARENA_TEST(test_random_constructs_keep_their_results),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -104,6 +104,16 @@ static void test_an_update_stays_one_statement(void **state) {
   assert_contains(canonical, "reduce(larger: top) { { let a = top");
 }
 
+static void test_an_external_call_is_neither_inlined_nor_dropped(void **state) {
+  const Module *module =
+      module_from(*state, "func show(x: i64) -> i64 { return x + 1 }\n"
+                          "kernel k(n: i64) { var calls: i64; for i in 0 .. n { calls = show(i) } }");
+  ((Function *)module->functions.items[0])->external = true;
+  Diagnostic diagnostic;
+  const Function *canonical = lower_function(*state, LAST(module->functions), FP_FMA, &diagnostic);
+  assert_contains(one_line(*state, canonical), "in 0 .. n { var calls: i64 = show(i) }");
+}
+
 static void test_constants_fold_or_keep_their_contents(void **state) {
   assert_contains(lowered(*state,
                           "func half(x: f64) -> f64 { return x / 2.0 }\n"
@@ -123,6 +133,14 @@ static void test_endless_inlining_is_refused(void **state) {
   Diagnostic diagnostic;
   assert_null(lower_function(*state, kernel_from(*state, text_string(&text)), FP_FMA, &diagnostic));
   assert_diagnostic(&diagnostic, FAILURE_INPUT, "once its calls are inlined");
+
+  Text returns = {.arena = *state};
+  text_append(&returns, "kernel k(n: i64, inout r: i64) {\n");
+  for (int i = 0; i < 5000; i++)
+    text_append(&returns, "if n == %d { return }; r += 1\n", i);
+  text_append(&returns, "}");
+  assert_null(lower_function(*state, kernel_from(*state, text_string(&returns)), FP_FMA, &diagnostic));
+  assert_diagnostic(&diagnostic, FAILURE_INPUT, "nests over");
 }
 
 static const Expr *all_of(Arena *arena, const Symbol *symbol) {
@@ -180,6 +198,7 @@ int main(void) {
       ARENA_TEST(test_array_results),
       ARENA_TEST(test_whole_assignment_copies_only_what_overlaps),
       ARENA_TEST(test_an_update_stays_one_statement),
+      ARENA_TEST(test_an_external_call_is_neither_inlined_nor_dropped),
       ARENA_TEST(test_constants_fold_or_keep_their_contents),
       ARENA_TEST(test_endless_inlining_is_refused),
       ARENA_TEST(test_partial_results_combine),

@@ -122,6 +122,13 @@ static void test_each_web_gets_a_variable(void **state) {
   assert_contains(canonical, "var sum_2: f64 = 1.0 j.2: for");
 }
 
+static void test_a_reduce_clause_alone_keeps_its_variable(void **state) {
+  lowered(*state,
+          "kernel k(n: i64, inout r: i64) { var s: i64; var t: i64; t = 2\n"
+          "  for i in 0 .. n { for j in 0 .. n reduce(+: s, t) { r += 1; for p in 0 .. 0 { s += 1; t += 1 } } } }",
+          "n=2");
+}
+
 static void test_a_carried_variable_stays(void **state) {
   assert_contains(lowered(*state,
                           "kernel k(n: i64, inout x: f64[n]) { var t: f64 = 2.0\n"
@@ -150,6 +157,16 @@ static void test_a_store_goes_only_if_the_loop_surely_overwrites_it(void **state
   assert_contains(lowered(*state, arena_format(*state, text, "n"), "n=0; n=3"), "r = 41.0 y[1] = 42.0");
 }
 
+static void test_stores_through_pointers_that_may_overlap_all_stay(void **state) {
+  Function from_c =
+      *kernel_from(*state, "kernel k(in x: f64[8], out r: f64) { r = 41.0; for i in 0 .. 8 { r = x[i] } }");
+  from_c.interface = arena_allocate(*state, 1024);
+  Diagnostic diagnostic;
+  Function canonical = *lower_function(*state, &from_c, FP_STRICT, &diagnostic);
+  canonical.interface = NULL;
+  assert_contains(one_line(*state, &canonical), "{ r = 41.0 i: for i in 0 .. 8 { r = x[i] } }");
+}
+
 static void test_products_fuse_by_one_rule(void **state) {
   const Function *source =
       kernel_from(*state, "kernel k(a: f64, b: f64, c: f64, n: i64, inout y: f64[5], out z: i64) {\n"
@@ -172,9 +189,11 @@ int main(void) {
       ARENA_TEST(test_bounds_are_read_once),
       ARENA_TEST(test_at_least_once_keeps_a_triangle_affine),
       ARENA_TEST(test_each_web_gets_a_variable),
+      ARENA_TEST(test_a_reduce_clause_alone_keeps_its_variable),
       ARENA_TEST(test_a_carried_variable_stays),
       ARENA_TEST(test_only_the_last_iteration_stores_a_value_that_outlives_the_loops),
       ARENA_TEST(test_a_store_goes_only_if_the_loop_surely_overwrites_it),
+      ARENA_TEST(test_stores_through_pointers_that_may_overlap_all_stay),
       ARENA_TEST(test_products_fuse_by_one_rule),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

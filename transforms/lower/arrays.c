@@ -7,6 +7,17 @@
  *   A[1 .. n] = A[0 .. n - 1]   =>   for k in n - 1 ..= 1 step -1 { A[k] = A[k - 1] } */
 #include "transforms/lower/construct.h"
 
+enum { MAX_FUSED = 64 }; /* assignments in one nest: every pair of their accesses is compared */
+
+static int count_assignments(const Stmt *stmt) {
+  int count = stmt->kind == STMT_ASSIGN;
+  FOR_EACH (inner, stmt->body)
+    count += count_assignments(inner);
+  FOR_EACH (inner, stmt->otherwise)
+    count += count_assignments(inner);
+  return count;
+}
+
 /* The construct with the level at `depth` outermost, or NULL if that is no level or cannot leave its place. */
 static const Stmt *move_outward(Arena *arena, Block spine, int depth) {
   const Stmt *level = spine.items[depth];
@@ -35,19 +46,22 @@ static bool peel_loop(Prover *prover, Block spine, const Part *only, Block *out)
   return false;
 }
 
-/* Separates the first statement from the others, once the bounds and masks that it would change are saved. */
-static void distribute(Prover *prover, Block spine, Block *out) {
+/* Separates the first `count` statements from the others, once the bounds and masks that they would change are saved.
+ */
+static void distribute(Prover *prover, Block spine, int count, Block *out) {
   Arena *arena = prover->arena;
-  const Stmt *first = spine_wrap(arena, spine, spine.count, first_child(LAST(spine)));
+  Stmt *others = CLONE(arena, Stmt, LAST(spine));
+  Block *side = others->body.count > 0 ? &others->body : &others->otherwise;
+  count = count < side->count ? count : side->count;
+  const Stmt *first =
+      spine_wrap(arena, spine, spine.count - 1, node_around(arena, others, (Block){side->items, count, 0}));
   PartList parts = spine_parts(arena, spine);
   FOR_EACH (part, parts)
     if (construct_overwrites(prover, first, part, part.expr)) {
       PUSH(arena, out, save_part(arena, spine, part, out));
       return;
     }
-  Stmt *others = CLONE(arena, Stmt, LAST(spine));
-  Block *side = others->body.count > 0 ? &others->body : &others->otherwise;
-  *side = (Block){side->items + 1, side->count - 1, 0};
+  *side = (Block){side->items + count, side->count - count, 0};
   PUSH(arena, out, first);
   PUSH(arena, out, spine_wrap(arena, spine, spine.count - 1, others));
 }
@@ -70,13 +84,15 @@ static void advance_construct(Prover *prover, const Stmt *construct, Block *out)
   Block spine = spine_of(arena, construct);
   PartList parts = spine_parts(arena, spine);
   FOR_EACH (part, parts)
-    if (part.owner->kind != STMT_ASSIGN && expr_is_random(part.expr)) { /* which no two nests could agree on */
+    if (part.owner->kind != STMT_ASSIGN && expr_has_effect(part.expr)) { /* which no two nests could agree on */
       PUSH(arena, out, save_part(arena, spine, part, out));
       return;
     }
   if (!has_one_child(LAST(spine))) {
-    if (repeats_costly_call(arena, construct) || !peel_loop(prover, spine, NULL, out))
-      distribute(prover, spine, out);
+    if (count_assignments(construct) > MAX_FUSED)
+      distribute(prover, spine, (LAST(spine)->body.count + LAST(spine)->otherwise.count) / 2, out);
+    else if (repeats_costly_call(arena, construct) || !peel_loop(prover, spine, NULL, out))
+      distribute(prover, spine, 1, out);
     return;
   }
   const Stmt *rest = save_invariant(prover, spine, out);
@@ -110,9 +126,9 @@ static bool advance_whole(Prover *prover, const Stmt *stmt, Block *out) {
   return true;
 }
 
-/* Whether the callee can store its result straight into the target. */
-static bool returns_in_place(Prover *prover, const Stmt *stmt) {
-  return returns_array(stmt->value) && !stmt->assign && expr_is_section(stmt->target) && !sides_overlap(prover, stmt);
+/* The callee's `return` then becomes an array assignment to the target, and is analysed as one. */
+static bool returns_in_place(const Stmt *stmt) {
+  return returns_array(stmt->value) && !stmt->assign && expr_is_section(stmt->target);
 }
 
 /* Appends statements that are nearer to loops. False if the statement needs none. */
@@ -131,7 +147,7 @@ static bool advance(Prover *prover, const Stmt *stmt, Block *out) {
   } else if (assigns_whole(stmt)) {
     return advance_whole(prover, stmt, out);
   } else if (stmt->kind == STMT_FORALL || stmt->kind == STMT_WHERE ||
-             (stmt->kind == STMT_ASSIGN && stmt->target->rank > 0 && !returns_in_place(prover, stmt))) {
+             (stmt->kind == STMT_ASSIGN && stmt->target->rank > 0 && !returns_in_place(stmt))) {
     construct_from(arena, stmt, out);
   } else {
     return false;

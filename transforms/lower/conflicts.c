@@ -64,7 +64,7 @@ static Analysis analyse(Prover *prover, const Stmt *construct, const Part *only,
 
 /* Whether it has one value throughout the construct, at any one point. */
 static bool is_steady(const Analysis *analysis, const Expr *expr) {
-  return !expr_uses_any(expr, analysis->written) && !expr_is_random(expr);
+  return !expr_uses_any(expr, analysis->written) && !expr_has_effect(expr);
 }
 
 static const Expr *new_unknown(Arena *arena) {
@@ -110,11 +110,13 @@ static bool is_possible(Prover *prover, const Expr *low, const Expr *high) {
 }
 
 /* Whether the two may touch one element; if `level` is given, with `first` at an earlier point of it than `second`. */
-static bool may_meet(const Analysis *analysis, Access first, Access second, const Stmt *level) {
+static bool may_meet(const Analysis *whole, Access first, Access second, const Stmt *level) {
   if (first.load->symbol != second.load->symbol || !(first.writes || second.writes))
     return false;
-  Prover *prover = analysis->prover;
-  int known = prover->known.count;
+  /* Pairs are many, so each has memory of its own. */
+  Prover scratch = {arena_create(), false, {whole->prover->known.items, whole->prover->known.count, 0}},
+         *prover = &scratch;
+  const Analysis *analysis = &(Analysis){.prover = prover, .written = whole->written};
   Rewriter one = {.arena = prover->arena}, other = {.arena = prover->arena};
   describe_point(analysis, first.scope, &one);
   describe_point(analysis, second.scope, &other);
@@ -129,7 +131,7 @@ static bool may_meet(const Analysis *analysis, Access first, Access second, cons
     meets = is_possible(prover, rewrite_expr(&one, level->target), rewrite_expr(&other, level->target)) &&
             (is_possible(prover, one_counter, other_counter) || is_possible(prover, other_counter, one_counter));
   }
-  prover->known.count = known;
+  arena_destroy(scratch.arena);
   return meets;
 }
 

@@ -2,33 +2,43 @@
  * literal subscripts into literals. The same walk measures what inlining will make, so that no later pass can fail. */
 #include "ir/interpret.h"
 #include "ir/linear.h"
+#include "ir/map.h"
 #include "transforms/lower/passes.h"
 
-enum { MAX_INLINED_NODES = 1 << 18 };
+enum { MAX_INLINED_NODES = 1 << 18, MAX_INLINED_DEPTH = 3000 };
 
 typedef struct {
-  const Function *function, *resolved;
-  int64_t inlined_nodes;
+  int64_t own_nodes, inlined_nodes;
+  int depth, greatest_depth;
+} Size;
+
+typedef struct {
+  const Function *function;
+  Size size;
 } Resolution;
 
 typedef struct {
   Diagnostic *diagnostic;
   bool failed;
-  LIST(Replacement) constants;
-  LIST(Resolution) functions;
-  int64_t own_nodes, inlined_nodes; /* of the function being walked */
+  Map resolved; /* a constant's new symbol, or a function's Resolution */
+  Size size;    /* of the function being walked */
 } Resolver;
 
+static void reach_depth(Size *size, int below) {
+  if (size->depth + below > size->greatest_depth)
+    size->greatest_depth = size->depth + below;
+}
+
 static const Symbol *resolve_constant(Arena *arena, Resolver *resolver, const Symbol *constant) {
-  FOR_EACH (known, resolver->constants)
-    if (known.symbol == constant)
-      return known.renamed;
-  Symbol *resolved = CLONE(arena, Symbol, constant);
+  Symbol *resolved = map_get(&resolver->resolved, constant);
+  if (resolved)
+    return resolved;
+  resolved = CLONE(arena, Symbol, constant);
   if (!resolved->contents && !resolver->failed) {
     resolved->contents = interpret_constant(arena, constant, resolver->diagnostic);
     resolver->failed = !resolved->contents;
   }
-  PUSH(arena, &resolver->constants, (Replacement){.symbol = constant, .renamed = resolved});
+  map_put(&resolver->resolved, constant, resolved);
   return resolved;
 }
 
@@ -51,10 +61,14 @@ static const Function *resolve_callee(Arena *arena, Resolver *resolver, const Fu
 static const Expr *resolve_expr(Rewriter *rewriter, const Expr *expr) {
   Resolver *resolver = rewriter->context;
   Arena *arena = rewriter->arena;
-  resolver->own_nodes++;
+  resolver->size.own_nodes++;
+  resolver->size.depth++;
+  reach_depth(&resolver->size, 0);
+  expr = rewrite_operands(rewriter, expr);
+  resolver->size.depth--;
   if (expr->kind != EXPR_CALL && (expr->kind != EXPR_LOAD || expr->symbol->kind != SYMBOL_CONSTANT))
-    return NULL;
-  Expr *copy = CLONE(arena, Expr, rewrite_operands(rewriter, expr));
+    return expr;
+  Expr *copy = CLONE(arena, Expr, expr);
   if (expr->kind == EXPR_CALL) {
     copy->callee = resolve_callee(arena, resolver, expr->callee);
     return copy;
@@ -71,7 +85,9 @@ static const Expr *resolve_expr(Rewriter *rewriter, const Expr *expr) {
 
 static bool resolve_stmt(Rewriter *rewriter, const Stmt *stmt, Block *out) {
   Resolver *resolver = rewriter->context;
+  resolver->size.depth++;
   Stmt *copy = rewrite_children(rewriter, stmt);
+  resolver->size.depth -= stmt->kind != STMT_RETURN; /* what follows a return comes to be nested */
   copy->assign = resolve_callee(rewriter->arena, resolver, stmt->assign);
   FOR_EACH (reduction, copy->loop.reductions)
     copy->loop.reductions.items[reduction_index].combiner =
@@ -88,35 +104,38 @@ static const Function *resolve_function(Arena *arena, Resolver *resolver, const 
 }
 
 static const Function *resolve_callee(Arena *arena, Resolver *resolver, const Function *callee) {
-  if (!callee)
-    return NULL;
-  Resolution resolution = {0};
-  FOR_EACH (known, resolver->functions)
-    if (known.function == callee)
-      resolution = known;
-  if (!resolution.function) {
-    int64_t own = resolver->own_nodes, inlined = resolver->inlined_nodes;
-    resolver->own_nodes = resolver->inlined_nodes = 0;
-    resolution = (Resolution){callee, resolve_function(arena, resolver, callee), 0};
-    resolution.inlined_nodes = resolver->own_nodes + resolver->inlined_nodes;
-    resolver->own_nodes = own;
-    resolver->inlined_nodes = inlined;
-    PUSH(arena, &resolver->functions, resolution);
+  if (!callee || callee->external)
+    return callee;
+  Resolution *resolution = map_get(&resolver->resolved, callee);
+  if (!resolution) {
+    Size caller = resolver->size;
+    resolver->size = (Size){0};
+    resolution = NEW(arena, Resolution);
+    resolution->function = resolve_function(arena, resolver, callee);
+    resolution->size = resolver->size;
+    resolver->size = caller;
+    map_put(&resolver->resolved, callee, resolution);
   }
-  if (resolver->inlined_nodes <= MAX_INLINED_NODES)
-    resolver->inlined_nodes += resolution.inlined_nodes;
-  return resolution.resolved;
+  if (resolver->size.inlined_nodes <= MAX_INLINED_NODES)
+    resolver->size.inlined_nodes += resolution->size.own_nodes + resolution->size.inlined_nodes;
+  reach_depth(&resolver->size, resolution->size.greatest_depth);
+  return resolution->function;
 }
 
 const Function *resolve_constants(Arena *arena, const Function *function, Diagnostic *diagnostic) {
-  Resolver resolver = {.diagnostic = diagnostic};
+  Resolver resolver = {.diagnostic = diagnostic, .resolved = {.arena = arena}};
   const Function *resolved = resolve_function(arena, &resolver, function);
   if (resolver.failed)
     return NULL;
-  if (resolver.inlined_nodes <= MAX_INLINED_NODES)
+  if (resolver.size.inlined_nodes > MAX_INLINED_NODES)
+    fail(diagnostic, FAILURE_INPUT, function->location,
+         "`%s` grows past %d operations once its calls are inlined; make the repeated calls in a loop", function->name,
+         MAX_INLINED_NODES);
+  else if (resolver.size.greatest_depth > MAX_INLINED_DEPTH)
+    fail(diagnostic, FAILURE_INPUT, function->location,
+         "`%s` nests over %d deep once its calls and returns are inlined; name the inner parts with variables",
+         function->name, MAX_INLINED_DEPTH);
+  else
     return resolved;
-  fail(diagnostic, FAILURE_INPUT, function->location,
-       "'%s' grows past %d operations once its calls are inlined; make the repeated calls in a loop", function->name,
-       MAX_INLINED_NODES);
   return NULL;
 }

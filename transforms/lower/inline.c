@@ -3,7 +3,8 @@
  * view of its argument, so passing a section copies nothing. */
 #include "transforms/lower/passes.h"
 
-enum { MAX_REPEATED_NODES = 16 }; /* a larger argument gets a `let` rather than being computed again */
+/* A larger argument gets a `let`, rather than being computed again or deepening the expression. */
+enum { MAX_REPEATED_NODES = 16, MAX_SUBSTITUTED_NODES = 256 };
 
 typedef struct {
   const Function *callee;
@@ -103,11 +104,12 @@ static const Expr *pass_scalar(Arena *arena, const Function *callee, const Symbo
   if (expr_is_pure(argument) && small && (index || argument->operands.count == 0))
     return argument;
   /* An index may come to stand in the extent of an array argument's copy, and extents read no memory. */
-  if (!is_one_expression(callee) || expr_is_random(argument) || (index && takes_array(callee)))
+  if (!is_one_expression(callee) || expr_has_effect(argument) || (index && takes_array(callee)))
     return block_bind(arena, out, parameter->name, argument);
   Uses uses = {parameter, 0};
   visit_block(&(Visitor){.expr = count_use, .context = &uses}, callee->body);
-  return small || uses.count <= 1 ? argument : block_bind(arena, out, parameter->name, argument);
+  bool fits = small || (uses.count <= 1 && expr_size(argument) <= MAX_SUBSTITUTED_NODES);
+  return fits ? argument : block_bind(arena, out, parameter->name, argument);
 }
 
 /* The same elements, through subscripts that mean the same wherever they stand. */
@@ -199,7 +201,7 @@ static const Expr *hoist_lazily(Arena *arena, const Expr *expr, Block *out) {
 }
 
 static const Expr *hoist_expr(Rewriter *rewriter, const Expr *expr) {
-  if (expr->kind == EXPR_CALL)
+  if (expr->kind == EXPR_CALL && !expr->callee->external)
     return inline_call(rewriter->arena, expr, rewriter->context);
   return expr_is_lazy(expr) && expr_has_call(expr) ? hoist_lazily(rewriter->arena, expr, rewriter->context) : NULL;
 }

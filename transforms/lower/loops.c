@@ -7,13 +7,8 @@
  *                                              last = lo + trips * s */
 #include "transforms/lower/passes.h"
 
-static const Expr *loop_trips(Arena *arena, const Stmt *loop) {
-  const Expr *trips = expr_trip_count(arena, loop->value);
-  return loop->loop.at_least_once ? expr_binary(arena, OP_MAX, trips, expr_index(arena, 1)) : trips;
-}
-
 /* The counter's first unused value. Under `while` only the loop itself can tell, so its body then keeps count. */
-static const Expr *final_value(Arena *arena, Stmt *loop, Block *out) {
+static const Expr *final_value(Arena *arena, Stmt *loop, const Expr *trips, Block *out) {
   const Expr *const *range = loop->value->operands.items;
   if (loop->condition) {
     const Symbol *next = symbol_new(arena, SYMBOL_VARIABLE, "next", TYPE_INDEX);
@@ -26,10 +21,10 @@ static const Expr *final_value(Arena *arena, Stmt *loop, Block *out) {
   if (range_step(arena, loop->value, &step) && (step == 1 || step == -1) && !loop->value->inclusive &&
       !loop->loop.at_least_once)
     return expr_binary(arena, step > 0 ? OP_MAX : OP_MIN, range[RANGE_LO], range[RANGE_HI]);
-  return index_advance(arena, range[RANGE_LO], loop_trips(arena, loop), range[RANGE_STEP]);
+  return index_advance(arena, range[RANGE_LO], trips, range[RANGE_STEP]);
 }
 
-static void count_from_zero(Arena *arena, Stmt *loop) {
+static void count_from_zero(Arena *arena, Stmt *loop, const Expr *trips) {
   const Expr *const *range = loop->value->operands.items;
   const Symbol *trip = symbol_new(arena, SYMBOL_VALUE, arena_format(arena, "%s_trip", loop->symbol->name), TYPE_INDEX);
   const Expr *counter = index_advance(arena, range[RANGE_LO], expr_read(arena, trip), range[RANGE_STEP]);
@@ -38,7 +33,7 @@ static void count_from_zero(Arena *arena, Stmt *loop) {
   loop->loop.handle = loop_name(loop);
   loop->body = body;
   loop->condition = expr_substitute(arena, loop->condition, loop->symbol, counter);
-  loop->value = expr_range(arena, expr_index(arena, 0), loop_trips(arena, loop));
+  loop->value = expr_range(arena, expr_index(arena, 0), trips);
   loop->symbol = trip;
   loop->loop.at_least_once = false;
 }
@@ -53,12 +48,17 @@ static bool lower_loop(Rewriter *rewriter, const Stmt *stmt, Block *out) {
   if (literal)
     loop->value = range_new(arena, loop->value->operands.items[RANGE_LO], loop->value->operands.items[RANGE_HI],
                             expr_index(arena, step), loop->value->inclusive);
-  if (!literal || step == 0 || loop->target || loop->loop.at_least_once)
+  if (!literal || loop->target || loop->loop.at_least_once)
     loop->value = expr_settle(arena, loop->value, NULL, out);
-  const Stmt *last = loop->target ? stmt_assign(arena, loop->target, final_value(arena, loop, out)) : NULL;
+  const Expr *trips = expr_trip_count(arena, loop->value);
+  if (loop->loop.at_least_once)
+    trips = expr_binary(arena, OP_MAX, trips, expr_index(arena, 1));
+  if (!literal && loop->target && !loop->condition)
+    trips = block_bind(arena, out, "trips", trips);
+  const Stmt *last = loop->target ? stmt_assign(arena, loop->target, final_value(arena, loop, trips, out)) : NULL;
   loop->target = NULL;
   if (!literal || step == 0)
-    count_from_zero(arena, loop);
+    count_from_zero(arena, loop, trips);
   PUSH(arena, out, loop);
   if (last)
     PUSH(arena, out, last);

@@ -1,7 +1,7 @@
 /* From the whole language to the small one that steps and back ends know. In STAGE_CANONICAL:
  *
- * - Every expression has rank 0. There is no forall, where, `using`, call or return: functions are inlined, and only a
- *   reduce clause still names one. Constants have their contents.
+ * - Every expression has rank 0. There is no forall, where, `using`, call or return: functions are inlined, unless
+ *   they are external, and only a reduce clause still names one. Constants have their contents.
  * - A loop has a unique handle and a nonzero literal step, and its `runs` is set; none is RUNS_NEVER or empty. It may
  *   be inclusive and may have `while`, but has no `at_least_once` or `final`. Its counter keeps the source's values
  *   unless the step was a run-time value.

@@ -16,8 +16,7 @@ const Function *resolve_constants(Arena *arena, const Function *function, Diagno
 /* The next five passes, in order. Inlining runs them again on each body that it brings in. */
 Block expand_block(Arena *arena, Block block);
 Block isolate_updates(Arena *arena, Block block);
-/* Leaves two array forms to inlining: a whole `using`, and the assignment of a call's result. In both, the target is a
- * section that the right side does not read. */
+/* Leaves two forms to inlining: a whole `using` whose sides do not overlap, and a call assigned to a section. */
 Block lower_arrays(Arena *arena, Block block);
 Block lower_loops(Arena *arena, Block block);
 Block lower_returns(Arena *arena, Block block);
@@ -25,7 +24,8 @@ Block inline_calls(Arena *arena, Block block);
 
 Block decide_runs(Arena *arena, Block block);
 Block narrow_scopes(Arena *arena, Block block);
-Block remove_dead_stores(Arena *arena, Block block);
+/* If `references_overlap`, as the pointers of a C function may, every store to a reference stays. */
+Block remove_dead_stores(Arena *arena, Block block, bool references_overlap);
 Block fuse_multiply_adds(Arena *arena, Block block);
 
 /* What becomes of the value that a location holds when a statement starts. */
@@ -51,7 +51,8 @@ bool expr_is_section(const Expr *expr);
 /* Whether its first operand decides which of the others are evaluated. */
 bool expr_is_lazy(const Expr *expr);
 bool expr_has_call(const Expr *expr);
-bool expr_is_random(const Expr *expr);
+/* Whether it draws a random number or calls an external function, and so must run exactly as often as it is written. */
+bool expr_has_effect(const Expr *expr);
 bool loop_reduces(const Stmt *loop, const Symbol *symbol);
 /* The step of a range, if it is a constant. */
 bool range_step(Arena *arena, const Expr *range, int64_t *step);

@@ -44,7 +44,7 @@ static Block remove_returns(const Returns *returns, Block block, bool observed) 
     Stmt *copy = CLONE(arena, Stmt, stmt);
     if (stmt->kind == STMT_IF && (always_returns(stmt->body) || always_returns(stmt->otherwise))) {
       Block *other = always_returns(stmt->body) ? &copy->otherwise : &copy->body;
-      *other = concatenate(arena, *other, rest);
+      *other = other->count > 0 ? concatenate(arena, *other, rest) : rest;
       rest.count = 0;
     }
     if (stmt->kind == STMT_FOR)

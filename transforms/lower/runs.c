@@ -23,7 +23,7 @@ static bool prove_before(Prover *prover, Span span, const Expr *first, Order ord
 }
 
 static Runs range_runs(Prover *prover, const Expr *range) {
-  if (expr_is_random(range))
+  if (expr_has_effect(range))
     return RUNS_MAYBE;
   Span span = span_of(range);
   Order past = span.order == ORDER_BELOW ? ORDER_AT_MOST : ORDER_BELOW;

@@ -89,7 +89,7 @@ static const Expr *whole_call(Arena *arena, const Expr *expr) {
 
 static bool is_invariant(Arena *arena, const Expr *expr, SymbolList counters) {
   const Expr *whole = whole_call(arena, expr);
-  return expr->rank == 0 && !expr_uses_any(whole, counters) && !expr_is_random(whole);
+  return expr->rank == 0 && !expr_uses_any(whole, counters) && !expr_has_effect(whole);
 }
 
 typedef struct {
@@ -178,7 +178,7 @@ typedef struct {
 /* `expr` with its first invariant replaced, or NULL. It is evaluated where `condition`, which may be NULL, holds. */
 static const Expr *replace_invariant(const InvariantSearch *search, const Expr *expr, const Expr *condition) {
   Arena *arena = search->prover->arena;
-  if (expr->rank > 0 || expr_is_random(condition))
+  if (expr->rank > 0 || expr_has_effect(condition))
     return NULL;
   if ((expr->kind == EXPR_LOAD || is_costly_call(expr)) && is_invariant(arena, expr, search->counters) &&
       (expr->kind == EXPR_CALL || construct_overwrites(search->prover, search->spine.items[0], search->part, expr)))

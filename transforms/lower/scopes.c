@@ -10,11 +10,28 @@
  * leaves that to the last iteration. */
 #include "transforms/lower/passes.h"
 
+#include <string.h>
+
 /* Who may read the value that a block leaves in the variable. */
 typedef enum { READERS_NONE, READERS_AFTER_LOOP, READERS_ANY } Readers;
 
 /* Statements in reverse order, as the walk meets them. */
 typedef LIST(const Stmt *) Reversed;
+
+static bool block_reduces(Block block, const Symbol *symbol) {
+  FOR_EACH (stmt, block)
+    if (loop_reduces(stmt, symbol) || block_reduces(stmt->body, symbol) || block_reduces(stmt->otherwise, symbol))
+      return true;
+  return false;
+}
+
+static bool block_names(Block block, const Symbol *symbol) {
+  return block_uses(block, symbol) || block_reduces(block, symbol);
+}
+
+static bool stmt_uses(const Stmt *stmt, const Symbol *symbol) {
+  return block_names((Block){&stmt, 1, 0}, symbol);
+}
 
 static Block in_order(Arena *arena, Reversed reversed, int from) {
   Block block = {0};
@@ -48,8 +65,8 @@ static Block split_block(Arena *arena, Block block, const Expr *variable, Reader
 /* NULL if the statement is a dead store. */
 static const Stmt *split_inside(Arena *arena, const Stmt *stmt, const Expr *variable, bool live) {
   if (stmt->kind == STMT_ASSIGN)
-    return live || stmt->target->symbol != variable->symbol || expr_is_random(stmt->value) ? stmt : NULL;
-  if (loop_reduces(stmt, variable->symbol) || stmt->body.count + stmt->otherwise.count == 0)
+    return live || stmt->target->symbol != variable->symbol || expr_has_effect(stmt->value) ? stmt : NULL;
+  if (loop_reduces(stmt, variable->symbol) || !stmt_uses(stmt, variable->symbol))
     return stmt;
   Readers readers = live ? READERS_ANY : READERS_NONE;
   if (stmt->kind == STMT_FOR) {
@@ -63,8 +80,7 @@ static const Stmt *split_inside(Arena *arena, const Stmt *stmt, const Expr *vari
 }
 
 static Block split_block(Arena *arena, Block block, const Expr *variable, Readers readers) {
-  if (!block_uses(block, variable->symbol))
-    return block;
+
   Reversed stmts = {0};
   int web = 0; /* where in `stmts` the current one starts */
   bool live = readers != READERS_NONE, read = false;
@@ -86,20 +102,36 @@ static Block split_block(Arena *arena, Block block, const Expr *variable, Reader
   return in_order(arena, stmts, 0);
 }
 
+/* Splits the variable's webs among the statements after its declaration. False if no use of it is left. Only the span
+ * that uses it is copied, so that a long block with many variables stays cheap. */
+static bool split_scope(Arena *arena, Reversed *stmts, const Symbol *symbol) {
+  int from = 0, to = stmts->count;
+  while (from < to && !stmt_uses(stmts->items[from], symbol))
+    from++;
+  while (from < to && !stmt_uses(stmts->items[to - 1], symbol))
+    to--;
+  Block span = in_order(arena, (Reversed){stmts->items, to, 0}, from);
+  span = split_block(arena, span, expr_read(arena, symbol), READERS_NONE);
+  int earlier = stmts->count - to, count = from + span.count + earlier;
+  while (stmts->count < count)
+    PUSH(arena, stmts, NULL);
+  stmts->count = count;
+  if (earlier > 0)
+    memmove(&stmts->items[from + span.count], &stmts->items[to], (size_t)earlier * sizeof(const Stmt *));
+  FOR_EACH (stmt, span)
+    stmts->items[from + span.count - 1 - stmt_index] = stmt;
+  return block_names(span, symbol);
+}
+
 Block narrow_scopes(Arena *arena, Block block) {
   Reversed stmts = {0};
   for (int i = block.count - 1; i >= 0; i--) {
     Stmt *stmt = CLONE(arena, Stmt, block.items[i]);
     stmt->body = narrow_scopes(arena, stmt->body);
     stmt->otherwise = narrow_scopes(arena, stmt->otherwise);
-    if (stmt->kind == STMT_VAR && stmt->symbol->extents.count == 0 && stmt->symbol->space == SPACE_DEFAULT) {
-      Block scope = split_block(arena, in_order(arena, stmts, 0), expr_read(arena, stmt->symbol), READERS_NONE);
-      for (stmts.count = 0; stmts.count < scope.count;)
-        PUSH(arena, &stmts, scope.items[scope.count - 1 - stmts.count]);
-      if (!block_uses(scope, stmt->symbol) && !expr_is_random(stmt->value))
-        continue;
-    }
-    PUSH(arena, &stmts, stmt);
+    bool scalar = stmt->kind == STMT_VAR && stmt->symbol->extents.count == 0 && stmt->symbol->space == SPACE_DEFAULT;
+    if (!scalar || split_scope(arena, &stmts, stmt->symbol) || expr_has_effect(stmt->value))
+      PUSH(arena, &stmts, stmt);
   }
   return in_order(arena, stmts, 0);
 }

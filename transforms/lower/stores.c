@@ -35,9 +35,9 @@ Fate block_fate(Block block, const Expr *location) {
   return FATE_KEPT;
 }
 
-/* Dropping a random() would change the numbers that later ones draw. */
-static bool is_plain_store(const Stmt *stmt) {
-  if (stmt->kind != STMT_ASSIGN || stmt->target->mask || expr_is_random(stmt->value))
+static bool is_plain_store(const Stmt *stmt, bool references_overlap) {
+  if (stmt->kind != STMT_ASSIGN || stmt->target->mask || expr_has_effect(stmt->value) ||
+      (references_overlap && stmt->target->symbol->kind == SYMBOL_REFERENCE))
     return false;
   FOR_EACH (subscript, stmt->target->operands)
     if (!expr_is_pure(subscript))
@@ -50,6 +50,7 @@ typedef struct {
   SymbolList read;    /* by the loop */
   SymbolList varying; /* between its iterations */
   SymbolList local;
+  bool references_overlap;
 } LastWriter;
 
 static const Expr *is_last_iteration(Arena *arena, const Stmt *loop) {
@@ -75,47 +76,42 @@ static bool keep_last_store(Rewriter *rewriter, const Stmt *stmt, Block *out) {
     PUSH(arena, &writer->varying, stmt->symbol);
   if (stmt->body.count + stmt->otherwise.count > 0 && !varies(writer, stmt->value) && !varies(writer, stmt->condition))
     return false;
-  if (is_plain_store(stmt) && stmt->target->operands.count == 0 &&
+  if (is_plain_store(stmt, writer->references_overlap) && stmt->target->operands.count == 0 &&
       !symbols_contain(writer->read, stmt->target->symbol) && !symbols_contain(writer->local, stmt->target->symbol))
     stmt = stmt_if(arena, is_last_iteration(arena, writer->loop), block_of(arena, stmt), (Block){0});
   PUSH(arena, out, stmt);
   return true;
 }
 
-static Block keep_last_stores(Arena *arena, const Stmt *loop) {
+static Block keep_last_stores(Arena *arena, const Stmt *loop, bool references_overlap) {
   if (loop->condition || loop->loop.runs == RUNS_ONCE || loop->loop.kind != LOOP_SERIAL || !expr_is_pure(loop->value))
     return loop->body;
   Effects effects = block_effects(arena, loop->body);
-  LastWriter writer = {.loop = loop, .read = effects.read, .local = effects.declared};
+  LastWriter writer = {
+      .loop = loop, .read = effects.read, .local = effects.declared, .references_overlap = references_overlap};
   PUSH(arena, &writer.varying, loop->symbol);
   return rewrite_block(&(Rewriter){.arena = arena, .stmt = keep_last_store, .context = &writer}, loop->body);
 }
 
-static Block remove_overwritten(Arena *arena, Block block) {
+static bool is_overwritten(Block block, int at, bool references_overlap) {
+  int following = block.count - at - 1;
+  Block rest = {block.items + at + 1, following < LOOKAHEAD ? following : LOOKAHEAD, 0};
+  return is_plain_store(block.items[at], references_overlap) &&
+         block_fate(rest, block.items[at]->target) == FATE_OVERWRITTEN;
+}
+
+Block remove_dead_stores(Arena *arena, Block block, bool references_overlap) {
   Block out = {0};
   FOR_EACH (stmt, block) {
-    int following = block.count - stmt_index - 1;
-    Block rest = {block.items + stmt_index + 1, following < LOOKAHEAD ? following : LOOKAHEAD, 0};
-    if (is_plain_store(stmt) && block_fate(rest, stmt->target) == FATE_OVERWRITTEN)
+    if (is_overwritten(block, stmt_index, references_overlap))
       continue;
     Stmt *copy = CLONE(arena, Stmt, stmt);
-    copy->body = remove_overwritten(arena, stmt->body);
-    copy->otherwise = remove_overwritten(arena, stmt->otherwise);
+    copy->body = remove_dead_stores(arena, stmt->body, references_overlap);
+    copy->otherwise = remove_dead_stores(arena, stmt->otherwise, references_overlap);
+    if (stmt->kind == STMT_FOR)
+      copy->body = keep_last_stores(arena, copy, references_overlap);
     if (stmt->kind != STMT_FOR || copy->body.count > 0)
       PUSH(arena, &out, copy);
   }
   return out;
-}
-
-static bool thin_loop(Rewriter *rewriter, const Stmt *stmt, Block *out) {
-  if (stmt->kind != STMT_FOR)
-    return false;
-  Stmt *loop = rewrite_children(rewriter, stmt);
-  loop->body = keep_last_stores(rewriter->arena, loop);
-  PUSH(rewriter->arena, out, loop);
-  return true;
-}
-
-Block remove_dead_stores(Arena *arena, Block block) {
-  return rewrite_block(&(Rewriter){.arena = arena, .stmt = thin_loop}, remove_overwritten(arena, block));
 }
