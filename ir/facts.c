@@ -138,6 +138,23 @@ static bool needs_both(Term term) {
   return (term.atom->op == OP_MIN) == (term.coefficient > 0);
 }
 
+/* Divides by the coefficients' common factor, which lets the constant round down. */
+static Linear tighten(Arena *arena, Linear margin) {
+  int64_t factor = 0;
+  FOR_EACH (term, margin.terms)
+    for (int64_t other = term.coefficient < 0 ? -term.coefficient : term.coefficient; other != 0;) {
+      int64_t rest = factor % other;
+      factor = other;
+      other = rest;
+    }
+  if (factor <= 1)
+    return margin;
+  Linear tight = {.constant = margin.constant / factor - (margin.constant % factor < 0)};
+  FOR_EACH (term, margin.terms)
+    PUSH(arena, &tight.terms, (Term){term.coefficient / factor, term.atom});
+  return tight;
+}
+
 static void assume(Facts *facts, Linear margin, int *alternatives) {
   FOR_EACH (term, margin.terms) {
     Linear part;
@@ -153,7 +170,7 @@ static void assume(Facts *facts, Linear margin, int *alternatives) {
       return;
     }
   }
-  facts->known = CLONE(facts->arena, Fact, (&(Fact){margin, facts->known}));
+  facts->known = CLONE(facts->arena, Fact, (&(Fact){tighten(facts->arena, margin), facts->known}));
 }
 
 static Facts assuming(Facts facts, Linear margin) {
@@ -221,23 +238,6 @@ Facts facts_given(Facts facts, const Expr *condition, bool value) {
   return facts;
 }
 
-/* Divides by the coefficients' common factor, which lets the constant round down. */
-static Linear tighten(Arena *arena, Linear margin) {
-  int64_t factor = 0;
-  FOR_EACH (term, margin.terms)
-    for (int64_t other = term.coefficient < 0 ? -term.coefficient : term.coefficient; other != 0;) {
-      int64_t rest = factor % other;
-      factor = other;
-      other = rest;
-    }
-  if (factor <= 1)
-    return margin;
-  Linear tight = {.constant = margin.constant / factor - (margin.constant % factor < 0)};
-  FOR_EACH (term, margin.terms)
-    PUSH(arena, &tight.terms, (Term){term.coefficient / factor, term.atom});
-  return tight;
-}
-
 /* The size of the atom's coefficient in the fact, if it has the term's sign; else 0. */
 static int64_t support(const Fact *fact, Term term) {
   FOR_EACH (other, fact->margin.terms)
@@ -257,10 +257,22 @@ static bool all_supported(const Fact *known, Linear margin) {
   return true;
 }
 
+static bool implies(const Fact *fact, Linear margin) {
+  if (fact->margin.terms.count != margin.terms.count || fact->margin.constant > margin.constant)
+    return false;
+  FOR_EACH (term, margin.terms)
+    if (support(fact, term) != (term.coefficient > 0 ? term.coefficient : -term.coefficient))
+      return false;
+  return true;
+}
+
 static bool prove(Arena *arena, const Fact *known, Linear margin, int *steps);
 
 /* Subtracts facts to cancel terms, newest fact first and each at most once. */
 static bool prove_by_elimination(Arena *arena, const Fact *known, Linear margin, int *steps) {
+  for (const Fact *fact = known; fact; fact = fact->next)
+    if (implies(fact, margin))
+      return true;
   if (!all_supported(known, margin))
     return false;
   for (const Fact *fact = known; fact && *steps > 0; fact = fact->next)

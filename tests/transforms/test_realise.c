@@ -1,3 +1,4 @@
+#include "ir/interpret.h"
 #include "ir/random.h"
 #include "ir/syntax.h"
 #include "ir/verify.h"
@@ -91,6 +92,13 @@ static Census steady_loop(Arena *arena, const Function *function, int loops) {
   test_fail("expected a steady loop among %d in\n%s", loops, print_function(arena, function));
 }
 
+static void assert_no_branch_in_inner_loops(Arena *arena, const Function *function) {
+  Survey survey = {.arena = arena};
+  visit_block(&(Visitor){.stmt = survey_stmt, .context = &survey}, function->body);
+  FOR_EACH (census, survey.loops)
+    assert_int_equal(census.branches, 0);
+}
+
 static void test_a_register_tile_has_one_full_and_one_edge_version(void **state) {
   const Function *function =
       realised(*state, SHAPES,
@@ -105,6 +113,7 @@ static void test_a_register_tile_has_one_full_and_one_edge_version(void **state)
   Census steady = steady_loop(*state, function, 2);
   assert_int_equal(steady.assignments, 12);
   assert_int_equal(steady.vectors, 12);
+  assert_no_branch_in_inner_loops(*state, function);
 }
 
 static void test_a_diagonal_tile_is_an_edge(void **state) {
@@ -118,6 +127,7 @@ static void test_a_diagonal_tile_is_an_edge(void **state) {
                                       "      for p in 0 .. 3 { c = fma(A[3 * is + r][p], A[4 * js + l][p], c) };"
                                       "      C[3 * is + r][4 * js + l] = c }}}}}}}");
   assert_contains(print_function(*state, function), "else");
+  assert_no_branch_in_inner_loops(*state, function);
 }
 
 static void test_a_widened_inner_loop_gets_a_steady_state(void **state) {
@@ -333,6 +343,43 @@ static void test_random_guards_on_random_lanes(void **state) {
   }
 }
 
+/* The traced reads show that lanes beyond an edge read nothing new, even where the array goes on. */
+static void mark_element(void *seen, const Stmt *stmt, const Symbol *symbol, int64_t element, bool write) {
+  (void)stmt;
+  ((bool(*)[2][1024])seen)[symbol->name[0] - 'A'][write][element] = true;
+}
+
+static void assert_same_elements_touched(Arena *arena, const Function *kernel, const Function *result) {
+  bool seen[2][3][2][1024] = {0};
+  Diagnostic diagnostic;
+  for (int i = 0; i < 2; i++) {
+    InterpretOptions options = {.trace = mark_element, .context = seen[i]};
+    assert_ok(interpret(i ? result : kernel, arguments_from(arena, kernel, "m=11,n=14"), &options, &diagnostic),
+              &diagnostic);
+  }
+  assert_memory_equal(seen[0], seen[1], sizeof(seen[0]));
+}
+
+static void test_random_register_tiles(void **state) {
+  Arena *arena = *state;
+  uint64_t seed = 11;
+  for (int trial = 0; trial < 300; trial++) {
+    const char *rows = random_strips(arena, &seed, "i", "m", "jam");
+    const char *columns = "for s in 0 .. floor_divide(n + 3, 4) { for u in 0 .. 2 jam { for l in 0 .. 2 vector {"
+                          "let j = 4 * s + 2 * u + l; if j < n {";
+    if (trial % 2)
+      columns = arena_format(arena, "%s if true {", random_strips(arena, &seed, "j", "n", "jam"));
+    const char *first = random_guard(arena, &seed), *second = random_guard(arena, &seed);
+    const char *text = arena_format(arena,
+                                    "kernel k(m: i64, n: i64, in A: i32[m][2], in B: i32[2][n], inout C: i32[m][n]) {"
+                                    "%s %s if %s && %s { var t: i32 = C[i][j];"
+                                    "for p in 0 .. 2 { t += A[i][p] * B[p][j] }; C[i][j] = t } }}}} }}} }",
+                                    rows, columns, first, second);
+    const Function *kernel = scheduled_from(arena, text);
+    assert_same_elements_touched(arena, kernel, realised(arena, SHAPES, text));
+  }
+}
+
 static void test_refusals(void **state) {
   assert_refused(*state, "smaller unroll factors",
                  "kernel k(inout a: f64[1]) { for i in 0 .. 512 unroll { for j in 0 .. 512 unroll { a[0] += 1.0 }}}");
@@ -362,6 +409,7 @@ int main(void) {
       ARENA_TEST(test_lane_partials_live_in_registers),
       ARENA_TEST(test_nested_reductions_in_a_parallel_loop_do_not_race),
       ARENA_TEST(test_random_guards_on_random_lanes),
+      ARENA_TEST(test_random_register_tiles),
       ARENA_TEST(test_refusals),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

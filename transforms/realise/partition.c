@@ -79,15 +79,18 @@ static Block version_tile(Place place, const Stmt *loop) {
   Block full = partition_inside(inside, false, loop, steady_block(arena, steady, true, loop->body));
   if (!steady.test)
     return full;
-  return block_of(arena, stmt_if(arena, steady.test, full, partition_inside(place, true, loop, loop->body)));
+  return block_of(arena, stmt_if(arena, steady.test, full, partition_block(place, true, block_of(arena, loop))));
 }
 
 static Block partition_loop(Place place, bool edge, const Stmt *loop) {
   if (can_split(loop))
     return split_loop(place, edge, loop);
-  if (is_lane_loop(loop) && !edge && !stmt_has(loop, is_collective))
+  bool is_tile = is_lane_loop(loop) && !stmt_has(loop, is_collective);
+  if (is_tile && !edge)
     return version_tile(place, loop);
-  return partition_inside(place, edge, loop, loop->body);
+  Block inside = partition_inside(place, edge, loop, loop->body);
+  return is_tile && is_lockstep_loop(loop) && place.lanes.count == 0 ? speculate_tile(place.facts, inside.items[0])
+                                                                     : inside;
 }
 
 static Block partition_block(Place place, bool edge, Block block) {

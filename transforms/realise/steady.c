@@ -1,5 +1,7 @@
 #include "transforms/realise/steady.h"
 
+#include "transforms/realise/tile.h"
+
 static Interval lane_interval(Arena *arena, const Stmt *loop) {
   return (Interval){loop->symbol, expr_index(arena, 0), expr_index(arena, lane_count(loop) - 1)};
 }
@@ -50,30 +52,38 @@ typedef struct {
   const Expr *margin; /* at least 0 where it goes this way in every lane; NULL if that cannot be said */
   const Expr *value;
   int length; /* see run_length */
+  bool rare;  /* it lasts for an iteration or two of a longer loop, if at all */
 } Outcome;
 
-enum { LENGTH_NEVER, LENGTH_UNBOUNDED = 4 };
+enum { LENGTH_NEVER, LENGTH_BRIEF, LENGTH_UNBOUNDED = 4 };
 
-/* For how many iterations of the innermost loop that it names the margin can hold, as a rank from LENGTH_NEVER up. */
-static int run_length(const Search *search, const Expr *margin) {
+/* How far the facts let the counter be from the start of its loop, or from the end, as a rank from LENGTH_BRIEF up. */
+static int run_length(Facts facts, const Stmt *loop, bool from_start) {
   static const int64_t limits[LENGTH_UNBOUNDED] = {0, 2, 8, 64};
-  Arena *arena = search->assumed.arena;
-  if (facts_prove(search->assumed, margin_negate(arena, linear_of(arena, margin))))
-    return LENGTH_NEVER;
-  const Stmt *loop = NULL;
-  FOR_EACH (candidate, search->place.loops)
-    if (expr_uses(margin, candidate->symbol))
-      loop = candidate;
-  int64_t slope;
-  if (!loop || !linear_split(arena, margin, loop->symbol, &slope, NULL))
-    return LENGTH_UNBOUNDED;
-  Facts facts = facts_given(search->assumed, expr_binary(arena, OP_GREATER_EQUAL, margin, expr_index(arena, 0)), true);
-  const Expr *counter = expr_read(arena, loop->symbol), *const *range = loop->value->operands.items;
+  const Expr *counter = expr_read(facts.arena, loop->symbol), *const *range = loop->value->operands.items;
   int length = LENGTH_UNBOUNDED;
-  while (length > 1 && (slope < 0 ? facts_order(facts, counter, 1 - limits[length - 1], range[RANGE_LO])
-                                  : facts_order(facts, range[RANGE_HI], -limits[length - 1], counter)))
+  while (length > LENGTH_BRIEF && (from_start ? facts_order(facts, counter, 1 - limits[length - 1], range[RANGE_LO])
+                                              : facts_order(facts, range[RANGE_HI], -limits[length - 1], counter)))
     length--;
   return length;
+}
+
+/* Measures an outcome in iterations of the innermost loop that it names. */
+static Outcome measured(const Search *search, Outcome way) {
+  Arena *arena = search->assumed.arena;
+  Linear margin = linear_of(arena, way.margin);
+  const Stmt *loop = NULL;
+  FOR_EACH (candidate, search->place.loops)
+    if (expr_uses(way.margin, candidate->symbol))
+      loop = candidate;
+  int64_t slope = loop ? margin_slope(margin, loop->symbol) : 0;
+  if (facts_prove(search->assumed, margin_negate(arena, margin)))
+    return way;
+  way.length = LENGTH_UNBOUNDED;
+  if (slope != 0)
+    way.length = run_length(facts_given(search->assumed, margin_holds(arena, margin), true), loop, slope < 0);
+  way.rare = way.length == LENGTH_BRIEF && run_length(search->assumed, loop, slope < 0) > LENGTH_BRIEF;
+  return way;
 }
 
 static Outcome outcome(const Search *search, Linear margin, const Expr *value) {
@@ -81,52 +91,40 @@ static Outcome outcome(const Search *search, Linear margin, const Expr *value) {
   const Expr *least = expr_bound(arena, linear_expr(arena, margin), search->place.lanes, BOUND_LOWER);
   int64_t slope;
   if (!least || (search->split && !linear_split(arena, least, search->split, &slope, NULL)))
-    return (Outcome){0};
-  least = simplify_index(arena, least);
-  return (Outcome){least, value, run_length(search, least)};
-}
-
-static const Expr *holds(Arena *arena, Outcome way) {
-  return expr_binary(arena, OP_GREATER_EQUAL, way.margin, expr_index(arena, 0));
+    return (Outcome){.rare = true};
+  return measured(search, (Outcome){simplify_index(arena, least), value, LENGTH_NEVER, .rare = true});
 }
 
 static void decide(Search *search, const Expr *guard, Outcome way) {
   Arena *arena = search->assumed.arena;
   Steady *steady = &search->steady;
-  int64_t slope = 0;
-  const Expr *rest;
   if (way.length == LENGTH_NEVER)
     return;
-  if (search->split)
-    linear_split(arena, way.margin, search->split, &slope, &rest);
+  Linear margin = linear_of(arena, way.margin);
+  int64_t slope = margin_slope(margin, search->split);
   if (slope == 0 && !search->may_test)
     return;
   PUSH(arena, &steady->decisions, (Decision){guard, way.value, .tested = slope == 0});
   Facts *facts = slope == 0 ? &search->tested : &search->ranged;
-  if (facts_prove(*facts, linear_of(arena, way.margin)))
+  if (facts_prove(*facts, margin))
     return;
-  *facts = facts_given(*facts, holds(arena, way), true);
-  search->assumed = facts_given(search->assumed, holds(arena, way), true);
-  if (slope == 0) {
-    steady->test = expr_join(arena, OP_AND, steady->test, holds(arena, way));
-    return;
-  }
-  const Expr *divisor = expr_index(arena, slope < 0 ? -slope : slope);
-  if (slope < 0) {
-    const Expr *end = expr_binary(arena, OP_FLOOR_DIVIDE, expr_binary(arena, OP_ADD, rest, divisor), divisor);
-    steady->hi = expr_join(arena, OP_MIN, steady->hi, end);
-  } else {
-    const Expr *dividend = expr_binary(arena, OP_SUBTRACT, expr_index(arena, slope - 1), rest);
-    steady->lo = expr_join(arena, OP_MAX, steady->lo, expr_binary(arena, OP_FLOOR_DIVIDE, dividend, divisor));
+  const Expr *holds = margin_holds(arena, margin);
+  *facts = facts_given(*facts, holds, true);
+  search->assumed = facts_given(search->assumed, holds, true);
+  if (slope == 0)
+    steady->test = expr_join(arena, OP_AND, steady->test, holds);
+  else if (slope > 0)
+    steady->lo = expr_join(arena, OP_MAX, steady->lo, margin_limit(arena, margin, search->split));
+  else {
+    margin.constant -= slope; /* the end is one past the last */
+    steady->hi = expr_join(arena, OP_MIN, steady->hi, margin_limit(arena, margin, search->split));
   }
 }
 
 /* The longer way wins. Between equals, only a guard with nothing on its other side is worth deciding. */
 static void choose(Search *search, const Expr *guard, Outcome first, Outcome second, bool prefer_first) {
-  if (first.length > second.length || (first.length == second.length && prefer_first))
-    decide(search, guard, first);
-  else if (second.length > first.length)
-    decide(search, guard, second);
+  if (first.length != second.length || prefer_first)
+    decide(search, guard, first.length >= second.length ? first : second);
 }
 
 static bool is_candidate(const Search *search, const Expr *expr) {
@@ -145,8 +143,12 @@ static void consider(Search *search, const Expr *expr, bool skips_work) {
   Linear rise = linear_add(arena, linear_of(arena, right), -1, linear_of(arena, left)), margin;
   Linear fall = linear_add(arena, (Linear){0}, -1, rise);
   if (facts_margin(search->place.facts, expr, &margin)) {
-    choose(search, expr, outcome(search, margin, expr_bool(arena, true)),
-           outcome(search, margin_negate(arena, margin), expr_bool(arena, false)), skips_work);
+    Outcome holds = outcome(search, margin, expr_bool(arena, true));
+    /* A length is only an upper bound, so it takes good evidence to bet on the side that does no work. */
+    if (skips_work && !holds.rare)
+      decide(search, expr, holds);
+    else
+      choose(search, expr, holds, outcome(search, margin_negate(arena, margin), expr_bool(arena, false)), skips_work);
   } else if (expr->op == OP_MIN || expr->op == OP_MAX) {
     bool least = expr->op == OP_MIN;
     choose(search, expr, outcome(search, least ? rise : fall, left), outcome(search, least ? fall : rise, right),
