@@ -3,13 +3,18 @@
 
 #include "ir/arguments.h"
 
+/* What generated code may use. Within an architecture, each holds those before it. */
+typedef enum { ISA_SSE2, ISA_SSE4, ISA_AVX, ISA_AVX2, ISA_AVX512, ISA_AVX512_VNNI, ISA_NEON } InstructionSet;
+
 typedef struct {
   const char *name; /* LLVM's */
   int vector_bytes, vector_registers;
   bool has_masks; /* masked loads and stores cost no more than plain ones */
+  InstructionSet instructions;
+  bool is_amd;
 } Cpu;
 
-/* NULL names the host. Fails on a name that LLVM does not know. */
+/* NULL names the host. Fails on a name that is not in the table of cpu.c. */
 bool cpu_describe(Arena *arena, const char *name, Cpu *cpu, Diagnostic *diagnostic);
 
 typedef struct Compiled Compiled;

@@ -4,6 +4,7 @@
 #include "backends/backend.h"
 
 #include <llvm-c/Core.h>
+#include <llvm-c/Error.h>
 #include <llvm-c/TargetMachine.h>
 
 typedef struct Lowering Lowering;
@@ -13,6 +14,8 @@ typedef LIST(LLVMValueRef) ValueList;
 typedef struct {
   /* Sees every statement first, and returns true if it has lowered it. */
   bool (*statement)(Lowering *lowering, const Stmt *stmt);
+  /* Sees every expression first. NULL asks for the default. */
+  LLVMValueRef (*expression)(Lowering *lowering, const Expr *expr);
   /* Sees every operation whose operands are evaluated first (all but a scalar && || ?:). NULL asks for the default. */
   LLVMValueRef (*operation)(Lowering *lowering, const Expr *expr, LLVMValueRef *operands);
   /* The alignment in bytes of a contiguous vector access. The default is its element's. */
@@ -71,6 +74,8 @@ bool unit_optimise(Unit *unit, const char *passes);
 bool unit_link(Unit *unit, Unit *sibling);
 /* `form` is OUTPUT_OBJECT, OUTPUT_ASSEMBLY or OUTPUT_LLVM. A NUL follows the bytes. */
 bool unit_emit(Unit *unit, OutputForm form, Bytes *bytes);
+/* Whether it uses a library function whose name starts so. */
+bool unit_calls(const Unit *unit, const char *prefix);
 /* Fails with the text of an LLVM error, if there is one. */
 bool llvm_succeeded(LLVMErrorRef error, Diagnostic *diagnostic);
 
@@ -86,6 +91,7 @@ Binding lowering_find(Lowering *lowering, const Symbol *symbol);
 /* Releases and forgets all bindings but the first `count`. */
 void lowering_unbind(Lowering *lowering, int count);
 
+LLVMTypeRef unit_type(const Unit *unit, Type type);
 LLVMTypeRef llvm_type(const Lowering *lowering, Type type);        /* in registers, where a bool is an i1 */
 LLVMTypeRef llvm_stored_type(const Lowering *lowering, Type type); /* in arrays, where it is an i8 */
 LLVMTypeRef llvm_pointer(const Lowering *lowering);
@@ -95,7 +101,9 @@ bool llvm_is_integer(LLVMValueRef value, int64_t *integer); /* whether it is a s
 /* One of LLVM's own attributes, on a function or a call. Parameters count from 1. */
 void llvm_attribute(LLVMValueRef function, LLVMAttributeIndex index, const char *name, uint64_t value);
 void llvm_string_attribute(LLVMValueRef function, const char *name, const char *value);
-/* The module's internal global of that name, which starts as zeros. */
+void llvm_name(LLVMValueRef value, const char *name);
+const char *llvm_name_of(LLVMValueRef value);
+/* The module's global of that name, which starts as zeros. Units that are linked share it. */
 LLVMValueRef llvm_global(const Lowering *lowering, const char *name, LLVMTypeRef type);
 
 LLVMValueRef emit_alloca(Lowering *lowering, LLVMTypeRef type, const char *name); /* in the entry block */
@@ -105,20 +113,46 @@ LLVMValueRef emit_external(Lowering *lowering, const char *name, LLVMTypeRef res
                            int count);
 /* Calls an intrinsic that is overloaded on the type of its first argument, or takes none. */
 LLVMValueRef emit_intrinsic(Lowering *lowering, const char *name, LLVMValueRef *arguments, int count);
+/* One whose declaration is chosen by several types. */
+LLVMValueRef llvm_intrinsic(const Lowering *lowering, const char *name, LLVMTypeRef *types, int count);
+LLVMValueRef emit_select(Lowering *lowering, LLVMValueRef condition, LLVMValueRef chosen, LLVMValueRef otherwise);
 LLVMValueRef emit_splat(Lowering *lowering, LLVMValueRef scalar, int lanes);
 /* Lane l of the result is lane picks[l] of `first` followed by `second`, which may be NULL. */
 LLVMValueRef emit_shuffle(Lowering *lowering, LLVMValueRef first, LLVMValueRef second, const int *picks, int lanes);
 LLVMValueRef emit_offset(Lowering *lowering, LLVMValueRef address, LLVMValueRef bytes);
 
-/* expression.c and memory.c */
+/* expression.c, math.c and memory.c */
 
 LLVMValueRef lower_expr(Lowering *lowering, const Expr *expr);
+/* An operation from OP_FMA to OP_RANDOM. */
+LLVMValueRef lower_math(Lowering *lowering, const Expr *expr, LLVMValueRef *operands);
+/* Lets LLVM round a floating-point instruction in other ways, if the function's mode does. Returns it. */
+LLVMValueRef emit_relaxed(Lowering *lowering, LLVMValueRef value);
+/* Sees an i64 scalar or vector as base + lane * stride, without evaluating it. False if it has no such form. */
+bool lowering_ramp(Lowering *lowering, const Expr *expr, const Expr **base, const Expr **stride);
+/* The vector 0, stride, 2 * stride, ... */
+LLVMValueRef emit_steps(Lowering *lowering, Type type, LLVMValueRef stride);
 LLVMValueRef lower_load(Lowering *lowering, const Expr *access);
 void lower_store(Lowering *lowering, const Expr *access, LLVMValueRef value);
 /* The address of one element, given an i64 for each extent. */
 LLVMValueRef lower_address(Lowering *lowering, const Symbol *symbol, const LLVMValueRef *subscripts);
+
+/* variable.c */
+
 /* An array's size in bytes. It saturates, at a size that cannot be allocated. */
 LLVMValueRef lower_bytes(Lowering *lowering, Scalar scalar, ExprList extents);
+/* The product of two sizes, which saturates in the same way. */
+LLVMValueRef emit_size_product(Lowering *lowering, LLVMValueRef a, LLVMValueRef b);
+/* Declares a variable, and gives it its first value. */
+void lower_variable(Lowering *lowering, const Stmt *stmt);
+void lower_scalar_variable(Lowering *lowering, const Symbol *symbol, LLVMValueRef value);
+
+/* Gets the scratch block and binds the arrays in it, or jumps to `failed`. Returns NULL if there are none. */
+LLVMValueRef scratch_acquire(Lowering *lowering, LLVMBasicBlockRef failed);
+void scratch_release(Lowering *lowering, LLVMValueRef block);
+/* Defines the function that frees the block kept between calls. NULL if the unit keeps none. */
+LLVMValueRef scratch_destructor(Unit *unit);
+#define DESTRUCTOR_NAME "nestune.destructor"
 
 /* control.c: structured control becomes a CFG. */
 
@@ -153,15 +187,28 @@ typedef struct {
 } Capture;
 typedef LIST(Capture) CaptureList;
 
-/* What the statement uses from outside, with what its arrays' extents name, in order of first use. */
+/* What the statement uses from outside, with what its arrays' extents name, in a fixed order. */
 CaptureList outline_captures(Lowering *caller, const Stmt *stmt);
+/* Takes the symbol as it is bound now. */
+void outline_capture(Lowering *caller, CaptureList *captures, const Symbol *symbol);
 /* The values to pass: `leading`, then those of the captures that take a parameter. */
 ValueList outline_arguments(Lowering *caller, ValueList leading, CaptureList captures);
 /* Starts an internal void function in `unit` that takes those arguments, and binds the captures in it. It has the
  * caller's hooks. Addresses are noalias unless references may overlap. */
 Lowering *outline_begin(Lowering *caller, Unit *unit, const char *name, ValueList leading, CaptureList captures);
 
+/* parallel.c */
+
+/* Values that a version works out on entry: threads(), and the distance between two threads' slices of scratch. */
+extern const Symbol threads_symbol, slice_symbol;
+
+LLVMValueRef lower_threads(Lowering *lowering);
+void lower_parallel(Lowering *lowering, const Stmt *loop, Iterations iterations);
+
 /* version.c */
+
+#define RANDOM_STATE_NAME "nestune.random"
+#define KEEPER_PREFIX "nestune.keep." /* of globals that only keep a declaration alive while passes run */
 
 typedef struct {
   const char *name;
@@ -170,6 +217,12 @@ typedef struct {
   bool last; /* nothing could run in its place, so it never declines */
 } VersionOptions;
 
-/* Defines `i1 name(parameters)`, with external linkage, and optimises the unit. References are pointers. The function
- * returns false if it ran nothing. */
+/* `result (parameters)`. References are pointers. */
+LLVMTypeRef version_type(const Unit *unit, const Function *function, LLVMTypeRef result);
+/* Starts an external function of that type, with the parameters bound. */
+Lowering *version_begin(Unit *unit, const Function *function, const char *name, LLVMTypeRef result);
+/* Defines `i1 name(parameters)`, with external linkage, and optimises the unit. The function returns false if it ran
+ * nothing. */
 bool lower_version(Unit *unit, const Function *function, VersionOptions options);
+/* The same, with whatever hooks the function needs. */
+bool compile_version(Unit *unit, const Function *function, VersionOptions options);

@@ -1,0 +1,283 @@
+/* Addresses, loads and stores. */
+#include "backends/llvm/lowering.h"
+
+/* Up to this stride, moving whole vectors and shuffling beats moving each lane. */
+enum { MAX_DENSE_STRIDE = 4 };
+
+/* The elements that an access touches. */
+typedef struct {
+  const Expr *expr;
+  Binding array;
+  int lanes;
+  LLVMTypeRef element, vector; /* as stored */
+  LLVMValueRef offset;         /* in elements: of the first lane, or of each if there is no stride */
+  LLVMValueRef stride;
+  int64_t literal_stride; /* 0 if it is not a constant */
+  LLVMValueRef mask;      /* may be NULL */
+} Access;
+
+static bool is_zero(LLVMValueRef value) {
+  return LLVMIsConstant(value) && LLVMIsNull(value);
+}
+
+/* Row-major. Subscripts may leave their rows, as those of flat C arrays do. `exact` says that nothing wraps. */
+static LLVMValueRef flatten(Lowering *lowering, const Symbol *symbol, const LLVMValueRef *subscripts, int lanes,
+                            bool exact) {
+  LLVMBuilderRef builder = lowering->builder;
+  LLVMValueRef offset = llvm_integer(lowering, (Type){SCALAR_I64, lanes}, 0);
+  FOR_EACH (extent, symbol->extents) {
+    LLVMValueRef subscript = subscripts[extent_index];
+    if (is_zero(offset)) {
+      offset = subscript;
+      continue;
+    }
+    LLVMValueRef length = emit_splat(lowering, lower_expr(lowering, extent), lanes);
+    offset = (exact ? LLVMBuildNSWMul : LLVMBuildMul)(builder, offset, length, "");
+    offset = (exact ? LLVMBuildNSWAdd : LLVMBuildAdd)(builder, offset, subscript, "");
+  }
+  return offset;
+}
+
+LLVMValueRef lower_address(Lowering *lowering, const Symbol *symbol, const LLVMValueRef *subscripts) {
+  LLVMValueRef base = lowering_find(lowering, symbol).value;
+  if (!symbol->extents.count)
+    return base;
+  LLVMValueRef offset = flatten(lowering, symbol, subscripts, 1, true);
+  return LLVMBuildInBoundsGEP2(lowering->builder, llvm_stored_type(lowering, symbol->type), base, &offset, 1, "");
+}
+
+static Access locate(Lowering *lowering, const Expr *expr) {
+  Access access = {.expr = expr,
+                   .array = lowering_find(lowering, expr->symbol),
+                   .lanes = expr->type.lanes,
+                   .element = llvm_stored_type(lowering, expr->symbol->type),
+                   .vector = llvm_stored_type(lowering, expr->type)};
+  const Expr *bases[MAX_RANK], *strides[MAX_RANK];
+  bool affine = true;
+  FOR_EACH (subscript, expr->operands)
+    affine = affine && lowering_ramp(lowering, subscript, &bases[subscript_index], &strides[subscript_index]);
+  LLVMValueRef starts[MAX_RANK], steps[MAX_RANK];
+  for (int i = 0; i < expr->operands.count; i++) {
+    const Expr *subscript = expr->operands.items[i];
+    starts[i] = lower_expr(lowering, affine ? bases[i] : subscript);
+    if (affine)
+      steps[i] = lower_expr(lowering, strides[i]);
+    else if (subscript->type.lanes == 1)
+      starts[i] = emit_splat(lowering, starts[i], access.lanes);
+  }
+  access.offset = flatten(lowering, expr->symbol, starts, affine ? 1 : access.lanes, !expr->mask);
+  if (affine) {
+    access.stride = flatten(lowering, expr->symbol, steps, 1, false);
+    llvm_is_integer(access.stride, &access.literal_stride);
+  }
+  access.mask = expr->mask ? lower_expr(lowering, expr->mask) : NULL;
+  return access;
+}
+
+/* The address `distance` elements on from the access's offset. A lane that is masked off may lie anywhere. */
+static LLVMValueRef address_at(Lowering *lowering, const Access *access, LLVMValueRef distance) {
+  __typeof__(LLVMBuildGEP2) *step = access->mask ? LLVMBuildGEP2 : LLVMBuildInBoundsGEP2;
+  LLVMValueRef offset = access->offset;
+  LLVMValueRef address = step(lowering->builder, access->element, access->array.value, &offset, 1, "");
+  return distance && !is_zero(distance) ? step(lowering->builder, access->element, address, &distance, 1, "") : address;
+}
+
+static LLVMValueRef lane_address(Lowering *lowering, const Access *access, int lane) {
+  LLVMValueRef distance = lane ? LLVMBuildMul(lowering->builder, access->stride, llvm_index(lowering, lane), "") : NULL;
+  return address_at(lowering, access, distance);
+}
+
+static LLVMValueRef every_address(Lowering *lowering, const Access *access) {
+  Type type = {SCALAR_I64, access->lanes};
+  return address_at(lowering, access, access->stride ? emit_steps(lowering, type, access->stride) : NULL);
+}
+
+static int alignment_of(Lowering *lowering, const Access *access) {
+  if (access->literal_stride == 1 && lowering->hooks.alignment)
+    return lowering->hooks.alignment(lowering, access->expr);
+  return scalar_bytes(access->expr->type.scalar);
+}
+
+static LLVMValueRef aligned(LLVMValueRef instruction, int alignment) {
+  LLVMSetAlignment(instruction, (unsigned)alignment);
+  return instruction;
+}
+
+/* A masked load or gather if `value` is NULL, else a store or scatter. */
+static LLVMValueRef move_masked(Lowering *lowering, const Access *access, LLVMValueRef address, LLVMValueRef mask,
+                                LLVMValueRef value) {
+  static const char *const names[2][2] = {{"llvm.masked.load", "llvm.masked.gather"},
+                                          {"llvm.masked.store", "llvm.masked.scatter"}};
+  if (!mask)
+    mask = llvm_integer(lowering, (Type){SCALAR_BOOL, access->lanes}, 1);
+  LLVMTypeRef types[] = {LLVMVectorType(access->element, LLVMGetVectorSize(LLVMTypeOf(mask))), LLVMTypeOf(address)};
+  bool scattered = LLVMGetTypeKind(types[1]) == LLVMVectorTypeKind;
+  LLVMValueRef function = llvm_intrinsic(lowering, names[value != NULL][scattered], types, 2), arguments[4];
+  int alignment = alignment_of(lowering, access), count = 0;
+  bool takes_alignment = LLVMCountParams(function) == 4; /* it is an attribute from LLVM 22 on */
+  if (value)
+    arguments[count++] = value;
+  arguments[count++] = address;
+  if (takes_alignment)
+    arguments[count++] = llvm_integer(lowering, SCALAR_TYPE(SCALAR_I32), alignment);
+  arguments[count++] = mask;
+  if (!value)
+    arguments[count] = LLVMConstNull(types[0]);
+  LLVMValueRef call = emit_call(lowering, function, arguments);
+  if (!takes_alignment)
+    llvm_attribute(call, value ? 2 : 1, "align", (uint64_t)alignment);
+  return call;
+}
+
+/* Lane l of the result is lane first + l * stride. */
+static LLVMValueRef pick(Lowering *lowering, LLVMValueRef vector, int lanes, int first, int stride) {
+  int picks[MAX_LANES];
+  for (int lane = 0; lane < lanes; lane++)
+    picks[lane] = first + lane * stride;
+  return first == 0 && stride == 1 ? vector : emit_shuffle(lowering, vector, NULL, picks, lanes);
+}
+
+/* Puts zeros between the lanes, so that they lie `stride` apart. */
+static LLVMValueRef spread(Lowering *lowering, LLVMValueRef vector, int lanes, int stride) {
+  int picks[MAX_LANES * MAX_DENSE_STRIDE];
+  for (int i = 0; i < lanes * stride; i++)
+    picks[i] = i % stride ? lanes : i / stride;
+  return stride == 1 ? vector
+                     : emit_shuffle(lowering, vector, LLVMConstNull(LLVMTypeOf(vector)), picks, lanes * stride);
+}
+
+static LLVMValueRef reversed(Lowering *lowering, LLVMValueRef vector, int lanes) {
+  return vector ? pick(lowering, vector, lanes, lanes - 1, -1) : NULL;
+}
+
+/* Turns a descending access into the ascending one over the same elements, if it is one. */
+static bool ascend(Lowering *lowering, Access *access) {
+  if (access->literal_stride >= 0 || access->literal_stride < -MAX_DENSE_STRIDE)
+    return false;
+  LLVMValueRef span = llvm_index(lowering, access->literal_stride * (access->lanes - 1));
+  access->offset = LLVMBuildAdd(lowering->builder, access->offset, span, "");
+  access->literal_stride = -access->literal_stride;
+  access->stride = llvm_index(lowering, access->literal_stride);
+  access->mask = reversed(lowering, access->mask, access->lanes);
+  return true;
+}
+
+/* Whether all its lanes lie side by side in an array that no other thread sees. A masked move would keep that array out
+ * of registers. */
+static bool is_private(const Access *access) {
+  int64_t offset;
+  return access->literal_stride == 1 && llvm_is_integer(access->offset, &offset) && offset >= 0 &&
+         offset <= access->array.stack_elements - access->lanes;
+}
+
+static bool is_dense(const Lowering *lowering, const Access *access) {
+  return access->literal_stride == 1 ||
+         (lowering->unit->cpu && access->literal_stride > 1 && access->literal_stride <= MAX_DENSE_STRIDE);
+}
+
+static LLVMValueRef load_vector(Lowering *lowering, const Access *access, int64_t distance) {
+  LLVMValueRef address = address_at(lowering, access, llvm_index(lowering, distance));
+  return aligned(LLVMBuildLoad2(lowering->builder, access->vector, address, ""), alignment_of(lowering, access));
+}
+
+/* Loads whole vectors that cover the lanes. The last is moved back, so as to end at the last lane. */
+static LLVMValueRef load_dense(Lowering *lowering, const Access *access) {
+  int lanes = access->lanes, stride = (int)access->literal_stride, span = (lanes - 1) * stride + 1, picks[MAX_LANES];
+  LLVMValueRef result = load_vector(lowering, access, 0);
+  for (int covered = lanes; covered < span; covered += lanes) {
+    int start = covered + lanes <= span ? covered : span - lanes;
+    for (int lane = 0; lane < lanes; lane++) {
+      int position = lane * stride, earlier = covered == lanes && position < lanes ? position : lane;
+      picks[lane] = position >= covered && position < start + lanes ? lanes + position - start : earlier;
+    }
+    result = emit_shuffle(lowering, result, load_vector(lowering, access, start), picks, lanes);
+  }
+  return result;
+}
+
+static LLVMValueRef load_lanes(Lowering *lowering, const Access *access) {
+  LLVMValueRef result = LLVMGetPoison(access->vector);
+  for (int lane = 0; lane < access->lanes; lane++) {
+    LLVMValueRef value = LLVMBuildLoad2(lowering->builder, access->element, lane_address(lowering, access, lane), "");
+    result = LLVMBuildInsertElement(lowering->builder, result, value, llvm_index(lowering, lane), "");
+  }
+  return result;
+}
+
+static LLVMValueRef load_ascending(Lowering *lowering, const Access *access) {
+  int stride = (int)access->literal_stride;
+  if (access->mask && is_private(access))
+    return emit_select(lowering, access->mask, load_vector(lowering, access, 0), LLVMConstNull(access->vector));
+  if (access->mask && is_dense(lowering, access)) {
+    LLVMValueRef mask = spread(lowering, access->mask, access->lanes, stride);
+    LLVMValueRef wide = move_masked(lowering, access, address_at(lowering, access, NULL), mask, NULL);
+    return pick(lowering, wide, access->lanes, 0, stride);
+  }
+  if (access->mask || !access->stride)
+    return move_masked(lowering, access, every_address(lowering, access), access->mask, NULL);
+  return is_dense(lowering, access) ? load_dense(lowering, access) : load_lanes(lowering, access);
+}
+
+static void store_ascending(Lowering *lowering, const Access *access, LLVMValueRef value) {
+  LLVMBuilderRef builder = lowering->builder;
+  int stride = (int)access->literal_stride, lanes = access->lanes;
+  if (access->literal_stride == 1 && (!access->mask || is_private(access))) {
+    if (access->mask)
+      value = emit_select(lowering, access->mask, value, load_vector(lowering, access, 0));
+    aligned(LLVMBuildStore(builder, value, address_at(lowering, access, NULL)), alignment_of(lowering, access));
+  } else if (is_dense(lowering, access) && (access->mask || lowering->unit->cpu->has_masks)) {
+    LLVMValueRef mask = access->mask ? access->mask : llvm_integer(lowering, (Type){SCALAR_BOOL, lanes}, 1);
+    move_masked(lowering, access, address_at(lowering, access, NULL), spread(lowering, mask, lanes, stride),
+                spread(lowering, value, lanes, stride));
+  } else if (access->mask || !access->stride) {
+    move_masked(lowering, access, every_address(lowering, access), access->mask, value);
+  } else {
+    for (int lane = 0; lane < lanes; lane++) {
+      LLVMValueRef part = LLVMBuildExtractElement(builder, value, llvm_index(lowering, lane), "");
+      LLVMBuildStore(builder, part, lane_address(lowering, access, lane));
+    }
+  }
+}
+
+static bool is_single(const Expr *access) {
+  return access->type.lanes == 1 || !access->operands.count;
+}
+
+static LLVMValueRef single_address(Lowering *lowering, const Expr *access) {
+  LLVMValueRef subscripts[MAX_RANK];
+  FOR_EACH (subscript, access->operands)
+    subscripts[subscript_index] = lower_expr(lowering, subscript);
+  return lower_address(lowering, access->symbol, subscripts);
+}
+
+/* A vector variable becomes a register, so a mask in one stays a vector of bits. */
+static bool holds_bytes_for_bools(const Symbol *symbol) {
+  return symbol->type.scalar == SCALAR_BOOL && symbol->type.lanes == 1;
+}
+
+LLVMValueRef lower_load(Lowering *lowering, const Expr *access) {
+  bool bytes = holds_bytes_for_bools(access->symbol);
+  LLVMValueRef value;
+  if (is_single(access)) {
+    LLVMTypeRef type = (bytes ? llvm_stored_type : llvm_type)(lowering, access->type);
+    value = LLVMBuildLoad2(lowering->builder, type, single_address(lowering, access), "");
+  } else {
+    Access located = locate(lowering, access);
+    bool descends = ascend(lowering, &located);
+    value = load_ascending(lowering, &located);
+    value = descends ? reversed(lowering, value, located.lanes) : value;
+  }
+  return bytes ? LLVMBuildIsNotNull(lowering->builder, value, "") : value;
+}
+
+void lower_store(Lowering *lowering, const Expr *access, LLVMValueRef value) {
+  if (holds_bytes_for_bools(access->symbol))
+    value = LLVMBuildZExt(lowering->builder, value, llvm_stored_type(lowering, access->type), "");
+  if (is_single(access)) {
+    LLVMBuildStore(lowering->builder, value, single_address(lowering, access));
+    return;
+  }
+  Access located = locate(lowering, access);
+  bool descends = ascend(lowering, &located);
+  store_ascending(lowering, &located, descends ? reversed(lowering, value, located.lanes) : value);
+}
