@@ -144,7 +144,7 @@ static bool advance(Prover *prover, const Stmt *stmt, Block *out) {
     Stmt *construct = CLONE(arena, Stmt, stmt);
     construct->value = expr_settle(arena, stmt->value, NULL, out);
     advance_construct(prover, construct, out);
-  } else if (assigns_whole(stmt)) {
+  } else if (stmt->kind == STMT_ASSIGN && assigns_whole(stmt)) {
     return advance_whole(prover, stmt, out);
   } else if (stmt->kind == STMT_FORALL || stmt->kind == STMT_WHERE ||
              (stmt->kind == STMT_ASSIGN && stmt->target->rank > 0 && !returns_in_place(stmt))) {

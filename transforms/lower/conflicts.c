@@ -114,8 +114,7 @@ static bool may_meet(const Analysis *whole, Access first, Access second, const S
   if (first.load->symbol != second.load->symbol || !(first.writes || second.writes))
     return false;
   /* Pairs are many, so each has memory of its own. */
-  Prover scratch = {arena_create(), false, {whole->prover->known.items, whole->prover->known.count, 0}},
-         *prover = &scratch;
+  Prover *prover = &(Prover){arena_create(), false, {whole->prover->known.items, whole->prover->known.count, 0}};
   const Analysis *analysis = &(Analysis){.prover = prover, .written = whole->written};
   Rewriter one = {.arena = prover->arena}, other = {.arena = prover->arena};
   describe_point(analysis, first.scope, &one);
@@ -131,7 +130,7 @@ static bool may_meet(const Analysis *whole, Access first, Access second, const S
     meets = is_possible(prover, rewrite_expr(&one, level->target), rewrite_expr(&other, level->target)) &&
             (is_possible(prover, one_counter, other_counter) || is_possible(prover, other_counter, one_counter));
   }
-  arena_destroy(scratch.arena);
+  arena_destroy(prover->arena);
   return meets;
 }
 

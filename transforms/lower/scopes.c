@@ -34,9 +34,9 @@ static bool stmt_uses(const Stmt *stmt, const Symbol *symbol) {
 }
 
 static Block in_order(Arena *arena, Reversed reversed, int from) {
-  Block block = {0};
-  for (int i = reversed.count - 1; i >= from; i--)
-    PUSH(arena, &block, reversed.items[i]);
+  Block block = {NEW_ARRAY(arena, const Stmt *, reversed.count - from), reversed.count - from, 0};
+  for (int i = 0; i < block.count; i++)
+    block.items[i] = reversed.items[reversed.count - 1 - i];
   return block;
 }
 

@@ -100,7 +100,7 @@ static const Expr *new_ordinal(Arena *arena, const char *name) {
 static const Stmt *sections_to_levels(Arena *arena, const Stmt *stmt, Block *lets) {
   const Stmt *first = NULL;
   visit_stmt(&(Visitor){.stmt = find_assignment, .context = &first}, stmt);
-  const Expr *ordinals[MAX_RANK];
+  const Expr **ordinals = NEW_ARRAY(arena, const Expr *, first->target->rank);
   for (int dimension = 0; dimension < first->target->rank; dimension++)
     ordinals[dimension] = new_ordinal(arena, arena_format(arena, "d%d", dimension + 1));
   const Stmt *construct = point_of(arena, stmt, ordinals);
