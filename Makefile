@@ -20,7 +20,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -ffp-contract=off -I. -isystem $(LLVM_PREFIX)/include $(FEATURE_FLAGS)
 LLVM_PREFIX := $(shell $(LLVM_CONFIG) --prefix 2>/dev/null)
 LLVM_LIBRARIES := -L$(LLVM_PREFIX)/lib $(shell $(LLVM_CONFIG) --libs 2>/dev/null)
-LIBRARIES = $(LLVM_LIBRARIES) $(FEATURE_LIBRARIES) -lisl -lyaml -lhwloc -lgomp -lm -ldl
+# isl comes first, because libLLVM exports a copy of its own under the same names.
+LIBRARIES = -lisl $(LLVM_LIBRARIES) $(FEATURE_LIBRARIES) -lyaml -lhwloc -lgomp -lm -ldl
 
 SAY = $(if $(findstring s,$(firstword -$(MAKEFLAGS))),:,echo)
 # A second make sees the packages that the first has just installed.

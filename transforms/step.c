@@ -84,22 +84,26 @@ bool step_validate(const Step *step, Diagnostic *diagnostic) {
   return true;
 }
 
+Step *step_parse(Arena *arena, const char *words, Diagnostic *diagnostic) {
+  char *rest = arena_format(arena, "%s", words + strspn(words, " "));
+  Step *step = step_new(arena, strsep(&rest, " "), NOWHERE, diagnostic);
+  while (step && rest) {
+    char *values = strsep(&rest, " ");
+    const char *key = strsep(&values, "=");
+    while (values)
+      if (!step_add(arena, step, key, strsep(&values, ","), NOWHERE, diagnostic))
+        return NULL;
+  }
+  return step && step_validate(step, diagnostic) ? step : NULL;
+}
+
 Step *step_of(Arena *arena, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  char *rest = arena_vformat(arena, format, arguments);
-  va_end(arguments);
   Diagnostic diagnostic;
-  rest += strspn(rest, " ");
-  Step *step = step_new(arena, strsep(&rest, " "), NOWHERE, &diagnostic);
-  bool valid = step != NULL;
-  while (valid && rest) {
-    char *values = strsep(&rest, " ");
-    const char *key = strsep(&values, "=");
-    while (valid && values)
-      valid = step_add(arena, step, key, strsep(&values, ","), NOWHERE, &diagnostic);
-  }
-  if (!valid || !step_validate(step, &diagnostic)) {
+  Step *step = step_parse(arena, arena_vformat(arena, format, arguments), &diagnostic);
+  va_end(arguments);
+  if (!step) {
     fputs(diagnostic.report, stderr);
     abort();
   }

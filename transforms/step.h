@@ -49,7 +49,9 @@ Step *step_new(Arena *arena, const char *name, Location location, Diagnostic *di
 bool step_add(Arena *arena, Step *step, const char *key, const char *value, Location location, Diagnostic *diagnostic);
 /* Fails if a required field is absent. */
 bool step_validate(const Step *step, Diagnostic *diagnostic);
-/* A step from words, for programs: step_of(arena, "tile loops=%s,%s sizes=%d,%d", ...). Aborts if it is malformed. */
+/* A step from words, for programs: "tile loops=i,j sizes=8,8". */
+Step *step_parse(Arena *arena, const char *words, Diagnostic *diagnostic);
+/* The same, for words that are sure to be well formed. Aborts if they are not. */
 Step *step_of(Arena *arena, const char *format, ...) __attribute__((format(printf, 2, 3)));
 Step *step_copy(Arena *arena, const Step *step); /* deep, but for its location */
 

@@ -192,6 +192,17 @@ static void test_free_reductions(void **state) {
   refused(state, rows, "vectorize loop=j", "on 's'");
 }
 
+static void test_an_untouched_nest_stays_as_written(void **state) {
+  const char *kernel = "kernel k(n: i64 = 9, inout a: f64[n], inout b: f64[n]) {\n"
+                       "  var last: f64 = 1.0\n"
+                       "  for i in 0 .. n { last += a[i] }\n"
+                       "  if n > 2 { for j in 0 .. n { b[j] *= last } }\n"
+                       "}";
+  right(state, kernel, "vectorize loop=j", square_sizes);
+  right(state, kernel, "unroll loop=i factor=2", square_sizes);
+  assert_contains(code(state, kernel, "vectorize loop=j"), "for i in 0 .. n {");
+}
+
 static void test_specialize(void **state) {
   right(state, product, "vectorize loop=j; specialize parameters=n,d values=16,4", product_sizes);
   assert_contains(code(state, product, "specialize parameters=d values=4"), "if d == 4");
@@ -221,6 +232,7 @@ int main(void) {
       ARENA_TEST(test_descending_and_strided_loops),
       ARENA_TEST(test_loops_around_and_inside_data_dependent_ones),
       ARENA_TEST(test_free_reductions),
+      ARENA_TEST(test_an_untouched_nest_stays_as_written),
       ARENA_TEST(test_specialize),
       ARENA_TEST(test_a_consumed_handle_lists_the_live_ones),
   };

@@ -15,7 +15,8 @@ static void draft_node(Generator *generator, Node *node, bool in_threads) {
                    .untouched = node->untouched,
                    .draft = draft};
     draft->code = node->untouched;
-    draft->points = node->placement->domain;
+    isl_space *parameters = isl_set_get_space(generator->nest->model->assumed);
+    draft->points = KEEP(arena, isl_set_align_params(COPY(node->placement->domain), parameters));
   } else if (node->kind == NODE_STATEMENT) {
     draft->code = node->statement->code;
     draft->schedule = KEEP(arena, node_schedule(arena, node, node_depth(node)));
@@ -94,6 +95,8 @@ const Function *nest_generate(Arena *arena, const Nest *nest, Diagnostic *diagno
   Block body = {0};
   block_append(arena, &body, nest->model->prologue);
   block_append(arena, &body, generator_scan(generator));
+  if (!model_check(nest->model, diagnostic))
+    return NULL;
   if (generator->failed || model_failed(nest->model)) {
     fail(diagnostic, FAILURE_REFUSED, nest->kernel->location,
          "the schedule makes the loops of '%s' too intricate to generate; use fewer or smaller steps",

@@ -182,6 +182,8 @@ bool nest_check(Nest *nest, const Step *step, Diagnostic *diagnostic) {
   Judge judge = {arena_create(), nest, step, &objection};
   bool legal = check_changes(&judge);
   arena_destroy(judge.arena);
+  if (!model_check(nest->model, diagnostic))
+    return false;
   if (model_failed(nest->model))
     return step_refuse(step, diagnostic, "the loops have become too intricate to prove it legal; use fewer steps");
   if (!legal)

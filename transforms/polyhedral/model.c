@@ -343,6 +343,12 @@ bool model_failed(const Model *model) {
   return isl_ctx_last_error(model->context) != isl_error_none;
 }
 
+bool model_check(const Model *model, Diagnostic *diagnostic) {
+  return !model_failed(model) || isl_ctx_last_error(model->context) == isl_error_quota ||
+         fail(diagnostic, FAILURE_INTERNAL, model->source->location, "isl says: %s",
+              isl_ctx_last_error_msg(model->context));
+}
+
 const Node *statement_guard(const Statement *statement) {
   const Node *node = statement->node;
   while (node && node->kind != NODE_ARM && !node->pinned)

@@ -73,6 +73,8 @@ Model *model_build(Arena *arena, const Function *kernel, Diagnostic *diagnostic)
 void model_begin(const Model *model);
 /* Whether isl has failed since then. */
 bool model_failed(const Model *model);
+/* Fails if it has for any reason but its quota, which is a bug of ours. */
+bool model_check(const Model *model, Diagnostic *diagnostic);
 
 /* The innermost arm or pinned loop around the statement in the source, or NULL if its whole domain runs. */
 const Node *statement_guard(const Statement *statement);

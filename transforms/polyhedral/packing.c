@@ -217,7 +217,8 @@ static const Expr *replace_read(Rewriter *rewriter, const Expr *expr) {
 
 /* NULL if it is packed, else why not. */
 static const char *pack_read(Packer *packer) {
-  isl_set *points = draft_is_reached(packer->reader, packer->place) ? points_reading(packer) : NULL;
+  bool is_header = packer->place->pinned && packer->reader == packer->place->children.items[0];
+  isl_set *points = !is_header && draft_is_reached(packer->reader, packer->place) ? points_reading(packer) : NULL;
   if (!points)
     return "where or whether it is read depends on data, or the same statement writes it";
   if (is_overwritten(packer))

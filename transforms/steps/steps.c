@@ -134,17 +134,20 @@ bool step_replace_with_parts(Nest *nest, const Step *step, Node *loop, NodeList 
   Node *parent = loop->parent;
   int position = node_position(loop);
   node_splice(arena, parent, position, 1, (NodeList){0});
-  for (int i = 0; i < parts.count; i++) {
-    Node *part = parts.items[i];
-    if (!prune(arena, part))
+  const char *stem = loop->handle;
+  for (int i = 0, placed = 0; i < parts.count; i++) {
+    /* A loop with no instances at all stays, since the loops around it need a statement. */
+    Node *part = prune(arena, parts.items[i]) ? parts.items[i] : !placed && i + 1 == parts.count ? loop : NULL;
+    if (!part)
       continue;
+    placed++;
     part->handle = NULL;
     NodeList inner = node_collect(arena, part, NODE_LOOP);
     FOR_EACH (copy, inner)
       if (nest_find(nest, copy->handle))
         copy->handle = free_handle(nest, copy->handle, suffixes.items[i]);
     node_insert(arena, parent, position++, part);
-    if (!step_name_loop(nest, step, "into", i, part, loop->handle, suffixes.items[i], diagnostic))
+    if (!step_name_loop(nest, step, "into", i, part, stem, suffixes.items[i], diagnostic))
       return false;
   }
   return true;
