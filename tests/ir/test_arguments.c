@@ -40,8 +40,7 @@ static void test_bad_settings_are_named(void **state) {
 /* The interpreter finds no fault with the random data, whose largest element is as given. */
 static void assert_largest(Arena *arena, const char *text, const char *name, int64_t largest) {
   const Function *kernel = kernel_from(arena, text);
-  Argument *arguments = arguments_from(arena, kernel, "");
-  interpreted(arena, kernel, arguments);
+  Argument *arguments = interpreted(arena, kernel, arguments_from(arena, kernel, ""));
   const Argument *argument = argument_named(kernel, arguments, name);
   int64_t found = INT64_MIN;
   for (int64_t i = 0; i < argument->count; i++) {

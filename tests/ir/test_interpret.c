@@ -161,8 +161,16 @@ static void test_launches(void **state) {
   assert_faults(*state, launch(*state, copy, "if t == 0 { barrier }", "d[at]"), "", "threads 0 and 1 diverge");
   assert_faults(*state, launch(*state, copy, "barrier", "d[t]"), "", "a race on d[0]: one block");
   assert_faults(*state, launch(*state, copy, "barrier", "A[at]"), "", "a launch writes `A`, which is in host memory");
-  assert_faults(*state, launch(*state, "d[0] = 1.0", "barrier", "d[at]"), "", "host code touches `d`");
   assert_faults(*state, launch(*state, "", "barrier", "d[at]"), "", "such as d[0]; a copy is missing");
+}
+
+static void test_host_code_cannot_touch_the_device(void **state) {
+  const Function *kernel = kernel_from(*state, "kernel k(out A: f64[4]) { A[0] = 1.0 }");
+  Argument *arguments = arguments_from(*state, kernel, "");
+  ((Symbol *)kernel->parameters.items[0])->space = SPACE_DEVICE; /* the parser would refuse it */
+  Diagnostic diagnostic = {0};
+  assert_false(interpret(kernel, arguments, NULL, &diagnostic));
+  assert_diagnostic(&diagnostic, FAILURE_INPUT, "host code touches `A`");
 }
 
 int main(void) {
@@ -178,6 +186,7 @@ int main(void) {
       ARENA_TEST(test_random_follows_the_generator),
       ARENA_TEST(test_races_in_parallel_loops),
       ARENA_TEST(test_launches),
+      ARENA_TEST(test_host_code_cannot_touch_the_device),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
