@@ -60,17 +60,25 @@ static void check_using(Verifier *verifier, const Stmt *stmt) {
     check_same_shape(verifier, stmt->target, stmt->value, stmt->location);
 }
 
+/* A temporary for it may need a dimension for each `forall` around. */
+static void check_points(Verifier *verifier, const Expr *expr) {
+  REQUIRE(verifier, verifier->foralls + expr->rank <= MAX_RANK, NOWHERE,
+          "over %d dimensions and `forall` counters; merge some of them", MAX_RANK);
+}
+
 static void check_assignment(Verifier *verifier, const Stmt *stmt) {
   const Expr *target = stmt->target;
   check_target(verifier, target);
   check_reachable(verifier, target);
   REQUIRE(verifier, verifier->stage == STAGE_SOURCE || (target->rank == 0 && !stmt->assign), NOWHERE,
           "the assignment to `%s` was not lowered", target->symbol->name);
+  check_points(verifier, target);
   const Reduction *reduction = reduction_of(verifier, target);
   verifier->update = reduction && !stmt->assign ? find_update(reduction, stmt->value, target) : NULL;
   if (reduction && !verifier->update)
     refuse_reduced(verifier, reduction, stmt->location);
   check_expr(verifier, stmt->value);
+  check_points(verifier, stmt->value);
   if (verifier->mask && verifier->mask->kind == STMT_WHERE)
     check_same_shape(verifier, verifier->mask->condition, target, stmt->location);
   if (stmt->assign) {
@@ -219,10 +227,13 @@ static void check_masked(Verifier *verifier, const Stmt *stmt) {
     if (outer && outer->kind == STMT_WHERE)
       check_same_shape(verifier, outer->condition, stmt->condition, stmt->location);
   }
+  verifier->foralls += stmt->kind == STMT_FORALL;
+  check_points(verifier, stmt->condition ? stmt->condition : stmt->value->operands.items[RANGE_LO]);
   verifier->mask = stmt;
   check_block(verifier, stmt->body);
   check_block(verifier, stmt->otherwise);
   verifier->mask = outer;
+  verifier->foralls -= stmt->kind == STMT_FORALL;
   if (stmt->kind == STMT_FORALL)
     map_put(&verifier->scope, stmt->symbol, NULL);
 }

@@ -20,7 +20,7 @@ typedef struct {
   Location location;        /* of the statement, for nodes that have none */
   Map scope;                /* from symbols to Declared */
   Map handles;
-  int depth;
+  int depth, foralls;
   int loops[LOOP_COOPERATIVE + 1]; /* how many of each kind are around this point */
   const Stmt *mask;                /* the innermost forall or where */
   const Expr *update;              /* the one load of a reduced symbol that this statement may still make */

@@ -87,6 +87,7 @@ static void test_malformed_masks(void **state) {
       {"where B > 0 { } elsewhere { let t = 1 }", "a `where` holds only"},
       {"where B > 0 { forall i in 0 .. n { } }", "a `where` holds only"},
       {"where B > 0 { A = B using whole }", "masks elements"},
+      {"var t: f64[1][1][1][1][1][1][1][1][1][1][1][1][1][1][1][1]; forall i in 0 .. n { t = 0 }", "over 16 dimensions"},
       {"forall i in 0 .. n { if c { } }", "a `forall` holds only"},
       {"forall i in 0 .. n if B > 0 { }", "must be a single value"},
   };
