@@ -86,9 +86,10 @@ bool builder_allows(const Builder *builder, const char *step_name) {
 bool builder_try(Builder *builder, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  const Step *step = step_of(builder->arena, "%s", arena_vformat(builder->arena, format, arguments));
+  Diagnostic ignored;
+ const Step *step = step_parse(builder->arena, arena_vformat(builder->arena, format, arguments), &ignored);
   va_end(arguments);
-  return builder->steps.count < MAX_STEPS && builder_allows(builder, step->type->name) &&
+  return step && builder->steps.count < MAX_STEPS && builder_allows(builder, step->type->name) &&
          builder_apply(builder, step, NULL);
 }
 

@@ -2,10 +2,11 @@
 
 #include "ir/text.h"
 #include "search/yaml.h"
+#include "transforms/steps/steps.h"
 
 #include <string.h>
 
-enum { MAX_TILE_SIZE = 1 << 30, MAX_FACTOR = 64 };
+enum { MAX_FACTOR = 64 };
 
 typedef struct {
   Arena *arena;

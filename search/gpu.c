@@ -246,23 +246,6 @@ static void decide_device_hoisting(Builder *builder) {
     builder_try(builder, "licm only_inside=offload nested=aggressive");
 }
 
-/* On a GPU, arithmetic is far cheaper than writing an intermediate array and reading it again. */
-static void decide_recomputation(Builder *builder) {
-  SymbolList arrays = arrays_under(builder->arena, builder->nest->root, true);
-  builder_focus(builder, builder->nest->root);
-  FOR_EACH (array, arrays) {
-    Checkpoint before = builder_checkpoint(builder);
-    double work = node_work(builder, builder->nest->root);
-    if (array->kind != SYMBOL_VARIABLE || !builder_try(builder, "recompute array=%s", array->name))
-      continue;
-    /* The copies in a register tile share most of what they recompute. */
-    bool likely = node_work(builder, builder->nest->root) < 8 * work;
-    if (!decide_whether(builder, TOPIC_FUSION, arena_format(builder->arena, "recompute %s", array->name), "recompute",
-                        likely))
-      builder_undo(builder, before);
-  }
-}
-
 static bool takes_offload(const Builder *builder) {
   FOR_EACH (step, builder->steps)
     if (strings_equal(step->type->name, "offload"))
@@ -271,7 +254,8 @@ static bool takes_offload(const Builder *builder) {
 }
 
 void gpu_space(Builder *builder) {
-  decide_recomputation(builder);
+  /* Arithmetic is far cheaper here than writing an intermediate array and reading it again. */
+  decide_recomputation(builder, 8);
   decide_device_hoisting(builder);
   place_children(builder, builder->nest->root);
   /* Whether the host alone would be faster is for the CPU's own search to say. */

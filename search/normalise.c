@@ -3,6 +3,7 @@
 #include "ir/text.h"
 #include "ir/walk.h"
 #include "search/band.h"
+#include "transforms/steps/steps.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -215,8 +216,25 @@ bool try_tile(Builder *builder, StringList handles, const int64_t *sizes) {
     if (builder_loop(builder, arena_format(arena, "%s.grid", handle)) ||
         builder_loop(builder, arena_format(arena, "%s.intra", handle)))
       return false;
-    PUSH(arena, &texts, arena_format(arena, "%" PRId64, sizes[handle_index]));
+    PUSH(arena, &texts,
+         arena_format(arena, "%" PRId64, sizes[handle_index] < MAX_TILE_SIZE ? sizes[handle_index] : MAX_TILE_SIZE));
   }
   return builder_try(builder, "tile loops=%s sizes=%s", strings_join(arena, handles, ","),
                      strings_join(arena, texts, ","));
+}
+
+void decide_recomputation(Builder *builder, double growth) {
+  SymbolList arrays = arrays_under(builder->arena, builder->nest->root, true);
+  builder_focus(builder, builder->nest->root);
+  FOR_EACH (array, arrays) {
+    Checkpoint before = builder_checkpoint(builder);
+    double work = node_work(builder, builder->nest->root);
+    if (array->kind != SYMBOL_VARIABLE || !builder_try(builder, "recompute array=%s", array->name))
+      continue;
+    /* The copies in a register tile share most of what they recompute. */
+    bool likely = node_work(builder, builder->nest->root) < growth * work;
+    if (!decide_whether(builder, TOPIC_FUSION, arena_format(builder->arena, "recompute %s", array->name), "recompute",
+                        likely))
+      builder_undo(builder, before);
+  }
 }

@@ -7,6 +7,10 @@
  * also between statements. Returns the handles of its parts, which is just its own if it stays whole. */
 StringList distribute(Builder *builder, const char *handle, bool finest);
 
+/* Decides which local arrays to compute where they are read. The seed does so while the work grows by less than the
+ * factor `growth`. It comes before any other step. */
+void decide_recomputation(Builder *builder, double growth);
+
 /* With which these sibling loops fuse, or NULL. */
 const int64_t *least_shifts(const Builder *builder, StringList handles);
 /* Returns the new handle, or NULL. `shifts` may be NULL. */

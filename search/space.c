@@ -311,6 +311,7 @@ void decide_hoisting(Builder *builder) {
 }
 
 void cpu_space(Builder *builder) {
+  decide_recomputation(builder, 2);
   decide_specialisation(builder);
   decide_hoisting(builder);
   schedule_children(builder, builder->nest->root, (Scope){0});
