@@ -305,6 +305,20 @@ static void test_nested_reductions_in_a_parallel_loop_do_not_race(void **state) 
                   "        y[i] += A[i][4 * s + l]; x += A[i][4 * s + l] }}}}}}");
 }
 
+static void test_declared_reductions(void **state) {
+  Arena *arena = *state;
+  static const char *const kernels[] = {
+      "reduction absmax(a: f64, b: f64) init 0.0 { if abs(a) > abs(b) { return abs(a) }; return abs(b) }\n"
+      "kernel k(n: i64, in a: f64[n], inout x: f64) { x = 0.0; for i in 0 .. n reduce(absmax: x) { x = absmax(x, a[i]) "
+      "}}",
+      "reduction add(a: i64[3], b: i64[3]) init 0 { var c: i64[3]; for e in 0 .. 3 { c[e] = a[e] + b[e] }; return c }\n"
+      "kernel k(n: i64, in A: i64[n][3], inout x: i64[3]) { for i in 0 .. n reduce(add: x) { x = add(x, A[i]) }}"};
+  for (int i = 0; i < COUNT_OF(kernels); i++) {
+    assert_schedule_right(arena, kernel_from(arena, kernels[i]), "vectorize loop=i width=4; parallel loop=i", SIZES);
+    assert_schedule_right(arena, kernel_from(arena, kernels[i]), "unroll_and_jam loop=i factor=3", SIZES);
+  }
+}
+
 static const char *random_guard(Arena *arena, uint64_t *seed) {
   static const char *const sides[] = {"i", "j", "j", "i + j", "2 * j", "n - j", "min(i, j)", "floor_divide(j, 2)"};
   static const char *const limits[] = {"0", "i", "n", "m", "n - i", "max(i, 3)"};
@@ -408,6 +422,7 @@ int main(void) {
       ARENA_TEST(test_a_reduction_that_updates_nothing_touches_nothing),
       ARENA_TEST(test_lane_partials_live_in_registers),
       ARENA_TEST(test_nested_reductions_in_a_parallel_loop_do_not_race),
+      ARENA_TEST(test_declared_reductions),
       ARENA_TEST(test_random_guards_on_random_lanes),
       ARENA_TEST(test_random_register_tiles),
       ARENA_TEST(test_refusals),
