@@ -155,6 +155,7 @@ static double points_cost(const Builder *builder, const Band *band) {
 
 /* Tries the distribution out. It pays if the busiest part then has more points. */
 static double distribution_cost(Builder *builder, const Band *whole) {
+  int axes = count_point_axes(builder, whole);
   Checkpoint before = builder_checkpoint(builder);
   StringList handles = distribute(builder, whole->axes[0].handle, false);
   const Node *busiest = builder_loop(builder, handles.items[0]);
@@ -162,7 +163,7 @@ static double distribution_cost(Builder *builder, const Band *whole) {
     if (node_work(builder, builder_loop(builder, handle)) > node_work(builder, busiest))
       busiest = builder_loop(builder, handle);
   Band band = band_of(builder, busiest);
-  bool frees = count_point_axes(builder, &band) > count_point_axes(builder, whole);
+  bool frees = count_point_axes(builder, &band) > axes;
   double cost = handles.count > 1 ? fmin(points_cost(builder, &band), 8) * (frees ? 0.9 : 1.6) : INFINITY;
   builder_undo(builder, before);
   return cost;

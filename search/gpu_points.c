@@ -361,6 +361,9 @@ static void schedule_serial_loop(Mapping *mapping) {
     return;
   }
   builder_try(builder, "promote loop=%s.grid", handle);
+  FOR_EACH (stream, band->streams)
+    if (!stream.written && !moves(&stream, mapping->serial) && stream.symbol->extents.count > 0)
+      builder_try(builder, "promote loop=%s.grid array=%s", handle, stream.symbol->name);
   pack_streams(mapping, staged, handle_of(mapping, mapping->serial, ".grid"));
   unroll_short_loops(mapping, mapping->serial + 1);
   int64_t seed = band->operations > 8 ? 4 : 16;

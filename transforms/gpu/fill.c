@@ -128,17 +128,35 @@ static Round round_of(Arena *arena, const Fill *fill, const Launch *launch, cons
   return round;
 }
 
-static const Expr *in_register(Rewriter *rewriter, const Expr *expr) {
-  const Expr *const *pair = rewriter->context;
-  return expr == pair[0] ? pair[1] : NULL;
+static bool is_digit(const Fill *fill, const Expr *expr) {
+  int64_t divisor;
+  if (expr_is_op(expr, OP_DIVIDE) || expr_is_op(expr, OP_REMAINDER))
+    return expr_is_integer(LAST(expr->operands), &divisor) && divisor > 0 && is_digit(fill, expr->operands.items[0]);
+  return expr->kind == EXPR_NAME && symbols_contain(fill->counters, expr->symbol);
+}
+
+typedef struct {
+  const Fill *fill;
+  const Expr *loaded; /* the register that stands for the fetched part, or NULL */
+} Lane;
+
+/* A buffer's subscripts are digits of the counters. Dividing those now shows which lanes' stores are adjacent. */
+static const Expr *in_lane(Rewriter *rewriter, const Expr *expr) {
+  const Lane *lane = rewriter->context;
+  if (expr == lane->fill->fetched && lane->loaded)
+    return lane->loaded;
+  int64_t divisor;
+  if (!is_digit(lane->fill, expr) || expr->kind != EXPR_OP || !expr_is_integer(LAST(expr->operands), &divisor))
+    return NULL;
+  return index_divide(rewriter->arena, expr->op, rewrite_expr(rewriter, expr->operands.items[0]), divisor);
 }
 
 /* The expression in one of the item's iterations. `fetched` is read from its register if `loaded`. */
 static const Expr *at_lane(const Round *round, const Expr *expr, int lane, bool loaded) {
   Arena *arena = round->arena;
   const Fill *fill = round->fill;
-  const Expr *pair[] = {loaded ? fill->fetched : NULL, round->registers[lane]};
-  Rewriter rewriter = {.arena = arena, .expr = in_register, .context = (void *)pair};
+  Rewriter rewriter = {
+      .arena = arena, .expr = in_lane, .context = &(Lane){fill, loaded ? round->registers[lane] : NULL}};
   FOR_EACH (digit, round->digits) {
     if (digit_index + 1 == round->digits.count)
       digit = index_op(arena, OP_ADD, index_op(arena, OP_MULTIPLY, digit, fill->width), lane);

@@ -10,6 +10,7 @@
 #include "ir/build.h"
 #include "ir/linear.h"
 #include "ir/walk.h"
+#include "transforms/gpu/edges.h"
 #include "transforms/gpu/reduce.h"
 
 typedef struct {
@@ -76,7 +77,7 @@ static bool lift_block_loop(Former *former, const Stmt *loop, Block *out) {
     return refuse_launch(former->diagnostic, loop->location,
                          "the number of blocks for `%s` is not known before the launch; leave that loop serial",
                          loop->symbol->name);
-  Stmt *blocks = loop_new(arena, LOOP_BLOCK, arena_format(arena, "%s_block", loop->symbol->name), most);
+  Stmt *blocks = loop_new(arena, LOOP_BLOCK, "block", most);
   blocks->location = loop->location;
   blocks->loop.handle = loop->loop.handle;
   PUSH(arena, &former->launch.grid, blocks);
@@ -395,8 +396,9 @@ static bool form_launch(Arena *arena, FpMode fp, const Stmt *stmt, Block *out, D
                          "a `parallel` loop cannot run on the GPU; make it a thread loop");
   Block body = {0};
   Surround surround = {0};
-  if (!lift_block_loop(&former, with_bounds_read(arena, stmt, out), &body) || !reduce_grid(&former, &body, &surround) ||
-      !count_threads(&former, body))
+  if (!lift_block_loop(&former, with_bounds_read(arena, drop_edge_guards(arena, block_of(arena, stmt)).items[0], out),
+                       &body) ||
+      !reduce_grid(&former, &body, &surround) || !count_threads(&former, body))
     return false;
   if (!find_loop(stmt, LOOP_THREAD))
     former.launch.body = body;

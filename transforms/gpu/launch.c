@@ -1,6 +1,7 @@
 #include "transforms/gpu/launch.h"
 
 #include "ir/build.h"
+#include "ir/linear.h"
 #include "ir/walk.h"
 
 #include <stdio.h>
@@ -26,7 +27,8 @@ bool gpu_is_used(const Function *function) {
 }
 
 Stmt *loop_new(Arena *arena, LoopKind kind, const char *name, const Expr *count) {
-  Stmt *loop = stmt_for(arena, symbol_new(arena, SYMBOL_VALUE, name, TYPE_INDEX), expr_index(arena, 0), count, (Block){0});
+  Stmt *loop =
+      stmt_for(arena, symbol_new(arena, SYMBOL_VALUE, name, TYPE_INDEX), expr_index(arena, 0), count, (Block){0});
   loop->loop.kind = kind;
   return loop;
 }
@@ -64,7 +66,8 @@ Launch launch_of(Arena *arena, const Stmt *stmt) {
 }
 
 const Stmt *launch_stmt(Arena *arena, const Launch *launch) {
-  Stmt *threads = stmt_for(arena, launch->thread, expr_index(arena, 0), expr_index(arena, launch->threads), launch->body);
+  Stmt *threads =
+      stmt_for(arena, launch->thread, expr_index(arena, 0), expr_index(arena, launch->threads), launch->body);
   threads->loop.kind = LOOP_THREAD;
   Block body = {0};
   FOR_EACH (symbol, launch->shared)
@@ -114,7 +117,8 @@ const Function *rewrite_launches(Arena *arena, const Function *function, LaunchP
 }
 
 const Expr *index_op(Arena *arena, Op op, const Expr *left, int64_t right) {
-  bool neutral = op == OP_ADD ? right == 0 : right == 1 && (op == OP_MULTIPLY || op == OP_DIVIDE || op == OP_FLOOR_DIVIDE);
+  bool neutral =
+      op == OP_ADD ? right == 0 : right == 1 && (op == OP_MULTIPLY || op == OP_DIVIDE || op == OP_FLOOR_DIVIDE);
   return neutral ? left : expr_binary(arena, op, left, expr_index(arena, right));
 }
 
@@ -123,6 +127,27 @@ const Expr *index_digit(Arena *arena, const Expr *index, int64_t limit, int64_t 
     return expr_index(arena, 0);
   const Expr *quotient = index_op(arena, OP_DIVIDE, index, weight);
   return weight * radix >= limit ? quotient : index_op(arena, OP_REMAINDER, quotient, radix);
+}
+
+const Expr *index_divide(Arena *arena, Op op, const Expr *sum, int64_t divisor) {
+  Linear whole = linear_of(arena, sum), high = {.constant = whole.constant / divisor};
+  int64_t factor = divisor & -divisor; /* of the divisor and all the other terms */
+  FOR_EACH (term, whole.terms)
+    while (term.coefficient % factor != 0)
+      factor /= 2;
+  Linear low = {.constant = whole.constant % divisor / factor};
+  FOR_EACH (term, whole.terms)
+    if (term.coefficient % divisor == 0)
+      PUSH(arena, &high.terms, (Term){term.coefficient / divisor, term.atom});
+    else
+      PUSH(arena, &low.terms, (Term){term.coefficient / factor, term.atom});
+  if (low.terms.count > 0)
+    low = linear_of(arena, index_op(arena, op, linear_expr(arena, low), divisor / factor));
+  else if (op == OP_DIVIDE)
+    low.constant = 0;
+  return linear_expr(arena, op == OP_DIVIDE
+                                ? linear_add(arena, high, 1, low)
+                                : linear_add(arena, (Linear){.constant = whole.constant % factor}, factor, low));
 }
 
 const Stmt *stmt_barrier(Arena *arena) {

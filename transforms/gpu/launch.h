@@ -37,6 +37,8 @@ int64_t literal_bytes(const Symbol *symbol);
 const Expr *index_op(Arena *arena, Op op, const Expr *left, int64_t right);
 /* (index / weight) % radix, for an index from 0 to below `limit`. */
 const Expr *index_digit(Arena *arena, const Expr *index, int64_t limit, int64_t weight, int64_t radix);
+/* The quotient or the remainder of a sum whose terms are all at least 0, with the divisor's multiples taken out. */
+const Expr *index_divide(Arena *arena, Op op, const Expr *sum, int64_t divisor);
 const Stmt *stmt_barrier(Arena *arena);
 /* if condition { body }; the body itself is appended if the condition is NULL. */
 void append_guarded(Arena *arena, Block *out, const Expr *condition, Block body);

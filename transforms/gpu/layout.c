@@ -106,24 +106,36 @@ static void group_lanes(Layout *layout) {
   }
 }
 
-/* How many turns the banks need to serve all the accesses of one warp. */
+/* The longest queue at one bank. Threads that want the same word are served together. */
+static int longest_queue(const uint64_t *offsets, int threads, int bytes) {
+  int queued[BANKS] = {0}, longest = 0;
+  for (int thread = 0; thread < threads; thread++) {
+    uint64_t word = offsets[thread] * (uint64_t)bytes / BANK_BYTES;
+    int earlier = 0;
+    while (offsets[earlier] * (uint64_t)bytes / BANK_BYTES != word)
+      earlier++;
+    if (earlier == thread && ++queued[word % BANKS] > longest)
+      longest++;
+  }
+  return longest;
+}
+
+/* How many turns the banks need for all the accesses of one warp. A wide access is served for a few threads at a time.
+ */
 static int bank_turns(const Layout *layout) {
   int turns = 0, bytes = scalar_bytes(layout->symbol->type.scalar);
   FOR_EACH (access, layout->accesses) {
-    uint64_t words[GPU_WARP];
-    int queued[BANKS] = {0}, longest = 0;
+    uint64_t offsets[GPU_WARP] = {0};
+    bool wide = true;
     for (int thread = 0; thread < GPU_WARP; thread++) {
-      int64_t offset = 0;
       for (int dimension = 0; dimension < layout->rank; dimension++)
-        offset += access->subscripts[thread][dimension] * layout->strides[dimension];
-      words[thread] = (uint64_t)(offset * bytes / BANK_BYTES);
-      int earlier = 0;
-      while (words[earlier] != words[thread])
-        earlier++;
-      if (earlier == thread && ++queued[words[thread] % BANKS] > longest)
-        longest++;
+        offsets[thread] += (uint64_t)(access->subscripts[thread][dimension] * layout->strides[dimension]);
+      wide &= (offsets[thread] - offsets[0]) % (uint64_t)layout->width == 0;
     }
-    turns += longest;
+    int width = (wide ? layout->width : 1) * bytes,
+        together = width > BANK_BYTES ? BANKS * BANK_BYTES / width : GPU_WARP;
+    for (int first = 0; first < GPU_WARP; first += together)
+      turns += longest_queue(offsets + first, together, bytes);
   }
   return turns;
 }
@@ -157,19 +169,17 @@ static int64_t choose_strides(Layout *layout, int64_t spare_bytes) {
   return set_strides(layout, padding);
 }
 
-/* stride * (subscript / width) + subscript % width, with the multiples of the width taken out of the division. */
+/* stride * (subscript / width) + subscript % width */
 static Linear grouped_offset(Arena *arena, const Expr *subscript, int width, int64_t stride) {
-  Linear whole = linear_of(arena, subscript), high = {0};
-  bool exact = whole.constant >= 0;
-  FOR_EACH (term, whole.terms) {
-    exact &= term.coefficient % width == 0;
-    PUSH(arena, &high.terms, (Term){term.coefficient / width, term.atom});
-  }
-  high.constant = whole.constant / width;
-  if (exact)
-    return linear_add(arena, (Linear){.constant = whole.constant % width}, stride, high);
-  return linear_add(arena, linear_of(arena, index_op(arena, OP_REMAINDER, subscript, width)), stride,
-                    linear_of(arena, index_op(arena, OP_DIVIDE, subscript, width)));
+  Linear linear = linear_of(arena, subscript);
+  bool digits = linear.constant >= 0;
+  FOR_EACH (term, linear.terms)
+    digits &= term.coefficient > 0 && (expr_is_op(term.atom, OP_DIVIDE) || expr_is_op(term.atom, OP_REMAINDER));
+  const Expr *low =
+      digits ? index_divide(arena, OP_REMAINDER, subscript, width) : index_op(arena, OP_REMAINDER, subscript, width);
+  const Expr *high =
+      digits ? index_divide(arena, OP_DIVIDE, subscript, width) : index_op(arena, OP_DIVIDE, subscript, width);
+  return linear_add(arena, linear_of(arena, low), stride, linear_of(arena, high));
 }
 
 static const Expr *flatten_access(Rewriter *rewriter, const Expr *expr) {

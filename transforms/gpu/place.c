@@ -78,7 +78,8 @@ static void refresh(Placer *placer, Mirror *mirror, Sides sides, Block *out) {
   Sides stale = sides & ~mirror->fresh;
   if (!stale)
     return;
-  const Symbol *to = stale == HOST ? mirror->host : mirror->device, *from = stale == HOST ? mirror->device : mirror->host;
+  const Symbol *to = stale == HOST ? mirror->host : mirror->device,
+               *from = stale == HOST ? mirror->device : mirror->host;
   ExprList ranges = to == mirror->parameter ? mirror->region.written : mirror->region.accessed;
   Stmt *copy = stmt_new(arena, STMT_COPY, mirror->symbol->location);
   copy->target = expr_load(arena, to, ranges);
@@ -131,7 +132,8 @@ static const Expr *translate_expr(Rewriter *rewriter, const Expr *expr) {
     return pass_by_value(translation, expr, copy);
   Expr *present = NEW(arena, Expr);
   *present = (Expr){.kind = EXPR_PRESENT, .type = TYPE_BOOL, .symbol = expr->symbol};
-  return pass_by_value(translation, expr, expr_ternary(arena, OP_SELECT, present, copy, expr_number(arena, expr->type, 0)));
+  return pass_by_value(translation, expr,
+                       expr_ternary(arena, OP_SELECT, present, copy, expr_number(arena, expr->type, 0)));
 }
 
 static Stmt *on_host(Placer *placer, const Stmt *stmt) {
@@ -144,7 +146,8 @@ static const Stmt *on_device(Placer *placer, const Stmt *stmt, Block *before) {
   Launch launch = launch_of(arena, stmt);
   Translation translation = {.placer = placer, .side = DEVICE, .before = before};
   translation.own = block_effects(arena, block_of(arena, stmt)).declared;
-  launch.body = rewrite_block(&(Rewriter){.arena = arena, .expr = translate_expr, .context = &translation}, launch.body);
+  launch.body =
+      rewrite_block(&(Rewriter){.arena = arena, .expr = translate_expr, .context = &translation}, launch.body);
   FOR_EACH (loop, launch.grid) {
     Stmt header = *loop;
     header.body = (Block){0};
@@ -255,7 +258,8 @@ static bool find_initial_value(void *context, const Stmt *stmt) {
 }
 
 static const Symbol *variable_like(Arena *arena, const Symbol *symbol, const char *suffix, Space space) {
-  Symbol *variable = symbol_new(arena, SYMBOL_VARIABLE, arena_format(arena, "%s_%s", symbol->name, suffix), symbol->type);
+  Symbol *variable =
+      symbol_new(arena, SYMBOL_VARIABLE, arena_format(arena, "%s_%s", symbol->name, suffix), symbol->type);
   variable->location = symbol->location;
   variable->extents = symbol->extents;
   variable->space = space;

@@ -94,10 +94,11 @@ static void combine_if_updated(Arena *arena, FpMode fp, const Reduction *reducti
 static bool check_elementwise(const Reduction *reduction, Diagnostic *diagnostic) {
   const Function *combiner = reduction->combiner;
   if (combiner && combiner->parameters.items[0]->extents.count > 0)
-    return refuse_launch(diagnostic, combiner->location,
-                         "the reduction `%s` combines whole arrays, which a GPU's threads cannot share; map a loop that "
-                         "does not reduce `%s`",
-                         combiner->name, reduction->symbol->name);
+    return refuse_launch(
+        diagnostic, combiner->location,
+        "the reduction `%s` combines whole arrays, which a GPU's threads cannot share; map a loop that "
+        "does not reduce `%s`",
+        combiner->name, reduction->symbol->name);
   return true;
 }
 
@@ -115,8 +116,8 @@ static void combine_in_tree(Arena *arena, FpMode fp, const Reduction *reduction,
   }
 }
 
-bool reduce_over_threads(Arena *arena, FpMode fp, Reduction reduction, int active, Launch *launch,
-                         Block *body, Surround *surround, Diagnostic *diagnostic) {
+bool reduce_over_threads(Arena *arena, FpMode fp, Reduction reduction, int active, Launch *launch, Block *body,
+                         Surround *surround, Diagnostic *diagnostic) {
   if (!check_elementwise(&reduction, diagnostic))
     return false;
   const Expr *target = fixed_target(arena, reduction.symbol, *body, (SymbolList){0});
@@ -156,9 +157,9 @@ static Sweep sweep_begin(Arena *arena, ExprList extents) {
   Sweep sweep = {.blocks = loop_new(arena, LOOP_BLOCK, "block", count),
                  .threads = loop_new(arena, LOOP_THREAD, "thread", expr_index(arena, DEFAULT_THREADS)),
                  .subscripts = {NEW_ARRAY(arena, const Expr *, extents.count), extents.count, 0}};
-  const Expr *rest = expr_binary(arena, OP_ADD,
-                                 index_op(arena, OP_MULTIPLY, expr_read(arena, sweep.blocks->symbol), DEFAULT_THREADS),
-                                 expr_read(arena, sweep.threads->symbol));
+  const Expr *rest =
+      expr_binary(arena, OP_ADD, index_op(arena, OP_MULTIPLY, expr_read(arena, sweep.blocks->symbol), DEFAULT_THREADS),
+                  expr_read(arena, sweep.threads->symbol));
   sweep.inside = expr_binary(arena, OP_LESS, rest, size);
   for (int i = extents.count - 1; i > 0; i--) {
     sweep.subscripts.items[i] = expr_binary(arena, OP_REMAINDER, rest, extents.items[i]);

@@ -11,10 +11,11 @@ typedef struct {
 
 /* Makes `body`, which each of the first `active` threads runs, update a variable of its own. `after` combines those in
  * shared memory, which it adds to the launch, and is for all its threads. */
-bool reduce_over_threads(Arena *arena, FpMode fp, Reduction reduction, int active, Launch *launch,
-                         Block *body, Surround *surround, Diagnostic *diagnostic);
+bool reduce_over_threads(Arena *arena, FpMode fp, Reduction reduction, int active, Launch *launch, Block *body,
+                         Surround *surround, Diagnostic *diagnostic);
 
 /* Makes `body`, which each block runs, update a result of its own in device memory. `grid` are all the block loops, and
- * `reducing` those that carry the reduction. The surround is host code, with block and thread loops yet to be formed. */
+ * `reducing` those that carry the reduction. The surround is host code, with block and thread loops yet to be formed.
+ */
 bool reduce_over_blocks(Arena *arena, FpMode fp, Reduction reduction, Block grid, Block reducing, Block *body,
                         Surround *surround, Diagnostic *diagnostic);

@@ -90,7 +90,7 @@ static ExprList box_ranges(Arena *arena, const Symbol *symbol, const Box *box) {
       lo = expr_binary(arena, OP_MAX, least, lo);
     if (greatest)
       hi = expr_binary(arena, OP_MIN, expr_binary(arena, OP_ADD, greatest, expr_index(arena, 1)), hi);
-    PUSH(arena, &ranges, expr_range(arena, simplify_expr(arena, lo), simplify_expr(arena, hi)));
+    PUSH(arena, &ranges, expr_range(arena, simplify_index(arena, lo), simplify_index(arena, hi)));
   }
   return ranges;
 }

@@ -9,7 +9,9 @@
  */
 #include "ir/build.h"
 #include "ir/facts.h"
+#include "ir/simplify.h"
 #include "ir/walk.h"
+#include "transforms/gpu/edges.h"
 #include "transforms/gpu/fill.h"
 #include "transforms/gpu/layout.h"
 
@@ -161,7 +163,7 @@ static void prefetch(Stager *stager, const Stmt *loop, const Run *run, const Exp
   FOR_EACH (fill, run->fills)
     fill_fetch(arena, &fill, &stager->launch, &fetches);
   append_guarded(arena, out, expr_binary(arena, OP_LESS, iteration, loop->value->operands.items[RANGE_HI]),
-                 block_substitute(arena, fetches, loop->symbol, iteration));
+                 simplify_block(arena, block_substitute(arena, fetches, loop->symbol, iteration)));
 }
 
 static bool stage_block(Stager *stager, Block block, int start, Block *out);
@@ -258,6 +260,8 @@ static bool stage_launch(Arena *arena, const Stmt *stmt, Block *out, Diagnostic 
                          "a block would need %lld bytes of shared memory, and the limit is %d; use smaller tiles",
                          (long long)bytes, GPU_MAX_SHARED_BYTES);
   Block body = {0};
+  if (find_loop(stmt, LOOP_COOPERATIVE))
+    stager.launch.body = unmask_full_vectors(arena, stager.launch.body);
   if (!stage_block(&stager, stager.launch.body, 0, &body))
     return false;
   stager.launch.body = take_turn(&stager, stager.singles, expr_index(arena, 0), body);
