@@ -8,6 +8,7 @@
 typedef enum { WORD_1_ECX, WORD_7_EBX, WORD_7_ECX, WORD_EXTENDED_ECX, WORD_XCR0, WORD_COUNT } FeatureWord;
 
 enum { OSXSAVE_BIT = 27, AMD_SIGNATURE = 0x68747541 };
+#define EXTENDED_LEAF 0x80000001U
 
 /* The bits of the word that an x86 instruction set needs. */
 uint32_t cpu_required_bits(InstructionSet instructions, FeatureWord word);

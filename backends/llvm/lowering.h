@@ -226,3 +226,6 @@ Lowering *version_begin(Unit *unit, const Function *function, const char *name, 
 bool lower_version(Unit *unit, const Function *function, VersionOptions options);
 /* The same, with whatever hooks the function needs. */
 bool compile_version(Unit *unit, const Function *function, VersionOptions options);
+
+/* detect.c: the cpu_word of the x86 that the code runs on, as an i32. */
+LLVMValueRef emit_cpu_word(Lowering *lowering);
