@@ -7,7 +7,7 @@
  *                                  for s in end .. hi { S }
  *
  * Any other nest of lane loops gets one test: `if full { S without guards } else { S }`. An edge is not versioned
- * again, so the number of versions grows with the depth of a nest and not exponentially. */
+ * again, so the number of versions grows with the depth of a nest and not exponentially. Nor is it unrolled. */
 #include "transforms/realise/steady.h"
 
 static Block partition_block(Place place, bool edge, Block block);
@@ -46,22 +46,22 @@ static Block split_loop(Place place, bool edge, const Stmt *loop) {
   Steady steady = steady_iterations(place, loop, !edge);
   const Expr *lo = loop->value->operands.items[RANGE_LO], *hi = loop->value->operands.items[RANGE_HI];
   const Expr *first = lo, *end = hi;
-  Block out = {0};
+  Block out = {0}, rolled = roll_up(arena, loop->body);
   if (steady.lo) {
     first = bind_clamped(place.facts, "first", steady.lo, lo, hi, &out);
-    block_append(arena, &out, loop_part(arena, loop, lo, first, loop->body));
+    block_append(arena, &out, loop_part(arena, loop, lo, first, rolled));
   }
   if (steady.hi)
     end = bind_clamped(place.facts, "end", steady.hi, first, hi, &out);
   Block middle = loop_part(arena, loop, first, end, steady_block(arena, steady, true, loop->body));
   if (steady.test) {
     /* A short tile still runs whole vectors along its rows, since masked stores can be very slow. */
-    Block partial = loop_part(arena, loop, first, end, steady_block(arena, steady, false, loop->body));
+    Block partial = loop_part(arena, loop, first, end, roll_up(arena, steady_block(arena, steady, false, loop->body)));
     middle = block_of(arena, stmt_if(arena, steady.test, middle, partial));
   }
   block_append(arena, &out, middle);
   if (steady.hi)
-    block_append(arena, &out, loop_part(arena, loop, end, hi, loop->body));
+    block_append(arena, &out, loop_part(arena, loop, end, hi, rolled));
   return out;
 }
 
@@ -79,7 +79,8 @@ static Block version_tile(Place place, const Stmt *loop) {
   Block full = partition_inside(inside, false, loop, steady_block(arena, steady, true, loop->body));
   if (!steady.test)
     return full;
-  return block_of(arena, stmt_if(arena, steady.test, full, partition_block(place, true, block_of(arena, loop))));
+  Block edge = roll_up(arena, partition_block(place, true, block_of(arena, loop)));
+  return block_of(arena, stmt_if(arena, steady.test, full, edge));
 }
 
 static Block partition_loop(Place place, bool edge, const Stmt *loop) {

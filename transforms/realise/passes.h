@@ -16,6 +16,10 @@ Block transpose_loads(Arena *arena, Block block);
 
 /* For partition_loops: an edge that starts at this jam or vector loop, with fewer branches if that is possible. */
 Block speculate_tile(Facts facts, const Stmt *loop);
+/* For edges, where small code matters more: makes unroll loops serial, unless that keeps an array out of registers. */
+Block roll_up(Arena *arena, Block block);
+/* A local array that promote_small_arrays may take. */
+bool is_small_array(const Symbol *symbol);
 /* A vector load that transpose_loads may make contiguous. */
 bool is_strided_load(const Expr *expr);
 

@@ -29,6 +29,11 @@ static int element_count(const Symbol *symbol) {
   return (int)count;
 }
 
+bool is_small_array(const Symbol *symbol) {
+  return symbol->kind == SYMBOL_VARIABLE && symbol->space == SPACE_DEFAULT && symbol->extents.count > 0 &&
+         element_count(symbol) > 0;
+}
+
 /* The first element that an access touches, or -1 unless it is one known element or a known contiguous run. */
 static int first_element(const Expr *load) {
   int64_t element = 0, subscript, stride;
@@ -54,8 +59,7 @@ static Array *find_array(const Promoter *promoter, const Symbol *symbol) {
 static bool note_declaration(void *context, const Stmt *stmt) {
   Promoter *promoter = context;
   const Symbol *symbol = stmt->symbol;
-  if (stmt->kind == STMT_VAR && symbol->extents.count > 0 && symbol->space == SPACE_DEFAULT && !stmt->value &&
-      element_count(symbol) > 0)
+  if (stmt->kind == STMT_VAR && is_small_array(symbol) && !stmt->value)
     PUSH(promoter->arena, &promoter->arrays, (Array){.symbol = symbol, .lanes = 1});
   return true;
 }
