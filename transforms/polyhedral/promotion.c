@@ -34,7 +34,7 @@ static bool is_taken(const Site *site, const Symbol *symbol) {
     for (const Node *node = statement->parent; node; node = node->parent) {
       bool inside = node_within(node, site->loop);
       if (inside &&
-          (node->marks.kind != LOOP_SERIAL || node->kind == NODE_OFFLOAD ||
+          ((node->marks.kind != LOOP_SERIAL && node->marks.kind != LOOP_COOPERATIVE) || node->kind == NODE_OFFLOAD ||
            symbols_contain(node->draft->declared, symbol)) &&
           block_uses((Block){.items = &statement->draft->code, .count = 1}, symbol))
         return true;
