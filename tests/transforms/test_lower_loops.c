@@ -122,11 +122,14 @@ static void test_each_web_gets_a_variable(void **state) {
   assert_contains(canonical, "var sum_2: f64 = 1.0 j.2: for");
 }
 
-static void test_a_reduce_clause_alone_keeps_its_variable(void **state) {
-  lowered(*state,
+static void test_a_reduce_clause_goes_with_its_last_update(void **state) {
+  assert_contains(
+      lowered(
+          *state,
           "kernel k(n: i64, inout r: i64) { var s: i64; var t: i64; t = 2\n"
-          "  for i in 0 .. n { for j in 0 .. n reduce(+: s, t) { r += 1; for p in 0 .. 0 { s += 1; t += 1 } } } }",
-          "n=2");
+          "  for i in 0 .. n { for j in 0 .. n reduce(+: s, r, t) { r += 1; for p in 0 .. 0 { s += 1; t += 1 } } } }",
+          "n=2"),
+      "reduce(+: r) {");
 }
 
 static void test_a_carried_variable_stays(void **state) {
@@ -189,7 +192,7 @@ int main(void) {
       ARENA_TEST(test_bounds_are_read_once),
       ARENA_TEST(test_at_least_once_keeps_a_triangle_affine),
       ARENA_TEST(test_each_web_gets_a_variable),
-      ARENA_TEST(test_a_reduce_clause_alone_keeps_its_variable),
+      ARENA_TEST(test_a_reduce_clause_goes_with_its_last_update),
       ARENA_TEST(test_a_carried_variable_stays),
       ARENA_TEST(test_only_the_last_iteration_stores_a_value_that_outlives_the_loops),
       ARENA_TEST(test_a_store_goes_only_if_the_loop_surely_overwrites_it),

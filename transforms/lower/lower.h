@@ -5,7 +5,8 @@
  * - A loop has a unique handle and a nonzero literal step, and its `runs` is set; none is RUNS_NEVER or empty. It may
  *   be inclusive and may have `while`, but has no `at_least_once` or `final`. Its counter keeps the source's values
  *   unless the step was a run-time value.
- * - Inside a loop that reduces a symbol, each update of it is one statement: an assignment or a STMT_BLOCK.
+ * - Inside a loop that reduces a symbol, each update of it is one statement: an assignment or a STMT_BLOCK. A clause
+ *   names only symbols that the loop uses.
  * - A scalar variable is declared in the innermost loop across whose iterations it carries no value.
  * - FMAs are decided, and `fp` is set.
  *

@@ -18,19 +18,8 @@ typedef enum { READERS_NONE, READERS_AFTER_LOOP, READERS_ANY } Readers;
 /* Statements in reverse order, as the walk meets them. */
 typedef LIST(const Stmt *) Reversed;
 
-static bool block_reduces(Block block, const Symbol *symbol) {
-  FOR_EACH (stmt, block)
-    if (loop_reduces(stmt, symbol) || block_reduces(stmt->body, symbol) || block_reduces(stmt->otherwise, symbol))
-      return true;
-  return false;
-}
-
-static bool block_names(Block block, const Symbol *symbol) {
-  return block_uses(block, symbol) || block_reduces(block, symbol);
-}
-
 static bool stmt_uses(const Stmt *stmt, const Symbol *symbol) {
-  return block_names((Block){&stmt, 1, 0}, symbol);
+  return block_uses((Block){&stmt, 1, 0}, symbol);
 }
 
 static Block in_order(Arena *arena, Reversed reversed, int from) {
@@ -120,7 +109,7 @@ static bool split_scope(Arena *arena, Reversed *stmts, const Symbol *symbol) {
     memmove(&stmts->items[from + span.count], &stmts->items[to], (size_t)earlier * sizeof(const Stmt *));
   FOR_EACH (stmt, span)
     stmts->items[from + span.count - 1 - stmt_index] = stmt;
-  return block_names(span, symbol);
+  return block_uses(span, symbol);
 }
 
 Block narrow_scopes(Arena *arena, Block block) {

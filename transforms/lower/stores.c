@@ -100,6 +100,15 @@ static bool is_overwritten(Block block, int at, bool references_overlap) {
          block_fate(rest, block.items[at]->target) == FATE_OVERWRITTEN;
 }
 
+/* Once dead code has gone, a clause may name a variable that no longer exists. */
+static ReductionList live_reductions(Arena *arena, const Stmt *loop) {
+  ReductionList live = {0};
+  FOR_EACH (reduction, loop->loop.reductions)
+    if (block_uses(loop->body, reduction.symbol))
+      PUSH(arena, &live, reduction);
+  return live;
+}
+
 Block remove_dead_stores(Arena *arena, Block block, bool references_overlap) {
   Block out = {0};
   FOR_EACH (stmt, block) {
@@ -108,8 +117,10 @@ Block remove_dead_stores(Arena *arena, Block block, bool references_overlap) {
     Stmt *copy = CLONE(arena, Stmt, stmt);
     copy->body = remove_dead_stores(arena, stmt->body, references_overlap);
     copy->otherwise = remove_dead_stores(arena, stmt->otherwise, references_overlap);
-    if (stmt->kind == STMT_FOR)
+    if (stmt->kind == STMT_FOR) {
       copy->body = keep_last_stores(arena, copy, references_overlap);
+      copy->loop.reductions = live_reductions(arena, copy);
+    }
     if (stmt->kind != STMT_FOR || copy->body.count > 0)
       PUSH(arena, &out, copy);
   }
