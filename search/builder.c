@@ -87,7 +87,7 @@ bool builder_try(Builder *builder, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
   Diagnostic ignored;
- const Step *step = step_parse(builder->arena, arena_vformat(builder->arena, format, arguments), &ignored);
+  const Step *step = step_parse(builder->arena, arena_vformat(builder->arena, format, arguments), &ignored);
   va_end(arguments);
   return step && builder->steps.count < MAX_STEPS && builder_allows(builder, step->type->name) &&
          builder_apply(builder, step, NULL);

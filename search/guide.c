@@ -11,7 +11,8 @@ enum { POOL_SIZE = 24, ELITE_SIZE = 8, DETOUR_PERIOD = 6 };
 /* Times are compared by the logarithm of their ratio. */
 static const double NOISE = 0.04;
 static const double FAILURE_GAP = 1.0; /* a failure's neighbours count as this far behind the best */
-static const double LARGEST_EFFECT = 1.0;
+static const double DETOUR_GAP = 0.7; /* a structure further behind gets no turns of its own */
+static const double LARGEST_EFFECT = 1.5;
 
 /* How much an option is expected to differ from its estimate, where the decision bears on the whole kernel. */
 static const double spreads[TOPIC_COUNT] = {
@@ -74,7 +75,8 @@ struct Guide {
   Table effects, sensitivities;
   uint64_t random;
   int turn;
-  double best;
+ bool reported, tried_idle;
+ double best;
 };
 
 static void guide_release(void *object) {
@@ -188,8 +190,8 @@ static Forecast forecast(const Guide *guide, const Answer *answer, const Move *f
   double spread = spread_of(guide, answer);
   Effect before = effect_of(guide, from);
   Effect after = effect_of(guide, to);
-  /* Estimates are rough, so a large one counts for less than its face value. */
-  double estimated = 0.5 * tanh(2 * (to->estimate - from->estimate)) * answer->share;
+  /* Estimates are rough, so they count for less than their face value. */
+  double estimated = log1p(answer->share * expm1(0.8 * (to->estimate - from->estimate)));
   return (Forecast){estimated + spread * (after.mean - before.mean),
                     spread * spread * (2.1 - before.certainty - after.certainty)};
 }
@@ -254,7 +256,7 @@ static Choice best_move(Guide *guide, bool detour) {
   Choice best = {0};
   FOR_EACH (trial, guide->trials) {
     double gap = gap_of(guide, trial);
-    if (isinf(gap) || (detour && (gap <= 0 || !leads_structure(guide, trial))))
+    if (isinf(gap) || (detour && (gap <= 0 || gap > DETOUR_GAP || !leads_structure(guide, trial))))
       continue;
     FOR_EACH (answer, trial->answers)
       for (Move *move = answer.moves.items; move < answer.moves.items + answer.moves.count; move++) {
@@ -288,10 +290,12 @@ static void inherit(Trial *trial, Choice choice) {
 
 Trial *guide_next(Guide *guide) {
   int turn = guide->turn++;
-  if (turn < 2) {
-    /* The seed, then the untouched kernel, from which each nest can be tuned even if the seed fails as a whole. */
+  if (turn == 0)
+    return trial_create(guide);
+  /* From the untouched kernel, each nest can be tuned even if the seed fails as a whole. */
+  if (!guide->tried_idle && guide->reported) {
     Trial *trial = trial_create(guide);
-    trial->idle = turn == 1;
+    guide->tried_idle = trial->idle = true;
     return trial;
   }
   Choice choice = {0};
@@ -330,7 +334,7 @@ static void trim_pool(Guide *guide) {
 }
 
 void guide_report(Guide *guide, Trial *trial, double seconds) {
-  trial->measured = true;
+  guide->reported = trial->measured = true;
   trial->seconds = isnan(seconds) ? INFINITY : fmax(seconds, 1e-12);
   guide->best = fmin(guide->best, trial->seconds);
   learn(guide, trial);

@@ -214,7 +214,7 @@ static OptionList list_structures(Builder *builder, const Band *band, Scope scop
     PUSH(arena, &options, (Option){"split", STRUCTURE_SPLIT, 0.8});
   /* LLVM's own vectorizer gets an untouched nest. */
   if (band->depth == 0)
-    PUSH(arena, &options, (Option){NONE, STRUCTURE_NONE, builder->share < 1e-4 ? 0.5 : 2});
+    PUSH(arena, &options, (Option){NONE, STRUCTURE_NONE, builder->share < 1e-4 ? 0.5 : worth_threads(builder, builder_loop(builder, band->axes[0].handle)) ? 3 : 1.5});
   return options;
 }
 
