@@ -9,12 +9,19 @@
 
 #include <string.h>
 
+static inline bool assert_located(void *context, const Stmt *stmt) {
+  (void)context;
+  assert_true(stmt->location.line > 0);
+  return true;
+}
+
 static inline const Function *canonical_of(Arena *arena, const Function *source, FpMode fp) {
   Diagnostic diagnostic;
   const Function *canonical = lower_function(arena, source, fp, &diagnostic);
   assert_ok(canonical, &diagnostic);
   if (!verify_function(canonical, STAGE_CANONICAL, &diagnostic))
     test_fail("%s%s", diagnostic.report, print_function(arena, canonical));
+  visit_block(&(Visitor){.stmt = assert_located}, canonical->body);
   return canonical;
 }
 

@@ -22,13 +22,27 @@ static Block canonicalise(Arena *arena, Block block, FpMode fp, bool references_
   return fp == FP_STRICT ? block : fuse_multiply_adds(arena, block);
 }
 
+/* Messages cite lines, so a statement that lowering made takes the place of the next one, else of the one around it. */
+static Block locate_block(Arena *arena, Block block, Location around) {
+  Block located = {NEW_ARRAY(arena, const Stmt *, block.count), block.count, 0};
+  for (int i = block.count - 1; i >= 0; i--) {
+    Stmt *stmt = CLONE(arena, Stmt, block.items[i]);
+    around = stmt->location = stmt->location.line > 0 ? stmt->location : around;
+    stmt->body = locate_block(arena, stmt->body, around);
+    stmt->otherwise = locate_block(arena, stmt->otherwise, around);
+    located.items[i] = stmt;
+  }
+  return located;
+}
+
 const Function *lower_function(Arena *arena, const Function *function, FpMode fp, Diagnostic *diagnostic) {
   function = resolve_constants(arena, function, diagnostic);
   if (!function)
     return NULL;
   StringList handles;
   Block body = canonicalise(arena, name_own_loops(arena, function->body, &handles), fp, function->interface != NULL);
-  Function *canonical = function_with_body(arena, function, name_other_loops(arena, body, handles));
+  body = locate_block(arena, name_other_loops(arena, body, handles), function->location);
+  Function *canonical = function_with_body(arena, function, body);
   canonical->fp = fp;
   return canonical;
 }
