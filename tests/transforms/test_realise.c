@@ -212,6 +212,13 @@ static void test_masked_lanes_do_not_trap(void **state) {
                         "if a[i] != a[i] { b[i] = a[n + 5] + i / (n - n) } else { b[i] = i > n ? a[-1] : 2 }");
 }
 
+static void test_comparisons_of_data_may_wrap(void **state) {
+  const Function *kernel =
+      kernel_from(*state, "kernel k(n: i64, inout t: i64[1], out b: bool[n]) {"
+                          "  t[0] = 9223372036854775805; for i in 0 .. n { b[i] = t[0] + i > 0 }}");
+  assert_schedule_right(*state, kernel, "vectorize loop=i width=16", SIZES);
+}
+
 static void test_branches_and_variables(void **state) {
   assert_right_on_lanes(*state, "in a: f64[n], out b: f64[n], inout c: f64[n]",
                         "var t: f64 = 1.0; var same: i64 = 2; same += n;"
@@ -412,6 +419,7 @@ int main(void) {
       ARENA_TEST(test_strided_blocks_are_transposed_in_registers),
       ARENA_TEST(test_every_shape_of_access),
       ARENA_TEST(test_masked_lanes_do_not_trap),
+      ARENA_TEST(test_comparisons_of_data_may_wrap),
       ARENA_TEST(test_branches_and_variables),
       ARENA_TEST(test_loops_under_a_branch),
       ARENA_TEST(test_lanes_leave_inner_loops_at_different_times),

@@ -31,6 +31,7 @@ typedef struct {
   Arena *arena;
   int lanes;
   SymbolList varying;
+  Facts facts; /* only to tell indices from data, and so never taken back at the end of a scope */
   LIST(Binding) bindings;
   Region region;
   Location refused_at;
@@ -214,6 +215,18 @@ static const Expr *fold_ramps(const Vectorizer *vectorizer, Op op, ExprList oper
   return expr_ramp(arena, expr_op(arena, op, bases), expr_op(arena, op, strides), vectorizer->lanes);
 }
 
+/* A back end takes it that the ramps in a comparison do not wrap, so one that might is written as a sum. */
+static void expose_wrapping(const Vectorizer *vectorizer, const Expr *comparison, ExprList operands) {
+  Arena *arena = vectorizer->arena;
+  FOR_EACH (operand, operands) {
+    if (!expr_is_op(operand, OP_RAMP) || facts_is_index(vectorizer->facts, comparison->operands.items[operand_index]))
+      continue;
+    const Expr *zero = expr_number(arena, SCALAR_TYPE(operand->type.scalar), 0);
+    operands.items[operand_index] = expr_binary(arena, OP_ADD, as_vector(vectorizer, operand->operands.items[0]),
+                                                expr_ramp(arena, zero, operand->operands.items[1], vectorizer->lanes));
+  }
+}
+
 static const Expr *widen_operation(Vectorizer *vectorizer, const Expr *expr) {
   Arena *arena = vectorizer->arena;
   Expr *wide = CLONE(arena, Expr, expr);
@@ -229,6 +242,8 @@ static const Expr *widen_operation(Vectorizer *vectorizer, const Expr *expr) {
   }
   if (!has_vector(operands))
     return wide;
+  if (op_info(expr->op)->compares)
+    expose_wrapping(vectorizer, expr, operands);
   const Expr *ramp = fold_ramps(vectorizer, expr->op, operands);
   if (ramp)
     return ramp;
@@ -260,6 +275,7 @@ static void widen_let(Vectorizer *vectorizer, const Symbol *symbol, const Expr *
     value = emit_let(vectorizer, symbol->name, value);
   }
   bind_value(vectorizer, symbol, value);
+  vectorizer->facts = facts_after_let(vectorizer->facts, symbol, expr);
 }
 
 static void widen_variable(Vectorizer *vectorizer, const Stmt *stmt) {
@@ -440,6 +456,7 @@ static void widen_loop(Vectorizer *vectorizer, const Stmt *stmt) {
   loop->value = range;
   loop->symbol = CLONE(arena, Symbol, stmt->symbol);
   bind_value(vectorizer, stmt->symbol, expr_read(arena, loop->symbol));
+  vectorizer->facts = facts_in_loop(vectorizer->facts, stmt);
   loop->condition = stmt->condition ? widen(vectorizer, stmt->condition) : NULL;
   loop->body = widen_scope(vectorizer, stmt->body);
   vectorizer->region.needs_lane |= !is_lane_loop(stmt);
@@ -482,6 +499,10 @@ static void widen_block(Vectorizer *vectorizer, Block block) {
 
 static bool vectorize_stmt(Rewriter *rewriter, const Stmt *stmt, Block *out) {
   Vectorizer *vectorizer = rewriter->context;
+  if (stmt->kind == STMT_LET)
+    vectorizer->facts = facts_after_let(vectorizer->facts, stmt->symbol, stmt->value);
+  if (stmt->kind == STMT_FOR)
+    vectorizer->facts = facts_in_loop(vectorizer->facts, stmt);
   if (!is_loop(stmt, LOOP_VECTOR))
     return false;
   if (lane_count(stmt) < 2) {
@@ -499,7 +520,7 @@ static bool vectorize_stmt(Rewriter *rewriter, const Stmt *stmt, Block *out) {
 }
 
 bool vectorize_lanes(Arena *arena, Block *block, Diagnostic *diagnostic) {
-  Vectorizer vectorizer = {.arena = arena};
+  Vectorizer vectorizer = {.arena = arena, .facts = {.arena = arena}};
   *block = rewrite_block(&(Rewriter){.arena = arena, .stmt = vectorize_stmt, .context = &vectorizer}, *block);
   return !vectorizer.refusal ||
          fail(diagnostic, FAILURE_REFUSED, vectorizer.refused_at,
