@@ -111,6 +111,11 @@ static void test_collapse(void **state) {
   right(state, product, "collapse loops=i,j into=c; vectorize loop=c width=4; interchange loops=p,c", product_sizes);
   right(state, lower_half, "collapse loops=i,j; unroll loop=i.collapsed factor=3", square_sizes);
   right(state, rows, "collapse loops=i,j", rows_sizes);
+  right(state,
+        "kernel k(n: i64 = 3, inout a: f64[n][n][n], inout b: f64[n]) {\n"
+        "  for i in 0 .. n { for j in 0 .. n { for p in 0 .. n { a[i][j][p] *= 2.0 } }; b[i] *= 3.0 }\n"
+        "}",
+        "collapse loops=j,p into=c; collapse loops=i,c", square_sizes);
   refused(state, product, "collapse loops=j,p into=c; parallel loop=c", "at the same time");
   refused(state, product, "collapse loops=i,p", "not directly inside");
 }

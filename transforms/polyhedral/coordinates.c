@@ -135,7 +135,7 @@ bool coordinates_tile(Nest *nest, NodeList loops, Node *outermost, const Node *i
 
 bool coordinates_sink(Nest *nest, Node *loop) {
   Arena *arena = nest->arena;
-  Node *parent = loop->parent;
+  Node *parent = loop->parent, *member = loop->children.items[0]->marks.collapsed ? loop->children.items[0] : NULL;
   NodeList statements = node_collect(arena, parent, NODE_STATEMENT), siblings = parent->children;
   const AffineList *along = coordinates_of_all(arena, statements, loop);
   if (!along)
@@ -148,7 +148,7 @@ bool coordinates_sink(Nest *nest, Node *loop) {
   node_splice(arena, loop, loop->children.count, 0,
               (NodeList){.items = siblings.items + position + 1, .count = siblings.count - position - 1});
   node_splice(arena, parent, 0, siblings.count, (NodeList){.items = &loop, .count = 1});
-  return true;
+  return !member || coordinates_sink(nest, member);
 }
 
 void coordinates_permute(Nest *nest, Node *outermost, const int *order, int count) {

@@ -17,7 +17,7 @@ bool coordinate_diagonal(Nest *nest, NodeList loops, const Node *innermost);
 /* Gives the statements a coordinate for each loop's tile, just outside the outermost. The caller adds the grid loops to
  * the tree. `sizes` are in units of coordinates. */
 bool coordinates_tile(Nest *nest, NodeList loops, Node *outermost, const Node *innermost, const int64_t *sizes);
-/* Moves what stands beside the loop into it. */
+/* Moves what stands beside the loop into it, and into those collapsed with it. */
 bool coordinates_sink(Nest *nest, Node *loop);
 /* For the statements under `outermost`, coordinate i becomes the old coordinate order[i], for each i below `count`. */
 void coordinates_permute(Nest *nest, Node *outermost, const int *order, int count);

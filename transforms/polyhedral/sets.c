@@ -115,12 +115,17 @@ bool function_maximum(isl_pw_aff *function, isl_set *set, int64_t *maximum) {
   return fits;
 }
 
+/* Joining the functions first is several times faster than joining their maps. */
 isl_map *map_of_functions(isl_set *set, AffineList functions) {
-  isl_map *map = isl_map_from_domain(COPY(set));
+  isl_pw_multi_aff *all = isl_pw_multi_aff_from_domain(isl_set_universe(isl_set_get_space(set)));
   FOR_EACH (function, functions)
-    map = function ? isl_map_flat_range_product(map, isl_map_from_pw_aff(COPY(function)))
-                   : isl_map_add_dims(map, isl_dim_out, 1);
-  return map;
+    if (function)
+      all = isl_pw_multi_aff_flat_range_product(all, isl_pw_multi_aff_from_pw_aff(COPY(function)));
+  isl_map *map = isl_map_from_pw_multi_aff(all);
+  for (int i = 0; i < functions.count; i++)
+    if (!functions.items[i])
+      map = isl_map_insert_dims(map, isl_dim_out, i, 1);
+  return isl_map_intersect_domain(map, COPY(set));
 }
 
 isl_map *map_equate(isl_map *map, int count) {
