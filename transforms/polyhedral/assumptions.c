@@ -6,6 +6,7 @@
 typedef struct {
   const Function *kernel;
   Arena *arena;
+  Rewriter expand;  /* writes out the prologue, whose names do not exist yet where assumptions are tested */
   ExprList indices; /* what must stay within PARAMETER_LIMIT */
 } IndexFinder;
 
@@ -17,14 +18,16 @@ static void add_index(IndexFinder *finder, const Expr *index) {
 }
 
 static void add_parameters_of(IndexFinder *finder, const Expr *expr) {
+  expr = rewrite_expr(&finder->expand, expr);
   FOR_EACH (parameter, finder->kernel->parameters)
     if (parameter->kind == SYMBOL_VALUE && parameter->type.scalar == SCALAR_I64 && expr_uses(expr, parameter))
       add_index(finder, expr_read(finder->arena, parameter));
 }
 
-/* Later passes reason about bounds, subscripts and guards even where the model does not. */
+/* Later passes reason about bounds, subscripts, guards and comparisons even where the model does not. */
 static bool find_in_expr(void *finder, const Expr *expr) {
-  if (expr->kind != EXPR_LOAD && expr->kind != EXPR_RANGE)
+  bool orders = expr->kind == EXPR_OP && (op_info(expr->op)->compares || expr->op == OP_MIN || expr->op == OP_MAX);
+  if (expr->kind != EXPR_LOAD && expr->kind != EXPR_RANGE && !(orders && expr_is_pure(expr)))
     return true;
   add_parameters_of(finder, expr);
   return false;
@@ -45,7 +48,9 @@ static bool is_extent(const Function *kernel, const Expr *index) {
 
 void model_assume(Model *model, const Function *kernel, Block body) {
   Arena *arena = model->arena;
-  IndexFinder finder = {kernel, arena, {0}};
+  IndexFinder finder = {.kernel = kernel, .arena = arena, .expand = {.arena = arena}};
+  FOR_EACH (let, model->prologue)
+    rewriter_bind(&finder.expand, let->symbol, rewrite_expr(&finder.expand, let->value));
   isl_set *assumed = isl_set_universe(isl_space_params_alloc(model->context, model->parameters.count));
   for (int i = 0; i < model->parameters.count; i++) {
     assumed = isl_set_set_dim_id(assumed, isl_dim_param, i, isl_id_copy(model->parameters.items[i].id));
@@ -65,12 +70,8 @@ void model_assume(Model *model, const Function *kernel, Block body) {
                      expr_binary(arena, OP_LESS_EQUAL, index, expr_index(arena, PARAMETER_LIMIT))));
   }
 
-  /* They are tested before the body runs, where the prologue's names do not exist yet. */
-  Rewriter expand = {.arena = arena};
-  FOR_EACH (let, model->prologue)
-    rewriter_bind(&expand, let->symbol, rewrite_expr(&expand, let->value));
   model->assumptions = kernel->assumptions;
   model->assumptions.capacity = 0;
   FOR_EACH (assumption, assumptions)
-    PUSH(arena, &model->assumptions, rewrite_expr(&expand, assumption));
+    PUSH(arena, &model->assumptions, rewrite_expr(&finder.expand, assumption));
 }

@@ -41,12 +41,7 @@ void coordinate_negate(Nest *nest, Node *loop) {
 /* Takes the function, of the positions of some outermost loops, and gives it the statement's instances instead. */
 static isl_pw_aff *at_positions(isl_pw_aff *function, const Node *statement, AffineList positions) {
   isl_set *domain = statement->placement->domain;
-  int rank = function ? isl_pw_aff_dim(function, isl_dim_in) : 0;
-  isl_space *space = isl_space_add_dims(isl_space_from_domain(isl_set_get_space(domain)), isl_dim_out, rank);
-  isl_multi_pw_aff *all = isl_multi_pw_aff_zero(space);
-  for (int i = 0; i < rank && i < positions.count; i++)
-    all = isl_multi_pw_aff_set_at(all, i, COPY(positions.items[i]));
-  return isl_pw_aff_coalesce(isl_pw_aff_gist(isl_pw_aff_pullback_multi_pw_aff(function, all), COPY(domain)));
+  return isl_pw_aff_coalesce(isl_pw_aff_gist(function_compose(function, domain, positions), COPY(domain)));
 }
 
 /* The loop's first position, and the one after its last: never the smaller, even where the loop is empty. */
@@ -173,13 +168,13 @@ const Cut *cut_at(Nest *nest, const Node *loop, SymbolList counters, const Expr 
       &(AffineScope){.model = nest->model, .arena = arena, .counters = counters, .domain = outside}, value);
   if (!counter)
     return NULL;
-  isl_multi_pw_aff *values = isl_multi_pw_aff_identity_on_domain_space(isl_set_get_space(outside));
+  AffineList values = {0};
   NodeList loops = node_loops(arena, loop);
   for (int i = 0; i < loops.count; i++) {
     int64_t scale = loops.items[i]->descending ? -loops.items[i]->stride : loops.items[i]->stride;
-    values = isl_multi_pw_aff_set_at(values, i, function_scale(function_dimension(outside, i), scale));
+    PUSH(arena, &values, KEEP(arena, function_scale(function_dimension(outside, i), scale)));
   }
-  counter = isl_pw_aff_pullback_multi_pw_aff(counter, values);
+  counter = function_compose(counter, outside, values);
   return CLONE(arena, Cut, &(Cut){KEEP(arena, loop->descending ? isl_pw_aff_neg(counter) : counter)});
 }
 

@@ -115,13 +115,23 @@ bool function_maximum(isl_pw_aff *function, isl_set *set, int64_t *maximum) {
   return fits;
 }
 
-/* Joining the functions first is several times faster than joining their maps. */
-isl_map *map_of_functions(isl_set *set, AffineList functions) {
+static isl_pw_multi_aff *join(isl_set *set, AffineList functions) {
   isl_pw_multi_aff *all = isl_pw_multi_aff_from_domain(isl_set_universe(isl_set_get_space(set)));
   FOR_EACH (function, functions)
     if (function)
       all = isl_pw_multi_aff_flat_range_product(all, isl_pw_multi_aff_from_pw_aff(COPY(function)));
-  isl_map *map = isl_map_from_pw_multi_aff(all);
+  return all;
+}
+
+isl_pw_aff *function_compose(isl_pw_aff *function, isl_set *set, AffineList arguments) {
+  int unused = function ? isl_pw_aff_dim(function, isl_dim_in) - arguments.count : 0;
+  function = isl_pw_aff_drop_dims(function, isl_dim_in, arguments.count, unused);
+  return isl_pw_aff_pullback_pw_multi_aff(function, join(set, arguments));
+}
+
+/* Joining the functions first is several times faster than joining their maps. */
+isl_map *map_of_functions(isl_set *set, AffineList functions) {
+  isl_map *map = isl_map_from_pw_multi_aff(join(set, functions));
   for (int i = 0; i < functions.count; i++)
     if (!functions.items[i])
       map = isl_map_insert_dims(map, isl_dim_out, i, 1);

@@ -55,6 +55,8 @@ isl_pw_aff *function_dimension(isl_set *set, int dimension);
 isl_pw_aff *function_scale(isl_pw_aff *function, int64_t factor);
 isl_pw_aff *function_floor_divide(isl_pw_aff *function, int64_t divisor);
 isl_pw_aff *function_offset(isl_pw_aff *function, int64_t amount);
+/* The function of the arguments, which are functions on the set's space. It must not use any further dimension. */
+isl_pw_aff *function_compose(isl_pw_aff *function, isl_set *set, AffineList arguments);
 /* The greatest value over the set for any parameters. False if there is none that fits. */
 bool function_maximum(isl_pw_aff *function, isl_set *set, int64_t *maximum);
 
