@@ -32,9 +32,11 @@ static double count_entries(const Builder *builder, const Node *loop) {
   return entries;
 }
 
-bool worth_threads(const Builder *builder, const Node *loop) {
-  return node_work(builder, loop) >= THREAD_WORK * count_entries(builder, loop);
+double loop_weight(const Builder *builder, const Node *loop) {
+  return node_work(builder, loop) / count_entries(builder, loop) / THREAD_WORK;
 }
+
+bool worth_threads(const Builder *builder, const Node *loop) { return loop_weight(builder, loop) >= 1; }
 
 Motion stream_motion(const Stream *stream, int axis) {
   Motion motion = MOTION_NONE;

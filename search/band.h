@@ -69,5 +69,6 @@ bool band_only_sums(const Band *band);
 void band_memory_order(const Band *band, int *order);
 /* Puts the loops that carry dependences back in their own order, in the places that they hold. */
 void band_keep_order(const Band *band, int *order);
-/* Whether one run of a loop with this much work repays starting threads. */
+/* The work in one run of a loop, in units of what it takes to repay starting threads. */
+double loop_weight(const Builder *builder, const Node *loop);
 bool worth_threads(const Builder *builder, const Node *loop);

@@ -341,7 +341,11 @@ static void reorder(Blocking *blocking) {
     blocking->outside.count = 0;
 }
 
-bool mark_parallel(Builder *builder, const char *handle, bool uneven) {
+bool mark_parallel(Builder *builder, const char *handle, int64_t span, bool uneven) {
+  /* Threads contend for each turn, and lose the rows that they had in cache, so turns must be long. */
+  const Node *loop = builder_loop(builder, handle);
+  double turns = (double)node_extent(builder, loop) / (double)span;
+  uneven = uneven && turns > builder->problem->machine.threads && loop_weight(builder, loop) >= turns;
   bool dynamic = decide_whether(builder, uneven ? TOPIC_LAYOUT : TOPIC_DETAIL, "sharing", "dynamic", uneven);
   return builder_try(builder, "parallel loop=%s%s", handle, dynamic ? " schedule=dynamic" : "");
 }
@@ -366,7 +370,7 @@ static void mark_threads(Blocking *blocking) {
     handle = arena_format(builder->arena, "%s.team", handle);
     blocking->outside.items[position] = blocking->outside.items[position + 1] = handle;
   }
-  mark_parallel(builder, handle, blocking->band->triangular && trips > threads);
+  mark_parallel(builder, handle, laneless ? 1 : register_span(&blocking->tile, axis), blocking->band->triangular);
 }
 
 static void mark_lanes(Blocking *blocking) {

@@ -11,7 +11,7 @@ enum { POOL_SIZE = 24, ELITE_SIZE = 8, DETOUR_PERIOD = 6 };
 /* Times are compared by the logarithm of their ratio. */
 static const double NOISE = 0.04;
 static const double FAILURE_GAP = 1.0; /* a failure's neighbours count as this far behind the best */
-static const double DETOUR_GAP = 0.7; /* a structure further behind gets no turns of its own */
+static const double DETOUR_GAP = 0.7;  /* a structure further behind gets no turns of its own */
 static const double LARGEST_EFFECT = 1.5;
 
 /* How much an option is expected to differ from its estimate, where the decision bears on the whole kernel. */
@@ -75,8 +75,8 @@ struct Guide {
   Table effects, sensitivities;
   uint64_t random;
   int turn;
- bool reported, tried_idle;
- double best;
+  bool reported, tried_idle;
+  double best;
 };
 
 static void guide_release(void *object) {

@@ -98,7 +98,7 @@ static void schedule_rows(Builder *builder, const char *handle, Scope scope) {
       may_thread && decide_whether(builder, TOPIC_LAYOUT, "threads", "threads", worth_threads(builder, loop));
   RegisterTile lanes = decide_row_lanes(builder, &band, scope);
   if (threads)
-    scope.threaded = mark_parallel(builder, handle, band.triangular);
+    scope.threaded = mark_parallel(builder, handle, (int64_t)lanes.width * lanes.jam, band.triangular);
   scope.vectorized |= lanes.width > 1;
   scope.lanes |= lanes.width > 1 || lanes.jam > 1;
   schedule_children(builder, builder_loop(builder, handle), scope);
@@ -214,7 +214,11 @@ static OptionList list_structures(Builder *builder, const Band *band, Scope scop
     PUSH(arena, &options, (Option){"split", STRUCTURE_SPLIT, 0.8});
   /* LLVM's own vectorizer gets an untouched nest. */
   if (band->depth == 0)
-    PUSH(arena, &options, (Option){NONE, STRUCTURE_NONE, builder->share < 1e-4 ? 0.5 : worth_threads(builder, builder_loop(builder, band->axes[0].handle)) ? 3 : 1.5});
+    PUSH(arena, &options,
+         (Option){NONE, STRUCTURE_NONE,
+                  builder->share < 1e-4                                                 ? 0.5
+                  : worth_threads(builder, builder_loop(builder, band->axes[0].handle)) ? 3
+                                                                                        : 1.5});
   return options;
 }
 

@@ -201,8 +201,23 @@ static void split_inside(Builder *builder, const Node *parent, StringList relate
   }
 }
 
+/* Fission cannot reorder statements, so those about the same rows should stand together before they are split. */
+static void gather_rows(Builder *builder, const char *handle) {
+  StringList inner = {0};
+  FOR_EACH (child, builder_loop(builder, handle)->children) {
+    if (child->kind != NODE_LOOP)
+      continue;
+    if (!child->handle || band_of(builder, child).axes[0].carries != CARRIES_NOTHING)
+      return;
+    PUSH(builder->arena, &inner, child->handle);
+  }
+  if (inner.count > 1)
+    fuse_loops(builder, inner, NULL);
+}
+
 bool schedule_split(Builder *builder, const char *handle, Scope scope) {
   Arena *arena = builder->arena;
+  gather_rows(builder, handle);
   StringList related = related_loops(arena, builder_loop(builder, handle));
   int64_t size =
       decide_number(builder, TOPIC_TILE, "panel", NUMBERS(16, 24, 32, 48, 64, 96, 144, LARGEST_PANEL), PANEL);
@@ -217,7 +232,8 @@ bool schedule_split(Builder *builder, const char *handle, Scope scope) {
   StringList parts = distribute(builder, intra, false);
   if (parts.count < 2)
     return false;
-  schedule_parts(builder, parts, scope);
+  scope.unfused = true;
+ schedule_parts(builder, parts, scope);
   return true;
 }
 
