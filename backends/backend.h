@@ -51,3 +51,8 @@ typedef struct {
 
 /* The contents of the output file. They depend on nothing but the arguments. */
 bool backend_emit(Arena *arena, ExportList exports, OutputForm form, Bytes *bytes, Diagnostic *diagnostic);
+
+typedef enum { HEADER_C, HEADER_FORTRAN } HeaderForm;
+
+/* Declares the exports for C and C++, or for Fortran. `name`, the file's stem, names the module. */
+const char *backend_header(Arena *arena, ExportList exports, HeaderForm form, const char *name, Diagnostic *diagnostic);

@@ -1,10 +1,9 @@
 #include "backends/exports.h"
 
+#include "backends/c/names.h"
 #include "backends/cpu.h"
 #include "ir/build.h"
 #include "ir/text.h"
-
-#include <string.h>
 
 bool exports_base(Arena *arena, ExportList exports, Cpu *base, Diagnostic *diagnostic) {
   const char *only = exports.count ? LAST(exports.items[0].versions).cpu : NULL;
@@ -22,11 +21,6 @@ bool exports_base(Arena *arena, ExportList exports, Cpu *base, Diagnostic *diagn
     }
   *base = cpu_portable(native ? base : &cpu);
   return true;
-}
-
-static bool is_identifier(const char *name) {
-  static const char characters[] = "_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
-  return *name && !(*name >= '0' && *name <= '9') && !name[strspn(name, characters)];
 }
 
 /* Code generation may call these at a late stage, and so may the program that links the kernel. */
@@ -58,10 +52,8 @@ static Vendor vendor_of(ChoiceList choices, int index) {
 }
 
 bool export_choices(Arena *arena, const Export *export, const Cpu *base, ChoiceList *choices, Diagnostic *diagnostic) {
-  if (!is_identifier(export->name))
-    return fail(diagnostic, FAILURE_INPUT, LAST(export->versions).code->location,
-                "C cannot call a function named '%s'; rename the kernel, with letters, digits and _ only",
-                export->name);
+  if (!c_check_export_name(export->name, LAST(export->versions).code->location, diagnostic))
+    return false;
   if (is_library_name(arena, export->name))
     return export_refuse_name(export, diagnostic);
   FOR_EACH (version, export->versions) {
