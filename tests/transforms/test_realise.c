@@ -226,6 +226,26 @@ static void test_branches_and_variables(void **state) {
                         "if t > 0.0 { b[i] = t } else if i > 2 { b[i] = a[i - 2] } else { b[i] = f64(same) }");
 }
 
+static void test_a_store_to_what_the_condition_reads_needs_no_mask(void **state) {
+  const Function *function = realised(*state, SIZES,
+                                      "kernel k(n: i64, in a: f64[n], inout b: f64[n]) {"
+                                      "  for s in 0 .. floor_divide(n, 4) { for l in 0 .. 4 vector {"
+                                      "    let t = a[4 * s + l]; if t < b[4 * s + l] { b[4 * s + l] = t } }}}");
+  assert_lacks(print_function(*state, function), "when");
+}
+
+static void test_an_edge_tile_may_branch_on_its_own_variables(void **state) {
+  const Function *function = realised(*state, SIZES,
+                                      "kernel k(n: i64, in A: f32[n][n], inout C: f32[n][n]) {"
+                                      "  for s in 0 .. floor_divide(n + 2, 3) { for t in 0 .. floor_divide(n + 3, 4) {"
+                                      "  for r in 0 .. 3 jam { for l in 0 .. 4 vector {"
+                                      "    let i = 3 * s + r; let j = 4 * t + l; if i < n && j < n {"
+                                      "      var c: f32 = C[i][j];"
+                                      "      for p in 0 .. n { let d = A[i][p] + A[p][j]; if d < c { c = d } };"
+                                      "      C[i][j] = c }}}}}}");
+  assert_no_branch_in_inner_loops(*state, function);
+}
+
 static void test_loops_under_a_branch(void **state) {
   assert_right_on_lanes(
       *state, "in a: f64[n], out b: f64[n]",
@@ -421,6 +441,8 @@ int main(void) {
       ARENA_TEST(test_masked_lanes_do_not_trap),
       ARENA_TEST(test_comparisons_of_data_may_wrap),
       ARENA_TEST(test_branches_and_variables),
+      ARENA_TEST(test_a_store_to_what_the_condition_reads_needs_no_mask),
+      ARENA_TEST(test_an_edge_tile_may_branch_on_its_own_variables),
       ARENA_TEST(test_loops_under_a_branch),
       ARENA_TEST(test_lanes_leave_inner_loops_at_different_times),
       ARENA_TEST(test_private_arrays),

@@ -34,6 +34,10 @@ bool is_any_loop(const Stmt *stmt) {
   return stmt->kind == STMT_FOR || is_collective(stmt);
 }
 
+bool is_conditional(const Expr *expr) {
+  return expr_is_op(expr, OP_AND) || expr_is_op(expr, OP_OR) || expr_is_op(expr, OP_SELECT);
+}
+
 bool stmt_has(const Stmt *stmt, bool (*test)(const Stmt *)) {
   return test(stmt) || block_has(stmt->body, test) || block_has(stmt->otherwise, test);
 }

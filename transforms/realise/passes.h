@@ -36,6 +36,9 @@ bool is_collective(const Stmt *stmt);
 /* A loop, or a collective statement, which lanes share in the same way. */
 bool is_any_loop(const Stmt *stmt);
 
+/* &&, || or ?:, whose first operand says which others matter. */
+bool is_conditional(const Expr *expr);
+
 /* Whether the test holds for the statement or for any inside it. */
 bool stmt_has(const Stmt *stmt, bool (*test)(const Stmt *));
 bool block_has(Block block, bool (*test)(const Stmt *));

@@ -15,6 +15,7 @@ typedef struct {
   SymbolList unknown; /* those, and the values that are computed from them or from memory */
   SymbolList varying; /* those, the lane counters, and the values that are computed from them */
   Block prelude;      /* clamps and masks, which no loop changes */
+  bool diverged;      /* under a condition that lanes may disagree on, where nothing may trap */
   bool failed;
 } Speculator;
 
@@ -88,6 +89,7 @@ static bool names_only_counters(const Speculator *speculator, ExprList subscript
 
 static const Expr *speculate_expr(Rewriter *rewriter, const Expr *expr) {
   Speculator *speculator = rewriter->context;
+  speculator->failed |= speculator->diverged && expr_may_trap(expr);
   if (expr->kind == EXPR_LOAD && symbols_contain(speculator->own, expr->symbol)) {
     FOR_EACH (subscript, expr->operands)
       speculator->failed |= !is_uniform(speculator, subscript);
@@ -100,7 +102,7 @@ static const Expr *speculate_expr(Rewriter *rewriter, const Expr *expr) {
   if (expr->kind != EXPR_OP)
     return expr;
   const Expr *const *operands = expr->operands.items;
-  if (expr->op == OP_SELECT || expr->op == OP_AND || expr->op == OP_OR)
+  if (is_conditional(expr))
     speculator->failed |=
         !is_uniform(speculator, operands[0]) && (expr_may_trap(operands[1]) || expr_may_trap(LAST(expr->operands)));
   if (op_divides(expr->op) && scalar_is_integer(expr->type.scalar))
@@ -123,14 +125,20 @@ static bool speculate_stmt(Rewriter *rewriter, const Stmt *stmt, Block *out) {
   if (stmt->kind == STMT_ASSIGN)
     speculator->failed |= !symbols_contain(speculator->own, stmt->target->symbol);
   if (stmt->kind == STMT_FOR)
-    speculator->failed |= !is_uniform(speculator, stmt->value);
-  if (stmt->condition)
-    speculator->failed |= !is_uniform(speculator, stmt->condition);
+    speculator->failed |=
+        !is_uniform(speculator, stmt->value) || (stmt->condition && !is_uniform(speculator, stmt->condition));
   if (stmt->kind == STMT_VAR)
     FOR_EACH (extent, stmt->symbol->extents)
       speculator->failed |= !is_uniform(speculator, extent);
   note_declaration(speculator, stmt);
-  Stmt *copy = rewrite_children(rewriter, stmt);
+  Stmt header = *stmt;
+  header.body = header.otherwise = (Block){0};
+  Stmt *copy = rewrite_children(rewriter, &header);
+  bool diverged = speculator->diverged;
+  speculator->diverged |= stmt->condition && !is_uniform(speculator, stmt->condition);
+  copy->body = rewrite_block(rewriter, stmt->body);
+  copy->otherwise = rewrite_block(rewriter, stmt->otherwise);
+  speculator->diverged = diverged;
   /* Stray bits may be denormal numbers, which are slow. */
   copy->undefined = stmt->undefined && stmt->symbol->extents.count > 0;
   PUSH(rewriter->arena, out, copy);

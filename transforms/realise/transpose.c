@@ -54,8 +54,7 @@ static bool note_column(void *context, const Expr *expr) {
   Transposer *transposer = context;
   if (is_strided_load(expr))
     PUSH(transposer->arena, &transposer->columns, column_of(transposer->arena, expr));
-  bool conditional = expr_is_op(expr, OP_SELECT) || expr_is_op(expr, OP_AND) || expr_is_op(expr, OP_OR);
-  return !conditional || expr->operands.items[0]->type.lanes > 1;
+  return !is_conditional(expr) || expr->operands.items[0]->type.lanes > 1;
 }
 
 /* One lane's elements of the block that starts with this load. */

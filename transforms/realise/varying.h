@@ -5,3 +5,7 @@
 
 /* The loop's counter, whatever is computed from it, and the variables that only some lanes may assign. */
 SymbolList varying_symbols(Arena *arena, const Stmt *loop);
+/* A statement that does what the `if` does with fewer masks, or NULL. */
+const Stmt *reshape_branch(Arena *arena, SymbolList varying, const Stmt *stmt);
+/* Whether one side of a condition may trap in a way that the condition itself would not. */
+bool needs_mask(Arena *arena, const Expr *side, const Expr *condition);

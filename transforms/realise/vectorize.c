@@ -157,10 +157,10 @@ static Side widen_side(Vectorizer *vectorizer, const Expr *expr) {
   return (Side){close_region(vectorizer, outside).block, value};
 }
 
-/* The expression in the lanes where the condition holds, and anything in the others. */
+/* The expression in the lanes where the condition holds, and anything in the others. NULL stands for all lanes. */
 static const Expr *widen_where(Vectorizer *vectorizer, const Expr *condition, const Expr *expr) {
   Arena *arena = vectorizer->arena;
-  if (!expr_may_trap(expr))
+  if (!condition)
     return as_vector(vectorizer, widen(vectorizer, expr));
   Region outside = open_region(vectorizer, narrow_mask(vectorizer, condition));
   const Expr *value = widen(vectorizer, expr);
@@ -186,10 +186,12 @@ static const Expr *widen_conditional(Vectorizer *vectorizer, const Expr *expr) {
       return choose_lazily(vectorizer, condition, taken, other);
     return expr_binary(arena, expr->op, condition, expr->op == OP_AND ? taken.value : other.value);
   }
-  if (expr_may_trap(first) || expr_may_trap(second))
+  bool mask_first = needs_mask(arena, first, expr->operands.items[0]);
+  bool mask_second = needs_mask(arena, second, expr->operands.items[0]);
+  if (mask_first || mask_second)
     condition = emit_let(vectorizer, "condition", condition);
-  first = widen_where(vectorizer, condition, first);
-  second = widen_where(vectorizer, expr_unary(arena, OP_NOT, condition), second);
+  first = widen_where(vectorizer, mask_first ? condition : NULL, first);
+  second = widen_where(vectorizer, mask_second ? expr_unary(arena, OP_NOT, condition) : NULL, second);
   if (expr->op == OP_SELECT)
     return expr_ternary(arena, OP_SELECT, condition, first, second);
   return expr_binary(arena, expr->op, condition, expr->op == OP_AND ? first : second);
@@ -260,7 +262,7 @@ static const Expr *widen(Vectorizer *vectorizer, const Expr *expr) {
     return widen_load(vectorizer, expr);
   if (expr->kind != EXPR_OP)
     return value ? value : expr;
-  if (expr->op == OP_AND || expr->op == OP_OR || expr->op == OP_SELECT)
+  if (is_conditional(expr))
     return widen_conditional(vectorizer, expr);
   return widen_operation(vectorizer, expr);
 }
@@ -347,41 +349,9 @@ static void widen_masked(Vectorizer *vectorizer, const Expr *condition, Block bl
   block_append(arena, &vectorizer->region.block, guarded(arena, any, inside.block));
 }
 
-/* `if c { x = a } else { x = b }` as `x = c ? a : b`, which needs no masked store. NULL if it has another form. */
-static const Stmt *merge_stores(Arena *arena, const Stmt *stmt) {
-  if (stmt->body.count != 1 || stmt->otherwise.count != 1)
-    return NULL;
-  const Stmt *first = stmt->body.items[0], *second = stmt->otherwise.items[0];
-  if (second->kind == STMT_IF)
-    second = merge_stores(arena, second);
-  if (!second || first->kind != STMT_ASSIGN || second->kind != STMT_ASSIGN ||
-      !exprs_equal(first->target, second->target))
-    return NULL;
-  return stmt_assign(arena, first->target,
-                     expr_ternary(arena, OP_SELECT, stmt->condition, first->value, second->value));
-}
-
-/* `if uniform && varying { S }` as two tests, so that the first is a branch. NULL if it has another form. */
-static const Stmt *separate_uniform(const Vectorizer *vectorizer, const Stmt *stmt) {
-  Arena *arena = vectorizer->arena;
-  ExprList conjuncts = {0};
-  const Expr *uniform = NULL, *rest = NULL;
-  expr_flatten(arena, stmt->condition, OP_AND, &conjuncts);
-  FOR_EACH (conjunct, conjuncts)
-    if (expr_uses_any(conjunct, vectorizer->varying) || (rest && expr_may_trap(conjunct)))
-      rest = expr_join(arena, OP_AND, rest, conjunct);
-    else
-      uniform = expr_join(arena, OP_AND, uniform, conjunct);
-  if (!uniform || !rest || stmt->otherwise.count > 0)
-    return NULL;
-  return stmt_if(arena, uniform, guarded(arena, rest, stmt->body), (Block){0});
-}
-
 static void widen_if(Vectorizer *vectorizer, const Stmt *stmt) {
   Arena *arena = vectorizer->arena;
-  const Stmt *simpler = separate_uniform(vectorizer, stmt);
-  if (!simpler && expr_uses_any(stmt->condition, vectorizer->varying))
-    simpler = merge_stores(arena, stmt);
+  const Stmt *simpler = reshape_branch(arena, vectorizer->varying, stmt);
   if (simpler) {
     widen_block(vectorizer, block_of(arena, simpler));
     return;

@@ -1,0 +1,71 @@
+/* Ways to spare the conditions in a vector loop their masks. A rewrite gives NULL if an `if` has another form. */
+#include "transforms/realise/passes.h"
+#include "transforms/realise/varying.h"
+
+static bool always_reads(const Expr *expr, const Expr *load) {
+  if (exprs_equal(expr, load))
+    return true;
+  FOR_EACH (operand, expr->operands)
+    if ((operand_index == 0 || !is_conditional(expr)) && always_reads(operand, load))
+      return true;
+  return false;
+}
+
+static const Expr *hide_repeated_load(Rewriter *rewriter, const Expr *expr) {
+  const Expr *const *condition = rewriter->context;
+  if (expr->kind != EXPR_LOAD || !always_reads(*condition, expr))
+    return NULL;
+  return expr_number(rewriter->arena, expr->type, 0);
+}
+
+bool needs_mask(Arena *arena, const Expr *side, const Expr *condition) {
+  Rewriter rewriter = {.arena = arena, .expr = hide_repeated_load, .context = &condition};
+  return expr_may_trap(rewrite_expr(&rewriter, side));
+}
+
+/* `if c { x = a } else { x = b }` as `x = c ? a : b`, which needs no masked store. */
+static const Stmt *merge_stores(Arena *arena, const Stmt *stmt) {
+  if (stmt->body.count != 1 || stmt->otherwise.count != 1)
+    return NULL;
+  const Stmt *first = stmt->body.items[0], *second = stmt->otherwise.items[0];
+  if (second->kind == STMT_IF)
+    second = merge_stores(arena, second);
+  if (!second || first->kind != STMT_ASSIGN || second->kind != STMT_ASSIGN ||
+      !exprs_equal(first->target, second->target))
+    return NULL;
+  return stmt_assign(arena, first->target,
+                     expr_ternary(arena, OP_SELECT, stmt->condition, first->value, second->value));
+}
+
+/* `if t < x { x = t }` as `x = t < x ? t : x`. The condition reads x, so it exists, and no other thread writes it. */
+static const Stmt *store_always(Arena *arena, const Stmt *stmt) {
+  const Stmt *store = stmt->body.count == 1 && stmt->otherwise.count == 0 ? stmt->body.items[0] : NULL;
+  if (!store || store->kind != STMT_ASSIGN || is_conditional(stmt->condition) ||
+      !always_reads(stmt->condition, store->target))
+    return NULL;
+  return stmt_assign(arena, store->target,
+                     expr_ternary(arena, OP_SELECT, stmt->condition, store->value, store->target));
+}
+
+/* `if uniform && varying { S }` as two tests, so that the first is a branch. */
+static const Stmt *separate_uniform(Arena *arena, SymbolList varying, const Stmt *stmt) {
+  ExprList conjuncts = {0};
+  const Expr *uniform = NULL, *rest = NULL;
+  expr_flatten(arena, stmt->condition, OP_AND, &conjuncts);
+  FOR_EACH (conjunct, conjuncts)
+    if (expr_uses_any(conjunct, varying) || (rest && expr_may_trap(conjunct)))
+      rest = expr_join(arena, OP_AND, rest, conjunct);
+    else
+      uniform = expr_join(arena, OP_AND, uniform, conjunct);
+  if (!uniform || !rest || stmt->otherwise.count > 0)
+    return NULL;
+  return stmt_if(arena, uniform, guarded(arena, rest, stmt->body), (Block){0});
+}
+
+const Stmt *reshape_branch(Arena *arena, SymbolList varying, const Stmt *stmt) {
+  if (!expr_uses_any(stmt->condition, varying))
+    return NULL;
+  const Stmt *reshaped = separate_uniform(arena, varying, stmt);
+  reshaped = reshaped ? reshaped : merge_stores(arena, stmt);
+  return reshaped ? reshaped : store_always(arena, stmt);
+}
