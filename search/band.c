@@ -36,7 +36,9 @@ double loop_weight(const Builder *builder, const Node *loop) {
   return node_work(builder, loop) / count_entries(builder, loop) / THREAD_WORK;
 }
 
-bool worth_threads(const Builder *builder, const Node *loop) { return loop_weight(builder, loop) >= 1; }
+bool worth_threads(const Builder *builder, const Node *loop) {
+  return loop_weight(builder, loop) >= 1;
+}
 
 Motion stream_motion(const Stream *stream, int axis) {
   Motion motion = MOTION_NONE;

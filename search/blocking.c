@@ -401,7 +401,11 @@ static void mark_innermost(Blocking *blocking) {
   int64_t extent = band->axes[tile.inner].extent;
   bool window = extent <= SHORT_LOOP && !band->pinned;
   int64_t seed = window ? extent : tile.vectors * tile.jam * band->operations > 32 ? 1 : blocking->dense ? 4 : 2;
-  NumberList factors = window ? NUMBERS(1, extent) : NUMBERS(1, 2, 4, 8);
+  int width = tile.transposes ? tile.width : blocking->scope.width;
+  FOR_EACH (stream, band->streams)
+    if (width && !window && stream_motion(&stream, tile.inner) == MOTION_UNIT && stream.rank > 1)
+      seed = width;
+  NumberList factors = window ? NUMBERS(1, extent) : NUMBERS(1, 2, 4, 8, seed);
   int64_t factor = decide_number(builder, TOPIC_UNROLL, "unroll", factors, seed);
   if (factor > 1)
     builder_try(builder, "unroll loop=%s factor=%" PRId64, handle_of(blocking, tile.inner, "intra"), factor);

@@ -25,7 +25,8 @@ typedef struct {
   Builder *builder;
   const Band *band;
   Scope scope;
-  LIST(Operand) operands;
+ bool dense;
+ LIST(Operand) operands;
   LIST(RegisterTile) tiles;
 } Chart;
 
@@ -78,9 +79,17 @@ static double registers_of(const Operand *operand, const RegisterTile *tile) {
   return across * (operand->copies * down - (down - 1) * fmin(operand->copies - 1, sqrt(operand->copies)));
 }
 
+/* Vectors across rows can be loaded along them and transposed, given as many neighbouring columns as lanes. */
+static bool transposes_along(const Operand *operand, const RegisterTile *tile, int axis) {
+  return motion_along(operand, tile->vector) == MOTION_FAR && !operand->written && !operand->packable &&
+         axis != tile->vector && motion_along(operand, axis) == MOTION_UNIT;
+}
+
 /* In plain loads. */
 static double access_cost(const Operand *operand, const RegisterTile *tile) {
   Motion motion = motion_along(operand, tile->vector);
+  if (transposes_along(operand, tile, tile->inner) || (transposes_along(operand, tile, tile->jammed) && tile->jam % tile->width == 0))
+    return 1 + log2(tile->width);
   double cost = motion <= MOTION_UNIT || operand->packable ? 1 : motion == MOTION_NEAR ? 3 : 1.5 * tile->width;
   return cost * (operand->read + 2 * operand->written);
 }
@@ -131,8 +140,10 @@ static double tile_cost(const Chart *chart, const RegisterTile *tile) {
       largest = stays ? largest : fmax(largest, registers / operand.copies);
     }
     traffic += traffic_cost(&operand, tile);
-    if (!operand.packable && motion_along(&operand, tile->jammed) == MOTION_FAR)
+    if (!operand.packable && !stays && motion_along(&operand, tile->jammed) == MOTION_FAR)
       rows += tile->jam;
+    if (transposes_along(&operand, tile, tile->inner))
+      rows += tile->width * tile->vectors;
   }
   double spilled = fmax(0, held - largest - chart->builder->problem->machine.vector_registers);
   loads += 3 * spilled;
@@ -141,10 +152,10 @@ static double tile_cost(const Chart *chart, const RegisterTile *tile) {
   /* A sum's chain is one addition long. Of any other recurrence, assume half the operations. */
   double latency = LATENCY * (band->axes[tile->inner].reduces ? 1.25 : chained ? 1 + band->operations / 2 : 0);
 
-  double cycles = fmax(fmax(arithmetic, loads) / PORTS, latency) + 0.1 * loads + 0.3 + entry / PORTS / trips;
+  double cycles = fmax(fmax(arithmetic, loads) / PORTS, latency) + 0.15 * loads + 0.3 + entry / PORTS / trips;
   cycles *= edge_factor(band, tile, tile->vector) * edge_factor(band, tile, tile->jammed);
   /* Large bodies take long to compile, and many rows crowd the prefetchers and the cache's ways. */
-  double crowding = 0.002 * (arithmetic + loads) + 0.003 * rows + 0.03 * fmax(0, rows - CACHE_WAYS);
+  double crowding = 0.032 * (arithmetic + loads) / chart->builder->problem->machine.vector_registers / (chart->dense ? 2 : 1) + 0.003 * rows + 0.03 * fmax(0, rows - CACHE_WAYS);
   return (cycles / (copies * tile->width) + traffic) * (1 + crowding);
 }
 
@@ -162,7 +173,7 @@ static bool can_be_innermost(const Band *band, int axis) {
 
 static bool can_vectorize(const Chart *chart, int axis, int inner) {
   const Band *band = chart->band;
-  if (chart->scope.vectorized || !builder_allows(chart->builder, "vectorize") || band->axes[axis].extent < 2)
+  if (chart->scope.width || !builder_allows(chart->builder, "vectorize") || band->axes[axis].extent < 2)
     return false;
   if (band->axes[axis].carries == CARRIES_NOTHING)
     return axis == inner || band->axes[inner].carries != CARRIES_NOTHING;
@@ -210,7 +221,7 @@ static NumberList factors_for(const Chart *chart, NumberList usual, int axis, in
 
 static void add_factors(Chart *chart, RegisterTile tile) {
   NumberList across = factors_for(chart, NUMBERS(1, 2, 3, 4, 6, 8), tile.vector, tile.width);
-  NumberList down = factors_for(chart, NUMBERS(2, 3, 4, 5, 6, 8, 10, 12, 14), tile.jammed, 1);
+  NumberList down = factors_for(chart, NUMBERS(2, 3, 4, 5, 6, 8, 10, 12, 14, 16), tile.jammed, 1);
   int64_t most = chart->builder->problem->machine.vector_registers;
   FOR_EACH (vectors, across)
     FOR_EACH (jam, down) {
@@ -289,7 +300,7 @@ static void narrow(Builder *builder, Chart *chart, Aspect aspect, Topic topic, c
 }
 
 RegisterTile decide_register_tile(Builder *builder, const Band *band, Scope scope) {
-  Chart chart = {.builder = builder, .band = band, .scope = scope};
+  Chart chart = {.builder = builder, .band = band, .scope = scope, .dense = band_is_dense(band)};
   FOR_EACH (stream, band->streams)
     PUSH(builder->arena, &chart.operands, operand_of(&chart, &stream));
   list_tiles(&chart);
@@ -302,5 +313,7 @@ RegisterTile decide_register_tile(Builder *builder, const Band *band, Scope scop
     NumberList widths = tile.width > 2 ? NUMBERS(tile.width, tile.width / 2) : NUMBERS(tile.width);
     tile.width = (int)decide_number(builder, TOPIC_WIDTH, "width", widths, extent < tile.width ? extent : tile.width);
   }
+  FOR_EACH (operand, chart.operands)
+    tile.transposes |= transposes_along(&operand, &tile, tile.inner);
   return tile;
 }

@@ -71,7 +71,7 @@ static RegisterTile decide_row_lanes(Builder *builder, const Band *band, Scope s
   PUSH(builder->arena, &options, (Option){"plain", 0, stalls ? 2 : 1});
   if (builder_allows(builder, "unroll_and_jam"))
     PUSH(builder->arena, &options, (Option){"jam", 1, 1.1});
-  if (builder_allows(builder, "vectorize") && !scope.vectorized)
+  if (builder_allows(builder, "vectorize") && !scope.width)
     PUSH(builder->arena, &options,
          (Option){"vector", 2,
                   gathers  ? (band->operations > 12 && stalls ? 1 : 1.5)
@@ -99,7 +99,7 @@ static void schedule_rows(Builder *builder, const char *handle, Scope scope) {
   RegisterTile lanes = decide_row_lanes(builder, &band, scope);
   if (threads)
     scope.threaded = mark_parallel(builder, handle, (int64_t)lanes.width * lanes.jam, band.triangular);
-  scope.vectorized |= lanes.width > 1;
+  scope.width = lanes.width > 1 ? lanes.width : scope.width;
   scope.lanes |= lanes.width > 1 || lanes.jam > 1;
   schedule_children(builder, builder_loop(builder, handle), scope);
   if (lanes.width > 1)
@@ -271,7 +271,15 @@ void schedule_nest(Builder *builder, const char *handle) {
   schedule_loop(builder, handle, (Scope){0});
 }
 
-/* Calls with other values run the source order, so only sizes that are unlikely to vary are worth fixing. */
+static bool bounds_inner_loop(const Builder *builder, int64_t value) {
+  NodeList statements = node_collect(builder->arena, builder->nest->root, NODE_STATEMENT);
+  FOR_EACH (statement, statements)
+    if (statement->parent->kind == NODE_LOOP && node_extent(builder, statement->parent) == value)
+      return true;
+  return false;
+}
+
+/* It doubles the code, and gains only where loops are short. */
 static void decide_specialisation(Builder *builder) {
   Arena *arena = builder->arena;
   const Node *root = builder->nest->root;
@@ -280,7 +288,7 @@ static void decide_specialisation(Builder *builder) {
   StringList values = {0};
   FOR_EACH (parameter, builder->nest->kernel->parameters) {
     int64_t value = builder->problem->arguments[parameter_index].value.integer;
-    if (parameter->kind == SYMBOL_VALUE && scalar_is_integer(parameter->type.scalar) && value >= 0 && value <= limit) {
+    if (parameter->kind == SYMBOL_VALUE && scalar_is_integer(parameter->type.scalar) && value >= 0 && value <= limit && (limit > SMALL_PARAMETER || bounds_inner_loop(builder, value))) {
       PUSH(arena, &names, parameter->name);
       PUSH(arena, &values, arena_format(arena, "%" PRId64, value));
     }

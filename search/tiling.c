@@ -233,7 +233,7 @@ bool schedule_split(Builder *builder, const char *handle, Scope scope) {
   if (parts.count < 2)
     return false;
   scope.unfused = true;
- schedule_parts(builder, parts, scope);
+  schedule_parts(builder, parts, scope);
   return true;
 }
 
