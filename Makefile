@@ -21,7 +21,8 @@ PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -ffp-contract=off -I. -isystem $(LLVM_P
 LLVM_PREFIX := $(shell $(LLVM_CONFIG) --prefix 2>/dev/null)
 LLVM_LIBRARIES := -L$(LLVM_PREFIX)/lib $(shell $(LLVM_CONFIG) --libs 2>/dev/null)
 # isl comes first, because libLLVM exports a copy of its own under the same names.
-LIBRARIES = -lisl $(LLVM_LIBRARIES) $(FEATURE_LIBRARIES) -lyaml -lhwloc -lgomp -lm -ldl
+# libgomp goes by its full name, because the libgomp.so in LLVM's folder is libomp: a second pool of threads.
+LIBRARIES = -lisl $(LLVM_LIBRARIES) $(FEATURE_LIBRARIES) -lyaml -lhwloc -l:libgomp.so.1 -lm -ldl
 
 SAY = $(if $(findstring s,$(firstword -$(MAKEFLAGS))),:,echo)
 # A second make sees the packages that the first has just installed.

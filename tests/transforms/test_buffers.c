@@ -128,6 +128,19 @@ static void test_fusion_shrinks_an_intermediate(void **state) {
   assert_lacks(right(state, kernel, "fuse loops=i,j", "; n=0"), "var t: f64[");
 }
 
+static void test_a_fused_pipeline_keeps_a_ring_of_rows(void **state) {
+  const char *blur = "kernel k(h: i64 = 23, w: i64 = 11, in a: f32[h][w + 1], out b: f32[h][w]) {\n"
+                     "  var t: f32[h][w]\n"
+                     "  for y in 0 .. h { for x in 0 .. w { t[y][x] = a[y][x] + a[y][x + 1] } }\n"
+                     "  for v in 1 .. h - 1 { for u in 0 .. w { b[v][u] = t[v - 1][u] + t[v][u] + t[v + 1][u] } }\n"
+                     "}";
+  const char *fused = "fuse loops=y,v shift=0,1 into=row; vectorize loop=x; vectorize loop=u",
+             *heights = "; h=0; h=2; h=3";
+  assert_contains(right(state, blur, fused, heights), "var t: f32[4][w]");
+  assert_contains(right(state, blur, arena_format(*state, "%s; unroll_and_jam loop=row factor=3", fused), heights),
+                  "var t: f32[8][w]");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(test_a_blocked_product),
@@ -139,6 +152,7 @@ int main(void) {
       ARENA_TEST(test_a_cut_accumulator_lives_in_its_output),
       ARENA_TEST(test_a_scratch_array_blocks_nothing),
       ARENA_TEST(test_fusion_shrinks_an_intermediate),
+      ARENA_TEST(test_a_fused_pipeline_keeps_a_ring_of_rows),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -16,7 +16,7 @@ static Reach reach_where(Reach reach, const Expr *condition, bool holds) {
   if (points)
     reach.scope.domain =
         KEEP(reach.scope.arena,
-             isl_set_coalesce((holds ? isl_set_intersect : isl_set_subtract)(COPY(reach.scope.domain), points)));
+             set_coalesce((holds ? isl_set_intersect : isl_set_subtract)(COPY(reach.scope.domain), points)));
   else
     reach.certain = false;
   return reach;

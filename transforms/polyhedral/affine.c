@@ -226,5 +226,5 @@ static isl_set *convert_condition(const AffineScope *scope, const Expr *expr) {
 }
 
 isl_set *affine_condition(const AffineScope *scope, const Expr *condition) {
-  return is_affine_condition(scope, condition) ? isl_set_coalesce(convert_condition(scope, condition)) : NULL;
+  return is_affine_condition(scope, condition) ? set_coalesce(convert_condition(scope, condition)) : NULL;
 }

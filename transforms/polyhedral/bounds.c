@@ -88,7 +88,7 @@ static void add_piecewise_bounds(Arena *arena, PieceList pieces, isl_basic_set *
 bool bounds_find(Arena *arena, isl_set *points, isl_basic_set *known, Bounds *bounds) {
   int dimension = set_rank(points) - 1;
   if (isl_set_n_basic_set(points) > 1)
-    points = KEEP(arena, isl_set_remove_divs(isl_set_coalesce(COPY(points))));
+    points = KEEP(arena, isl_set_remove_divs(set_coalesce(COPY(points))));
   PieceList pieces = set_pieces(arena, points);
   if (pieces.count == 0)
     return false;

@@ -194,7 +194,7 @@ void coordinates_restrict(Nest *nest, Node *loop, const Cut *cut, bool before) {
     isl_pw_aff *limit = at_positions(COPY(cut->coordinate), statement, node_positions(arena, statement, depth));
     Placement *placement = replace(arena, statement);
     isl_set *side = (before ? isl_pw_aff_lt_set : isl_pw_aff_ge_set)(COPY(placement->coordinates.items[depth]), limit);
-    placement->domain = KEEP(arena, isl_set_coalesce(isl_set_intersect(COPY(placement->domain), side)));
+    placement->domain = KEEP(arena, set_coalesce(isl_set_intersect(COPY(placement->domain), side)));
     if (isl_set_is_empty(placement->domain) == isl_bool_true)
       statement->placement = NULL;
   }

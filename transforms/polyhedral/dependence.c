@@ -55,9 +55,9 @@ static DependenceList find_dependences(Arena *arena, const Statement *from, cons
       if (are_one_reduction(update, statement_update(to, symbol))) {
         isl_map *freed = map_equate(COPY(relation), update->depth);
         relation = isl_map_subtract(relation, COPY(freed));
-        add_dependence(arena, &list, (Dependence){source, target, isl_map_coalesce(freed), &update->reduction});
+        add_dependence(arena, &list, (Dependence){source, target, map_coalesce(freed), &update->reduction});
       }
-      add_dependence(arena, &list, (Dependence){source, target, isl_map_coalesce(relation), NULL});
+      add_dependence(arena, &list, (Dependence){source, target, map_coalesce(relation), NULL});
     }
   return list;
 }
@@ -90,7 +90,7 @@ static Dependence roughen(Arena *arena, DependenceList dependences, const Statem
     all = isl_map_equate(all, isl_dim_in, i, isl_dim_out, i);
   }
   isl_map *domains = isl_map_from_domain_and_range(COPY(from->domain), COPY(to->domain));
-  rough.relation = KEEP(arena, isl_map_coalesce(isl_map_gist(add_hull(hulls, all), domains)));
+  rough.relation = KEEP(arena, map_coalesce(isl_map_gist(add_hull(hulls, all), domains)));
   return rough;
 }
 

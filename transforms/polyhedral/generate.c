@@ -20,7 +20,7 @@ static void draft_node(Generator *generator, Node *node, bool in_threads) {
   } else if (node->kind == NODE_STATEMENT) {
     draft->code = node->statement->code;
     draft->schedule = KEEP(arena, node_schedule(arena, node, node_depth(node)));
-    draft->points = KEEP(arena, isl_set_coalesce(isl_map_range(COPY(draft->schedule))));
+    draft->points = KEEP(arena, set_coalesce(isl_map_range(COPY(draft->schedule))));
   } else if (node->kind == NODE_LOOP) {
     if (in_threads && marks_threaded(node->marks))
       node->marks.kind = LOOP_SERIAL;

@@ -159,7 +159,7 @@ static void build_if(Builder *builder, Place place, const Stmt *stmt) {
   Arena *arena = place.affine.arena;
   bool has_loops = block_contains(stmt->body, STMT_FOR) || block_contains(stmt->otherwise, STMT_FOR);
   isl_set *holds = KEEP(arena, affine_condition(&place.affine, stmt->condition));
-  isl_set *fails = holds ? KEEP(arena, isl_set_coalesce(isl_set_complement(COPY(holds)))) : NULL;
+  isl_set *fails = holds ? KEEP(arena, set_coalesce(isl_set_complement(COPY(holds)))) : NULL;
   if (set_is_convex(holds) && (stmt->otherwise.count == 0 || set_is_convex(fails))) {
     build_block(builder, narrowed(place, COPY(holds)), stmt->body);
     build_block(builder, narrowed(place, COPY(fails)), stmt->otherwise);
@@ -279,7 +279,7 @@ static void finish_statement(Model *model, Node *node) {
   statement->number = model->statements.count;
   node->handle = arena_format(arena, "S%d", statement->number);
   isl_set *domain = isl_set_align_params(COPY(statement->domain), isl_set_get_space(model->assumed));
-  statement->domain = KEEP(arena, isl_set_coalesce(isl_set_intersect_params(domain, COPY(model->assumed))));
+  statement->domain = KEEP(arena, set_coalesce(isl_set_intersect_params(domain, COPY(model->assumed))));
   FOR_EACH (access, statement->accesses)
     access->relation = KEEP(arena, isl_map_align_params(COPY(access->relation), isl_set_get_space(model->assumed)));
 

@@ -36,7 +36,7 @@ static isl_set *points_reading(Packer *packer) {
         return isl_set_free(points);
       points = set_join(points, isl_map_domain(COPY(access->relation)));
     }
-  return KEEP(packer->generator->arena, isl_set_coalesce(points));
+  return KEEP(packer->generator->arena, set_coalesce(points));
 }
 
 /* Whether an element changes between the copy and a read of it. */
@@ -107,7 +107,7 @@ static bool find_axes(Packer *packer, isl_set *points) {
         axis->copy_depth = packer->outer.count + count;
         depths[count++] = axis->depth;
       }
-  packer->copied = KEEP(arena, isl_set_coalesce(project(packer, points, depths, count)));
+  packer->copied = KEEP(arena, set_coalesce(project(packer, points, depths, count)));
   return true;
 }
 

@@ -58,7 +58,7 @@ static Group find_group(const Site *site, const Expr *load) {
         element = element ? isl_map_union(element, footprint(site, access)) : footprint(site, access);
     }
   }
-  group.element = element ? KEEP(site->generator->arena, isl_map_coalesce(element)) : NULL;
+  group.element = element ? KEEP(site->generator->arena, map_coalesce(element)) : NULL;
   return group;
 }
 
@@ -109,7 +109,7 @@ static void promote(const Site *site, const Group *group) {
       statement->draft->code = rewrite_children(&rewriter, statement->draft->code);
 
   Node *parent = site->loop->parent;
-  isl_set *points = KEEP(arena, isl_set_coalesce(isl_map_domain(COPY(group->element))));
+  isl_set *points = KEEP(arena, set_coalesce(isl_map_domain(COPY(group->element))));
   PUSH(arena, &parent->draft->declared, variable->symbol);
   if (group->read)
     node_insert(arena, parent, node_position(site->loop),

@@ -48,6 +48,25 @@ bool map_has_points(isl_map *map) {
   return has_points;
 }
 
+/* isl 0.25 trips over its own state on some maps with strides. The map is as good uncoalesced. */
+isl_map *map_coalesce(isl_map *map) {
+  isl_ctx *context = map ? isl_map_get_ctx(map) : NULL;
+  if (!map || isl_map_n_basic_map(map) < 2 || isl_ctx_last_error(context) != isl_error_none)
+    return map;
+  /* Coalescing works in place even on a shared map, so it gets an unshared one. */
+  isl_map *merged = isl_map_coalesce(isl_map_reverse(isl_map_reverse(COPY(map))));
+  if (merged || isl_ctx_last_error(context) == isl_error_quota) {
+    isl_map_free(map);
+    return merged;
+  }
+  isl_ctx_reset_error(context);
+  return map;
+}
+
+isl_set *set_coalesce(isl_set *set) {
+  return isl_map_range(map_coalesce(isl_map_from_range(set)));
+}
+
 int set_rank(isl_set *set) {
   return set ? isl_set_dim(set, isl_dim_set) : 0;
 }

@@ -37,6 +37,10 @@ typedef LIST(isl_basic_set *) PieceList;
 bool set_has_points(isl_set *set);
 bool map_has_points(isl_map *map);
 
+/* These take their argument, and merge its pieces where they can. */
+isl_set *set_coalesce(isl_set *set);
+isl_map *map_coalesce(isl_map *map);
+
 int set_rank(isl_set *set);
 /* One piece, without strides or parities. */
 bool set_is_convex(isl_set *set);

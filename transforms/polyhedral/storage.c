@@ -3,10 +3,13 @@
  *   for i { for j { var s = 0; for p { s += .. }; C[i][j] = s } }
  *
  * keeps its scalar under interchange of i and j, gets one element for each point of a tile if it is cut inside the
- * tile, and in that case lives in C[i][j] itself if nothing else looks at C. */
+ * tile, and in that case lives in C[i][j] itself if nothing else looks at C. An array that a loop slides through, as
+ * the stages of a fused pipeline do, keeps a ring of a few rows. */
 #include "ir/build.h"
 #include "transforms/polyhedral/bounds.h"
 #include "transforms/polyhedral/draft.h"
+
+#include <stdlib.h>
 
 typedef struct {
   const Local *local;
@@ -46,7 +49,7 @@ static isl_map *iterations_touching(const Usage *usage, int depth) {
     isl_map *own = map_range_prefix(isl_map_reverse(COPY(usage->elements[i])), depth);
     all = all ? isl_map_union(all, own) : own;
   }
-  return isl_map_coalesce(all);
+  return map_coalesce(all);
 }
 
 /* The innermost node in whose body each element lives and dies. */
@@ -70,8 +73,48 @@ typedef struct {
   const Expr *alias; /* if the local lives in this element of another array */
   LIST(int) kept;    /* the dimensions, the copy's and then the local's own, that remain */
   ExprList origins;
+  int ring; /* the dimension that wraps around, if `ring_size` is not 0 */
+  int64_t ring_size;
   const Statement *user;
 } Layout;
+
+/* The values that one dimension of the elements takes, after the positions that they are mapped from. */
+static isl_set *dimension_points(Arena *arena, isl_map *elements, int dimension) {
+  isl_map *one = isl_map_project_out(map_range_prefix(COPY(elements), dimension + 1), isl_dim_out, 0, dimension);
+  return KEEP(arena, isl_set_remove_divs(isl_set_flatten(isl_map_wrap(one))));
+}
+
+/* If one serial loop under the scope holds all the users, and each of its iterations touches a window of rows that
+ * moves steadily, rows a window apart are never alive together. The last dimension stays whole, for vectors. */
+static void find_ring(Generator *generator, const Usage *usage, const Node *scope, Layout *layout) {
+  enum { LARGEST_RING = 64 };
+  Arena *arena = generator->arena;
+  const Node *loop = usage->users.items[0];
+  while (loop->parent != scope)
+    loop = loop->parent;
+  FOR_EACH (user, usage->users)
+    if (loop->kind != NODE_LOOP || !node_within(user, loop))
+      return;
+  if (loop->marks.kind != LOOP_SERIAL || loop->pinned || loop_is_collapsed(loop) || layout->kept.count < 2)
+    return;
+  isl_map *touched = KEEP(arena, isl_map_reverse(iterations_touching(usage, node_inner_depth(loop))));
+  for (int i = 0; i < layout->kept.count - 1 && !layout->ring_size; i++) {
+    Window window;
+    int64_t slope, whole = INT64_MAX, size = 1;
+    if (!window_find(arena, dimension_points(arena, touched, layout->kept.items[i]), &window) ||
+        !linear_split(arena, translate_function(&generator->translator, window.first),
+                      generator->positions.items[node_depth(loop)], &slope, NULL))
+      continue;
+    while (size <= LARGEST_RING && size < window.size + llabs(slope) * (marks_lanes(loop->marks) - 1))
+      size *= 2;
+    expr_is_integer(layout->symbol->extents.items[i], &whole);
+    if (size > LARGEST_RING || size >= whole)
+      continue;
+    layout->ring = i;
+    layout->ring_size = size;
+    layout->symbol->extents.items[i] = expr_index(arena, size);
+  }
+}
 
 static Layout find_layout(Generator *generator, const Usage *usage, const Node *scope) {
   Arena *arena = generator->arena;
@@ -84,8 +127,7 @@ static Layout find_layout(Generator *generator, const Usage *usage, const Node *
   if (source->extents.count == 0 && isl_map_is_single_valued(alive) == isl_bool_true)
     return layout;
   for (int i = 0; i < rank; i++) {
-    isl_map *one = isl_map_project_out(map_range_prefix(COPY(alive), i + 1), isl_dim_out, 0, i);
-    isl_set *points = KEEP(arena, isl_set_remove_divs(isl_set_flatten(isl_map_wrap(one))));
+    isl_set *points = dimension_points(arena, alive, i);
     Span span = {expr_index(arena, 0), i < copy_rank ? NULL : source->extents.items[i - copy_rank]};
     Window window;
     int64_t count = INT64_MAX;
@@ -160,7 +202,13 @@ static const Expr *relocate(Rewriter *rewriter, const Expr *expr) {
     int own = layout->kept.items[i] - layout->local->depth;
     const Expr *subscript =
         own >= 0 ? expr->operands.items[own] : expr_read(arena, layout->user->counters.items[layout->kept.items[i]]);
-    PUSH(arena, &load->operands, expr_binary(arena, OP_SUBTRACT, subscript, layout->origins.items[i]));
+    subscript = expr_binary(arena, OP_SUBTRACT, subscript, layout->origins.items[i]);
+    if (layout->ring_size && i == layout->ring) {
+      const Expr *size = expr_index(arena, layout->ring_size),
+                 *turns = expr_binary(arena, OP_FLOOR_DIVIDE, subscript, size);
+      subscript = expr_binary(arena, OP_SUBTRACT, subscript, expr_binary(arena, OP_MULTIPLY, size, turns));
+    }
+    PUSH(arena, &load->operands, subscript);
   }
   return load;
 }
@@ -189,6 +237,7 @@ static void place_local(Generator *generator, NodeList statements, const Local *
     layout.symbol = layout.alias->symbol;
     PUSH(arena, &generator->aliases, (Replacement){.symbol = local->symbol, .renamed = layout.symbol});
   } else {
+    find_ring(generator, &usage, scope, &layout);
     PUSH(arena, &scope->draft->declared, layout.symbol);
   }
   FOR_EACH (user, usage.users)
