@@ -80,8 +80,8 @@ static const Argument *tuned_sizes(const Builder *builder, const Schedule *sched
 static bool precedes(const Build *a, const Build *b) {
   if (strings_equal(a->cpu.name, b->cpu.name))
     return a->schedule->target.threads > b->schedule->target.threads;
-  if (a->cpu.vector_bytes != b->cpu.vector_bytes)
-    return a->cpu.vector_bytes > b->cpu.vector_bytes;
+  if (a->cpu.instructions != b->cpu.instructions)
+    return a->cpu.instructions > b->cpu.instructions;
   return strcmp(a->cpu.name, b->cpu.name) > 0;
 }
 
@@ -149,6 +149,19 @@ static const Expr *build_condition(const Builder *builder, int first) {
   return expr_join(arena, OP_AND, too_small ? expr_unary(arena, OP_NOT, too_small) : NULL, condition);
 }
 
+/* One object serves one architecture. Of several, it is the host's. */
+static bool keep_one_architecture(Builder *builder, Diagnostic *diagnostic) {
+  Cpu host;
+  if (!cpu_describe(builder->arena, NULL, &host, diagnostic))
+    return false;
+  BuildList native = {0};
+  FOR_EACH (build, builder->builds)
+    if ((build.cpu.instructions == ISA_NEON) == (host.instructions == ISA_NEON))
+      PUSH(builder->arena, &native, build);
+  builder->builds = native.count > 0 ? native : builder->builds;
+  return true;
+}
+
 static bool add_versions(Builder *builder, Diagnostic *diagnostic) {
   Arena *arena = builder->arena;
   const Function *source_order = pipeline_run(arena, builder->prepared, (StepList){0}, diagnostic);
@@ -195,7 +208,8 @@ bool command_apply(Arena *arena, const Options *options, Diagnostic *diagnostic)
   FOR_EACH (kernel, kernels) {
     Builder builder = {.arena = arena, .options = options, .kernel = kernel};
     builder.prepared = pipeline_prepare(arena, kernel->function, kernel->fp, PORTABLE_VECTOR_BYTES, diagnostic);
-    if (!builder.prepared || !add_builds(&builder, diagnostic) || (form >= 0 && !add_versions(&builder, diagnostic)))
+    if (!builder.prepared || !add_builds(&builder, diagnostic) || !keep_one_architecture(&builder, diagnostic) ||
+        (form >= 0 && !add_versions(&builder, diagnostic)))
       return false;
     PUSH(arena, &exports, (Export){kernel->function->name, builder.versions});
     if (form < 0)

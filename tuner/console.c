@@ -32,10 +32,11 @@ void console_note(const Options *options, const char *format, ...) {
   va_end(arguments);
 }
 
-void console_warn(const char *format, ...) {
+void console_warn(const Options *options, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  print_line(has_colour() ? "tune: \033[1;35mwarning:\033[0m " : "tune: warning: ", format, arguments);
+  if (!options->silent)
+    print_line(has_colour() ? "tune: \033[1;35mwarning:\033[0m " : "tune: warning: ", format, arguments);
   va_end(arguments);
 }
 

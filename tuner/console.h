@@ -6,7 +6,7 @@
 /* Not under -q. */
 void console_note(const Options *options, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Also under -q. */
-void console_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void console_warn(const Options *options, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Only under -v. */
 void console_detail(const Options *options, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void console_error(const Diagnostic *diagnostic);

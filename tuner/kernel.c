@@ -130,6 +130,17 @@ Kernel *kernel_load(Arena *arena, const Options *options, Diagnostic *diagnostic
   return kernels.count == 1 || fail_ambiguous(arena, options, kernels, diagnostic) ? kernels.items[0] : NULL;
 }
 
+Kernel *kernel_from_text(Arena *arena, const char *text, const char *name, FpMode fp, Diagnostic *diagnostic) {
+  const Module *module = parse_module(arena, CLONE(arena, Source, &((Source){name, text})), diagnostic);
+  if (!module)
+    return NULL;
+  FOR_EACH (function, module->functions)
+    if (function->kind == FUNCTION_KERNEL && strings_equal(function->name, name))
+      return CLONE(arena, Kernel, &((Kernel){.function = function, .text = text, .fp = fp}));
+  fail(diagnostic, FAILURE_INTERNAL, NOWHERE, "the text of the kernel '%s' does not hold it", name);
+  return NULL;
+}
+
 static double schedule_distance(const Kernel *kernel, const Schedule *schedule, const char *cpu, SettingList settings) {
   enum { OTHER_CPU = 1000, GPU = 2000 };
   if (!target_given(schedule->target))

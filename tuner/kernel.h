@@ -22,6 +22,9 @@ bool kernels_adopt(Arena *arena, const Options *options, const char *path, Kerne
 /* For commands that work on one kernel: loads it, with the schedules of the first file named, if any. */
 Kernel *kernel_load(Arena *arena, const Options *options, Diagnostic *diagnostic);
 
+/* For other processes, which are sent the kernel's `text`. */
+Kernel *kernel_from_text(Arena *arena, const char *text, const char *name, FpMode fp, Diagnostic *diagnostic);
+
 /* The schedule to run on this CPU with these settings: of the kernel's, the one tuned for what is most alike. */
 const Schedule *kernel_choose(const Kernel *kernel, const char *cpu, SettingList settings);
 /* The command line's settings, after the schedule's for parameters that have no default. `schedule` may be NULL. */

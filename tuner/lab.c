@@ -14,7 +14,7 @@
 volatile sig_atomic_t stop_requested;
 
 /* Each takes tens of megabytes, and one search can keep only so many busy. */
-enum { MAX_RUNNERS = 4 };
+enum { USUAL_RUNNERS = 4, MAX_RUNNERS = 32 };
 static const double tick_seconds = 0.1;
 
 typedef enum { SLOT_FREE, SLOT_COMPILING, SLOT_READY } SlotState;
@@ -26,6 +26,7 @@ typedef struct {
   Arena *arena; /* of the request */
   const char *steps;
   int ticket;
+  bool again;
   int64_t turn;  /* those that are ready go in this order, so an original is timed before its duplicates return */
   Result result; /* of compiling */
 } Slot;
@@ -38,11 +39,21 @@ struct Lab {
   Slot slots[MAX_RUNNERS];
   int slot_count;
   int64_t turns;
+  double blind_limit;
   LIST(uint64_t) known;
 };
 
 const Workload *lab_workload(const Lab *lab) {
   return lab->workload;
+}
+double lab_work(const Lab *lab) {
+  return kernel_work(lab->options.prepared, lab->workload->inputs);
+}
+int lab_capacity(const Lab *lab) {
+  return lab->slot_count;
+}
+void lab_set_blind_limit(Lab *lab, double limit) {
+  lab->blind_limit = limit;
 }
 void lab_set_deadline(Lab *lab, double deadline) {
   lab->options.deadline = deadline;
@@ -156,8 +167,7 @@ static bool act_alone(Lab *lab, Slot *slot, Action action, Effort effort, Result
   return answered;
 }
 
-bool lab_perform(Lab *lab, Action action, StepList steps, Effort effort, Result *result) {
-  drop_submitted(lab);
+static bool perform_once(Lab *lab, Action action, StepList steps, Effort effort, Result *result) {
   if (lab_is_closed(lab))
     return false;
   Slot *slot = lab->slots;
@@ -165,6 +175,13 @@ bool lab_perform(Lab *lab, Action action, StepList steps, Effort effort, Result 
     slot = other->process.id ? other : slot;
   occupy(slot, steps);
   return act_alone(lab, slot, action, effort, result);
+}
+
+bool lab_perform(Lab *lab, Action action, StepList steps, Effort effort, Result *result) {
+  drop_submitted(lab);
+  /* A runner that someone else has killed says nothing about the code. */
+  return perform_once(lab, action, steps, effort, result) &&
+         (result->signal != SIGKILL || perform_once(lab, action, steps, effort, result));
 }
 
 int lab_pending(const Lab *lab) {
@@ -181,7 +198,7 @@ bool lab_has_room(const Lab *lab) {
 static void make_ready(Lab *lab, Slot *slot) {
   slot->state = SLOT_READY;
   slot->turn = lab->turns++;
-  if (slot->result.outcome != OUTCOME_OK)
+  if (slot->result.outcome != OUTCOME_OK || slot->again)
     return;
   if (is_known(lab, slot->result.code))
     slot->result.outcome = OUTCOME_SAME;
@@ -195,6 +212,7 @@ void lab_submit(Lab *lab, int ticket, StepList steps, Effort effort) {
     slot++;
   occupy(slot, steps);
   slot->ticket = ticket;
+  slot->again = effort.again;
   slot->state = SLOT_COMPILING;
   if (!ask(lab, slot, ACTION_COMPILE, effort))
     make_ready(lab, slot);
@@ -228,7 +246,10 @@ bool lab_collect(Lab *lab, Effort effort, double patience, int *ticket, Result *
     return true;
   }
   uint64_t code = result->code;
+  bool blind = !lab->workload->reference->exists;
+  effort.limit = blind ? lab->blind_limit : effort.limit;
   bool answered = act_alone(lab, slot, ACTION_TIME, effort, result);
+  lab->blind_limit *= blind && result->outcome == OUTCOME_SLOW ? 1.5 : 1;
   result->code = code;
   return answered;
 }
@@ -241,7 +262,7 @@ static bool explain_failure(Lab *lab, const Function *source, const Function *ca
     return false;
   Guarded guarded = guard_function(lab->arena, canonical);
   Diagnostic exact;
-  InterpretOptions options = {.seed = lab->options.seed, .max_steps = 2000000};
+  InterpretOptions options = {.seed = lab->opening.seed, .max_steps = 2000000};
   workload_restore(lab->workload, true);
   if (!interpret(source, arguments, &options, &exact) && exact.failure == FAILURE_INPUT) {
     *diagnostic = exact;
@@ -272,7 +293,8 @@ bool lab_check_reference(const Lab *lab, Diagnostic *diagnostic) {
                 "fairly; give it real data with a setup block or --input",
                 kernel->name);
   if (spoilt > 0.1)
-    console_warn("%.0f%% of the results in one array are NaN, infinite or denormal, which weakens the check and can "
+    console_warn(lab->options.options,
+                 "%.0f%% of the results in one array are NaN, infinite or denormal, which weakens the check and can "
                  "distort times; a setup block or --input can give better data",
                  100 * spoilt);
   return true;
@@ -299,7 +321,7 @@ static bool fill_arrays(Lab *lab, Diagnostic *diagnostic) {
   if (in_time && result.outcome != OUTCOME_OK)
     return fail(diagnostic, FAILURE_MACHINE, NOWHERE, "cannot start a runner: %s", result.diagnostic.message);
   if (in_time)
-    arguments_randomise(kernel, lab->workload->inputs, lab->options.seed);
+    arguments_randomise(kernel, lab->workload->inputs, lab->opening.seed);
   in_time = in_time && (!kernel->setup || lab_perform(lab, ACTION_SETUP, (StepList){0}, unlimited, &result));
   if (!in_time)
     return stop_requested ? fail(diagnostic, FAILURE_MEASUREMENT, NOWHERE, "stopped before anything was measured")
@@ -312,28 +334,26 @@ static bool fill_arrays(Lab *lab, Diagnostic *diagnostic) {
   return setup && explain_failure(lab, kernel->setup, setup, lab->workload->inputs, &result, diagnostic);
 }
 
-LabOptions lab_options(const Options *options, const Kernel *kernel, const Prepared *prepared, SettingList settings) {
-  return (LabOptions){
-      kernel, prepared, settings, options->inputs, .threads = 1, .seed = (uint64_t)options->seed, .deadline = INFINITY};
-}
-
 Lab *lab_open(Arena *arena, const LabOptions *options, Diagnostic *diagnostic) {
   const Prepared *prepared = options->prepared;
-  const Workload *workload = workload_map(arena, prepared->canonical, options->settings, -1, diagnostic);
+  int copies = (int)options->options->copies;
+  const Workload *workload = workload_map(arena, prepared->canonical, options->settings, copies, -1, diagnostic);
   bool proved = false;
   if (!workload || !pipeline_check_bounds(prepared, workload->inputs, &proved, diagnostic))
     return NULL;
   Lab *lab = NEW(arena, Lab);
-  *lab = (Lab){.arena = arena, .options = *options, .workload = workload};
+  *lab = (Lab){.arena = arena, .options = *options, .workload = workload, .blind_limit = INFINITY};
   lab->opening = (Opening){.fp = options->kernel->fp,
                            .vector_bytes = prepared->nest->vector_bytes,
-                           .seed = options->seed,
-                           .random_inputs = !prepared->source->setup && options->inputs.count == 0,
+                           .seed = (uint64_t)options->options->seed,
+                           .copies = copies,
+                           .cold = options->options->cold,
+                           .random_inputs = !prepared->source->setup && options->options->inputs.count == 0,
                            .guarded = !proved || guard_finds_hazard(prepared->canonical)};
-  lab->slot_count = (int)fmin(machine_cpu_count(), MAX_RUNNERS);
+  lab->slot_count = (int)fmin(machine_cpu_count(), fmin(fmax(options->runners, USUAL_RUNNERS), MAX_RUNNERS));
   arena_defer(arena, close_lab, lab);
   return fill_arrays(lab, diagnostic) &&
-                 kernel_read_inputs(arena, prepared->source, options->inputs, workload->inputs, diagnostic)
+                 kernel_read_inputs(arena, prepared->source, options->options->inputs, workload->inputs, diagnostic)
              ? lab
              : NULL;
 }

@@ -14,12 +14,12 @@
 extern volatile sig_atomic_t stop_requested;
 
 typedef struct {
+  const Options *options; /* for the inputs, the seed and how to time */
   const Kernel *kernel;
   const Prepared *prepared;
   SettingList settings;
-  SettingList inputs; /* .npy files */
   int threads;
-  uint64_t seed;
+  int runners;     /* how many compile at once, if that is to be more than a few */
   double deadline; /* by clock_seconds. Every wait ends then */
   /* Called a few times a second while waiting. May be NULL. */
   void (*tick)(void *context);
@@ -28,13 +28,13 @@ typedef struct {
 
 typedef struct Lab Lab;
 
-/* With the command line's inputs and seed, one thread and no deadline. */
-LabOptions lab_options(const Options *options, const Kernel *kernel, const Prepared *prepared, SettingList settings);
-
 /* Checks the subscripts that need no data, and fills the arrays. The lab and its runners die with the arena. */
 Lab *lab_open(Arena *arena, const LabOptions *options, Diagnostic *diagnostic);
 const Workload *lab_workload(const Lab *lab);
+double lab_work(const Lab *lab); /* see kernel_work */
 void lab_set_deadline(Lab *lab, double deadline);
+/* The limit of a collected run while there is no reference. It grows with each run that passes it. */
+void lab_set_blind_limit(Lab *lab, double limit);
 /* Whether the deadline has passed, or a stop was requested. */
 bool lab_is_closed(const Lab *lab);
 /* If the kernel could fault on some data, runs it with every subscript and divisor tested, and fails where it does.
@@ -49,6 +49,7 @@ bool lab_fail(const Lab *lab, StepList steps, const Result *result, Diagnostic *
 /* Drops what was submitted, does one thing and waits for it. False if the lab closed first. */
 bool lab_perform(Lab *lab, Action action, StepList steps, Effort effort, Result *result);
 
+int lab_capacity(const Lab *lab);
 bool lab_has_room(const Lab *lab);
 /* How many are submitted and not yet collected. */
 int lab_pending(const Lab *lab);

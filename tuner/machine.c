@@ -15,48 +15,74 @@ int omp_get_place_num_procs(int place), omp_pause_resource_all(int kind);
 void omp_get_place_proc_ids(int place, int *ids);
 enum { OMP_PAUSE_SOFT = 1 };
 
-/* Under OMP_PROC_BIND the runtime binds the process to its first place before main runs. */
-static void add_openmp_places(hwloc_cpuset_t usable) {
+/* NULL if hwloc cannot describe this machine. */
+static hwloc_topology_t load_topology(void) {
+  hwloc_topology_t topology = NULL;
+  if (hwloc_topology_init(&topology) != 0)
+    return NULL;
+  if (hwloc_topology_load(topology) == 0)
+    return topology;
+  hwloc_topology_destroy(topology);
+  return NULL;
+}
+
+bool machine_find_cpus(bool inherit, cpu_set_t *cpus, int *cpus_per_core, Diagnostic *diagnostic) {
+  hwloc_topology_t topology = load_topology();
+  if (!topology)
+    return fail(diagnostic, FAILURE_MACHINE, NOWHERE, "hwloc cannot describe this machine");
+  int cores = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE);
+  *cpus_per_core = cores > 0 ? (hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU) + cores - 1) / cores : 1;
+  hwloc_topology_destroy(topology);
+  if (sched_getaffinity(inherit ? getppid() : 0, sizeof *cpus, cpus) != 0)
+    return fail(diagnostic, FAILURE_MACHINE, NOWHERE, "cannot tell which CPUs this process may use");
+  /* Under OMP_PROC_BIND the runtime binds the process to its first place before main runs. */
   for (int place = 0; place < omp_get_num_places(); place++) {
     int count = omp_get_place_num_procs(place), ids[count + 1];
     omp_get_place_proc_ids(place, ids);
     for (int i = 0; i < count; i++)
-      hwloc_bitmap_set(usable, (unsigned)ids[i]);
+      CPU_SET(ids[i], cpus);
   }
+  return true;
 }
 
-static void describe_caches(hwloc_topology_t topology, hwloc_const_cpuset_t usable, Machine *machine) {
-  hwloc_obj_t object = hwloc_get_pu_obj_by_os_index(topology, (unsigned)hwloc_bitmap_first(usable));
-  for (; object; object = object->parent) {
+void machine_take_share(const cpu_set_t *cpus, int index, int count) {
+  hwloc_topology_t topology = count > 1 ? load_topology() : NULL;
+  cpu_set_t share = *cpus;
+  if (topology) {
+    int size = CPU_COUNT(cpus) / count, position = 0;
+    /* A share that would split a core gives it up. */
+    hwloc_obj_t core = hwloc_get_obj_by_type(topology, HWLOC_OBJ_CORE, 0);
+    int per_core = core ? hwloc_bitmap_weight(core->cpuset) : 1;
+    size = size >= per_core ? size / per_core * per_core : size;
+    for (hwloc_obj_t unit = NULL; (unit = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_PU, unit));)
+      if (CPU_ISSET(unit->os_index, cpus) && position++ / size != index)
+        CPU_CLR(unit->os_index, &share);
+    hwloc_topology_destroy(topology);
+  }
+  sched_setaffinity(0, sizeof share, &share);
+}
+
+Machine machine_describe(const Cpu *cpu, int threads) {
+  /* Virtual machines often hide their caches, and then these typical sizes stand. */
+  Machine machine = {.threads = threads,
+                     .vector_bytes = cpu->vector_bytes,
+                     .vector_registers = cpu->vector_registers,
+                     .has_masks = cpu->has_masks,
+                     .cache_bytes = {32 << 10, 512 << 10, 8 << 20},
+                     .line_bytes = 64};
+  hwloc_topology_t topology = load_topology();
+  if (!topology)
+    return machine;
+  for (hwloc_obj_t object = hwloc_get_pu_obj_by_os_index(topology, (unsigned)sched_getcpu()); object;
+       object = object->parent) {
     if (!hwloc_obj_type_is_dcache(object->type) || object->attr->cache.depth > 3 || !object->attr->cache.size)
       continue;
-    machine->cache_bytes[object->attr->cache.depth - 1] = (int64_t)object->attr->cache.size;
+    machine.cache_bytes[object->attr->cache.depth - 1] = (int64_t)object->attr->cache.size;
     if (object->attr->cache.depth == 1 && object->attr->cache.linesize)
-      machine->line_bytes = (int)object->attr->cache.linesize;
+      machine.line_bytes = (int)object->attr->cache.linesize;
   }
-}
-
-bool machine_describe(const Cpu *cpu, int threads, Machine *machine, Diagnostic *diagnostic) {
-  /* Virtual machines often hide their caches, and then these typical sizes stand. */
-  *machine = (Machine){.vector_bytes = cpu->vector_bytes,
-                       .vector_registers = cpu->vector_registers,
-                       .has_masks = cpu->has_masks,
-                       .cache_bytes = {32 << 10, 512 << 10, 8 << 20},
-                       .line_bytes = 64};
-  hwloc_topology_t topology = NULL;
-  if (hwloc_topology_init(&topology) != 0)
-    return fail(diagnostic, FAILURE_MACHINE, NOWHERE, "hwloc cannot start");
-  hwloc_cpuset_t usable = hwloc_bitmap_alloc();
-  bool described = hwloc_topology_load(topology) == 0 && hwloc_get_cpubind(topology, usable, HWLOC_CPUBIND_THREAD) == 0;
-  if (described) {
-    add_openmp_places(usable);
-    hwloc_set_cpubind(topology, usable, HWLOC_CPUBIND_THREAD);
-    machine->threads = threads ? threads : hwloc_bitmap_weight(usable);
-    describe_caches(topology, usable, machine);
-  }
-  hwloc_bitmap_free(usable);
   hwloc_topology_destroy(topology);
-  return described || fail(diagnostic, FAILURE_MACHINE, NOWHERE, "hwloc cannot describe this machine");
+  return machine;
 }
 
 int machine_cpu_count(void) {
@@ -96,13 +122,19 @@ void team_run(void (*work)(void *context, int member, int members), void *contex
   GOMP_parallel(run_member, &(Task){work, context}, 0, 0);
 }
 
-/* A smaller team is left to the system, which knows what else is running. */
+typedef struct {
+  cpu_set_t usable;
+  int copy, copies;
+} Binding;
+
+/* A lone team that leaves CPUs free is left to the system, which knows what else is running. */
 static void bind_member(void *context, int member, int members) {
-  const cpu_set_t *usable = context;
-  if (members != CPU_COUNT(usable))
+  const Binding *binding = context;
+  int count = CPU_COUNT(&binding->usable), skipped = binding->copy * (count / binding->copies) + member;
+  if (binding->copies > 1 ? members * binding->copies > count : members != count)
     return;
   for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-    if (CPU_ISSET(cpu, usable) && member-- == 0) {
+    if (CPU_ISSET(cpu, &binding->usable) && skipped-- == 0) {
       cpu_set_t own;
       CPU_ZERO(&own);
       CPU_SET(cpu, &own);
@@ -118,9 +150,8 @@ static cpu_set_t usable_cpus(void) {
   return usable;
 }
 
-void team_gather(void) {
-  cpu_set_t usable = usable_cpus();
-  team_run(bind_member, &usable);
+void team_gather(int copy, int copies) {
+  team_run(bind_member, &(Binding){usable_cpus(), copy, copies});
 }
 
 void team_dismiss(void) {

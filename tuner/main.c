@@ -1,6 +1,7 @@
 #include "ir/text.h"
 #include "tuner/commands.h"
 #include "tuner/console.h"
+#include "tuner/launcher.h"
 #include "tuner/protocol.h"
 
 #include <errno.h>
@@ -16,7 +17,7 @@ static bool run_command(Arena *arena, int count, char **words, Diagnostic *diagn
                                                            command_bench, command_check, command_explain};
   Options options;
   if (!options_parse(arena, count, words, &options, diagnostic))
-    return false;
+    return launcher_is_follower(); /* the first rank says what is wrong, and its status is the job's */
   if (options.help)
     options_help(options.command, stdout);
   else if (options.version)

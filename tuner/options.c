@@ -73,6 +73,10 @@ static const OptionInfo option_table[] = {
     {"--function", "NAME", TAKES_TEXT, FIELD(function), ALL, "which kernel of the file"},
     {"--threads", "N", TAKES_NUMBER, FIELD(threads), RUNNING, "threads to use (the cores that this process may use)", 1,
      MAX_THREADS},
+    {"--copies", "N", TAKES_NUMBER, FIELD(copies), TUNE | BENCH, "time while N pinned copies run at once (1)", 1,
+     MAX_COPIES},
+    {"--cache", "warm|cold", TAKES_WORD, FIELD(cold), TUNE | BENCH,
+     "cold flushes the arrays from the caches before each run (warm)"},
     {"--fp", "strict|fma|fast", TAKES_WORD, FIELD(fp), ALL, "floating-point freedom (the schedule's own, else fma)"},
     {"--target", "cpu|cuda|auto", TAKES_WORD, FIELD(devices), ALL,
      "the CPU, the GPU, or both if there is a GPU (auto to tune, else cpu)"},
@@ -279,7 +283,7 @@ static bool take_operands(StringList operands, Options *options, Diagnostic *dia
 }
 
 bool options_parse(Arena *arena, int count, char **words, Options *options, Diagnostic *diagnostic) {
-  *options = (Options){.budget = 60, .seed = 1, .fp = UNSET, .devices = UNSET};
+  *options = (Options){.budget = 60, .seed = 1, .copies = 1, .fp = UNSET, .devices = UNSET};
   StringList operands = {0};
   GivenList given = {0};
   if (!scan(arena, count, words, &operands, &given, diagnostic) ||

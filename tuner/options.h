@@ -29,13 +29,15 @@ typedef struct {
 
   double budget;
   int64_t trials, threads; /* 0 unless given */
-  int64_t seed;
+  int64_t seed, copies;
+  int cold;     /* of --cache */
   int fp;       /* an FpMode, or UNSET */
   int strategy; /* a Strategy */
   int devices;  /* a Devices, or UNSET */
   SettingList settings, inputs, outputs;
   const char *function, *cpu, *config, *output, *journal;
   bool resume, interpret, json, quiet, verbose, help, version;
+  bool silent; /* another rank does the talking */
 } Options;
 
 /* Fails with FAILURE_USAGE. With `help` or `version` set, the operands may be missing. */

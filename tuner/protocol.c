@@ -43,9 +43,15 @@ bool message_receive(Arena *arena, int socket, void *head, size_t size, StringLi
   char *bytes = arena_allocate(arena, total + 1);
   if (!receive_bytes(socket, bytes, total))
     return false;
-  for (size_t at = 0; at < total; at += strlen(bytes + at) + 1)
-    PUSH(arena, strings, bytes + at);
+  *strings = strings_unpack(arena, bytes, total);
   return true;
+}
+
+StringList strings_unpack(Arena *arena, const char *bytes, size_t size) {
+  StringList strings = {0};
+  for (size_t at = 0; at < size; at += strlen(bytes + at) + 1)
+    PUSH(arena, &strings, bytes + at);
+  return strings;
 }
 
 const char *steps_encode(Arena *arena, StepList steps) {

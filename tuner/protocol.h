@@ -14,7 +14,9 @@ typedef struct {
   int vector_bytes;
   uint64_t seed;
   bool random_inputs; /* nobody chose them, so they may be changed */
-  bool guarded;       /* the kernel may fault on some data */
+  int copies;
+  bool cold;
+  bool guarded; /* the kernel may fault on some data */
 } Opening;
 
 typedef enum {
@@ -35,6 +37,7 @@ typedef struct {
   double best;          /* the time to beat: clear losers get few runs. With INFINITY all the seconds are used */
   bool keep;            /* the code, for later requests */
   bool count;           /* events */
+  bool again;           /* time it even if its code is known */
 } Effort;
 
 /* Its strings: the steps as YAML, then the hashes of code that the runner has not been told of yet. */
@@ -57,6 +60,9 @@ typedef struct {
 /* Both return false once the other side has gone. */
 bool message_send(int socket, const void *head, size_t size, StringList strings);
 bool message_receive(Arena *arena, int socket, void *head, size_t size, StringList *strings);
+
+/* Strings that lie one after another, each with its NUL. */
+StringList strings_unpack(Arena *arena, const char *bytes, size_t size);
 
 const char *steps_encode(Arena *arena, StepList steps);
 bool steps_decode(Arena *arena, const char *text, StepList *steps, Diagnostic *diagnostic);

@@ -70,13 +70,19 @@ static void round_member(void *mode, int member, int members) {
   fesetround(*(const int *)mode);
 }
 
+/* LLVM's OpenMP runtime gives the calling thread its old mode back when a team has run. */
+static void set_rounding(int mode) {
+  team_run(round_member, &mode);
+  fesetround(mode);
+}
+
 /* Rounding every operation one way piles up the errors that otherwise cancel, which bounds what a new order can do. */
 static bool widen_tolerances(const Workload *workload, Run *run, void *context, int mode, Diagnostic *diagnostic) {
   enum { MARGIN = 4, LEAST_ULPS = 64 };
   workload_restore(workload, true);
-  team_run(round_member, &mode);
+  set_rounding(mode);
   bool ran = run(context, workload->arguments, diagnostic);
-  team_run(round_member, &(int){FE_TONEAREST});
+  set_rounding(FE_TONEAREST);
   FOR_EACH (parameter, workload->kernel->parameters) {
     Role role = workload->roles[parameter_index];
     if (!ran || !role.written || !role.freed)

@@ -25,14 +25,23 @@ typedef struct {
 static bool open_session(Arena *arena, Session *session, const Kernel *scheduled, Diagnostic *diagnostic) {
   const Options *options = session->options;
   const Kernel *kernel = session->kernel;
-  Machine machine;
+  cpu_set_t cpus;
+  int cpus_per_core = 0;
   if (!cpu_describe(arena, NULL, &session->host, diagnostic) ||
-      !machine_describe(&session->host, (int)options->threads, &machine, diagnostic) ||
-      !(session->prepared = pipeline_prepare(arena, kernel->function, kernel->fp, machine.vector_bytes, diagnostic)))
+      !machine_find_cpus(false, &cpus, &cpus_per_core, diagnostic) ||
+      !(session->prepared =
+            pipeline_prepare(arena, kernel->function, kernel->fp, session->host.vector_bytes, diagnostic)))
     return false;
+  machine_take_share(&cpus, 0, 1);
   const Schedule *schedule = kernel_choose(scheduled, session->host.name, options->settings);
-  session->lab = lab_options(options, kernel, session->prepared, kernel_settings(arena, options, kernel, schedule));
-  session->lab.threads = machine.threads;
+  session->lab = (LabOptions){options,
+                              kernel,
+                              session->prepared,
+                              kernel_settings(arena, options, kernel, schedule),
+                              .threads = (int)options->threads,
+                              .deadline = INFINITY};
+  if (!options->threads)
+    session->lab.threads = (int)fmax(CPU_COUNT(&cpus) / (double)options->copies, 1);
   return true;
 }
 
@@ -57,12 +66,13 @@ static bool choose_steps(Arena *arena, const Session *session, const Kernel *sch
 static const Workload *run_interpreted(Arena *arena, const Session *session, const Function *function, Result *result,
                                        Diagnostic *diagnostic) {
   const Function *source = session->kernel->function;
-  const Workload *workload = workload_map(arena, session->prepared->canonical, session->lab.settings, -1, diagnostic);
+  const Workload *workload =
+      workload_map(arena, session->prepared->canonical, session->lab.settings, 1, -1, diagnostic);
   if (!workload)
     return NULL;
-  arguments_randomise(source, workload->inputs, session->lab.seed);
-  if ((source->setup &&
-       !interpret(source->setup, workload->inputs, &(InterpretOptions){.seed = session->lab.seed}, diagnostic)) ||
+  arguments_randomise(source, workload->inputs, (uint64_t)session->options->seed);
+  if ((source->setup && !interpret(source->setup, workload->inputs,
+                                   &(InterpretOptions){.seed = (uint64_t)session->options->seed}, diagnostic)) ||
       !kernel_read_inputs(arena, source, session->options->inputs, workload->inputs, diagnostic))
     return NULL;
   workload_restore(workload, true);

@@ -36,16 +36,12 @@ static bool open_runner(Runner *runner, StringList strings, Diagnostic *diagnost
   Arena *arena = runner->arena;
   for (int i = 2; i + 1 < strings.count; i += 2)
     PUSH(arena, &runner->settings, (Setting){strings.items[i], strings.items[i + 1]});
-  const Source *source = CLONE(arena, Source, &((Source){strings.items[1], strings.items[0]}));
-  const Module *module = parse_module(arena, source, diagnostic);
-  if (!module)
-    return false;
-  FOR_EACH (function, module->functions)
-    if (function->kind == FUNCTION_KERNEL && strings_equal(function->name, strings.items[1]))
-      runner->prepared =
-          pipeline_prepare(arena, function, runner->opening.fp, runner->opening.vector_bytes, diagnostic);
-  if (runner->prepared)
-    runner->workload = workload_map(arena, runner->prepared->canonical, runner->settings, RUNNER_WORKLOAD, diagnostic);
+  const Opening *opening = &runner->opening;
+  const Kernel *kernel = kernel_from_text(arena, strings.items[0], strings.items[1], opening->fp, diagnostic);
+  if (kernel &&
+      (runner->prepared = pipeline_prepare(arena, kernel->function, opening->fp, opening->vector_bytes, diagnostic)))
+    runner->workload = workload_map(arena, runner->prepared->canonical, runner->settings, opening->copies,
+                                    RUNNER_WORKLOAD, diagnostic);
   return runner->workload != NULL;
 }
 
@@ -75,7 +71,7 @@ static Program *find_program(Runner *runner, const Request *request, const char 
     return NULL;
   program->is_baseline = steps.count == 0;
   program->code = string_hash(print_function(arena, program->function)) + program->function->hoisted;
-  if (request->action == ACTION_COMPILE && is_known(runner, program->code))
+  if (request->action == ACTION_COMPILE && !request->effort.again && is_known(runner, program->code))
     return program;
   if (!program->is_baseline && !kernel_suits(program->function, runner->workload->arguments)) {
     fail(&result->diagnostic, FAILURE_REFUSED, NOWHERE, "the steps do not hold at these sizes");
@@ -108,7 +104,7 @@ static bool serve(Runner *runner, const Request *request, const char *steps, Res
   const Workload *workload = runner->workload;
   switch (request->action) {
   case ACTION_TOUCH:
-    team_gather();
+    team_gather(0, runner->opening.copies);
     workload_touch(workload);
     return true;
   case ACTION_SETUP: return run_setup(runner, workload, &result->diagnostic);

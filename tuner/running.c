@@ -4,7 +4,7 @@
 #include "tuner/guard.h"
 #include "tuner/kernel.h"
 #include "tuner/machine.h"
-#include "tuner/runner.h"
+#include "tuner/rivals.h"
 
 #include <math.h>
 #include <sys/time.h>
@@ -64,6 +64,7 @@ typedef struct {
   Runner *runner;
   Program *program;
   Effort effort;
+  Rivals *rivals;
   int batch;
   double samples[MAX_SAMPLES], fastest;
   int count;
@@ -74,6 +75,8 @@ typedef struct {
 static bool take_sample(void *context, const Argument *arguments, Diagnostic *diagnostic) {
   Sampler *sampler = context;
   const Stopwatch *stopwatch = &sampler->runner->stopwatch;
+  if (sampler->runner->opening.cold)
+    flush_arguments(sampler->runner->workload->kernel, arguments);
   /* Code that has met the limit once is more likely to be disturbed than to be slow. */
   limit_wall_time(sampler->effort.limit * (sampler->count > 0 ? 4 : 1));
   if (sampler->effort.count)
@@ -114,7 +117,7 @@ static bool repeat(Sampler *sampler, double start, Diagnostic *diagnostic) {
   while (wants_more(sampler, clock_seconds() - start)) {
     /* Within a batch each call sees the results of the last, on which only a regular kernel is sure not to fault. */
     int batch = (int)fmin(least_sample_seconds / sampler->fastest, MAX_BATCH);
-    if (batch >= 2 * sampler->batch && !sampler->runner->opening.guarded) {
+    if (batch >= 2 * sampler->batch && !sampler->runner->opening.guarded && !sampler->runner->opening.cold) {
       sampler->batch = batch;
       sampler->count = 0;
     }
@@ -142,12 +145,14 @@ static Sampler start_sampling(Runner *runner, Program *program, Effort effort) {
   bool parallel = false;
   visit_block(&(Visitor){.stmt = find_parallel, .context = &parallel}, program->function->body);
   workload_restore(runner->workload, true);
-  if (parallel)
-    team_gather();
-  return (Sampler){runner, program, effort, .batch = 1, .fastest = INFINITY};
+  Rivals *rivals = rivals_start(runner, program);
+  if (parallel || rivals)
+    team_gather(0, runner->opening.copies);
+  return (Sampler){runner, program, effort, rivals, .batch = 1, .fastest = INFINITY};
 }
 
 static void finish_sampling(Sampler *sampler, Result *result) {
+  rivals_stop(sampler->rivals);
   result->timing = timing_of(sampler->samples, sampler->count);
   result->timing.runs = (int64_t)sampler->calls;
   for (int i = 0; i < COUNTER_COUNT; i++)
@@ -172,9 +177,10 @@ bool run_timed(Runner *runner, Program *program, Effort effort, Result *result) 
   bool right = workload->reference->exists
                    ? take_sample(&sampler, workload->arguments, diagnostic) && workload_compare(workload, diagnostic)
                    : workload_make_reference(workload, take_sample, &sampler, options, diagnostic);
-  if (!right || !repeat(&sampler, start, diagnostic))
-    return false;
+  right = right && repeat(&sampler, start, diagnostic);
   finish_sampling(&sampler, result);
+  if (!right)
+    return false;
   /* So whatever is saved has been checked, however the search ends. */
   if (result->timing.seconds < effort.best && !program->is_baseline && !check_small_sizes(runner, program, diagnostic))
     return false;

@@ -53,7 +53,7 @@ static const Workload *small_workload(const Runner *runner, SettingList settings
   const Argument *shapes = workload_shape(runner->arena, kernel, settings, &ignored);
   if (!shapes || workload_bytes(kernel, shapes) > small_bytes || kernel_work(runner->prepared, shapes) > small_work)
     return NULL;
-  const Workload *workload = workload_map(runner->arena, kernel, settings, -1, &ignored);
+  const Workload *workload = workload_map(runner->arena, kernel, settings, 1, -1, &ignored);
   if (!workload)
     return NULL;
   arguments_randomise(runner->prepared->source, workload->inputs, runner->opening.seed);
@@ -112,7 +112,7 @@ static bool reduce(Arena *arena, const Runner *runner, double work, Example *exa
   }
   if (!fits || example->settings.count == runner->settings.count)
     return fail(diagnostic, FAILURE_REFUSED, NOWHERE, "its sizes cannot be reduced");
-  const Workload *workload = example->workload = workload_map(arena, kernel, example->settings, -1, diagnostic);
+  const Workload *workload = example->workload = workload_map(arena, kernel, example->settings, 1, -1, diagnostic);
   if (!workload || !pipeline_check_bounds(prepared, workload->inputs, NULL, diagnostic))
     return false;
   arguments_randomise(prepared->source, workload->inputs, runner->opening.seed);

@@ -1,7 +1,6 @@
 #include "tuner/stopwatch.h"
 
 #include <math.h>
-#include <papi.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -15,14 +14,9 @@ double clock_seconds(void) {
   return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-/* PAPI's nanoseconds follow the wall clock, which can jump. Its cycles cannot. */
-int64_t stopwatch_ticks(void) {
-  return PAPI_get_real_cyc();
-}
-
 /* Reads both clocks at one moment: of several tries, the one that was disturbed least. */
 Stopwatch stopwatch_create(void) {
-  Stopwatch stopwatch = {.events = PAPI_NULL};
+  Stopwatch stopwatch = {0};
   int64_t least = INT64_MAX;
   for (int attempt = 0; attempt < 4; attempt++) {
     int64_t before = stopwatch_ticks();
@@ -43,9 +37,31 @@ double stopwatch_seconds(const Stopwatch *stopwatch, int64_t ticks) {
   return (double)(ticks > 0 ? ticks : 1) * tick;
 }
 
+static int compare_samples(const void *a, const void *b) {
+  double first = *(const double *)a, second = *(const double *)b;
+  return (first > second) - (first < second);
+}
+
+Timing timing_of(double *samples, int count) {
+  qsort(samples, (size_t)count, sizeof *samples, compare_samples);
+  int quarter = (count - 1) / 4;
+  return (Timing){samples[quarter], (samples[count - 1 - quarter] - samples[quarter]) / samples[count / 2], count};
+}
+
+#if HAVE_PAPI
+#include <papi.h>
+
+/* PAPI's nanoseconds follow the wall clock, which can jump. Its cycles cannot. */
+int64_t stopwatch_ticks(void) {
+  return PAPI_get_real_cyc();
+}
+
 void stopwatch_start_counting(Stopwatch *stopwatch) {
-  if (stopwatch->events != PAPI_NULL || PAPI_library_init(PAPI_VER_CURRENT) != PAPI_VER_CURRENT ||
-      PAPI_create_eventset(&stopwatch->events) != PAPI_OK)
+  if (stopwatch->asked)
+    return;
+  stopwatch->asked = true;
+  stopwatch->events = PAPI_NULL;
+  if (PAPI_library_init(PAPI_VER_CURRENT) != PAPI_VER_CURRENT || PAPI_create_eventset(&stopwatch->events) != PAPI_OK)
     return;
   PAPI_option_t inherit = {.inherit = {stopwatch->events, PAPI_INHERIT_ALL}};
   if (PAPI_assign_eventset_component(stopwatch->events, 0) != PAPI_OK ||
@@ -63,13 +79,18 @@ void stopwatch_add_counts(const Stopwatch *stopwatch, double sign, double *count
     counts[i] += read && stopwatch->exists[i] ? sign * (double)values[next++] : NAN;
 }
 
-static int compare_samples(const void *a, const void *b) {
-  double first = *(const double *)a, second = *(const double *)b;
-  return (first > second) - (first < second);
+#else
+
+int64_t stopwatch_ticks(void) {
+  return (int64_t)(clock_seconds() * 1e9);
+}
+void stopwatch_start_counting(Stopwatch *stopwatch) {
+  stopwatch->asked = true;
 }
 
-Timing timing_of(double *samples, int count) {
-  qsort(samples, (size_t)count, sizeof *samples, compare_samples);
-  int quarter = (count - 1) / 4;
-  return (Timing){samples[quarter], (samples[count - 1 - quarter] - samples[quarter]) / samples[count / 2], count};
+void stopwatch_add_counts(const Stopwatch *stopwatch, double sign, double *counts) {
+  (void)stopwatch, (void)sign;
+  for (int i = 0; i < COUNTER_COUNT; i++)
+    counts[i] = NAN;
 }
+#endif

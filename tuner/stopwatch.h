@@ -1,4 +1,4 @@
-/* Time and event counts, through PAPI. */
+/* Time and event counts, through PAPI. A build without it has the system's clock and no counters. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,7 +13,7 @@ typedef struct {
   int64_t origin_ticks;
   double origin_seconds;
   int events;
-  bool counting, exists[COUNTER_COUNT];
+  bool asked, counting, exists[COUNTER_COUNT];
 } Stopwatch;
 
 /* For deadlines: a clock that never jumps, and that all the processes of a machine share. */

@@ -70,7 +70,7 @@ static const char *shell_word(Arena *arena, const char *word) {
 
 static const char *apply_command(Arena *arena, const Tuning *tuning) {
   return arena_format(arena, "tune apply %s %s -o %s", shell_word(arena, tuning->options->kernel),
-                      shell_word(arena, tuning->path),
+                      shell_word(arena, tuning->store->schedule_path),
                       shell_word(arena, arena_format(arena, "%s.o", tuning->schedule.kernel)));
 }
 
@@ -81,9 +81,10 @@ static double speedup(const Tuning *tuning) {
 const char *summary_text(Arena *arena, const Tuning *tuning) {
   const Schedule *schedule = &tuning->schedule;
   Text text = {.arena = arena};
-  text_append(&text, "%s(%s) on %s, %d thread%s, --fp %s\n", schedule->kernel, settings_print(arena, schedule->set),
+  text_append(&text, "%s(%s) on %s, %d thread%s%s%s, --fp %s\n", schedule->kernel, settings_print(arena, schedule->set),
               schedule->target.cpu, schedule->target.threads, schedule->target.threads == 1 ? "" : "s",
-              fp_names[schedule->fp]);
+              schedule->target.copies ? arena_format(arena, " in each of %d copies", schedule->target.copies) : "",
+              schedule->target.cold ? ", cold caches" : "", fp_names[schedule->fp]);
   append_time(&text, tuning, "baseline", &tuning->baseline, tuning->baseline_estimated);
   append_time(&text, tuning, "best", &tuning->best, tuning->baseline_estimated && tuning->best.steps.count == 0);
   text_append(&text, "  %-9s %8.2fx%s\n", "speed-up", speedup(tuning),
@@ -92,7 +93,8 @@ const char *summary_text(Arena *arena, const Tuning *tuning) {
   if (tuning->best.steps.count > 0)
     text_append(&text, "  %-9s %s\n", "verified", verification(arena, tuning));
   append_search(&text, tuning);
-  text_append(&text, "  %-9s %s, with the journal %s\n", "saved in", tuning->path, journal_path(tuning->journal));
+  text_append(&text, "  %-9s %s, with the journal %s\n", "saved in", tuning->store->schedule_path,
+              tuning->store->journal_path);
   text_append(&text, "  %-9s %s\n", "next", apply_command(arena, tuning));
   return text_string(&text);
 }
@@ -136,11 +138,12 @@ Yaml *summary_yaml(Arena *arena, const Tuning *tuning) {
   yaml_put(arena, root, "kept_earlier", yaml_bool(arena, tuning->kept_earlier));
   yaml_put(arena, root, "verified", yaml_text(arena, verification(arena, tuning)));
   yaml_put(arena, root, "trials", yaml_integer(arena, tuning->trials));
+  yaml_put(arena, root, "seats", yaml_integer(arena, tuning->seats));
   yaml_put(arena, root, "outcomes", outcomes);
   yaml_put(arena, root, "elapsed_seconds", yaml_real(arena, clock_seconds() - tuning->start));
   yaml_put(arena, root, "ended_by", yaml_text(arena, tuning->ending));
-  yaml_put(arena, root, "schedule", yaml_text(arena, tuning->path));
-  yaml_put(arena, root, "journal", yaml_text(arena, journal_path(tuning->journal)));
+  yaml_put(arena, root, "schedule", yaml_text(arena, tuning->store->schedule_path));
+  yaml_put(arena, root, "journal", yaml_text(arena, tuning->store->journal_path));
   yaml_put(arena, root, "next", yaml_text(arena, apply_command(arena, tuning)));
   return root;
 }

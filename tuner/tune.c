@@ -1,10 +1,11 @@
 #include "ir/file.h"
 #include "ir/random.h"
 #include "ir/text.h"
+#include "tuner/cluster.h"
 #include "tuner/commands.h"
 #include "tuner/console.h"
+#include "tuner/launcher.h"
 #include "tuner/machine.h"
-#include "tuner/tuning.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -62,58 +63,150 @@ static bool hash_inputs(Arena *arena, SettingList inputs, SettingList *hashes, D
   return true;
 }
 
-static bool open_journal(Arena *arena, Tuning *tuning, const char *path, Diagnostic *diagnostic) {
+static bool open_journal(Arena *arena, const Tuning *tuning, Diagnostic *diagnostic) {
   const Schedule *schedule = &tuning->schedule;
+  Store *store = tuning->store;
   Subject subject = {schedule->kernel, schedule->fingerprint, schedule->fp, schedule->set, {0}};
   const char *notice = NULL;
   if (!hash_inputs(arena, tuning->options->inputs, &subject.inputs, diagnostic) ||
-      !(tuning->journal = journal_open(arena, path, &subject, tuning->options->resume, &notice, diagnostic)))
+      !(store->journal =
+            journal_open(arena, store->journal_path, &subject, tuning->options->resume, &notice, diagnostic)))
     return false;
+  store->journal_copy = store->journal_path = journal_path(store->journal);
   if (notice)
     console_note(tuning->options, "%s", notice);
   return true;
 }
 
-static bool pose_problem(Arena *arena, Tuning *tuning, Diagnostic *diagnostic) {
+/* For this rank's own machine. */
+static bool pose_problem(Arena *arena, Tuning *tuning, const Cpu *cpu, const Cluster *cluster, Diagnostic *diagnostic) {
   const Options *options = tuning->options;
   const Kernel *kernel = tuning->kernel;
+  const Seat *seat = &cluster->seats[cluster->rank];
   Problem *problem = &tuning->problem;
-  Cpu cpu;
-  *problem = (Problem){.strategy = (Strategy)options->strategy, .seed = (uint64_t)options->seed};
-  if (!cpu_describe(arena, NULL, &cpu, diagnostic) ||
-      !machine_describe(&cpu, (int)options->threads, &problem->machine, diagnostic) ||
-      !(problem->arguments = workload_shape(arena, kernel->function, options->settings, diagnostic)) ||
-      (options->config && !(problem->config = config_read(arena, options->config, diagnostic))) ||
-      !(problem->prepared = pipeline_prepare(arena, kernel->function, kernel->fp, cpu.vector_bytes, diagnostic)) ||
-      !pipeline_check_bounds(problem->prepared, problem->arguments, NULL, diagnostic))
+  *problem = (Problem){.machine = machine_describe(cpu, seat->threads),
+                       .strategy = (Strategy)options->strategy,
+                       .seed = (uint64_t)options->seed};
+  tuning->runners = seat->ranks;
+  tuning->schedule.target = (Target){.cpu = cpu->name,
+                                     .threads = seat->threads,
+                                     .copies = options->copies > 1 ? (int)options->copies : 0,
+                                     .cold = options->cold};
+  bool searches = seat->leader == cluster->rank;
+  return (problem->arguments = workload_shape(arena, kernel->function, options->settings, diagnostic)) &&
+         (!options->config || !searches || (problem->config = config_read(arena, options->config, diagnostic))) &&
+         (problem->prepared = pipeline_prepare(arena, kernel->function, kernel->fp, cpu->vector_bytes, diagnostic)) &&
+         pipeline_check_bounds(problem->prepared, problem->arguments, NULL, diagnostic);
+}
+
+/* Everything that can be judged before any work starts. */
+static bool read_work(Arena *arena, Tuning *tuning, const Cpu *cpu, const Cluster *cluster, Diagnostic *diagnostic) {
+  const Options *options = tuning->options;
+  const Kernel *kernel = tuning->kernel = kernel_load(arena, options, diagnostic);
+  if (!kernel || !check_schedule_file(arena, tuning->store->schedule_path, tuning->store->journal_path, diagnostic) ||
+      !pose_problem(arena, tuning, cpu, cluster, diagnostic))
     return false;
   tuning->schedule = (Schedule){
       .kernel = kernel->function->name,
       .fingerprint = kernel->fingerprint,
-      .target = {.cpu = cpu.name, .threads = problem->machine.threads},
+      .target = tuning->schedule.target,
       .has_fp = true,
       .fp = kernel->fp,
-      .set = kernel_recorded_settings(arena, kernel->function, options->settings, problem->arguments),
-      .loops = kernel_loops(arena, problem->prepared->canonical),
+      .set = kernel_recorded_settings(arena, kernel->function, options->settings, tuning->problem.arguments),
+      .loops = kernel_loops(arena, tuning->problem.prepared->canonical),
   };
+  return open_journal(arena, tuning, diagnostic);
+}
+
+static bool search(Arena *arena, Tuning *tuning, Diagnostic *diagnostic) {
+  if (!tuning_run(arena, tuning, diagnostic))
+    return false;
+  store_summarise(tuning->store,
+                  (Summary){summary_text(arena, tuning), yaml_print_json(arena, summary_yaml(arena, tuning))});
   return true;
 }
 
-bool command_tune(Arena *arena, const Options *options, Diagnostic *diagnostic) {
+/* The first is rank 0's own. In JSON it holds the others. */
+static void print_summaries(const Options *options, const Store *store, int expected) {
+  int shown = 0;
+  FOR_EACH (summary, store->summaries) {
+    if (!summary.json)
+      console_warn(options, "%s", summary.text);
+    else if (options->json && shown++ == 0)
+      printf("%.*s, \"others\": [", (int)(strrchr(summary.json, '}') - summary.json), summary.json);
+    else if (options->json)
+      printf("%s%.*s", shown > 2 ? ", " : "", (int)strcspn(summary.json, "\n"), summary.json);
+    else if (!options->quiet)
+      printf("%s%s", shown++ ? "\n" : "", summary.text);
+  }
+  fputs(options->json ? "]}\n" : "", stdout);
+  fflush(stdout);
+  if (store->summaries.count < expected)
+    console_warn(options, "a search for another kind of machine did not end; its best so far is saved");
+}
+
+static bool lead(Arena *arena, Tuning *tuning, const Cpu *cpu, const Cluster *cluster, Diagnostic *diagnostic) {
+  Store *store = tuning->store;
+  bool done = read_work(arena, tuning, cpu, cluster, diagnostic);
+  cluster_send_work(arena, cluster, done ? tuning : NULL);
+  PUSH(arena, &store->summaries, (Summary){0});
+  if ((done = done && search(arena, tuning, diagnostic)))
+    store->summaries.items[0] = store->summaries.items[--store->summaries.count];
+  bool all_alive = cluster_end(cluster, store, done ? tuning->end + 0.5 : 0);
+  if (done && store->trouble.failure) {
+    *diagnostic = store->trouble;
+    done = false;
+  }
+  if (done)
+    print_summaries(tuning->options, store, cluster->leaders);
+  cluster_leave(cluster, all_alive);
+  return done;
+}
+
+/* What goes wrong here is for rank 0 to tell, and does not fail the job. */
+static void follow(Arena *arena, Options *options, Tuning *tuning, const Cpu *cpu, const Cluster *cluster) {
+  int leader = cluster->seats[cluster->rank].leader;
+  Diagnostic diagnostic = {0};
+  bool ready = cluster_receive_work(arena, cluster, options, tuning, &diagnostic) &&
+               pose_problem(arena, tuning, cpu, cluster, &diagnostic);
+  if (leader != cluster->rank && ready)
+    worker_serve(cluster->post, leader, tuning_lab_options(tuning));
+  if (leader == cluster->rank && !(ready && search(arena, tuning, &diagnostic)) && diagnostic.failure)
+    store_summarise(tuning->store, (Summary){arena_format(arena, "the search for %s on rank %d failed: %s", cpu->name,
+                                                          leader, diagnostic.message),
+                                             NULL});
+  cluster_leave(cluster, cluster_end(cluster, tuning->store, tuning->end));
+}
+
+/* Starting this program and ending it take a moment too, and Slurm's clock is coarse. */
+static double usable_seconds(const Options *options) {
+  double left = options->silent ? INFINITY : launcher_seconds_left(), fitted = fmax(left - fmin(0.2 * left, 15), 1);
+  if (fitted < options->budget)
+    console_note(options, "the budget is cut to %s, to fit the job's time limit", seconds_text(fitted).text);
+  double budget = fmin(options->budget, fitted);
+  return budget - fmin(0.02 * budget, 0.1);
+}
+
+bool command_tune(Arena *arena, const Options *given, Diagnostic *diagnostic) {
   catch_stop_signals();
+  Options *options = CLONE(arena, Options, given);
+  if ((options->silent = launcher_is_follower())) {
+    options->quiet = true;
+    options->verbose = false;
+  }
+  Store *store = NEW(arena, Store);
   Tuning *tuning = NEW(arena, Tuning);
-  *tuning = (Tuning){.options = options, .start = clock_seconds()};
-  /* Starting this program and ending it take a moment too. */
-  tuning->end = tuning->start + options->budget - fmin(0.02 * options->budget, 0.1);
-  tuning->path = options->output ? options->output : with_extension(arena, basename(options->kernel), ".yaml");
-  const char *journal = options->journal ? options->journal : with_extension(arena, tuning->path, ".journal");
-  if (!(tuning->kernel = kernel_load(arena, options, diagnostic)) ||
-      !check_schedule_file(arena, tuning->path, journal, diagnostic) || !pose_problem(arena, tuning, diagnostic) ||
-      !open_journal(arena, tuning, journal, diagnostic) || !tuning_run(arena, tuning, diagnostic))
-    return false;
-  if (options->json)
-    fputs(yaml_print_json(arena, summary_yaml(arena, tuning)), stdout);
-  else if (!options->quiet)
-    fputs(summary_text(arena, tuning), stdout);
+  *tuning = (Tuning){.options = options, .store = store, .start = clock_seconds()};
+  tuning->end = tuning->start + usable_seconds(options);
+  Cpu cpu;
+  Cluster cluster;
+  if (!cpu_describe(arena, NULL, &cpu, diagnostic) || !cluster_join(arena, options, cpu.name, &cluster, diagnostic))
+    return options->silent && diagnostic->failure == FAILURE_USAGE;
+  const char *path = options->output ? options->output : with_extension(arena, basename(options->kernel), ".yaml");
+  *store = (Store){.arena = arena, .post = cluster.post, .schedule_path = path, .schedule_copy = path};
+  store->journal_path = options->journal ? options->journal : with_extension(arena, path, ".journal");
+  if (cluster.rank == 0)
+    return lead(arena, tuning, &cpu, &cluster, diagnostic);
+  follow(arena, options, tuning, &cpu, &cluster);
   return true;
 }

@@ -2,8 +2,8 @@
  * and the schedule file up to date, and ends with a race. */
 #pragma once
 
-#include "search/journal.h"
-#include "tuner/lab.h"
+#include "tuner/crew.h"
+#include "tuner/store.h"
 
 enum { MAX_FINALISTS = 6 };
 
@@ -12,6 +12,10 @@ typedef struct {
   StepList steps;
   Result result;
 } Contender;
+
+static inline double seconds_of(const Contender *contender) {
+  return contender->result.timing.seconds;
+}
 
 typedef struct {
   uint64_t code;
@@ -24,8 +28,8 @@ typedef struct {
   const Kernel *kernel;
   Problem problem;
   Schedule schedule; /* all but its steps and measurements */
-  const char *path;  /* of the schedule file */
-  Journal *journal;
+  Store *store;
+  int runners;       /* see LabOptions */
   double start, end; /* by clock_seconds */
 
   /* What came of it. */
@@ -35,22 +39,39 @@ typedef struct {
   bool has_earlier, kept_earlier;
   int trials;                  /* with those of the journal, when resuming */
   int outcomes[OUTCOME_COUNT]; /* of this run's candidates */
+  int seats;                   /* that measured for it */
   const char *ending;          /* why the search ended */
   bool exact, tamed;           /* whether results were compared bit for bit; see Reference */
 
   Arena *arena;
   Lab *lab;
+  Crew *crew;
   Search *search;
   Contender finalists[MAX_FINALISTS]; /* fastest first */
   int finalist_count;
   LIST(CodeTime) codes;
   LIST(const Candidate *) proposed; /* by ticket */
-  double blind_limit;               /* of a run, while there is no reference */
+  LIST(Contender) challengers;      /* faster than the best, by a worker's word */
+  Contender challenger;             /* the one that is being timed here; no steps if none is */
   double resumed_at, shown_at;
 } Tuning;
 
 /* `arena` outlives the tuning's results. */
 bool tuning_run(Arena *arena, Tuning *tuning, Diagnostic *diagnostic);
+
+LabOptions tuning_lab_options(const Tuning *tuning);
+/* Adds a result to the journal, and to the counts. */
+bool tuning_record(Tuning *tuning, const Contender *contender, Diagnostic *diagnostic);
+bool result_is_bug(const Result *result);
+
+/* final.c */
+
+void final_add(Tuning *tuning, Contender contender); /* if it is among the fastest */
+bool final_would_add(const Tuning *tuning, double seconds);
+/* How much of the budget to keep for the race. */
+double final_seconds(const Tuning *tuning);
+/* The search favours whoever was timed in a quiet moment, so the fastest few are timed afresh, side by side. */
+bool final_race(Tuning *tuning, Diagnostic *diagnostic);
 
 /* summary.c */
 

@@ -137,13 +137,16 @@ static bool map_arrays(Arena *arena, Workload *workload, SettingList settings, b
       copies[copy][parameter_index].data = copy > 0 && is_absent(parameter, settings) ? NULL : data;
       offset += written || copy > 0 ? whole_pages(bytes) : 0;
     }
+    for (int copy = 1; copy < workload->copies && !is_absent(parameter, settings); copy++, offset += whole_pages(bytes))
+      if (!(workload->rivals[copy - 1][parameter_index].data = map_guarded(arena, descriptor, offset, bytes, WRITABLE)))
+        return false;
     if (is_absent(parameter, settings))
       workload->roles[parameter_index] = (Role){0};
   }
   return !create || ftruncate(descriptor, (off_t)offset) == 0;
 }
 
-Workload *workload_map(Arena *arena, const Function *kernel, SettingList settings, int descriptor,
+Workload *workload_map(Arena *arena, const Function *kernel, SettingList settings, int copies, int descriptor,
                        Diagnostic *diagnostic) {
   Argument *shapes = workload_shape(arena, kernel, settings, diagnostic);
   if (!shapes)
@@ -156,11 +159,15 @@ Workload *workload_map(Arena *arena, const Function *kernel, SettingList setting
                          find_roles(arena, kernel),
                          shapes,
                          arena_copy(arena, shapes, size),
-                         arena_copy(arena, shapes, size)};
+                         arena_copy(arena, shapes, size),
+                         NEW_ARRAY(arena, Argument *, copies),
+                         copies};
+  for (int copy = 1; copy < copies; copy++)
+    workload->rivals[copy - 1] = arena_copy(arena, shapes, size);
   bool create = descriptor < 0;
   double needed = 0, available = create ? machine_free_memory() : INFINITY;
   for (int i = 0; i < kernel->parameters.count; i++)
-    needed += (double)shapes[i].bytes * (workload->roles[i].written ? 3 : 1);
+    needed += (double)shapes[i].bytes * (workload->roles[i].written ? copies + 2 : copies);
   if (needed > available) {
     fail(diagnostic, FAILURE_INPUT, kernel->location,
          "the arrays of '%s' need %.3g GB of memory, with the copies for checking results, and %.3g GB is free; "

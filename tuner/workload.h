@@ -25,12 +25,14 @@ typedef struct {
   Argument *inputs;    /* as they are before a run. An absent optional has data here */
   Argument *arguments; /* for runs. Each array lies between unreadable pages */
   Argument *expected;
+  Argument **rivals; /* the arguments of the other copies that run at once */
+  int copies;
 } Workload;
 
 /* arguments_shape, except that `name=null` may leave out an optional parameter. */
 Argument *workload_shape(Arena *arena, const Function *kernel, SettingList settings, Diagnostic *diagnostic);
 /* Maps another process's workload by its descriptor, or with -1 makes one full of zeros. It dies with the arena. */
-Workload *workload_map(Arena *arena, const Function *kernel, SettingList settings, int descriptor,
+Workload *workload_map(Arena *arena, const Function *kernel, SettingList settings, int copies, int descriptor,
                        Diagnostic *diagnostic);
 /* The size of one copy of all the arrays. */
 double workload_bytes(const Function *kernel, const Argument *shapes);

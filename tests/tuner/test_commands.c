@@ -25,7 +25,7 @@ static void test_run_reads_and_writes_arrays(void **state) {
   tune_fails(*state, 1, "y.npy", "run 'my kernel.ir' --input x=y.npy --set n=5");
   tune_fails(*state, 1, "none.npy", "run 'my kernel.ir' --input x=none.npy");
   tune_fails(*state, 2, "are: x, y", "run 'my kernel.ir' --output z=z.npy");
-  tune_fails(*state, 2, "'m'", "run 'my kernel.ir' --set m=3");
+  tune_fails(*state, 2, "no scalar parameter", "run 'my kernel.ir' --set m=3");
 }
 
 static void test_an_optional_can_be_left_out(void **state) {

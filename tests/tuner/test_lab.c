@@ -15,8 +15,12 @@ static Lab *lab_for(Arena *arena, const char *text, FpMode fp, const char *setti
   Diagnostic diagnostic;
   const Prepared *prepared = pipeline_prepare(arena, kernel->function, fp, 16, &diagnostic);
   assert_ok(prepared, &diagnostic);
-  LabOptions options = lab_options(NEW(arena, Options), kernel, prepared, settings_from(arena, settings));
-  options.threads = 2;
+  LabOptions options = {CLONE(arena, Options, &(Options){.copies = 1}),
+                        kernel,
+                        prepared,
+                        settings_from(arena, settings),
+                        .threads = 2,
+                        .deadline = INFINITY};
   Lab *lab = lab_open(arena, &options, &diagnostic);
   assert_ok(lab, &diagnostic);
   return lab;
@@ -56,7 +60,7 @@ static void test_only_what_a_freed_sum_reaches_has_a_tolerance(void **state) {
                      FP_FMA, "");
   assert_int_equal(timed(*state, lab, "", brief).outcome, OUTCOME_OK);
   const double *tolerances = lab_workload(lab)->reference->tolerances;
-  assert_true(tolerances[2] > 0 && tolerances[2] < 1e-11 && tolerances[3] == 0);
+  assert_true(tolerances[2] > 2e-14 && tolerances[2] < 1e-11 && tolerances[3] == 0);
   assert_int_equal(timed(*state, lab, "vectorize loop=i width=4", brief).outcome, OUTCOME_OK);
   *(double *)lab_workload(lab)->expected[2].data += 1e-9;
   assert_int_equal(timed(*state, lab, "vectorize loop=i width=4", brief).outcome, OUTCOME_WRONG);

@@ -97,7 +97,7 @@ static void test_resuming_after_a_kill_repeats_nothing(void **state) {
 static void test_a_kernel_too_slow_for_the_budget(void **state) {
   write_file("k.ir", "kernel k(n: i64 = 200000, inout x: f64[n]) {\n"
                      "  for t in 0 .. n { for i in 1 .. n { x[i] = sqrt(x[i] + x[i - 1]) } } }");
-  tune_fails(*state, 1, "not even one run of 'k' fits in a budget of 3 s", "k.ir --budget 3 --target cpu");
+  tune_fails(*state, 1, "not even one run of 'k' fits in the budget", "k.ir --budget 3 --target cpu");
   assert_false(file_exists("k.yaml"));
 }
 

@@ -1,0 +1,32 @@
+#include "tuner/seating.h"
+
+#include "ir/text.h"
+
+static Seat find_seat(const RankFacts *facts, int count, int rank, int threads, int copies) {
+  Seat seat = {.leader = rank};
+  int neighbours = 0, position = 0;
+  for (int other = 0; other < count; other++)
+    if (strings_equal(facts[other].host, facts[rank].host)) {
+      CPU_OR(&seat.cpus, &seat.cpus, &facts[other].cpus);
+      position += other < rank;
+      neighbours++;
+    }
+  int cpus = CPU_COUNT(&seat.cpus), per_core = facts[rank].cpus_per_core;
+  seat.threads = threads ? threads : cpus > copies ? cpus / copies : 1;
+  /* Two threads of one core slow each other, so no two seats share one. */
+  int fitting = cpus / ((seat.threads * copies + per_core - 1) / per_core * per_core);
+  seat.count = fitting < 1 ? 1 : fitting < neighbours ? fitting : neighbours;
+  seat.index = position % seat.count;
+  seat.taken = position < seat.count;
+  seat.ranks = (neighbours - seat.index + seat.count - 1) / seat.count;
+  return seat;
+}
+
+void seat_ranks(const RankFacts *facts, int count, int threads, int copies, Seat *seats) {
+  for (int rank = 0; rank < count; rank++) {
+    seats[rank] = find_seat(facts, count, rank, threads, copies);
+    for (int other = rank - 1; other >= 0; other--)
+      if (seats[other].threads == seats[rank].threads && strings_equal(facts[other].cpu, facts[rank].cpu))
+        seats[rank].leader = other;
+  }
+}
