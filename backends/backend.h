@@ -31,11 +31,13 @@ typedef struct {
   const Function *code;  /* all versions share their parameter symbols */
   const char *cpu;       /* NULL for portable code */
   const Expr *condition; /* on the parameters; NULL for none */
+  const char *gpu;       /* for code with launches, such as sm_90; NULL for any. It declines where no GPU is usable */
 } Version;
 typedef LIST(Version) VersionList;
 
 /* An exported function. It runs the first version whose CPU features, condition and assumptions hold and whose scratch
- * memory can be had. The last version has no condition and no assumptions, and runs whatever the CPU. */
+ * memory can be had. The last version has no condition and no assumptions, and runs whatever the CPU.
+ * If the arrays live on the GPU, every version's do. The function then also takes a stream, and returns a status. */
 typedef struct {
   const char *name;
   VersionList versions;

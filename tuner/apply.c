@@ -170,15 +170,15 @@ static bool add_versions(Builder *builder, Diagnostic *diagnostic) {
   const char *only_cpu = builder->options->cpu;
   FOR_EACH (build, builder->builds) {
     const Expr *condition = build_condition(builder, build_index);
-    PUSH(arena, &builder->versions, (Version){build.code, build.cpu.name, condition});
+    PUSH(arena, &builder->versions, (Version){build.code, build.cpu.name, condition, NULL});
     bool last_of_cpu = build_index + 1 == builder->builds.count ||
                        !strings_equal(builder->builds.items[build_index + 1].cpu.name, build.cpu.name);
     if (last_of_cpu && build.sizes && (condition || build.code->assumptions.count > 0) && !only_cpu)
-      PUSH(arena, &builder->versions, (Version){source_order, build.cpu.name, NULL});
+      PUSH(arena, &builder->versions, (Version){source_order, build.cpu.name, NULL, NULL});
   }
   Function *always = CLONE(arena, Function, source_order);
   always->assumptions = (ExprList){0};
-  PUSH(arena, &builder->versions, (Version){always, only_cpu, NULL});
+  PUSH(arena, &builder->versions, (Version){always, only_cpu, NULL, NULL});
   return true;
 }
 

@@ -163,7 +163,7 @@ void nestune_gpu_begin(GpuCall *call, GpuState *state, const char *name, const c
 int64_t nestune_gpu_start(GpuCall *call) {
   if (call->status != CUDA_OK && policy_is(call, "mandatory"))
     give_up(call);
-  call->started = call->status == CUDA_OK;
+  call->started = call->status == CUDA_OK && !(call->state->report && call->state->report->only_load);
   return call->started;
 }
 

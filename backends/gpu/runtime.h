@@ -15,6 +15,7 @@
 
 /* What a call did, for the tuner. Times come from CUDA events. */
 typedef struct {
+  bool only_load; /* set by the caller: the call loads its kernels, takes its memory and stops */
   CudaResult status;
   const char *doing; /* when it failed */
   double kernel_seconds, copy_seconds;

@@ -1,11 +1,10 @@
 /* The exported functions. Each version is optimised in a module of its own, since each has its own pipeline, and is
  * then linked in beside the function that picks among them. */
 #include "backends/exports.h"
+#include "backends/gpu/host.h"
 #include "backends/llvm/lowering.h"
 
 #include <dlfcn.h>
-
-typedef LIST(Unit *) UnitList;
 
 static void test_cpu(Lowering *lowering, const Choice *choice, LLVMBasicBlockRef next) {
   LLVMBuilderRef builder = lowering->builder;
@@ -47,6 +46,7 @@ static LLVMValueRef define_dispatcher(Unit *unit, const Export *export, UnitList
   Lowering *lowering = version_begin(unit, tests, name, LLVMVoidTypeInContext(unit->context));
   FOR_EACH (choice, choices) {
     VersionOptions options = {.name = arena_format(arena, "%s.%d.%s", name, choice_index, choice.cpu.name),
+                              .gpu = choice.version.gpu,
                               .last = choice.last};
     Unit *version = unit_for_cpu(arena, unit, &choice.cpu, unit->diagnostic);
     if (!version || !compile_version(version, choice.version.code, options))
@@ -109,7 +109,8 @@ bool emit_with_llvm(Arena *arena, ExportList exports, const Cpu *base, OutputFor
   UnitList versions = {0};
   ValueList entries = {0};
   FOR_EACH (export, exports) {
-    PUSH(arena, &entries, define_dispatcher(unit, &export, &versions));
+    bool resident = gpu_is_resident(LAST(export.versions).code);
+    PUSH(arena, &entries, (resident ? gpu_define_resident : define_dispatcher)(unit, &export, &versions));
     if (!LAST(entries))
       return false;
   }

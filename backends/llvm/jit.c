@@ -1,4 +1,5 @@
 /* Compiles an object file as `apply` would, and loads it into this process. */
+#include "backends/gpu/host.h"
 #include "backends/llvm/lowering.h"
 
 #include <llvm-c/LLJIT.h>
@@ -13,6 +14,7 @@ struct Compiled {
   bool (*call)(const Argument *arguments);
   void (*destructor)(void);
   uint64_t *random_state;
+  GpuState *gpu;
 };
 
 static LLVMValueRef load_argument(Lowering *lowering, int index, const Symbol *parameter) {
@@ -60,6 +62,8 @@ static void dispose(void *object) {
   Compiled *compiled = object;
   if (compiled->destructor)
     compiled->destructor();
+  if (compiled->gpu)
+    nestune_gpu_forget(compiled->gpu);
   LLVMConsumeError(LLVMOrcDisposeLLJIT(compiled->jit));
 }
 
@@ -85,6 +89,8 @@ static const Compiled *load(Unit *unit, Bytes object) {
     loaded = look_up(compiled, DESTRUCTOR_NAME, (void *)&compiled->destructor, diagnostic);
   if (loaded && LLVMGetNamedGlobal(unit->module, RANDOM_STATE_NAME))
     loaded = look_up(compiled, RANDOM_STATE_NAME, (void *)&compiled->random_state, diagnostic);
+  if (loaded && LLVMGetNamedGlobal(unit->module, GPU_STATE_NAME))
+    loaded = look_up(compiled, GPU_STATE_NAME, (void *)&compiled->gpu, diagnostic);
   return loaded ? compiled : NULL;
 }
 
@@ -104,6 +110,10 @@ const Compiled *jit_compile(Arena *arena, const Function *function, Diagnostic *
 void jit_seed(const Compiled *compiled, uint64_t seed) {
   if (compiled->random_state)
     *compiled->random_state = seed;
+}
+
+GpuState *jit_gpu_state(const Compiled *compiled) {
+  return compiled->gpu;
 }
 
 bool jit_call(const Compiled *compiled, const Argument *arguments) {

@@ -48,6 +48,7 @@ typedef struct {
   Diagnostic *diagnostic;
   bool failed; /* see lowering_fail */
 } Unit;
+typedef LIST(Unit *) UnitList;
 
 /* An LLVM function under construction. */
 struct Lowering {
@@ -191,6 +192,7 @@ typedef LIST(Capture) CaptureList;
 CaptureList outline_captures(Lowering *caller, const Stmt *stmt);
 /* Takes the symbol as it is bound now. */
 void outline_capture(Lowering *caller, CaptureList *captures, const Symbol *symbol);
+bool outline_takes_parameter(Capture capture);
 /* The values to pass: `leading`, then those of the captures that take a parameter. */
 ValueList outline_arguments(Lowering *caller, ValueList leading, CaptureList captures);
 /* Starts an internal void function in `unit` that takes those arguments, and binds the captures in it. It has the
@@ -214,7 +216,8 @@ typedef struct {
   const char *name;
   Hooks hooks;
   bool may_overlap;
-  bool last; /* nothing could run in its place, so it never declines */
+  const char *gpu; /* as in Version */
+  bool last;       /* nothing could run in its place, so it never declines */
 } VersionOptions;
 
 /* `result (parameters)`. References are pointers. */

@@ -29,7 +29,7 @@ CaptureList outline_captures(Lowering *caller, const Stmt *stmt) {
   return captures;
 }
 
-static bool takes_parameter(Capture capture) {
+bool outline_takes_parameter(Capture capture) {
   return !capture.by_value || !LLVMIsConstant(capture.value);
 }
 
@@ -38,7 +38,7 @@ ValueList outline_arguments(Lowering *caller, ValueList leading, CaptureList cap
   FOR_EACH (value, leading)
     PUSH(caller->unit->arena, &arguments, value);
   FOR_EACH (capture, captures)
-    if (takes_parameter(capture))
+    if (outline_takes_parameter(capture))
       PUSH(caller->unit->arena, &arguments, capture.value);
   return arguments;
 }
@@ -63,7 +63,7 @@ Lowering *outline_begin(Lowering *caller, Unit *unit, const char *name, ValueLis
   unsigned position = (unsigned)leading.count;
   FOR_EACH (capture, captures) {
     LLVMValueRef value = capture.value;
-    if (takes_parameter(capture)) {
+    if (outline_takes_parameter(capture)) {
       if (!capture.by_value)
         describe_address(callee, position, capture.symbol);
       value = LLVMGetParam(callee->function, position++);

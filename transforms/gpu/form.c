@@ -36,6 +36,14 @@ static bool is_lanes(const Stmt *stmt) {
   return stmt_is_loop(stmt, LOOP_UNROLL) || stmt_is_loop(stmt, LOOP_JAM) || stmt_is_loop(stmt, LOOP_VECTOR);
 }
 
+/* Whether the loop's reduce clause also serves its own jam or vector lanes. */
+static bool lanes_reduce(const Stmt *loop) {
+  const Stmt *inner = only_statement(loop->body);
+  while (inner && stmt_is_loop(inner, LOOP_UNROLL))
+    inner = only_statement(inner->body);
+  return loop->loop.reductions.count > 0 && inner && is_lanes(inner);
+}
+
 static bool is_guard(const Stmt *stmt) {
   return stmt->kind == STMT_IF && stmt->otherwise.count == 0;
 }
@@ -90,6 +98,13 @@ static bool lift_block_loop(Former *former, const Stmt *loop, Block *out) {
   Block body = block_of(arena, stmt_let(arena, loop->symbol, counter));
   if (!lift_grid(former, loop->body, &body))
     return false;
+  if (lanes_reduce(loop)) {
+    Stmt *once = loop_new(arena, LOOP_SERIAL, "once", expr_index(arena, 1));
+    once->loop = (Loop){.reductions = loop->loop.reductions, .scheduled = true};
+    once->body = (Block){body.items + 1, body.count - 1, 0};
+    body = block_of(arena, body.items[0]);
+    PUSH(arena, &body, once);
+  }
   append_guarded(arena, out, guard, body);
   return true;
 }
@@ -201,7 +216,7 @@ static bool take_share(Rewriter *rewriter, const Stmt *stmt, Block *out) {
     at++;
   const Expr *first = counter_value(arena, stmt, division->places[at]);
   bool strided = division->nest->strided[at];
-  bool reduces = stmt->loop.reductions.count > 0 && (find_loop(stmt, LOOP_JAM) || find_loop(stmt, LOOP_VECTOR));
+  bool reduces = lanes_reduce(stmt);
   if (!strided && !reduces) {
     rewriter_bind(rewriter, stmt->symbol, first);
     block_append(arena, out, rewrite_block(rewriter, stmt->body));
