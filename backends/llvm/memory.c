@@ -79,7 +79,7 @@ static LLVMValueRef address_at(Lowering *lowering, const Access *access, LLVMVal
   __typeof__(LLVMBuildGEP2) *step = access->mask ? LLVMBuildGEP2 : LLVMBuildInBoundsGEP2;
   LLVMValueRef offset = access->offset;
   LLVMValueRef address = step(lowering->builder, access->element, access->array.value, &offset, 1, "");
-  return distance && !is_zero(distance) ? step(lowering->builder, access->element, address, &distance, 1, "") : address;
+  return distance ? step(lowering->builder, access->element, address, &distance, 1, "") : address;
 }
 
 static LLVMValueRef lane_address(Lowering *lowering, const Access *access, int lane) {
@@ -176,7 +176,7 @@ static bool is_dense(const Lowering *lowering, const Access *access) {
 }
 
 static LLVMValueRef load_vector(Lowering *lowering, const Access *access, int64_t distance) {
-  LLVMValueRef address = address_at(lowering, access, llvm_index(lowering, distance));
+  LLVMValueRef address = address_at(lowering, access, distance ? llvm_index(lowering, distance) : NULL);
   return aligned(LLVMBuildLoad2(lowering->builder, access->vector, address, ""), alignment_of(lowering, access));
 }
 
