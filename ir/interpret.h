@@ -20,7 +20,7 @@ typedef struct {
  * - a race: two iterations of a parallel or block loop, or two threads with no barrier between, touch one element that
  *   no reduce clause covers, and one of them writes it;
  * - a barrier that only some threads reach, memory used on the wrong side of a launch (which may read the host's
- *   scalars and constants), or a device or shared element that nothing wrote reaching the host or a result.
+ *   scalars and constants), or a device or shared element that nothing wrote ending up in a result.
  * `options` may be NULL. */
 bool interpret(const Function *function, const Argument *arguments, const InterpretOptions *options,
                Diagnostic *diagnostic);

@@ -135,35 +135,69 @@ static const char *type_name(Arena *arena, const char *code) {
   return arena_format(arena, "'%.20s'", code);
 }
 
-static bool read_file(Arena *arena, FILE *file, Location location, const Symbol *parameter, const Argument *argument,
-                      Diagnostic *diagnostic) {
-  Header header = {0};
+/* A file whose header has been read. */
+typedef struct {
+  Location location;
+  FILE *file;
+  Header header;
+  int64_t count;
+} Input;
+
+static void close_file(void *file) {
+  fclose(file);
+}
+
+static bool open_input(Arena *arena, const char *path, const Symbol *parameter, Input *input, Diagnostic *diagnostic) {
+  Location location = {.source = CLONE(arena, Source, &((Source){.path = path, .text = ""}))};
   Scalar scalar = parameter->type.scalar;
-  if (!read_header(arena, file, &header))
+  *input = (Input){.location = location, .file = fopen(path, "rb"), .count = 1};
+  if (!input->file)
+    return fail(diagnostic, FAILURE_INPUT, location, "cannot read the contents of `%s`: %s", parameter->name,
+                strerror(errno));
+  arena_defer(arena, close_file, input->file);
+  bool sound = read_header(arena, input->file, &input->header);
+  FOR_EACH (extent, input->header.extents)
+    sound = sound && extent >= 0 && !__builtin_mul_overflow(input->count, extent, &input->count);
+  if (!sound)
     return fail(diagnostic, FAILURE_INPUT, location, "this is not a .npy file; write one with numpy.save");
-  if (!strings_equal(header.type, type_code(arena, scalar)))
-    return fail(diagnostic, FAILURE_INPUT, location, "this holds %s, but `%s` holds %s; save it with .astype('%s')",
-                type_name(arena, header.type), parameter->name, scalar_name(scalar), type_code(arena, scalar));
-  const char *found = shape_text(arena, header.extents.items, header.extents.count);
-  const char *wanted = shape_text(arena, argument->extents, parameter->extents.count);
-  if (!strings_equal(found, wanted))
-    return fail(diagnostic, FAILURE_INPUT, location,
+  return strings_equal(input->header.type, type_code(arena, scalar)) ||
+         fail(diagnostic, FAILURE_INPUT, location, "this holds %s, but `%s` holds %s; save it with .astype('%s')",
+              type_name(arena, input->header.type), parameter->name, scalar_name(scalar), type_code(arena, scalar));
+}
+
+static bool read_input(Arena *arena, const Input *input, const Symbol *parameter, Argument argument,
+                       Diagnostic *diagnostic) {
+  const Header *header = &input->header;
+  const char *found = shape_text(arena, header->extents.items, header->extents.count);
+  const char *wanted = shape_text(arena, argument.extents, parameter->extents.count);
+  int64_t before_last_row =
+      argument.count > 0 && parameter->extents.count > 0 ? argument.count - argument.count / argument.extents[0] : -1;
+  bool serves =
+      parameter->inferred ? input->count > before_last_row : parameter->extents.count == 0 && input->count == 1;
+  if (!strings_equal(found, wanted) && (!serves || header->fortran_order))
+    return fail(diagnostic, FAILURE_INPUT, input->location,
                 "this has the shape %s, but `%s` has the shape %s; give the sizes that match it with --set", found,
                 parameter->name, wanted);
-  return read_elements(file, &header, scalar, argument) ||
-         fail(diagnostic, FAILURE_INPUT, location, "this file ends before its last element; save it again");
+  argument.count = input->count < argument.count ? input->count : argument.count;
+  argument.bytes = (size_t)argument.count * (size_t)scalar_bytes(parameter->type.scalar);
+  return read_elements(input->file, header, parameter->type.scalar, &argument) ||
+         fail(diagnostic, FAILURE_INPUT, input->location, "this file ends before its last element; save it again");
 }
 
 bool npy_read(const char *path, const Symbol *parameter, const Argument *argument, Diagnostic *diagnostic) {
-  Source source = {.path = path, .text = ""};
-  Location location = {.source = &source};
-  FILE *file = fopen(path, "rb");
-  if (!file)
-    return fail(diagnostic, FAILURE_INPUT, location, "cannot read the contents of `%s`: %s", parameter->name,
-                strerror(errno));
   Arena *arena = arena_create();
-  bool succeeded = read_file(arena, file, location, parameter, argument, diagnostic);
+  Input input;
+  bool read = open_input(arena, path, parameter, &input, diagnostic) &&
+              read_input(arena, &input, parameter, *argument, diagnostic);
   arena_destroy(arena);
-  fclose(file);
-  return succeeded;
+  return read;
+}
+
+bool npy_count(const char *path, const Symbol *parameter, int64_t *count, Diagnostic *diagnostic) {
+  Arena *arena = arena_create();
+  Input input;
+  bool read = open_input(arena, path, parameter, &input, diagnostic);
+  *count = input.count;
+  arena_destroy(arena);
+  return read;
 }

@@ -4,8 +4,11 @@
 #include "ir/arguments.h"
 
 /* Fills the argument's data. The file may be of version 1 to 3, in C or Fortran order and in either byte order, but
- * must have the parameter's element type and the argument's extents: a failure names both. */
+ * must have the parameter's element type and the argument's extents: a failure names both. A C pointer has no shape, so
+ * for an inferred array any file serves that reaches into its last row. */
 bool npy_read(const char *path, const Symbol *parameter, const Argument *argument, Diagnostic *diagnostic);
+/* How many elements the file has for the parameter. */
+bool npy_count(const char *path, const Symbol *parameter, int64_t *count, Diagnostic *diagnostic);
 
 /* What stands before the argument's bytes in a .npy file, for callers that write the file themselves. */
 const char *npy_header(Arena *arena, const Symbol *parameter, const Argument *argument, size_t *size);

@@ -49,6 +49,9 @@ static void bind_arguments(Machine *machine, const Job *job) {
 static void run_function(Machine *machine, Job *job) {
   bind_arguments(machine, job);
   execute_block(machine, job->function->body);
+  FOR_EACH (parameter, job->function->parameters)
+    if (parameter->direction > DIRECTION_IN)
+      check_result(machine, binding_of(machine, parameter)->array);
 }
 
 static void run_expr(Machine *machine, Job *job) {

@@ -119,6 +119,8 @@ Array *array_of(Machine *machine, const Symbol *symbol, Location location);
 Place place_at(Machine *machine, const Expr *load, const int64_t *subscripts);
 Value place_read(Machine *machine, Place place, Location location);
 void place_write(Machine *machine, Place place, Value value, Location location);
+/* Fails if it holds the poison of device or shared memory that nothing wrote. */
+void check_result(Machine *machine, Array *array);
 /* Such as "A[2][3]". */
 const char *place_text(Machine *machine, Place place);
 

@@ -223,29 +223,30 @@ static void check_side(Machine *machine, const Array *array, bool write, Locatio
   }
 }
 
-/* Padded tiles load such elements and discard them, so it is a fault only once one reaches the host or a result. */
+/* Padded tiles load such elements and discard them, so it is a fault only if one reaches a result. */
 static void note_unwritten(Machine *machine, Place place, Location location) {
-  if (machine->stmt->kind == STMT_COPY)
-    machine_fail(machine, location, "%s is copied to the host, but nothing has written it; a copy is missing",
-                 place_text(machine, place));
   if (!machine->unwritten) {
     machine->unwritten = place_text(machine, place);
     machine->unwritten_location = location;
   }
 }
 
-static void check_poison(Machine *machine, Place place, Value value) {
-  Scalar scalar = place.array->symbol->type.scalar;
+static bool is_poison(Scalar scalar, Value value) {
   const uint64_t payload = UINT64_C(0x7fffff) << 29; /* arithmetic keeps it, also by way of an f32 */
   Value pattern;
   memset(&pattern, INTEGER_POISON, sizeof pattern);
-  bool poisoned = scalar_is_float(scalar)
-                      ? isnan(value.real) && ((uint64_t)value.integer & payload) == payload
-                      : scalar_bytes(scalar) >= 4 && value.integer == value_normalise(scalar, pattern).integer;
-  if (poisoned && place.array->symbol->kind == SYMBOL_REFERENCE)
-    machine_fail(machine, machine->unwritten_location,
-                 "%s comes from memory that nothing has written, such as %s; a copy is missing",
-                 place_text(machine, place), machine->unwritten);
+  if (scalar_is_float(scalar))
+    return isnan(value.real) && ((uint64_t)value.integer & payload) == payload;
+  return scalar_bytes(scalar) >= 4 && value.integer == value_normalise(scalar, pattern).integer;
+}
+
+void check_result(Machine *machine, Array *array) {
+  Scalar scalar = array->symbol->type.scalar;
+  for (int64_t i = 0; machine->unwritten && array->data && i < array->count; i++)
+    if (is_poison(scalar, value_load(scalar, array->data, i)))
+      machine_fail(machine, machine->unwritten_location,
+                   "%s comes from memory that nothing has written, such as %s; a copy is missing",
+                   place_text(machine, (Place){array, i}), machine->unwritten);
 }
 
 static inline void check_access(Machine *machine, Place place, bool write, Location location) {
@@ -269,7 +270,5 @@ Value place_read(Machine *machine, Place place, Location location) {
 
 void place_write(Machine *machine, Place place, Value value, Location location) {
   check_access(machine, place, true, location);
-  if (machine->unwritten)
-    check_poison(machine, place, value);
   value_store(place.array->symbol->type.scalar, place.array->data, place.element, value);
 }
