@@ -40,7 +40,7 @@ static void run_block(Machine *machine, Block block, const Instance *instances);
 static void enter(Machine *machine, const Counter *counters) {
   count_step(machine);
   for (; counters; counters = counters->outer)
-    bind(machine, counters->symbol, (Binding){.value.integer = counters->value});
+    machine_bind(machine, counters->symbol, (Binding){.value.integer = counters->value});
   memo_open(machine);
 }
 

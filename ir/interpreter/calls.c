@@ -86,7 +86,7 @@ static Array *run_call(Machine *machine, const Expr *call, const int64_t *point)
   FOR_EACH (argument, call->operands)
     bindings[argument_index] = pass(machine, parameters.items[argument_index], argument, point);
   FOR_EACH (parameter, parameters)
-    bind(machine, parameter, bindings[parameter_index]);
+    machine_bind(machine, parameter, bindings[parameter_index]);
   FOR_EACH (parameter, parameters)
     require_declared_shape(machine, parameter, call->operands.items[parameter_index]);
   return run_body(machine, call->callee);
@@ -139,15 +139,15 @@ static void bind_sizes(Machine *machine, SymbolList sizes, const Symbol *operand
   FOR_EACH (extent, operand->extents)
     FOR_EACH (size, sizes)
       if (extent->kind == EXPR_NAME && extent->symbol == size)
-        bind(machine, size, (Binding){.value.integer = array->axes[extent_index].extent});
+        machine_bind(machine, size, (Binding){.value.integer = array->axes[extent_index].extent});
 }
 
 void call_assign(Machine *machine, const Stmt *stmt, Array *to, Binding from) {
   SymbolList sizes = stmt->assign->parameters;
   sizes.count -= 2;
   const Symbol *target = sizes.items[sizes.count], *source = sizes.items[sizes.count + 1];
-  bind(machine, target, (Binding){.array = to});
-  bind(machine, source, from);
+  machine_bind(machine, target, (Binding){.array = to});
+  machine_bind(machine, source, from);
   bind_sizes(machine, sizes, source, from.array);
   bind_sizes(machine, sizes, target, to);
   require_declared_shape(machine, target, stmt->target);

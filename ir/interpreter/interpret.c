@@ -42,7 +42,7 @@ static void bind_arguments(Machine *machine, const Job *job) {
       binding.array = array_over(machine, parameter, &shape, argument->data);
       binding.array->traced = machine->options.trace != NULL;
     }
-    bind(machine, parameter, binding);
+    machine_bind(machine, parameter, binding);
   }
 }
 

@@ -103,9 +103,9 @@ void release_all(Machine *machine);
 /* For the current thread. Valid until the next declaration. */
 Binding *binding_of(Machine *machine, const Symbol *symbol);
 /* One binding for all the threads. */
-void bind(Machine *machine, const Symbol *symbol, Binding binding);
+void machine_bind(Machine *machine, const Symbol *symbol, Binding binding);
 /* One binding for each thread of the team. */
-void bind_each(Machine *machine, const Symbol *symbol, Binding *bindings);
+void machine_bind_each(Machine *machine, const Symbol *symbol, Binding *bindings);
 
 Shape declared_shape(Machine *machine, const Symbol *symbol);
 /* Zeroed. */

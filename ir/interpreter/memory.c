@@ -97,11 +97,11 @@ static Slot *slot_for(Machine *machine, const Symbol *symbol) {
   return slot;
 }
 
-void bind(Machine *machine, const Symbol *symbol, Binding binding) {
+void machine_bind(Machine *machine, const Symbol *symbol, Binding binding) {
   *slot_for(machine, symbol) = (Slot){.symbol = symbol, .binding = binding};
 }
 
-void bind_each(Machine *machine, const Symbol *symbol, Binding *bindings) {
+void machine_bind_each(Machine *machine, const Symbol *symbol, Binding *bindings) {
   *slot_for(machine, symbol) = (Slot){.symbol = symbol, .each = bindings, .copies = machine->team};
 }
 
@@ -119,7 +119,7 @@ static Binding *bind_constant(Machine *machine, const Symbol *symbol) {
     array_fill(machine, array, symbol->initial);
   }
   keep_to_the_end(machine, mark);
-  bind(machine, symbol, (Binding){.array = array});
+  machine_bind(machine, symbol, (Binding){.array = array});
   return &probe(machine, symbol)->binding;
 }
 

@@ -43,7 +43,7 @@ static bool iterate(Machine *machine, const Stmt *loop, bool concurrent) {
     count_step(machine);
     if (concurrent)
       region_next_iteration(machine);
-    bind(machine, loop->symbol, (Binding){.value.integer = range_at(range, done)});
+    machine_bind(machine, loop->symbol, (Binding){.value.integer = range_at(range, done)});
     if (loop->condition && !evaluate(machine, loop->condition, NULL).integer)
       break;
     if (execute_block(machine, loop->body))
@@ -96,7 +96,7 @@ bool execute(Machine *machine, const Stmt *stmt) {
   count_step(machine);
   switch (stmt->kind) {
   case STMT_LET:
-  case STMT_VAR: bind(machine, stmt->symbol, declare(machine, stmt)); return false;
+  case STMT_VAR: machine_bind(machine, stmt->symbol, declare(machine, stmt)); return false;
   case STMT_ASSIGN: execute_assignment(machine, stmt); return false;
   case STMT_IF:
     return execute_block(machine, evaluate(machine, stmt->condition, NULL).integer ? stmt->body : stmt->otherwise);

@@ -80,7 +80,7 @@ static void run_thread_loop(Machine *machine, const Stmt *loop) {
   Binding *counters = allocate(machine, machine->team, sizeof(Binding));
   for (int thread = 0; thread < machine->team; thread++)
     counters[thread].value.integer = range_at(ranges[thread / count], thread % count);
-  bind_each(machine, loop->symbol, counters);
+  machine_bind_each(machine, loop->symbol, counters);
   run_block(machine, loop->body);
   machine->team = outer;
   take_turn(machine, 0);
@@ -92,7 +92,7 @@ static void run_cooperative_loop(Machine *machine, const Stmt *loop) {
     take_turn(machine, (int)(i % machine->team));
     machine->agent = MAX_TEAM + machine->next_agent;
     machine->next_agent = (machine->next_agent + 1) % (MAX_TEAM << 6);
-    bind(machine, loop->symbol, (Binding){.value.integer = range_at(ranges[machine->thread], i)});
+    machine_bind(machine, loop->symbol, (Binding){.value.integer = range_at(ranges[machine->thread], i)});
     execute_block(machine, loop->body);
   }
 }
@@ -100,7 +100,7 @@ static void run_cooperative_loop(Machine *machine, const Stmt *loop) {
 static void run_serial_loop(Machine *machine, const Stmt *loop) {
   const Range *ranges = equally_long_ranges(machine, loop);
   Binding *counters = allocate(machine, machine->team, sizeof(Binding));
-  bind_each(machine, loop->symbol, counters);
+  machine_bind_each(machine, loop->symbol, counters);
   for (int64_t i = 0; i < ranges[0].count; i++) {
     count_step(machine);
     for (int thread = 0; thread < machine->team; thread++)
@@ -141,7 +141,7 @@ static void run_in_turn(Machine *machine, const Stmt *stmt) {
       execute(machine, stmt);
   }
   if (declares)
-    bind_each(machine, stmt->symbol, bindings);
+    machine_bind_each(machine, stmt->symbol, bindings);
 }
 
 static void run_block(Machine *machine, Block block) {
@@ -156,7 +156,7 @@ static void run_block(Machine *machine, Block block) {
 /* Shared memory keeps its place for the block's whole life, so a declaration in a loop can race with itself. */
 static bool reserve_shared(void *context, const Stmt *stmt) {
   if (declares_shared(stmt))
-    bind(context, stmt->symbol, declare(context, stmt));
+    machine_bind(context, stmt->symbol, declare(context, stmt));
   return true;
 }
 
