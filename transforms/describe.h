@@ -13,6 +13,17 @@ typedef enum {
 Carries loop_carries(const Nest *nest, const Node *loop);
 /* The same, were the loop moved outward to stand just inside `depth` loops. */
 Carries loop_carries_at(const Nest *nest, const Node *loop, int depth);
+
+/* Two accesses whose order a loop must keep. */
+typedef struct {
+  const char *array, *earlier, *later; /* "the write of A[i][j] (line 4)" */
+  bool is_float_reduction;             /* only rounding stands in the way of reordering them */
+} Obstacle;
+typedef LIST(Obstacle) ObstacleList;
+
+/* Why a loop carries a dependence: one for each array. */
+ObstacleList loop_obstacles(Arena *arena, const Nest *nest, const Node *loop);
+
 /* The least factor, up to a small limit, for `skew loop by` after which no dependence within one iteration of the loops
  * around `by` runs backwards in `loop`. False if there is none. */
 bool loop_skew_factor(const Nest *nest, const Node *loop, const Node *by, int64_t *factor);
@@ -46,3 +57,5 @@ AccessPatternList statement_accesses(Arena *arena, const Node *statement);
 
 /* The tree, with handles, marks, statement names and source lines, and what each loop carries. */
 const char *nest_explain(Arena *arena, const Nest *nest);
+/* For each loop: the steps that it allows, found by trying them, and what blocks the others. */
+const char *nest_advise(Arena *arena, const Nest *nest);

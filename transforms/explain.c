@@ -69,3 +69,63 @@ const char *nest_explain(Arena *arena, const Nest *nest) {
                 strings_join(arena, nest->deleted, ", "));
   return text_string(&text);
 }
+
+/* The nest after a step in words, or NULL if it is refused. */
+__attribute__((format(printf, 3, 4))) static const Nest *attempt(Arena *arena, const Nest *nest, const char *format,
+                                                                 ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  Diagnostic ignored;
+  const Step *step = step_parse(arena, arena_vformat(arena, format, arguments), &ignored);
+  va_end(arguments);
+  return nest && step ? nest_apply(arena, nest, step, &ignored) : NULL;
+}
+
+static StringList steps_allowed(Arena *arena, const Nest *nest, const Node *loop) {
+  StringList allowed = {0};
+  if (attempt(arena, nest, "parallel loop=%s", loop->handle))
+    PUSH(arena, &allowed, "parallel");
+  if (attempt(arena, nest, "vectorize loop=%s", loop->handle))
+    PUSH(arena, &allowed, "vectorize");
+  if (node_collect(arena, loop, NODE_LOOP).count > 1 &&
+      attempt(arena, nest, "unroll_and_jam loop=%s factor=4", loop->handle))
+    PUSH(arena, &allowed, "unroll_and_jam");
+  const Node *outer = loop->parent;
+  int64_t factor;
+  if (outer->kind != NODE_LOOP || !outer->handle || !loop_skew_factor(nest, loop, outer, &factor))
+    return allowed;
+  const Nest *skewed =
+      factor ? attempt(arena, nest, "skew loop=%s by=%s factor=%d", loop->handle, outer->handle, (int)factor) : nest;
+  if (attempt(arena, skewed, "tile loops=%s,%s sizes=32,32", outer->handle, loop->handle))
+    PUSH(arena, &allowed,
+         arena_format(arena, factor ? "tile with %s after a skew by %d" : "tile with %s", outer->handle, (int)factor));
+  return allowed;
+}
+
+static void advise_on_loop(Text *text, const Nest *nest, const Node *loop) {
+  Arena *arena = arena_create();
+  StringList allowed = steps_allowed(arena, nest, loop);
+  text_append(text, "loop %s (line %d) %s%s\n", loop->handle, loop->location.line,
+              allowed.count ? "allows " : "must run in order", strings_join(arena, allowed, ", "));
+  ObstacleList obstacles = loop_obstacles(arena, nest, loop);
+  bool only_rounding = obstacles.count > 0 && !(loop->pinned && loop->pinned->condition);
+  FOR_EACH (obstacle, obstacles) {
+    text_append(text, "  on %s, %s comes before %s in a later iteration\n", obstacle.array, obstacle.earlier,
+                obstacle.later);
+    only_rounding &= obstacle.is_float_reduction;
+  }
+  if (only_rounding)
+    text_append(
+        text,
+        "  only rounding fixes that order: --fp fast or a reduce clause would free it, for vectors and threads\n");
+  arena_destroy(arena);
+}
+
+const char *nest_advise(Arena *arena, const Nest *nest) {
+  Text text = {.arena = arena};
+  NodeList loops = node_collect(arena, nest->root, NODE_LOOP);
+  FOR_EACH (loop, loops)
+    if (loop->handle)
+      advise_on_loop(&text, nest, loop);
+  return text_string(&text);
+}

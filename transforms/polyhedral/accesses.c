@@ -1,4 +1,5 @@
 /* Finds what a statement reads and writes, and under which conditions. */
+#include "ir/syntax.h"
 #include "ir/walk.h"
 #include "transforms/polyhedral/affine.h"
 
@@ -71,4 +72,11 @@ AccessList affine_accesses(const AffineScope *scope, const Stmt *stmt) {
   Block block = {.items = &stmt, .count = 1};
   find_in_block((Reach){*scope, true, block_effects(scope->arena, block).declared, &accesses}, block);
   return accesses;
+}
+
+const char *access_text(Arena *arena, const Access *access) {
+  const char *text =
+      arena_format(arena, "the %s of %.200s", access->write ? "write" : "read", print_expr(arena, access->load));
+  int line = access->load->location.line;
+  return line ? arena_format(arena, "%s (line %d)", text, line) : text;
 }

@@ -126,14 +126,14 @@ isl_map *node_schedule(Arena *arena, const Node *statement, int depth) {
   return schedule_on(arena, statement->placement->domain, statement, depth);
 }
 
-static isl_set *find_vectors(const Distance *distance, int depth, bool rough) {
+static isl_set *find_vectors(const Distance *distance, int depth) {
   Arena *arena = arena_create();
   const Node *ends[] = {distance->source, distance->target};
   isl_map *schedules[2];
   for (int i = 0; i < 2; i++) {
     isl_set *domain = ends[i]->placement->domain;
-    schedules[i] =
-        schedule_on(arena, rough ? KEEP(arena, isl_set_universe(isl_set_get_space(domain))) : domain, ends[i], depth);
+    schedules[i] = schedule_on(
+        arena, distance->rough ? KEEP(arena, isl_set_universe(isl_set_get_space(domain))) : domain, ends[i], depth);
   }
   arena_destroy(arena);
   isl_map *pairs = isl_map_apply_domain(COPY(distance->dependence->relation), schedules[0]);
@@ -141,7 +141,7 @@ static isl_set *find_vectors(const Distance *distance, int depth, bool rough) {
   return isl_set_is_empty(vectors) == isl_bool_true ? isl_set_free(vectors) : vectors;
 }
 
-static bool passes(const Nest *nest, Distance distance, int depth, bool rough, DistanceTest *test, void *context) {
+static bool passes(const Nest *nest, Distance distance, int depth, DistanceTest *test, void *context) {
   const Placement *source = distance.source->placement, *target = distance.target->placement;
   const DistanceCache *entry = *nest->distances;
   while (entry && (entry->dependence != distance.dependence || entry->source != source || entry->target != target ||
@@ -153,7 +153,7 @@ static bool passes(const Nest *nest, Distance distance, int depth, bool rough, D
                            target,
                            depth,
                            distance.dependence,
-                           KEEP(nest->arena, find_vectors(&distance, depth, rough))};
+                           KEEP(nest->arena, find_vectors(&distance, depth))};
     if (model_failed(nest->model))
       return true;
     entry = *nest->distances = CLONE(nest->arena, DistanceCache, &found);
@@ -166,11 +166,11 @@ bool distance_exists(const Nest *nest, const Node *source, const Node *target, i
                      void *context) {
   const DependenceCache *known = dependences_between(nest->model, source->statement, target->statement);
   bool ruled_out = known->rough.relation &&
-                   !passes(nest, (Distance){source, target, &known->rough, NULL}, depth, true, test, context);
+                   !passes(nest, (Distance){source, target, &known->rough, true, NULL}, depth, test, context);
   for (int i = 0; i < known->dependences.count; i++) {
     const Dependence *dependence = &known->dependences.items[i];
     if ((dependence->freed || !ruled_out) &&
-        passes(nest, (Distance){source, target, dependence, NULL}, depth, false, test, context))
+        passes(nest, (Distance){source, target, dependence, false, NULL}, depth, test, context))
       return true;
   }
   return model_failed(nest->model);

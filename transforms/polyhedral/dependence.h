@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
   const Node *source, *target;
   const Dependence *dependence;
+  bool rough;       /* it stands for many dependences at once, and has extra vectors */
   isl_set *vectors; /* never empty */
 } Distance;
 
@@ -21,8 +22,8 @@ typedef struct {
 typedef bool DistanceTest(const Distance *distance, void *context);
 
 /* Whether some distance from `source` to `target` passes the test, over `depth` loops that each has around it, shared
- * or not. It stops at the first. The test may also be shown rough distances, which have extra vectors, to rule out many
- * at once; what it says of those does not count. True if isl fails. */
+ * or not. It stops at the first. The test sees a rough distance first, and the exact ones only if that passes. True if
+ * isl fails. */
 bool distance_exists(const Nest *nest, const Node *source, const Node *target, int depth, DistanceTest *test,
                      void *context);
 /* The same for each pair of the statements, over the loops that the pair shares. */

@@ -45,6 +45,43 @@ Carries loop_carries(const Nest *nest, const Node *loop) {
   return loop_carries_at(nest, loop, node_depth(loop));
 }
 
+typedef struct {
+  Arena *arena;
+  const Node *loop;
+  SymbolList symbols;
+  ObstacleList obstacles; /* one for each symbol */
+} ObstacleFinder;
+
+static bool note_obstacle(const Distance *distance, void *context) {
+  ObstacleFinder *finder = context;
+  const Dependence *dependence = distance->dependence;
+  if (dependence->freed || !distance_is_carried(distance, finder->loop, node_depth(finder->loop)))
+    return false;
+  if (distance->rough)
+    return true;
+  const Symbol *symbol = dependence->source->load->symbol;
+  Op op = statement_combining_op(distance->source->statement, symbol);
+  Obstacle obstacle = {symbol->name, access_text(finder->arena, dependence->source),
+                       access_text(finder->arena, dependence->target),
+                       op != OP_COUNT && op == statement_combining_op(distance->target->statement, symbol)};
+  if (!symbols_contain(finder->symbols, symbol)) {
+    PUSH(finder->arena, &finder->symbols, symbol);
+    PUSH(finder->arena, &finder->obstacles, obstacle);
+  }
+  for (int i = 0; i < finder->symbols.count; i++)
+    if (finder->symbols.items[i] == symbol && finder->obstacles.items[i].is_float_reduction &&
+        !obstacle.is_float_reduction)
+      finder->obstacles.items[i] = obstacle;
+  return false;
+}
+
+ObstacleList loop_obstacles(Arena *arena, const Nest *nest, const Node *loop) {
+  ObstacleFinder finder = {.arena = arena, .loop = loop};
+  model_begin(nest->model);
+  distance_exists_among(nest, node_collect(arena, loop, NODE_STATEMENT), note_obstacle, &finder);
+  return finder.obstacles;
+}
+
 /* Takes the function. */
 static bool runs_backwards(const Distance *distance, int depth, isl_pw_aff *along) {
   isl_set *backwards = isl_pw_aff_pos_set(isl_pw_aff_neg(along));

@@ -1,6 +1,5 @@
 #include "transforms/polyhedral/legality.h"
 
-#include "ir/syntax.h"
 #include "ir/walk.h"
 #include "transforms/polyhedral/dependence.h"
 
@@ -10,13 +9,6 @@ typedef struct {
   const Step *step;
   Diagnostic *diagnostic;
 } Judge;
-
-static const char *access_text(Arena *arena, const Access *access) {
-  const char *text =
-      arena_format(arena, "the %s of %.200s", access->write ? "write" : "read", print_expr(arena, access->load));
-  int line = access->load->location.line;
-  return line ? arena_format(arena, "%s (line %d)", text, line) : text;
-}
 
 static const char *loop_name(const Node *loop) {
   const char *handle = loop_head(loop)->handle;

@@ -84,6 +84,10 @@ int statements_common_depth(const Statement *a, const Statement *b);
 isl_map *statements_in_order(const Statement *a, const Statement *b, isl_map *pairs);
 /* From the instances that make access `a` to those that make `b` to the same element. */
 isl_map *accesses_overlap(const Access *a, const Access *b);
+/* For messages: "the read of A[i - 1] (line 4)". */
+const char *access_text(Arena *arena, const Access *access);
+/* The one operation by which the statement combines values into the symbol, if that is its only use; else OP_COUNT. */
+Op statement_combining_op(const Statement *statement, const Symbol *symbol);
 /* The statement's Update of that symbol, or NULL. */
 const Update *statement_update(const Statement *statement, const Symbol *symbol);
 

@@ -45,6 +45,12 @@ static bool only_updates(Block block, const Symbol *symbol, Op *op) {
   return true;
 }
 
+Op statement_combining_op(const Statement *statement, const Symbol *symbol) {
+  Op op = OP_COUNT;
+  const Stmt *code = statement->code;
+  return only_updates((Block){.items = &code, .count = 1}, symbol, &op) ? op : OP_COUNT;
+}
+
 const Update *statement_update(const Statement *statement, const Symbol *symbol) {
   for (int i = 0; i < statement->updates.count; i++)
     if (statement->updates.items[i].reduction.symbol == symbol)
@@ -57,9 +63,8 @@ void model_find_updates(Model *model, Statement *statement, Block loops, FpMode 
     const Symbol *symbol = access->load->symbol;
     if (!access->write || statement_update(statement, symbol))
       continue;
-    Op op = OP_COUNT;
-    if ((fp == FP_FAST || !scalar_is_float(symbol->type.scalar)) &&
-        only_updates((Block){.items = &statement->code, .count = 1}, symbol, &op))
+    Op op = statement_combining_op(statement, symbol);
+    if (op != OP_COUNT && (fp == FP_FAST || !scalar_is_float(symbol->type.scalar)))
       PUSH(model->arena, &statement->updates, (Update){.reduction = {symbol, op, NULL}});
     for (int depth = 0; depth < loops.count; depth++)
       FOR_EACH (clause, loops.items[depth]->loop.reductions)
