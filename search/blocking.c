@@ -112,6 +112,16 @@ static void arrange(Blocking *blocking) {
     blocking->order[count] = count;
 }
 
+/* Threads that divide a row of what they write contend for the cache lines where their parts meet. */
+static double contention(const Blocking *blocking, int axis) {
+  const Machine *machine = &blocking->builder->problem->machine;
+  FOR_EACH (stream, blocking->band->streams)
+    if (stream.written && stream.rank > 1 && stream_motion(&stream, axis) == MOTION_UNIT)
+      return 1 +
+             (double)machine->line_bytes * machine->threads / stream.bytes / (double)blocking->band->axes[axis].extent;
+  return 1;
+}
+
 /* The time that the busiest thread takes, as a share of the whole. */
 static double busiest_share(const Blocking *blocking, int axis) {
   double strips = ceil((double)blocking->band->axes[axis].extent / (double)register_span(&blocking->tile, axis));
@@ -125,7 +135,7 @@ static void decide_threads(Blocking *blocking) {
   if (blocking->scope.threaded || blocking->scope.lanes || builder->problem->machine.threads < 2 ||
       !builder_allows(builder, "parallel"))
     return;
-  double start = worth_threads(builder, builder_loop(builder, band->axes[0].handle)) ? 0 : 1;
+  double start = 0.5 / fmax(loop_weight(builder, builder_loop(builder, band->axes[0].handle)), 0.01);
   OptionList options = {0};
   PUSH(builder->arena, &options, (Option){NONE, NO_AXIS, 1});
   for (int place = 0; place < band->count; place++) {
@@ -134,7 +144,8 @@ static void decide_threads(Blocking *blocking) {
     if (axis >= band->movable || carries == CARRIES_DEPENDENCE ||
         band->axes[axis].extent <= register_span(&blocking->tile, axis))
       continue;
-    double cost = start + busiest_share(blocking, axis) * (1 + 0.04 * place) * (carries == CARRIES_REDUCTION ? 1.2 : 1);
+    double cost = start + busiest_share(blocking, axis) * contention(blocking, axis) * (1 + 0.04 * place) *
+                              (carries == CARRIES_REDUCTION ? 1.2 : 1);
     /* Each thread reads, or packs, the whole of what its iterations share. */
     double repeats = blocking->dense && !reuses_nothing(band, axis)
                          ? PACKING_COST / ((double)band->axes[axis].extent * busiest_share(blocking, axis))

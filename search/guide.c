@@ -12,6 +12,8 @@ enum { POOL_SIZE = 24, ELITE_SIZE = 8, DETOUR_PERIOD = 6 };
 static const double NOISE = 0.04;
 static const double FAILURE_GAP = 1.0; /* a failure's neighbours count as this far behind the best */
 static const double DETOUR_GAP = 0.7;  /* a structure further behind gets no turns of its own */
+static const double LEAST_SHARE = 0.01;
+static const double PRIOR_WEIGHT = 2; /* in results */
 static const double LARGEST_EFFECT = 1.5;
 
 /* How much an option is expected to differ from its estimate, where the decision bears on the whole kernel. */
@@ -36,7 +38,7 @@ typedef struct {
 } Move;
 
 typedef struct {
-  uint64_t subject;
+  uint64_t subject, key;
   Topic topic;
   double share;
   LIST(Move) moves;
@@ -63,16 +65,17 @@ typedef struct {
   double mean, certainty; /* the variance is 1 - certainty */
 } Effect;
 
-/* How large the surprises about one loop have been, in the same units. It corrects the loop's estimated share. */
+/* What the moves of one decision have done so far. It corrects both the estimates and the loop's estimated share. */
 typedef struct {
-  double sum;
-  int count;
-} Sensitivity;
+  int moves;
+  int results;
+  double surprise, squares; /* sums over the results, in units of the decision's usual spread */
+} History;
 
 struct Guide {
   Arena *arena;
   LIST(Trial *) trials; /* the pool, and those that are out */
-  Table effects, sensitivities;
+  Table effects, histories;
   uint64_t random;
   int turn;
   bool reported, tried_idle;
@@ -88,7 +91,7 @@ Guide *guide_create(Arena *arena, uint64_t seed) {
   Guide *guide = NEW(arena, Guide);
   *guide = (Guide){.arena = arena,
                    .effects = {.arena = arena, .value_bytes = sizeof(Effect)},
-                   .sensitivities = {.arena = arena, .value_bytes = sizeof(Sensitivity)},
+                   .histories = {.arena = arena, .value_bytes = sizeof(History)},
                    .random = seed,
                    .best = INFINITY};
   arena_defer(arena, guide_release, guide);
@@ -157,7 +160,11 @@ void trial_record(Trial *trial, DecisionList decisions) {
     if (decision.subject != subject)
       context = 0;
     subject = decision.subject;
-    Answer answer = {.subject = subject, .topic = decision.topic, .share = decision.share, .chosen = decision.chosen};
+    Answer answer = {.subject = subject,
+                     .key = decision.key,
+                     .topic = decision.topic,
+                     .share = decision.share,
+                     .chosen = decision.chosen};
     FOR_EACH (option, decision.options) {
       Pin pin = pin_of(&decision, option);
       uint64_t effect = hash_combine(hash_combine(context, pin.key), pin.word + (uint64_t)pin.number);
@@ -171,10 +178,13 @@ void trial_record(Trial *trial, DecisionList decisions) {
   }
 }
 
-static double spread_of(const Guide *guide, const Answer *answer) {
-  const Sensitivity *seen = table_find(&guide->sensitivities, answer->subject);
-  double correction = seen ? (3 + seen->sum) / (3 + seen->count) : 1;
-  return spreads[answer->topic] * fmin(1, fmax(answer->share, 0.01) * correction);
+static double spread_of(const Answer *answer) {
+  return spreads[answer->topic] * fmax(answer->share, LEAST_SHARE);
+}
+
+static History history_of(const Guide *guide, const Answer *answer) {
+  const History *history = table_find(&guide->histories, answer->key);
+  return history ? *history : (History){0};
 }
 
 static Effect effect_of(const Guide *guide, const Move *move) {
@@ -182,18 +192,27 @@ static Effect effect_of(const Guide *guide, const Move *move) {
   return effect ? *effect : (Effect){0};
 }
 
+/* Estimates are rough, so they count for less than their face value. */
+static double estimate_of(const Answer *answer, const Move *from, const Move *to) {
+  return log1p(answer->share * expm1(0.8 * (to->estimate - from->estimate)));
+}
+
 typedef struct {
   double mean, variance;
 } Forecast;
 
 static Forecast forecast(const Guide *guide, const Answer *answer, const Move *from, const Move *to) {
-  double spread = spread_of(guide, answer);
+  double spread = spread_of(answer);
+  double estimate = estimate_of(answer, from, to);
+  History history = history_of(guide, answer);
   Effect before = effect_of(guide, from);
   Effect after = effect_of(guide, to);
-  /* Estimates are rough, so they count for less than their face value. */
-  double estimated = log1p(answer->share * expm1(0.8 * (to->estimate - from->estimate)));
-  return (Forecast){estimated + spread * (after.mean - before.mean),
-                    spread * spread * (2.1 - before.certainty - after.certainty)};
+  /* An option that was never measured is taken to be like those of its decision that were. */
+  double unknown = 1 - after.certainty;
+  double bias = unknown * fmax(0, history.surprise) / (PRIOR_WEIGHT + history.results);
+  double scale = (PRIOR_WEIGHT + history.squares) / (PRIOR_WEIGHT + history.results);
+  return (Forecast){estimate + spread * (after.mean - before.mean + bias),
+                    spread * spread * scale * (1.1 - before.certainty + unknown) + 0.2 * unknown * estimate * estimate};
 }
 
 /* A Kalman update of the two options that the move swapped. */
@@ -201,21 +220,25 @@ static void learn(Guide *guide, const Trial *trial) {
   if (isnan(trial->parent_seconds))
     return;
   double observed = fmax(-LARGEST_EFFECT, fmin(LARGEST_EFFECT, log(trial->seconds / trial->parent_seconds)));
-  double spread = spread_of(guide, &trial->changed);
-  Forecast expected = forecast(guide, &trial->changed, &trial->from, &trial->to);
-  double gain = spread / (expected.variance + NOISE * NOISE);
+  double spread = spread_of(&trial->changed);
+  double surprise = (observed - estimate_of(&trial->changed, &trial->from, &trial->to)) / spread;
+  double noise = NOISE * NOISE / spread / spread;
+  Effect *before = table_enter(&guide->effects, trial->from.effect);
+  Effect *after = table_enter(&guide->effects, trial->to.effect);
+  double error = surprise - (after->mean - before->mean);
+  double variance = 2.1 - before->certainty - after->certainty + noise;
   for (int sign = -1; sign <= 1; sign += 2) {
-    Effect *effect = table_enter(&guide->effects, sign < 0 ? trial->from.effect : trial->to.effect);
-    double variance = 1 - effect->certainty;
-    effect->mean += sign * gain * variance * (observed - expected.mean);
-    effect->certainty += gain * spread * variance * variance;
+    Effect *effect = sign < 0 ? before : after;
+    double gain = (1 - effect->certainty) / variance;
+    effect->mean += sign * gain * error;
+    effect->certainty += gain * (1 - effect->certainty);
   }
-  if (isfinite(trial->seconds)) {
-    Sensitivity *seen = table_enter(&guide->sensitivities, trial->changed.subject);
-    double usual = spreads[trial->changed.topic] * fmax(trial->changed.share, 0.01);
-    seen->sum += fmin(10, fmax(0, fabs(observed) - NOISE) / usual + 0.3);
-    seen->count++;
-  }
+  /* A disaster says little about how much there is to gain, so it counts no more than a usual loss. */
+  History *history = table_enter(&guide->histories, trial->changed.key);
+  surprise = fmin(surprise, 1.5);
+  history->surprise += surprise;
+  history->squares += fmin(100, fmax(0, surprise * surprise - noise) / 2);
+  history->results++;
 }
 
 /* Of a Gaussian, below 0. Its tail is made heavy, so that the unlikeliest moves are still in order. */
@@ -264,7 +287,8 @@ static Choice best_move(Guide *guide, bool detour) {
           continue;
         Forecast change = forecast(guide, &answer, &answer.moves.items[answer.chosen], move);
         double score = expected_improvement((detour ? 0.2 : 1) * gap + change.mean, change.variance);
-        score *= 1 + 0.3 * random_f64(&guide->random);
+        /* The model may be wrong about any decision, so all get their turns. */
+        score *= (1 + 0.3 * random_f64(&guide->random)) / (1 + 0.5 * history_of(guide, &answer).moves);
         if (score > best.score)
           best = (Choice){trial, answer_index, move, score};
       }
@@ -283,7 +307,7 @@ static void inherit(Trial *trial, Choice choice) {
   }
   if (parent->measured && isfinite(parent->seconds))
     trial->parent_seconds = parent->seconds;
-  trial->changed = (Answer){.subject = changed.subject, .topic = changed.topic, .share = changed.share};
+  trial->changed = (Answer){.key = changed.key, .topic = changed.topic, .share = changed.share};
   trial->from = changed.moves.items[changed.chosen];
   trial->to = *choice.move;
 }
@@ -308,6 +332,7 @@ Trial *guide_next(Guide *guide) {
   choice.move->tried = true;
   Trial *trial = trial_create(guide);
   inherit(trial, choice);
+  ((History *)table_enter(&guide->histories, trial->changed.key))->moves++;
   return trial;
 }
 

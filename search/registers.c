@@ -25,8 +25,8 @@ typedef struct {
   Builder *builder;
   const Band *band;
   Scope scope;
- bool dense;
- LIST(Operand) operands;
+  bool dense;
+  LIST(Operand) operands;
   LIST(RegisterTile) tiles;
 } Chart;
 
@@ -88,7 +88,8 @@ static bool transposes_along(const Operand *operand, const RegisterTile *tile, i
 /* In plain loads. */
 static double access_cost(const Operand *operand, const RegisterTile *tile) {
   Motion motion = motion_along(operand, tile->vector);
-  if (transposes_along(operand, tile, tile->inner) || (transposes_along(operand, tile, tile->jammed) && tile->jam % tile->width == 0))
+  if (transposes_along(operand, tile, tile->inner) ||
+      (transposes_along(operand, tile, tile->jammed) && tile->jam % tile->width == 0))
     return 1 + log2(tile->width);
   double cost = motion <= MOTION_UNIT || operand->packable ? 1 : motion == MOTION_NEAR ? 3 : 1.5 * tile->width;
   return cost * (operand->read + 2 * operand->written);
@@ -155,7 +156,9 @@ static double tile_cost(const Chart *chart, const RegisterTile *tile) {
   double cycles = fmax(fmax(arithmetic, loads) / PORTS, latency) + 0.15 * loads + 0.3 + entry / PORTS / trips;
   cycles *= edge_factor(band, tile, tile->vector) * edge_factor(band, tile, tile->jammed);
   /* Large bodies take long to compile, and many rows crowd the prefetchers and the cache's ways. */
-  double crowding = 0.032 * (arithmetic + loads) / chart->builder->problem->machine.vector_registers / (chart->dense ? 2 : 1) + 0.003 * rows + 0.03 * fmax(0, rows - CACHE_WAYS);
+  double crowding =
+      0.032 * (arithmetic + loads) / chart->builder->problem->machine.vector_registers / (chart->dense ? 2 : 1) +
+      0.003 * rows + 0.03 * fmax(0, rows - CACHE_WAYS);
   return (cycles / (copies * tile->width) + traffic) * (1 + crowding);
 }
 
@@ -206,6 +209,14 @@ static bool can_jam(const Chart *chart, int axis) {
   return true;
 }
 
+/* Copies that share nothing and hide no latency only make the code longer. */
+static bool jam_helps(const Chart *chart, int axis, int inner) {
+  FOR_EACH (operand, chart->operands)
+    if (operand.motion[axis] == MOTION_NONE || operand.copies > 1 || operand.motion[inner] >= MOTION_FAR)
+      return true;
+  return chart->band->axes[inner].carries != CARRIES_NOTHING;
+}
+
 /* The factors that fit the axis, or just 1. */
 static NumberList factors_for(const Chart *chart, NumberList usual, int axis, int width) {
   NumberList factors = {0};
@@ -247,7 +258,7 @@ static void list_tiles(Chart *chart) {
       if (vector != NO_AXIS && !can_vectorize(chart, vector, inner))
         continue;
       for (int jammed = NO_AXIS; jammed < band->count; jammed++)
-        if (jammed == NO_AXIS || (jammable[jammed] && jammed != vector && jammed != inner &&
+        if (jammed == NO_AXIS || (jammable[jammed] && jammed != vector && jammed != inner && jam_helps(chart, jammed, inner) &&
                                   !(band->axes[jammed].reduces && band->axes[inner].reduces)))
           add_factors(chart,
                       (RegisterTile){

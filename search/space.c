@@ -288,7 +288,8 @@ static void decide_specialisation(Builder *builder) {
   StringList values = {0};
   FOR_EACH (parameter, builder->nest->kernel->parameters) {
     int64_t value = builder->problem->arguments[parameter_index].value.integer;
-    if (parameter->kind == SYMBOL_VALUE && scalar_is_integer(parameter->type.scalar) && value >= 0 && value <= limit && (limit > SMALL_PARAMETER || bounds_inner_loop(builder, value))) {
+    if (parameter->kind == SYMBOL_VALUE && scalar_is_integer(parameter->type.scalar) && value >= 0 && value <= limit &&
+        (limit > SMALL_PARAMETER || bounds_inner_loop(builder, value))) {
       PUSH(arena, &names, parameter->name);
       PUSH(arena, &values, arena_format(arena, "%" PRId64, value));
     }

@@ -15,7 +15,7 @@
 /* What the loops around have already done. */
 typedef struct {
   bool threaded;
-  int width; /* of the vector loop around, or 0 */
+  int width;    /* of the vector loop around, or 0 */
   bool lanes;   /* some loop around will be vectorized or jammed */
   bool tiled;   /* for the caches */
   bool unfused; /* the loops inside were split on purpose */

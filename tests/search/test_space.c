@@ -1,0 +1,161 @@
+#include "tests/search/fixture.h"
+
+#include <string.h>
+
+typedef struct {
+  const char *text;
+  const char *seed;  /* parts of the first candidate, with semicolons between them */
+  const char *small; /* sizes at which its candidates are checked */
+} Kind;
+
+#define SQUARE "(n: i64 = 1500, in X: f64[n][n], inout A: f64[n][n], inout B: f64[n][n], inout v: f64[n]) {\n"
+
+static const Kind kinds[] = {
+    {PRODUCT, "parallel: {loop: i.grid}; promote; pack: {array: A; pack: {array: B", "m=13,n=17,k=5"},
+    {"kernel window" SQUARE "for y in 0 .. n - 2 { for x in 0 .. n - 2 { var sum: f64 = 0.0\n"
+     "for a in 0 .. 3 { for b in 0 .. 3 { sum += X[y + a][x + b] * v[3 * a + b] } }\nA[y][x] = sum } } }",
+     "parallel; vectorize: {loop: x; unroll: {loop: b, factor: 3}", "n=15"},
+    {"kernel columns" SQUARE "for i in 0 .. n { for j in 0 .. n { v[i] += X[j][i] } } }",
+     "parallel: {loop: i.grid}; vectorize: {loop: i.intra; unroll_and_jam: {loop: j", "n=21"},
+    {"kernel transpose" SQUARE "for i in 0 .. n { for j in 0 .. n { A[j][i] = X[i][j] } } }", "tile: {loops: [i, j]",
+     "n=19"},
+    {"kernel total" SQUARE
+     "var count: i64 = 0\nfor i in 0 .. n { for j in 0 .. n { count += X[i][j] > 0.5 ? 1 : 0 } }\n"
+     "v[0] = f64(count) }",
+     "parallel: {loop: i; vectorize: {loop: j", "n=21"},
+    {"kernel stages" SQUARE "for i in 0 .. n { for j in 0 .. n { A[i][j] = X[i][j] * 2.0 } }\n"
+     "for b in 0 .. n { for a in 0 .. n { B[a][b] += A[a][b] } } }",
+     "interchange: {loops: [a, b]}; fuse: {loops: [i, a]}; fuse: {loops: [j, b]}; parallel: {loop: i.fused", "n=11"},
+    {"kernel smooth" SQUARE "for t in 0 .. n / 2 {\n"
+     "for i in 1 .. n - 1 { for j in 0 .. n { B[i][j] = A[i - 1][j] + A[i + 1][j] } }\n"
+     "for i in 1 .. n - 1 { for j in 0 .. n { A[i][j] = B[i - 1][j] - B[i + 1][j] } } } }",
+     "shift: [0, 1]; by: t, factor: 2; wavefront; vectorize", "n=13"},
+    {"kernel sweep" SQUARE
+     "for i in 1 .. n { for j in 1 .. n { A[i][j] = max(A[i - 1][j], A[i][j - 1]) + X[i][j] } } }",
+     "wavefront; unroll_and_jam: {loop: i.intra", "n=14"},
+    {"kernel solve" SQUARE "for i in n - 1 ..= 0 step -1 { for j in 0 .. n {\n"
+     "for k in n - 1 .. i step -1 { B[i][j] -= X[i][k] * B[k][j] }\nB[i][j] *= 0.5 } } }",
+     "split: {loop: k; fission; pack: {array: X", "n=27"},
+    {"kernel paths" SQUARE "for k in 0 .. n { for i in 0 .. n { for j in 0 .. n {\n"
+     "A[i][j] = min(A[i][j], A[i][k] + A[k][j]) } } } }",
+     "split: {loop: i, at: k}; parallel; vectorize", "n=10"},
+    {"kernel shift(n: i64 = 1000000, inout A: f64[n]) { A[1 .. n] = A[0 .. n - 1] }", "vectorize", "n=23"},
+    {"kernel ragged(n: i64 = 100000, in first: i64[n + 1], in x: f64[n], out y: f64[n]) {\n"
+     "for i in 0 .. n { if x[i] > 0.1 { for p in first[i] .. first[i + 1] { y[i] += x[p] } } } }",
+     "parallel: {loop: i", "n=9"},
+};
+
+static const char *seed_of(Arena *arena, const char *text) {
+  return chain_text(arena, search_propose(search_from(arena, problem_from(arena, text, STRATEGY_GUIDED)))->steps);
+}
+
+static void test_each_kind_of_nest_gets_its_structure(void **state) {
+  for (int index = 0; index < COUNT_OF(kinds); index++) {
+    const char *seed = seed_of(*state, kinds[index].text);
+    StringList parts = split_text(*state, kinds[index].seed, ';');
+    FOR_EACH (part, parts)
+      assert_contains(seed, part);
+  }
+}
+
+/* The runner replays a candidate from the start, so its steps must not depend on how the search built them. */
+static void test_candidates_replay_and_keep_the_result(void **state) {
+  for (int index = 0; index < COUNT_OF(kinds); index++)
+    for (Strategy strategy = STRATEGY_GUIDED; strategy <= STRATEGY_RANDOM; strategy += STRATEGY_RANDOM) {
+      Problem problem = problem_from(*state, kinds[index].text, strategy);
+      Search *search = search_from(*state, problem);
+      for (int trial = 0; trial < 2; trial++) {
+        const Candidate *candidate = search_propose(search);
+        Diagnostic diagnostic;
+        assert_ok(pipeline_schedule(*state, problem.prepared, candidate->steps, &diagnostic), &diagnostic);
+        const Function *code = pipeline_run(*state, problem.prepared, candidate->steps, &diagnostic);
+        assert_ok(code || (strategy == STRATEGY_RANDOM && diagnostic.failure == FAILURE_REFUSED), &diagnostic);
+        if (code && code->assumptions.count == 0)
+          assert_same_results(*state, problem.prepared->source, code, kinds[index].small);
+        search_report(search, candidate, 1);
+      }
+    }
+}
+
+/* The steps that say what a register tile holds, and what is packed for it. */
+static const char *core_of(Arena *arena, const char *body) {
+  const char *seed = seed_of(arena, arena_format(arena, PRODUCT_HEAD "%s }", body));
+  Text core = {.arena = arena};
+  StringList lines = split_text(arena, seed, '\n');
+  FOR_EACH (line, lines)
+    if (strstr(line, ".intra, ") != NULL && strncmp(line, "interchange", 11) != 0)
+      text_append(&core, "%s ", strrchr(line, ','));
+    else if (strncmp(line, "pack", 4) == 0)
+      text_append(&core, "%.15s ", line);
+  return text_string(&core);
+}
+
+static void test_the_way_a_nest_is_typed_does_not_change_its_seed(void **state) {
+  const char *loops[] = {"for i in 0 .. m", "for j in 0 .. n", "for p in 0 .. k"};
+  const char *expected = core_of(*state, "for i in 0 .. m { for j in 0 .. n { var sum: f64 = 0.0\n"
+                                         "for p in 0 .. k { sum += A[i][p] * B[p][j] }\nC[i][j] = sum } }");
+  assert_contains(expected, "width: 4");
+  for (int outer = 0; outer < 3; outer++)
+    for (int turn = 1; turn < 3; turn++)
+      assert_string_equal(
+          core_of(*state, arena_format(*state, "%s { %s { %s { C[i][j] += A[i][p] * B[p][j] } } }", loops[outer],
+                                       loops[(outer + turn) % 3], loops[(outer + 2 * turn) % 3])),
+          expected);
+}
+
+static int accumulators_of(StepList steps) {
+  int accumulators = 1;
+  FOR_EACH (step, steps)
+    if (strings_equal(step->type->name, "unroll_and_jam"))
+      accumulators *= (int)step_number(step, "factor", 1);
+  return accumulators;
+}
+
+static void test_seeds_follow_the_machine(void **state) {
+  Problem problem = problem_from(*state, PRODUCT, STRATEGY_GUIDED);
+  assert_in_range(accumulators_of(search_propose(search_from(*state, problem))->steps), 10, 14);
+  problem.machine.vector_bytes = 64;
+  problem.machine.vector_registers = 32;
+  problem.machine.threads = 1;
+  StepList wide = search_propose(search_from(*state, problem))->steps;
+  assert_in_range(accumulators_of(wide), 16, 30);
+  assert_contains(chain_text(*state, wide), "width: 8");
+  assert_lacks(chain_text(*state, wide), "parallel");
+}
+
+static void test_a_small_kernel_starts_without_threads_or_copies(void **state) {
+  Diagnostic diagnostic;
+  Problem problem = problem_from(*state, PRODUCT, STRATEGY_GUIDED);
+  problem.arguments =
+      arguments_shape(*state, problem.prepared->source, settings_from(*state, "m=16,n=16,k=16"), &diagnostic);
+  const char *seed = chain_text(*state, search_propose(search_from(*state, problem))->steps);
+  assert_contains(seed, "vectorize");
+  assert_lacks(seed, "parallel");
+  assert_lacks(seed, "pack");
+}
+
+static void test_empty_and_huge_sizes_have_candidates(void **state) {
+  const char *sizes[] = {"m=0,n=0,k=0", "m=1,n=1,k=1", "m=-5", "m=1,n=1,k=100000000000000"};
+  for (int index = 0; index < COUNT_OF(sizes); index++) {
+    Diagnostic diagnostic;
+    Problem problem = problem_from(*state, PRODUCT, STRATEGY_RANDOM);
+    problem.arguments =
+        arguments_shape(*state, problem.prepared->source, settings_from(*state, sizes[index]), &diagnostic);
+    assert_ok(problem.arguments, &diagnostic);
+    Search *search = search_from(*state, problem);
+    for (int trial = 0; trial < 3; trial++)
+      assert_non_null(search_propose(search));
+  }
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      ARENA_TEST(test_each_kind_of_nest_gets_its_structure),
+      ARENA_TEST(test_candidates_replay_and_keep_the_result),
+      ARENA_TEST(test_the_way_a_nest_is_typed_does_not_change_its_seed),
+      ARENA_TEST(test_seeds_follow_the_machine),
+      ARENA_TEST(test_a_small_kernel_starts_without_threads_or_copies),
+      ARENA_TEST(test_empty_and_huge_sizes_have_candidates),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}

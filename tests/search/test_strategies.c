@@ -1,0 +1,159 @@
+#include "tests/search/fixture.h"
+
+#include <math.h>
+
+#include <string.h>
+
+/* A machine of our own invention, which likes what the seeds do not: tiles of 80, eight copies and no packing. */
+static double made_up_seconds(Arena *arena, StepList steps) {
+  double tiles = 3;
+  double unrolling = 1.3;
+  double others = 1;
+  bool vectors = false;
+  FOR_EACH (step, steps) {
+    const char *name = step->type->name;
+    vectors |= strings_equal(name, "vectorize");
+    others *= strings_equal(name, "pack") ? 1.2 : 1;
+    if (strings_equal(name, "unroll"))
+      unrolling = 1 + 0.1 * fabs(log2((double)step_number(step, "factor", 1) / 8));
+    if (strings_equal(name, "tile"))
+      tiles = 1 + 0.2 * fabs(log2((double)LAST(step_numbers(arena, step, "sizes")) / 80));
+  }
+  return tiles * unrolling * others * (vectors ? 1 : 4);
+}
+
+typedef struct {
+  StringList chains;
+  double first, best;
+  StepList winner;
+} Run;
+
+static Run run(Arena *arena, Search *search, int trials) {
+  Run result = {.best = INFINITY};
+  for (const Candidate *candidate; result.chains.count < trials && (candidate = search_propose(search));) {
+    const char *chain = chain_text(arena, candidate->steps);
+    if (candidate->steps.count == 0 || strings_find(result.chains, chain) >= 0)
+      test_fail("proposed twice:\n%s", chain);
+    double seconds = made_up_seconds(arena, candidate->steps);
+    result.first = result.chains.count ? result.first : seconds;
+    if (seconds < result.best) {
+      result.best = seconds;
+      result.winner = candidate->steps;
+    }
+    PUSH(arena, &result.chains, chain);
+    search_report(search, candidate, seconds);
+  }
+  return result;
+}
+
+static Run run_product(Arena *arena, Strategy strategy, uint64_t seed, int trials) {
+  Problem problem = problem_from(arena, PRODUCT, strategy);
+  problem.seed = seed;
+  return run(arena, search_from(arena, problem), trials);
+}
+
+static void test_guided_leaves_its_seed_for_what_measures_better(void **state) {
+  Run guided = run_product(*state, STRATEGY_GUIDED, 1, 100);
+  assert_int_equal(guided.chains.count, 100);
+  assert_true(guided.first > 2);
+  assert_true(guided.best < 1.1);
+}
+
+static void test_a_seed_fixes_the_proposals(void **state) {
+  for (Strategy strategy = STRATEGY_GUIDED; strategy <= STRATEGY_RANDOM; strategy += STRATEGY_RANDOM) {
+    const char *runs[3];
+    for (int index = 0; index < 3; index++)
+      runs[index] = strings_join(*state, run_product(*state, strategy, index / 2, 15).chains, "\n");
+    assert_string_equal(runs[0], runs[1]);
+    assert_string_not_equal(runs[0], runs[2]);
+  }
+}
+
+static void test_many_candidates_may_be_out_at_once(void **state) {
+  Search *search = search_from(*state, problem_from(*state, PRODUCT, STRATEGY_GUIDED));
+  const Candidate *out[40];
+  for (int index = 0; index < COUNT_OF(out); index++) {
+    out[index] = search_propose(search);
+    assert_non_null(out[index]);
+    assert_int_equal(out[index]->number, index + 1);
+  }
+  for (int index = COUNT_OF(out) - 1; index >= 0; index--)
+    search_report(search, out[index], made_up_seconds(*state, out[index]->steps));
+  assert_int_equal(run(*state, search, 10).chains.count, 10);
+}
+
+static void test_it_goes_on_when_everything_fails(void **state) {
+  Search *search = search_from(*state, problem_from(*state, PRODUCT, STRATEGY_GUIDED));
+  for (int trial = 0; trial < 40; trial++) {
+    const Candidate *candidate = search_propose(search);
+    assert_non_null(candidate);
+    search_report(search, candidate, INFINITY);
+  }
+}
+
+static void test_it_resumes_from_the_best_that_it_remembers(void **state) {
+  Search *search = search_from(*state, problem_from(*state, PRODUCT, STRATEGY_GUIDED));
+  StepList remembered =
+      steps_from(*state, "tile loops=j sizes=160; vectorize loop=j.intra width=2; unroll loop=p factor=8");
+  search_remember(search, (StepList){0}, 100);
+  search_remember(search, remembered, made_up_seconds(*state, remembered));
+  Run resumed = run(*state, search, 20);
+  assert_int_equal(strings_find(resumed.chains, chain_text(*state, remembered)), -1);
+  assert_string_equal(
+      chain_text(*state, resumed.winner),
+      chain_text(*state,
+                 steps_from(*state, "tile loops=j sizes=80; vectorize loop=j.intra width=2; unroll loop=p factor=8")));
+}
+
+static void test_every_strategy_spends_a_small_space(void **state) {
+  const char *text = "kernel scale(n: i64 = 100000, inout x: f64[n]) { for i in 0 .. n { x[i] *= 2.0 } }";
+  Search *exhaustive = search_from(*state, problem_from(*state, text, STRATEGY_EXHAUSTIVE));
+  assert_true(search_size_is_exact(exhaustive));
+  int size = (int)search_space_size(exhaustive);
+  assert_true(size > 20);
+  assert_int_equal(run(*state, exhaustive, 2 * size).chains.count, size);
+  assert_int_equal(run(*state, search_from(*state, problem_from(*state, text, STRATEGY_GUIDED)), 2 * size).chains.count,
+                   size);
+}
+
+static void test_a_kernel_without_loops_has_next_to_nothing_to_try(void **state) {
+  Problem problem = problem_from(*state, "kernel one(out r: f64) { r = 1.0 }", STRATEGY_GUIDED);
+  assert_int_equal(run(*state, search_from(*state, problem), 10).chains.count, 0);
+}
+
+static void test_the_budget_goes_where_the_time_is(void **state) {
+  const char *text = "kernel two(n: i64 = 500, in A: f64[n][n], inout C: f64[n][n], inout D: f64[n][n]) {\n"
+                     "for a in 0 .. n { for b in 0 .. n { D[a][b] *= 2.0 } }\n"
+                     "for i in 0 .. n { for j in 0 .. n { for p in 0 .. n { C[i][j] += A[i][p] * A[p][j] } } } }";
+  Search *search = search_from(*state, problem_from(*state, text, STRATEGY_GUIDED));
+  StringList small = {0};
+  for (int trial = 0; trial < 40; trial++) {
+    const Candidate *candidate = search_propose(search);
+    StepList parts[2] = {0};
+    FOR_EACH (step, candidate->steps) {
+      const char *printed = step_print(*state, step);
+      PUSH(*state,
+           &parts[strstr(printed, "loop: a") || strstr(printed, "loop: b") || strstr(printed, "[a") ||
+                  strstr(printed, "[b")],
+           step);
+    }
+    if (strings_find(small, chain_text(*state, parts[1])) < 0)
+      PUSH(*state, &small, chain_text(*state, parts[1]));
+    search_report(search, candidate, made_up_seconds(*state, parts[0]));
+  }
+  assert_in_range(small.count, 1, 4);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      ARENA_TEST(test_guided_leaves_its_seed_for_what_measures_better),
+      ARENA_TEST(test_a_seed_fixes_the_proposals),
+      ARENA_TEST(test_many_candidates_may_be_out_at_once),
+      ARENA_TEST(test_it_goes_on_when_everything_fails),
+      ARENA_TEST(test_it_resumes_from_the_best_that_it_remembers),
+      ARENA_TEST(test_every_strategy_spends_a_small_space),
+      ARENA_TEST(test_a_kernel_without_loops_has_next_to_nothing_to_try),
+      ARENA_TEST(test_the_budget_goes_where_the_time_is),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
