@@ -258,8 +258,9 @@ static void list_tiles(Chart *chart) {
       if (vector != NO_AXIS && !can_vectorize(chart, vector, inner))
         continue;
       for (int jammed = NO_AXIS; jammed < band->count; jammed++)
-        if (jammed == NO_AXIS || (jammable[jammed] && jammed != vector && jammed != inner && jam_helps(chart, jammed, inner) &&
-                                  !(band->axes[jammed].reduces && band->axes[inner].reduces)))
+        if (jammed == NO_AXIS ||
+            (jammable[jammed] && jammed != vector && jammed != inner && jam_helps(chart, jammed, inner) &&
+             !(band->axes[jammed].reduces && band->axes[inner].reduces)))
           add_factors(chart,
                       (RegisterTile){
                           .inner = inner, .vector = vector, .jammed = jammed, .width = vector == NO_AXIS ? 1 : width});
