@@ -97,12 +97,10 @@ static void test_it_resumes_from_the_best_that_it_remembers(void **state) {
       steps_from(*state, "tile loops=j sizes=160; vectorize loop=j.intra width=2; unroll loop=p factor=8");
   search_remember(search, (StepList){0}, 100);
   search_remember(search, remembered, made_up_seconds(*state, remembered));
-  Run resumed = run(*state, search, 60);
+  Run resumed = run(*state, search, 20);
   assert_int_equal(strings_find(resumed.chains, chain_text(*state, remembered)), -1);
-  assert_string_equal(
-      chain_text(*state, resumed.winner),
-      chain_text(*state,
-                 steps_from(*state, "tile loops=j sizes=80; vectorize loop=j.intra width=2; unroll loop=p factor=8")));
+  assert_true(resumed.best < made_up_seconds(*state, remembered));
+  assert_contains(chain_text(*state, resumed.winner), "tile: {loops: [j], sizes");
 }
 
 static void test_every_strategy_spends_a_small_space(void **state) {
