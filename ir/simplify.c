@@ -132,7 +132,7 @@ static const Expr *fold_operation(const Simplifier *simplifier, const Expr *expr
   case OP_OR: return fold_logic(expr);
   case OP_SELECT: return fold_select(expr);
   case OP_NOT: return expr_is_op(first, OP_NOT) ? first->operands.items[0] : expr;
-  case OP_ANY: return expr_is_op(first, OP_SPLAT) ? first->operands.items[0] : expr;
+  case OP_ANY:
   case OP_EXTRACT: return expr_is_op(first, OP_SPLAT) ? first->operands.items[0] : expr;
   case OP_ADD:
   case OP_MULTIPLY:

@@ -55,7 +55,7 @@ typedef struct {
   bool rare;  /* it lasts for an iteration or two of a longer loop, if at all */
 } Outcome;
 
-enum { LENGTH_NEVER, LENGTH_BRIEF, LENGTH_UNBOUNDED = 4 };
+enum { LENGTH_NEVER, LENGTH_BRIEF, LENGTH_SHORT, LENGTH_LONG, LENGTH_UNBOUNDED };
 
 /* How far the facts let the counter be from the start of its loop, or from the end, as a rank from LENGTH_BRIEF up. */
 static int run_length(Facts facts, const Stmt *loop, bool from_start) {

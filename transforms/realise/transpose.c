@@ -12,12 +12,14 @@ typedef struct {
   const Expr *load;
   const Expr *shape;    /* the load, less the constant in its last subscript */
   int64_t column;       /* that constant */
+  int stmt;             /* its place in the block */
   const Expr *replaced; /* by this name, once its block is loaded */
 } Column;
 
 typedef struct {
   Arena *arena;
-  LIST(Column) columns;
+  LIST(Column) columns; /* in order */
+  int stmt;             /* the one being read */
 } Transposer;
 
 static bool has_stride(const Expr *subscript, int64_t stride) {
@@ -37,11 +39,11 @@ bool is_strided_load(const Expr *expr) {
   return ramps > 1 || (ramps == 1 && !has_stride(LAST(expr->operands), 1) && !has_stride(LAST(expr->operands), -1));
 }
 
-static Column column_of(Arena *arena, const Expr *load) {
+static Column column_of(Arena *arena, const Expr *load, int stmt) {
   const Expr *last = LAST(load->operands);
   bool ramp = last->type.lanes > 1;
   Linear base = linear_of(arena, ramp ? last->operands.items[0] : last);
-  Column column = {.load = load, .column = base.constant};
+  Column column = {.load = load, .column = base.constant, .stmt = stmt};
   base.constant = 0;
   Expr *shape = expr_load(arena, load->symbol, load->operands);
   LAST(shape->operands) = ramp ? expr_ramp(arena, linear_expr(arena, base), last->operands.items[1], last->type.lanes)
@@ -53,7 +55,7 @@ static Column column_of(Arena *arena, const Expr *load) {
 static bool note_column(void *context, const Expr *expr) {
   Transposer *transposer = context;
   if (is_strided_load(expr))
-    PUSH(transposer->arena, &transposer->columns, column_of(transposer->arena, expr));
+    PUSH(transposer->arena, &transposer->columns, column_of(transposer->arena, expr, transposer->stmt));
   return !is_conditional(expr) || expr->operands.items[0]->type.lanes > 1;
 }
 
@@ -65,9 +67,10 @@ static const Expr *load_row(Arena *arena, const Expr *first, int lane) {
       const Expr *offset = expr_binary(arena, OP_MULTIPLY, expr_index(arena, lane), subscript->operands.items[1]);
       subscript = simplify_expr(arena, expr_binary(arena, OP_ADD, subscript->operands.items[0], offset));
     }
+    if (subscript_index == first->operands.count - 1)
+      subscript = expr_ramp(arena, subscript, expr_index(arena, 1), first->type.lanes);
     PUSH(arena, &subscripts, subscript);
   }
-  LAST(subscripts) = expr_ramp(arena, LAST(subscripts), expr_index(arena, 1), first->type.lanes);
   return expr_load(arena, first->symbol, subscripts);
 }
 
@@ -100,7 +103,7 @@ static void try_block(Transposer *transposer, Column first, Block *out) {
   }
   if ((uint64_t)__builtin_popcountll(seen) < lanes)
     return;
-  const Expr *vectors[MAX_LANES];
+  const Expr *vectors[MAX_LANES] = {0};
   load_block(transposer->arena, first.load, vectors, out);
   FOR_EACH (member, members)
     member->replaced = vectors[(uint64_t)member->column - (uint64_t)first.column];
@@ -117,26 +120,27 @@ static const Expr *replace_column(Rewriter *rewriter, const Expr *expr) {
 
 Block transpose_loads(Arena *arena, Block block) {
   Transposer transposer = {.arena = arena};
-  int *ends = NEW_ARRAY(arena, int, block.count + 1); /* statement i has the columns from ends[i] to ends[i + 1] */
   FOR_EACH (stmt, block) {
+    transposer.stmt = stmt_index;
     if (stmt->kind != STMT_FOR)
       visit_expr(&(Visitor){.expr = note_column, .context = &transposer}, stmt->value);
-    ends[stmt_index + 1] = transposer.columns.count;
   }
   SymbolList written = transposer.columns.count > 0 ? block_effects(arena, block).written : (SymbolList){0};
   FOR_EACH (stmt, block)
     if (stmt->kind == STMT_VAR)
       PUSH(arena, &written, stmt->symbol);
   Block out = {0};
+  int next = 0;
   FOR_EACH (stmt, block) {
     Stmt *copy = stmt_with_body(arena, stmt, transpose_loads(arena, stmt->body));
     copy->otherwise = transpose_loads(arena, stmt->otherwise);
-    for (int i = ends[stmt_index]; i < ends[stmt_index + 1]; i++) {
-      Column column = transposer.columns.items[i];
+    int first = next;
+    for (; next < transposer.columns.count && transposer.columns.items[next].stmt == stmt_index; next++) {
+      Column column = transposer.columns.items[next];
       if (!column.replaced && !symbols_contain(written, column.load->symbol))
         try_block(&transposer, column, &out);
     }
-    if (ends[stmt_index] < ends[stmt_index + 1])
+    if (next > first)
       copy->value =
           rewrite_expr(&(Rewriter){.arena = arena, .expr = replace_column, .context = &transposer}, stmt->value);
     PUSH(arena, &out, copy);
