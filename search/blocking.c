@@ -24,8 +24,9 @@ enum {
   WHOLE = 0,   /* a size: the loop stands inside the tile, uncut */
   OUTSIDE = 1, /* a size: the loop stands outside it, uncut */
   SHORT_LOOP = 16,
-  UNEVEN_TILES = 4,  /* for each thread, where their work differs */
-  PACKING_COST = 12, /* of copying an element, in uses of it */
+  LONG_RUN = 100000000, /* iterations */
+  UNEVEN_TILES = 4,     /* for each thread, where their work differs */
+  PACKING_COST = 12,    /* of copying an element, in uses of it */
 };
 
 typedef struct {
@@ -410,8 +411,11 @@ static void mark_innermost(Blocking *blocking) {
   if (tile.inner == tile.vector || !builder_allows(builder, "unroll"))
     return;
   int64_t extent = band->axes[tile.inner].extent;
-  bool window = extent <= SHORT_LOOP && !band->pinned;
-  int64_t seed = window ? extent : tile.vectors * tile.jam * band->operations > 32 ? 1 : blocking->dense ? 4 : 2;
+  bool window = extent <= SHORT_LOOP / 2 && !band->pinned;
+  /* A body of several operations gains a few percent at most, which only a long run repays in compile time. */
+  double body = tile.vectors * tile.jam * band->operations;
+  bool long_run = blocking->dense && band->points > LONG_RUN;
+  int64_t seed = window ? extent : body > 32 || (body >= 8 && !long_run) ? 1 : blocking->dense ? 4 : 2;
   int width = tile.transposes ? tile.width : blocking->scope.width;
   FOR_EACH (stream, band->streams)
     if (width && !window && stream_motion(&stream, tile.inner) == MOTION_UNIT && stream.rank > 1)

@@ -84,7 +84,7 @@ const int64_t *least_shifts(const Builder *builder, StringList handles) {
 
 const char *fuse_loops(Builder *builder, StringList handles, const int64_t *shifts) {
   Arena *arena = builder->arena;
-  const Node *first = builder_loop(builder, handles.items[0]);
+  const Node *last = builder_loop(builder, LAST(handles));
   Text words = {.arena = arena};
   bool shifted = false;
   for (int index = 0; shifts && index < handles.count; index++) {
@@ -93,7 +93,7 @@ const char *fuse_loops(Builder *builder, StringList handles, const int64_t *shif
   }
   if (!builder_try(builder, "fuse loops=%s%s", strings_join(arena, handles, ","), shifted ? text_string(&words) : ""))
     return NULL;
-  return builder_node(builder, first)->handle;
+  return builder_node(builder, last->parent)->children.items[node_position(last) + 1 - handles.count]->handle;
 }
 
 SymbolList arrays_under(Arena *arena, const Node *node, bool only_written) {
