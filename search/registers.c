@@ -156,10 +156,8 @@ static double tile_cost(const Chart *chart, const RegisterTile *tile) {
   double cycles = fmax(fmax(arithmetic, loads) / PORTS, latency) + 0.15 * loads + 0.3 + entry / PORTS / trips;
   cycles *= edge_factor(band, tile, tile->vector) * edge_factor(band, tile, tile->jammed);
   /* Large bodies take long to compile, and many rows crowd the prefetchers and the cache's ways. */
-  double crowding =
-      0.002 * copies +
-      0.032 * (arithmetic + loads) / chart->builder->problem->machine.vector_registers / (chart->dense ? 2 : 1) +
-      0.003 * rows + 0.03 * fmax(0, rows - CACHE_WAYS);
+  double size = (arithmetic + loads) / chart->builder->problem->machine.vector_registers;
+  double crowding = (chart->dense ? 0.012 : 0.06) * size + 0.003 * rows + 0.03 * fmax(0, rows - CACHE_WAYS);
   return (cycles / (copies * tile->width) + traffic) * (1 + crowding);
 }
 

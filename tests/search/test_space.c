@@ -40,7 +40,8 @@ static const Kind kinds[] = {
      "A[i][j] = min(A[i][j], A[i][k] + A[k][j]) } } } }",
      "split: {loop: i, at: k}; parallel; vectorize", "n=10"},
     {"kernel apart" SQUARE "for t in 0 .. n { for i in 1 .. n { A[0][i] += A[0][i - 1] }\nv[t] = 1.0\n"
-     "for j in 1 .. n { B[0][j] += B[0][j - 1] + A[0][j] } } }", "wavefront", "n=9"},
+     "for j in 1 .. n { B[0][j] += B[0][j - 1] + A[0][j] } } }",
+     "wavefront", "n=9"},
     {"kernel shift(n: i64 = 1000000, inout A: f64[n]) { A[1 .. n] = A[0 .. n - 1] }", "vectorize", "n=23"},
     {"kernel ragged(n: i64 = 100000, in first: i64[n + 1], in x: f64[n], out y: f64[n]) {\n"
      "for i in 0 .. n { if x[i] > 0.1 { for p in first[i] .. first[i + 1] { y[i] += x[p] } } } }",
