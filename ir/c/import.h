@@ -26,7 +26,8 @@ StringList c_function_names(const CFile *file);
 const Function *c_import(Arena *arena, const CFile *file, const char *name, SettingList settings,
                          Diagnostic *diagnostic);
 
-/* For a kernel from C, before arguments_shape: appends settings for the scalars that its `init` sets, and for the sizes
- * of arrays that depend on data, which it finds by interpreting the kernel. `inputs` are name=path, as in --input. */
-bool c_complete_settings(Arena *arena, const Function *kernel, SettingList inputs, SettingList *settings,
-                         Diagnostic *diagnostic);
+/* Gives defaults to the parameters of a C kernel that the user need not set: the scalars that its `init` sets, the
+ * distance between separate rows, and the sizes that depend on data, which it finds by interpreting the kernel.
+ * `inputs` are name=path, as in --input, and `seed` is the one that its setup will get. */
+bool c_infer_defaults(Arena *arena, const Function *kernel, SettingList settings, SettingList inputs, uint64_t seed,
+                      Diagnostic *diagnostic);

@@ -1,0 +1,225 @@
+/* From libclang's syntax tree to raw IR. A refusal anywhere jumps back to c_translate. */
+#pragma once
+
+#include <clang-c/Index.h>
+#include <setjmp.h>
+
+#include "ir/build.h"
+#include "ir/c/translate.h"
+#include "ir/text.h"
+#include "ir/walk.h"
+
+typedef LIST(CXCursor) CursorList;
+
+struct CFile {
+  const Source *source;
+  COptions options;
+  LIST(CXTranslationUnit) units; /* the file's own comes first */
+  CursorList functions;          /* defined in any of them, outside system headers */
+  StringList names;              /* of those that the file itself defines */
+};
+
+typedef struct {
+  const char *name, *argument; /* what stands in its parentheses, or NULL */
+} Clause;
+
+/* One `#pragma`. Its names and clauses are all items: omp, parallel, for, private(x). */
+typedef struct {
+  unsigned offset;
+  Location location;
+  LIST(Clause) items;
+} Pragma;
+typedef LIST(Pragma) PragmaList;
+
+typedef struct {
+  CXFile file;
+  const Source *source;
+  PragmaList pragmas;
+  bool scanned;
+} Document;
+
+/* What a declaration of C has become. */
+typedef struct {
+  CXCursor cursor;
+  RawSymbol *symbol;
+  const CType *type; /* of a typedef or a struct */
+} Meaning;
+typedef LIST(Meaning) MeaningList;
+
+typedef struct {
+  const CType *type;
+  const Expr *value; /* of a scalar, a load if it can be assigned; of an array or a struct, its address */
+} Operand;
+
+/* The function being translated, or a helper being inlined. */
+typedef struct Frame Frame;
+struct Frame {
+  Frame *caller;
+  CXCursor function;
+  Operand result;
+  const Symbol *returning, *breaking, *continuing;
+  MeaningList labels; /* those that a goto may reach from here */
+  CursorList address_taken;
+  PragmaList pragmas; /* those not yet reached */
+};
+
+/* What pragmas ask of the next loop. */
+typedef struct {
+  LoopKind kind;
+  ReductionList reductions;
+  CursorList private_objects;
+  StringList seeds;
+  Location location;
+} LoopNote;
+
+/* The OpenMP or OpenACC constructs around the current statement. */
+typedef struct {
+  bool in_team, in_shared_loop, in_offload, independent_loops;
+  ReductionList reductions;
+  const char **serialised; /* where to say why the enclosing parallel loop must run on one thread */
+} Constructs;
+
+typedef struct {
+  Arena *arena;
+  const CFile *file;
+  bool for_setup;
+  Diagnostic *diagnostic;
+  jmp_buf escape;
+
+  RawFunction *function;
+  Block *out;
+  Frame *frame;
+  MeaningList meanings, records, globals;
+  LIST(Document *) documents;
+  CursorList translated; /* the function and its helpers */
+  Constructs constructs;
+  LoopNote note;
+  int depth, loop_depth, nodes;
+} Translator;
+
+/* cursors.c */
+
+const char *take_string(Arena *arena, CXString string);
+const char *name_of(Arena *arena, CXCursor cursor);
+CursorList children_of(Arena *arena, CXCursor cursor);
+/* The children that are expressions. */
+CursorList operands_of(Arena *arena, CXCursor cursor);
+/* At any depth. */
+CursorList descendants_of(Arena *arena, CXCursor cursor, enum CXCursorKind kind);
+/* Without parentheses and implicit conversions. */
+CXCursor bare(Arena *arena, CXCursor cursor);
+bool cursors_contain(CursorList cursors, CXCursor cursor);
+bool is_loop_statement(CXCursor cursor);
+/* Where a macro's text is used, not where it is defined. */
+unsigned offset_of(CXSourceLocation location);
+unsigned start_of(CXCursor cursor);
+/* The body's definition in any unit, or a null cursor. */
+CXCursor definition_of(Arena *arena, const CFile *file, CXCursor function);
+Document *document_at(Translator *translator, CXCursor cursor);
+Location location_in(Translator *translator, CXTranslationUnit unit, CXSourceLocation place);
+Location location_of(Translator *translator, CXCursor cursor);
+
+/* functions.c */
+
+_Noreturn void refuse(Translator *translator, CXCursor cursor, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+_Noreturn void refuse_at(Translator *translator, Location location, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+void notice(Translator *translator, Location location, const char *text);
+void emit(Translator *translator, const Stmt *stmt);
+/* Bounds the nesting and the size of what is translated. `translator->depth--` undoes it. */
+void descend(Translator *translator, CXCursor cursor);
+Operand inline_call(Translator *translator, CXCursor call, CXCursor definition);
+
+/* types.c */
+
+/* The type that a declaration, a cast or a compound literal spells. Evaluates its run-time extents. */
+const CType *written_type(Translator *translator, CXCursor cursor);
+const CType *plain_type(Translator *translator, CXType type);
+/* SCALAR_VOID unless it is a number that we have. */
+Scalar scalar_of(CXType type);
+bool is_const(CXType type); /* or an array of such */
+/* Refuses a type that we do not have. */
+const CType *usable(Translator *translator, CXCursor cursor, const CType *type);
+const Expr *size_of(Translator *translator, CXCursor cursor, const CType *type);
+
+/* variables.c */
+
+Operand variable_new(Translator *translator, const char *name, const CType *type, Location location);
+/* A new variable that holds the value. */
+Operand snapshot(Translator *translator, const char *name, Operand value);
+/* Gives the declaration new storage from here on. */
+Operand declare_variable(Translator *translator, CXCursor declaration, const CType *type);
+void translate_declaration(Translator *translator, CXCursor declaration);
+Operand variable_named(Translator *translator, CXCursor reference);
+Operand operand_at(Translator *translator, const CType *type, const Expr *address, Location location);
+Operand field_of(Translator *translator, Operand record, const RawSymbol *field, Location location);
+Operand element_of(Translator *translator, CXCursor cursor, Operand base, const Expr *index);
+/* Converts a scalar, and copies an array or a struct. */
+void assign(Translator *translator, CXCursor cursor, Operand target, Operand value);
+void assign_zero(Translator *translator, CXCursor cursor, Operand target);
+void initialise(Translator *translator, Operand target, CXCursor initialiser);
+/* `for (name = 0; name < count; name++)`: the caller emits the body between the two calls. */
+typedef struct {
+  Operand counter;
+  const Expr *count;
+  Block body, *outer;
+} Repetition;
+const Expr *repeat_begin(Translator *translator, Repetition *repetition, const char *name, const Expr *count,
+                         Location location);
+void repeat_end(Translator *translator, Repetition *repetition);
+
+/* globals.c */
+
+Operand global_named(Translator *translator, CXCursor reference, CXCursor declaration);
+void find_other_users(Translator *translator);
+
+/* expressions.c */
+
+Operand translate_expr(Translator *translator, CXCursor cursor);
+/* With arrays decayed to pointers. */
+Operand translate_value(Translator *translator, CXCursor cursor);
+const Expr *translate_condition(Translator *translator, CXCursor cursor);
+void translate_for_effect(Translator *translator, CXCursor cursor);
+/* False if the compiler cannot fold it. */
+bool translate_constant(Translator *translator, CXCursor cursor, Operand *constant);
+const Expr *convert(Translator *translator, Scalar scalar, const Expr *value);
+Operand number(const Expr *value);
+#define NO_OPERAND ((Operand){ctype_number(SCALAR_VOID), NULL})
+
+/* library.c */
+
+Operand translate_call(Translator *translator, CXCursor call);
+
+/* statements.c */
+
+/* With the pragmas before it. */
+void translate_statement(Translator *translator, CXCursor cursor);
+void translate_plain_statement(Translator *translator, CXCursor cursor);
+const Symbol *label_new(Translator *translator, const char *name);
+void emit_jump(Translator *translator, const Symbol *label);
+void emit_labelled(Translator *translator, const Symbol *label, Block body);
+Stmt *raw_loop(Translator *translator, const char *name, const Expr *condition, Location location);
+
+/* pragmas.c */
+
+/* Those of the whole file that holds the cursor, but for text that the preprocessor skips. */
+PragmaList pragmas_around(Translator *translator, CXCursor cursor);
+PragmaList pragmas_within(Translator *translator, CXCursor function);
+Pragma pragma_parse(Arena *arena, const char *text, Location location);
+const Clause *pragma_item(const Pragma *pragma, const char *name);
+/* Splits at the commas outside brackets. */
+StringList split_arguments(Arena *arena, const char *text);
+/* "+: a, b[:n]" gives a and b. */
+StringList listed_variables(Arena *arena, const char *argument);
+bool lists_variable(Arena *arena, const Pragma *pragma, const char *clause, const char *name);
+
+/* directives.c */
+
+/* Takes the pragmas before the offset, and applies them to the statement, which it translates unless it is null. */
+void translate_under_pragmas(Translator *translator, unsigned offset, CXCursor statement);
+
+/* seeds.c */
+
+/* `loops` are the handles of the pragma's loop and those inside. False if some of it has no step. */
+bool add_seeds(Arena *arena, const Pragma *pragma, StringList loops, StringList *seeds);

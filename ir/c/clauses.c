@@ -1,0 +1,128 @@
+/* A pragma's word is enough for arrays, but the kernel must be well formed: each reduced symbol only updated, and no
+ * other scalar or per-thread array shared by a parallel loop. Running such a loop serially is what one thread does. */
+#include "ir/c/kernel.h"
+#include "ir/verify.h"
+
+typedef struct {
+  Import *import;
+  LIST(Stmt *) loops;
+  LIST(ReductionList) wanted;
+  ReductionList active;
+} Settler;
+
+static bool is_reduced_by(const Settler *settler, const Symbol *symbol, Op op) {
+  FOR_EACH (reduction, settler->active)
+    if (reduction.symbol == symbol && reduction.op == op)
+      return true;
+  return false;
+}
+
+/* `if (x > m) m = x` and `m = fmax(m, x)` are how C writes `m = max(x, m)`. */
+static const Stmt *as_update(Settler *settler, const Stmt *stmt) {
+  Raiser *raiser = &settler->import->raiser;
+  bool guarded = stmt->kind == STMT_IF && stmt->body.count == 1 && stmt->otherwise.count == 0;
+  const Stmt *store = guarded ? stmt->body.items[0] : stmt;
+  if (store->kind != STMT_ASSIGN)
+    return NULL;
+  const Expr *target = store->target, *value = store->value;
+  if (guarded) {
+    Expr *test = CLONE(raiser->arena, Expr, stmt->condition);
+    if (expr_is_op(test, OP_LESS_EQUAL) || expr_is_op(test, OP_GREATER_EQUAL)) /* of equal values, either will do */
+      test->op = test->op == OP_LESS_EQUAL ? OP_LESS : OP_GREATER;
+    value = choose(raiser, test, value, target);
+  } else if (expr_is_op(value, OP_FMAX) || expr_is_op(value, OP_FMIN)) {
+    int own = exprs_equal(value->operands.items[1], target);
+    value = expr_binary(raiser->arena, value->op == OP_FMAX ? OP_MAX : OP_MIN, value->operands.items[1 - own],
+                        value->operands.items[own]);
+  }
+  bool updates =
+      (expr_is_op(value, OP_MAX) || expr_is_op(value, OP_MIN)) && is_reduced_by(settler, target->symbol, value->op);
+  return updates ? stmt_assign(raiser->arena, target, value) : NULL;
+}
+
+static bool take_clauses(Rewriter *rewriter, const Stmt *stmt, Block *out) {
+  Settler *settler = rewriter->context;
+  const Stmt *update = settler->active.count > 0 ? as_update(settler, stmt) : NULL;
+  if (update)
+    PUSH(rewriter->arena, out, update);
+  if (stmt->kind != STMT_FOR)
+    return update;
+  int outer = settler->active.count;
+  FOR_EACH (reduction, stmt->loop.reductions)
+    PUSH(rewriter->arena, &settler->active, reduction);
+  Stmt *loop = rewrite_children(rewriter, stmt);
+  settler->active.count = outer;
+  if (loop->loop.kind != LOOP_SERIAL || loop->loop.reductions.count > 0) {
+    PUSH(rewriter->arena, &settler->loops, loop);
+    PUSH(rewriter->arena, &settler->wanted, loop->loop.reductions);
+  }
+  loop->loop.reductions = (ReductionList){0};
+  PUSH(rewriter->arena, out, loop);
+  return true;
+}
+
+static void add_notice(Import *import, const Stmt *loop, const char *text) {
+  Location location = loop->location;
+  PUSH(import->arena, &import->interface->notices,
+       arena_format(import->arena, "%s:%d: %s", location.source->path, location.line, text));
+}
+
+static bool is_shared_unsafely(const Import *import, const Stmt *loop, const Symbol *symbol) {
+  FOR_EACH (reduction, loop->loop.reductions)
+    if (reduction.symbol == symbol)
+      return false;
+  FOR_EACH (view, import->views)
+    if (symbol->kind == SYMBOL_VARIABLE && symbol->name == view->symbol->name &&
+        outermost_object(view->object)->origin->per_thread)
+      return true;
+  return symbol->extents.count == 0;
+}
+
+static const char *reason_to_serialise(const Import *import, const Stmt *loop) {
+  if (loop->condition)
+    return "its trip count is not known when it starts";
+  SymbolList written = block_effects(import->arena, loop->body).written;
+  FOR_EACH (symbol, written) {
+    if (symbol == import->raiser.calls)
+      return "it prints";
+    if (is_shared_unsafely(import, loop, symbol))
+      return arena_format(import->arena, "`%s` outlives an iteration", symbol->name);
+  }
+  return NULL;
+}
+
+void settle_clauses(Import *import, Function *kernel) {
+  Arena *arena = import->arena;
+  Settler settler = {.import = import};
+  kernel->body = rewrite_block(&(Rewriter){.arena = arena, .stmt = take_clauses, .context = &settler}, kernel->body);
+  LoopKind *kinds = NEW_ARRAY(arena, LoopKind, settler.loops.count);
+  FOR_EACH (loop, settler.loops) {
+    kinds[loop_index] = loop->loop.kind;
+    loop->loop.kind = LOOP_SERIAL;
+  }
+  FOR_EACH (loop, settler.loops) {
+    SymbolList written = block_effects(arena, loop->body).written;
+    FOR_EACH (reduction, settler.wanted.items[loop_index]) {
+      bool repeated = false;
+      FOR_EACH (other, loop->loop.reductions)
+        repeated |= other.symbol == reduction.symbol;
+      if (repeated || !symbols_contain(written, reduction.symbol))
+        continue;
+      PUSH(arena, &loop->loop.reductions, reduction);
+      if (verify_function(kernel, STAGE_SOURCE, &(Diagnostic){0}))
+        continue;
+      loop->loop.reductions.count--;
+      kinds[loop_index] = LOOP_SERIAL;
+      add_notice(import, loop,
+                 arena_format(arena,
+                              "`%s` is reduced in source order, on one thread: the loop does more than "
+                              "combine it with values of its own type",
+                              reduction.symbol->name));
+    }
+    const char *reason = kinds[loop_index] == LOOP_SERIAL ? NULL : reason_to_serialise(import, loop);
+    if (reason)
+      add_notice(import, loop, arena_format(arena, "the baseline runs this loop on one thread, as %s", reason));
+    else
+      loop->loop.kind = kinds[loop_index];
+  }
+}

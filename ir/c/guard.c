@@ -1,0 +1,355 @@
+/* Builds the code that turns a call of the C function into a call of its kernel. Each test nests what follows it, so
+ * nothing is read before it is known to be there. */
+#include "ir/c/kernel.h"
+
+/* Below this, the guard's own arithmetic cannot wrap. */
+#define MAX_INDEX (INT64_C(1) << 40)
+/* The size of an array that nobody needs to know. */
+enum { UNMEASURED_SIZE = 1 << 30 };
+
+/* The bytes of one parameter. */
+typedef struct {
+  Object *object;
+  const char *name;
+  const Expr *start, *end;
+  bool written;
+} Span;
+
+typedef struct {
+  Import *import;
+  Arena *arena;
+  const Function *kernel;
+  Block *out;
+  Map addresses; /* by object, and by the kernel's reference */
+  Map present;
+  LIST(Span) spans;
+} Builder;
+
+static void emit(Builder *builder, const Stmt *stmt) {
+  PUSH(builder->arena, builder->out, stmt);
+}
+
+static void require(Builder *builder, const Expr *condition) {
+  if (!condition)
+    return;
+  Stmt *test = stmt_if(builder->arena, condition, (Block){0}, (Block){0});
+  emit(builder, test);
+  builder->out = &test->body;
+}
+
+static const Expr *bound_to(Builder *builder, const char *name, const Expr *value) {
+  value = made_total(builder->arena, value);
+  return value->operands.count == 0 ? value : block_bind(builder->arena, builder->out, name, value);
+}
+
+static const Expr *is_not_null(Arena *arena, const Expr *address) {
+  return expr_binary(arena, OP_NOT_EQUAL, address, expr_index(arena, 0));
+}
+
+static const Expr *load_pointer(Arena *arena, const Expr *address) {
+  return raw_load(arena, ctype_number(SCALAR_I64), address, NOWHERE);
+}
+
+static const Expr *address_of(Builder *builder, Object *object);
+
+static void require_present(Builder *builder, Object *object) {
+  object = outermost_object(object);
+  bool nullable = object->kind != OBJECT_ROOT || object->origin->type->kind == CTYPE_POINTER;
+  if (!nullable || map_get(&builder->present, object) ||
+      (object->kind == OBJECT_ROOT && object->origin->role == ROLE_GLOBAL))
+    return;
+  map_put(&builder->present, object, object);
+  require(builder,
+          is_not_null(builder->arena, address_of(builder, object->kind == OBJECT_ROWS ? object->parent : object)));
+}
+
+static const Expr *address_of(Builder *builder, Object *object) {
+  Arena *arena = builder->arena;
+  const Expr *address = map_get(&builder->addresses, object);
+  if (address)
+    return address;
+  if (object->kind == OBJECT_ROOT)
+    return expr_read(arena, &object->origin->symbol);
+  require_present(builder, object->parent);
+  address = address_of(builder, object->parent);
+  address = object->kind == OBJECT_FIELD ? index_sum(arena, address, 0, NULL, object->origin->offset)
+                                         : bound_to(builder, object->base.name, load_pointer(arena, address));
+  map_put(&builder->addresses, object, address);
+  return address;
+}
+
+static void bind_cell(Builder *builder, Object *object) {
+  Arena *arena = builder->arena;
+  const Symbol *cell = &object->cell->symbol;
+  const Expr *address = address_of(builder, object);
+  if (!cell->optional)
+    require_present(builder, object);
+  if (cell->kind == SYMBOL_VALUE)
+    emit(builder, stmt_let(arena, cell,
+                           expr_cast(arena, cell->type.scalar, raw_load(arena, object->cell->type, address, NOWHERE))));
+  map_put(&builder->addresses, cell, address);
+  const Expr *end = index_sum(arena, address, 0, NULL, scalar_bytes(object->cell->type->scalar));
+  PUSH(arena, &builder->spans, (Span){object, cell->name, address, end, object->written});
+}
+
+static void bind_scalars(Builder *builder) {
+  Arena *arena = builder->arena;
+  Raiser *raiser = &builder->import->raiser;
+  FOR_EACH (raw, raiser->function->parameters) {
+    const Symbol *parameter = map_get(&raiser->parameters, raw);
+    if (parameter)
+      emit(builder,
+           stmt_let(arena, parameter, expr_cast(arena, parameter->type.scalar, expr_read(arena, &raw->symbol))));
+  }
+  FOR_EACH (object, raiser->objects)
+    if (object->cell && symbols_contain(builder->kernel->parameters, &object->cell->symbol))
+      bind_cell(builder, object);
+  FOR_EACH (object, builder->import->assumed_present)
+    require_present(builder, object);
+  FOR_EACH (pair, raiser->distinct) {
+    const Expr *first = address_of(builder, pair.first);
+    require(builder, expr_binary(arena, OP_NOT_EQUAL, first, address_of(builder, pair.second)));
+  }
+}
+
+static bool collect_range(void *context, const Stmt *stmt) {
+  Builder *ranges = context;
+  if (stmt->kind == STMT_FOR)
+    emit(ranges, stmt_if(ranges->arena, stmt->value, (Block){0}, (Block){0}));
+  return true;
+}
+
+static bool is_index(Builder *builder, const Symbol *parameter) {
+  Block ranges = {0};
+  visit_block(&(Visitor){.stmt = collect_range, .context = &(Builder){.arena = builder->arena, .out = &ranges}},
+              builder->kernel->body);
+  bool used = block_uses(ranges, parameter);
+  FOR_EACH (assumption, builder->kernel->assumptions)
+    used |= expr_uses(assumption, parameter);
+  FOR_EACH (view, builder->import->views)
+    used |= expr_uses(view->last_row, parameter) || expr_uses(view->offset, parameter) ||
+            expr_uses(row_length(builder->arena, view->symbol), parameter);
+  return used;
+}
+
+static const Expr *is_modest(Arena *arena, const Expr *index) {
+  return expr_binary(arena, OP_AND, expr_binary(arena, OP_LESS, expr_index(arena, -MAX_INDEX), index),
+                     expr_binary(arena, OP_LESS, index, expr_index(arena, MAX_INDEX)));
+}
+
+static void require_modest_indices(Builder *builder) {
+  const Expr *modest = NULL;
+  FOR_EACH (parameter, builder->kernel->parameters)
+    if (parameter->kind == SYMBOL_VALUE && parameter->type.scalar == SCALAR_I64 && !parameter->inferred &&
+        is_index(builder, parameter))
+      modest =
+          expr_join(builder->arena, OP_AND, modest, is_modest(builder->arena, expr_read(builder->arena, parameter)));
+  require(builder, modest);
+}
+
+/* The rows that the kernel uses must lie at equal distances. */
+static void bind_rows(Builder *builder, const View *view) {
+  Arena *arena = builder->arena;
+  Object *object = view->object;
+  const int64_t pointer = sizeof(void *), size = scalar_bytes(view->symbol->type.scalar);
+  require_present(builder, object->parent);
+  const Expr *table = address_of(builder, object->parent), *stride = expr_read(arena, object->stride);
+  const Expr *first = bound_to(builder, "first", index_sum(arena, view->first_row, -1, view->row_shift, 0));
+  const Expr *last = bound_to(builder, "last", index_sum(arena, view->last_row, -1, view->row_shift, 0));
+  require(builder, expr_binary(arena, OP_LESS_EQUAL, first, last));
+  const Expr *start = bound_to(builder, "start", load_pointer(arena, index_sum(arena, table, pointer, first, 0)));
+  const Expr *gap =
+      index_sum(arena, load_pointer(arena, index_sum(arena, table, pointer, first, pointer)), -1, start, 0);
+  emit(builder, stmt_let(arena, object->stride,
+                         expr_ternary(arena, OP_SELECT, expr_binary(arena, OP_LESS, first, last),
+                                      expr_binary(arena, OP_DIVIDE, gap, expr_index(arena, size)),
+                                      made_total(arena, index_sum(arena, view->last_in_row, 0, NULL, 1)))));
+  const Expr *base =
+      bound_to(builder, object->base.name, index_sum(arena, start, -size, index_product(arena, first, stride), 0));
+  const Symbol *even = symbol_new(arena, SYMBOL_VARIABLE, "even", TYPE_BOOL),
+               *row = symbol_new(arena, SYMBOL_VALUE, "row", TYPE_INDEX);
+  const Expr *in_place =
+      expr_binary(arena, OP_EQUAL, load_pointer(arena, index_sum(arena, table, pointer, expr_read(arena, row), 0)),
+                  index_sum(arena, base, size, index_product(arena, expr_read(arena, row), stride), 0));
+  emit(builder, stmt_var(arena, even, is_modest(arena, stride)));
+  Stmt *loop = stmt_for(arena, row, first, index_sum(arena, last, 0, NULL, 1),
+                        block_of(arena, stmt_assign(arena, expr_read(arena, even), in_place)));
+  loop->condition = expr_read(arena, even);
+  emit(builder, loop);
+  require(builder, expr_read(arena, even));
+  map_put(&builder->addresses, object, base);
+}
+
+static void bind_address(Builder *builder, const View *view) {
+  const Expr *address = index_sum(builder->arena, address_of(builder, view->object), 1, view->offset, 0);
+  map_put(&builder->addresses, view->symbol, bound_to(builder, view->symbol->name, address));
+}
+
+static void add_span(Builder *builder, const View *view) {
+  Arena *arena = builder->arena;
+  const Expr *address = map_get(&builder->addresses, view->symbol), *row = row_length(arena, view->symbol);
+  const Expr *elements = NULL;
+  int64_t size = scalar_bytes(view->symbol->type.scalar);
+  FOR_EACH (extent, view->symbol->extents)
+    elements = expr_join(arena, OP_MULTIPLY, elements, expr_cast(arena, SCALAR_F64, extent));
+  if (view->symbol->extents.count > 1)
+    require(builder, expr_binary(arena, OP_LESS, elements, expr_number(arena, elements->type, INT64_C(1) << 56)));
+  const Expr *last = index_sum(arena, index_product(arena, view->last_row, row), 1, view->last_in_row, 0);
+  const Expr *start =
+      bound_to(builder, "start", index_sum(arena, address, size, index_product(arena, view->first_row, row), 0));
+  const Expr *end = bound_to(builder, "end", index_sum(arena, address, size, last, size));
+  PUSH(arena, &builder->spans, (Span){view->object, view->symbol->name, start, end, view->written});
+}
+
+static bool may_clash(Object *first, bool first_written, Object *second, bool second_written) {
+  first = outermost_object(first), second = outermost_object(second);
+  bool globals = first->kind == OBJECT_ROOT && second->kind == OBJECT_ROOT && first->origin->role == ROLE_GLOBAL &&
+                 second->origin->role == ROLE_GLOBAL;
+  return (first_written || second_written) && first != second && !globals && !first->restricted && !second->restricted;
+}
+
+/* Tests the spans from `from` on against all that come before them. */
+static void require_apart(Builder *builder, int from) {
+  Arena *arena = builder->arena;
+  for (int i = from; i < builder->spans.count; i++) {
+    const Expr *apart = NULL;
+    for (int k = 0; k < i; k++) {
+      Span a = builder->spans.items[i], b = builder->spans.items[k];
+      if (may_clash(a.object, a.written, b.object, b.written))
+        apart = expr_join(arena, OP_AND, apart,
+                          expr_binary(arena, OP_OR, expr_binary(arena, OP_LESS_EQUAL, a.end, b.start),
+                                      expr_binary(arena, OP_LESS_EQUAL, b.end, a.start)));
+    }
+    require(builder, apart);
+  }
+}
+
+static const Expr *read_raw(Rewriter *rewriter, const Expr *expr) {
+  Builder *builder = rewriter->context;
+  Arena *arena = builder->arena;
+  const Expr *address = expr->symbol && expr->kind != EXPR_NAME ? map_get(&builder->addresses, expr->symbol) : NULL;
+  if (!address)
+    return NULL;
+  if (expr->kind == EXPR_PRESENT)
+    return is_not_null(arena, address);
+  const Expr *element = expr_index(arena, 0);
+  FOR_EACH (subscript, expr->operands)
+    element = index_sum(
+        arena, rewrite_expr(rewriter, subscript), 1,
+        subscript_index ? index_product(arena, element, expr->symbol->extents.items[subscript_index]) : NULL, 0);
+  const Expr *offset = expr_binary(arena, OP_MULTIPLY, element, expr_index(arena, scalar_bytes(expr->type.scalar)));
+  return raw_load(arena, ctype_number(expr->type.scalar), expr_binary(arena, OP_ADD, address, offset), NOWHERE);
+}
+
+/* The name of something that the view might overlap, or NULL. */
+static const char *clashing_with(const Builder *builder, const View *view) {
+  FOR_EACH (span, builder->spans)
+    if (may_clash(view->object, view->written, span.object, span.written))
+      return span.name;
+  FOR_EACH (other, builder->import->views)
+    if (other->size && may_clash(view->object, view->written, other->object, other->written))
+      return other->symbol->name;
+  return NULL;
+}
+
+static const View *view_of(const Builder *builder, const Symbol *array) {
+  FOR_EACH (view, builder->import->views)
+    if (view->symbol == array)
+      return view;
+  return NULL;
+}
+
+static bool measure(Builder *builder, const Symbol *least, Diagnostic *diagnostic) {
+  Arena *arena = builder->arena;
+  CInterface *interface = builder->import->interface;
+  const Expr *needed = expr_read(arena, interface->sizes_matter),
+             *sound = expr_binary(arena, OP_EQUAL, expr_read(arena, least), expr_index(arena, 0));
+  Block inspection =
+      rewrite_block(&(Rewriter){.arena = arena, .expr = read_raw, .context = builder}, interface->inspector);
+  const Symbol *measured = symbol_new(arena, SYMBOL_VARIABLE, "measured", TYPE_BOOL);
+  SymbolList found = {0};
+  FOR_EACH (size, interface->sizes) {
+    const char *other = clashing_with(builder, view_of(builder, size.array));
+    if (other && !size.greatest)
+      return fail(
+          diagnostic, FAILURE_INPUT, size.array->location,
+          "how much of `%s` is used depends on what the function writes, so it cannot be tested for overlap with "
+          "`%s`; declare it `restrict`, or with its extent, as `%s[n]`",
+          size.array->name, other, size.array->name);
+    if (other)
+      needed = expr_bool(arena, true);
+    PUSH(arena, &found, symbol_new(arena, SYMBOL_VARIABLE, size.size->name, TYPE_INDEX));
+    emit(builder, stmt_var(arena, LAST(found), expr_index(arena, UNMEASURED_SIZE)));
+    if (size.greatest)
+      PUSH(arena, &inspection,
+           stmt_assign(arena, expr_read(arena, LAST(found)),
+                       index_sum(arena, expr_read(arena, size.greatest), 0, NULL, 1)));
+    else
+      sound = expr_binary(arena, OP_AND, sound, expr_unary(arena, OP_NOT, expr_read(arena, interface->sizes_matter)));
+  }
+  if (needed->kind == EXPR_LITERAL)
+    PUSH(arena, &interface->notices,
+         "each call first scans the subscripts that depend on data, to test for overlap, and no "
+         "time shown counts that; `restrict` on the pointers avoids it");
+  PUSH(arena, &inspection, stmt_assign(arena, expr_read(arena, measured), sound));
+  emit(builder, stmt_var(arena, measured, expr_bool(arena, true)));
+  emit(builder, stmt_if(arena, needed, inspection, (Block){0}));
+  require(builder, expr_read(arena, measured));
+  int known = builder->spans.count;
+  FOR_EACH (size, interface->sizes) {
+    emit(builder, stmt_let(arena, size.size, expr_read(arena, found.items[size_index])));
+    add_span(builder, view_of(builder, size.array));
+  }
+  require_apart(builder, known);
+  return true;
+}
+
+static void call_kernel(Builder *builder) {
+  Arena *arena = builder->arena;
+  CInterface *interface = builder->import->interface;
+  const Raiser *raiser = &builder->import->raiser;
+  Function *callee = NEW(arena, Function);
+  *callee = (Function){.kind = FUNCTION_FUNC, .name = builder->kernel->name, .external = true};
+  Expr *call = NEW(arena, Expr);
+  *call = (Expr){.kind = EXPR_CALL, .type = TYPE_INDEX, .callee = interface->call = callee};
+  FOR_EACH (parameter, builder->kernel->parameters) {
+    const Expr *argument = map_get(&builder->addresses, parameter);
+    if (parameter->kind == SYMBOL_VALUE)
+      argument = expr_read(arena, parameter);
+    else if (parameter == raiser->result || parameter == raiser->calls)
+      argument = index_sum(arena, expr_read(arena, interface->scratch), 0, NULL, parameter == raiser->calls ? 8 : 0);
+    PUSH(arena, &call->operands, argument);
+  }
+  block_bind(arena, builder->out, "called", call);
+  emit(builder, stmt_assign(arena, expr_read(arena, interface->ran), expr_bool(arena, true)));
+}
+
+bool build_guard(Import *import, const Function *kernel, Diagnostic *diagnostic) {
+  Arena *arena = import->arena;
+  CInterface *interface = import->interface;
+  interface->ran = symbol_new(arena, SYMBOL_VARIABLE, "ran", TYPE_BOOL);
+  interface->scratch = symbol_new(arena, SYMBOL_VALUE, "scratch", TYPE_INDEX);
+  interface->sizes_matter = symbol_new(arena, SYMBOL_VALUE, "sizes_matter", TYPE_BOOL);
+  Builder builder = {import, arena, kernel, &interface->guard, {.arena = arena}, {.arena = arena}, {0}};
+  const Symbol *least;
+  build_inspector(import, &least);
+  bind_scalars(&builder);
+  require_modest_indices(&builder);
+  FOR_EACH (view, import->views)
+    if (view->object->kind == OBJECT_ROWS)
+      bind_rows(&builder, view);
+  FOR_EACH (assumption, kernel->assumptions)
+    require(&builder, assumption);
+  FOR_EACH (view, import->views) {
+    if (is_local(view->object) || (is_constant(view->object) && !block_uses(interface->inspector, view->symbol)))
+      continue;
+    bind_address(&builder, view);
+    if (!view->size && !is_constant(view->object))
+      add_span(&builder, view);
+  }
+  require_apart(&builder, 0);
+  if (interface->sizes.count > 0 && !measure(&builder, least, diagnostic))
+    return false;
+  call_kernel(&builder);
+  return true;
+}

@@ -1,0 +1,248 @@
+/* The order of the passes, and the kernel's signature. */
+#include <string.h>
+
+#include "ir/c/kernel.h"
+#include "ir/c/translate.h"
+#include "ir/simplify.h"
+#include "ir/text.h"
+#include "ir/verify.h"
+
+static const double DEFAULT_FLOAT = 1.5;
+
+static SymbolList outputs_of(Import *import) {
+  const Raiser *raiser = &import->raiser;
+  SymbolList outputs = {0};
+  FOR_EACH (object, raiser->objects)
+    if (object->cell && object->cell->symbol.kind == SYMBOL_REFERENCE)
+      PUSH(import->arena, &outputs, &object->cell->symbol);
+  PUSH(import->arena, &outputs, raiser->result);
+  PUSH(import->arena, &outputs, raiser->calls);
+  return outputs;
+}
+
+static const Expr *unmark(Rewriter *rewriter, const Expr *expr) {
+  if (!expr_is_lossless(expr))
+    return NULL;
+  Expr *copy = CLONE(rewriter->arena, Expr, rewrite_operands(rewriter, expr));
+  copy->inclusive = false;
+  return copy;
+}
+
+static const Expr *finished(Arena *arena, const Expr *expr) {
+  return simplify_expr(arena, rewrite_expr(&(Rewriter){.arena = arena, .expr = unmark}, expr));
+}
+
+static const Expr *finish_expr(Rewriter *rewriter, const Expr *expr) {
+  if (expr->kind == EXPR_LOAD || expr->kind == EXPR_RANGE || expr->kind == EXPR_CALL || expr->operands.count == 0)
+    return NULL;
+  return finished(
+      rewriter->arena,
+      rewrite_operands(&(Rewriter){.arena = rewriter->arena, .replacements = rewriter->replacements}, expr));
+}
+
+bool import_body(Import *import, const CFile *file, const char *name, Diagnostic *diagnostic) {
+  Arena *arena = import->raiser.arena = import->arena;
+  import->raiser.function = c_translate(arena, file, name, import->raiser.for_setup, diagnostic);
+  if (!import->raiser.function || !raise_function(&import->raiser, &import->body, diagnostic))
+    return false;
+  SymbolList outputs = outputs_of(import);
+  import->body = bind_single_assignments(arena, drop_dead_code(arena, import->body, outputs));
+  if (!give_shapes(import, diagnostic))
+    return false;
+  FOR_EACH (view, import->views)
+    for (int d = 0; view->symbol->kind == SYMBOL_REFERENCE && d < view->symbol->extents.count; d++)
+      view->symbol->extents.items[d] = finished(arena, view->symbol->extents.items[d]);
+  import->body =
+      rewrite_block(&(Rewriter){.arena = arena, .expr = finish_expr}, drop_dead_code(arena, import->body, outputs));
+  return true;
+}
+
+typedef struct {
+  Import *import;
+  Diagnostic *diagnostic;
+  Location location;
+  bool clean;
+} AddressSearch;
+
+static bool enter_statement(void *context, const Stmt *stmt) {
+  AddressSearch *search = context;
+  if (stmt->location.source)
+    search->location = stmt->location;
+  return search->clean;
+}
+
+static bool find_address(void *context, const Expr *expr) {
+  AddressSearch *search = context;
+  const Object *object = expr->symbol ? map_get(&search->import->raiser.by_symbol, expr->symbol) : NULL;
+  if (!search->clean || !object || (expr->symbol != &object->base && expr->symbol != &object->memory))
+    return search->clean;
+  Location location = expr->location.source ? expr->location : search->location;
+  if (object->kind == OBJECT_LOST)
+    search->clean =
+        fail(search->diagnostic, FAILURE_INPUT, location,
+             "which array this pointer is in cannot be told; keep each pointer within one array, or use subscripts");
+  else
+    search->clean =
+        fail(search->diagnostic, FAILURE_INPUT, location,
+             "the address of `%s` is used as a number, or compared with another array's; leave such tests to "
+             "the caller, and use subscripts",
+             object->base.name);
+  return false;
+}
+
+bool check_no_addresses(Import *import, Block body, Diagnostic *diagnostic) {
+  AddressSearch search = {import, diagnostic, import->raiser.function->location, true};
+  visit_block(&(Visitor){find_address, enter_statement, &search}, body);
+  return search.clean;
+}
+
+static bool is_used(const Import *import, const Function *kernel, const Symbol *symbol) {
+  bool used = block_uses(kernel->body, symbol);
+  FOR_EACH (assumption, kernel->assumptions)
+    used |= expr_uses(assumption, symbol);
+  FOR_EACH (view, import->views) {
+    FOR_EACH (extent, view->symbol->extents)
+      used |= expr_uses(extent, symbol);
+    used |= expr_uses(view->offset, symbol) || expr_uses(view->first_row, symbol) ||
+            expr_uses(view->last_row, symbol) || expr_uses(view->last_in_row, symbol);
+  }
+  return used;
+}
+
+static void add_parameter(Import *import, Function *kernel, Symbol *parameter) {
+  Arena *arena = import->arena;
+  if (!parameter)
+    return;
+  FOR_EACH (other, kernel->parameters)
+    if (strings_equal(other->name, parameter->name))
+      parameter->name = arena_format(arena, "%s.%d", parameter->name, kernel->parameters.count + 1);
+  if (!parameter->name[0])
+    parameter->name = arena_format(arena, "unnamed.%d", kernel->parameters.count + 1);
+  if (parameter->kind == SYMBOL_VALUE && !parameter->initial && scalar_is_float(parameter->type.scalar))
+    parameter->initial = expr_literal(arena, parameter->type.scalar, (Value){.real = DEFAULT_FLOAT});
+  else if (parameter->kind == SYMBOL_VALUE && !parameter->initial && !is_used(import, kernel, parameter))
+    parameter->initial = expr_number(arena, parameter->type, 0);
+  PUSH(arena, &kernel->parameters, parameter);
+}
+
+/* Those of an object, and of all that is reached through it. */
+static void add_parameters_of(Import *import, Function *kernel, const Object *object) {
+  Arena *arena = import->arena;
+  if (object->cell && !object->indexed && is_used(import, kernel, &object->cell->symbol))
+    add_parameter(import, kernel, &object->cell->symbol);
+  FOR_EACH (view, import->views) {
+    if (view->object != object || view->symbol->kind != SYMBOL_REFERENCE)
+      continue;
+    if (object->stride)
+      PUSH(arena, &import->interface->presets,
+           (Preset){object->stride, made_total(arena, index_sum(arena, view->last_in_row, 0, NULL, 1))});
+    add_parameter(import, kernel, object->stride);
+    add_parameter(import, kernel, view->size);
+    add_parameter(import, kernel, view->symbol);
+  }
+  FOR_EACH (child, import->raiser.objects)
+    if (child->parent == object)
+      add_parameters_of(import, kernel, child);
+}
+
+static void add_parameters(Import *import, Function *kernel) {
+  Raiser *raiser = &import->raiser;
+  FOR_EACH (raw, raiser->function->parameters) {
+    if (raw->type->kind == CTYPE_NUMBER)
+      add_parameter(import, kernel, map_get(&raiser->parameters, raw));
+    else
+      add_parameters_of(import, kernel, root_object(raiser, raw));
+  }
+  FOR_EACH (global, raiser->function->globals)
+    add_parameters_of(import, kernel, root_object(raiser, global));
+  add_parameter(import, kernel, raiser->result);
+  add_parameter(import, kernel, raiser->calls);
+}
+
+typedef struct {
+  Import *import;
+  StringList names; /* of the loops so far */
+  Map handles;      /* by counter */
+  Block loops;
+} Namer;
+
+/* As lowering will name it. A label that inlining has repeated stays on its first loop. */
+static bool name_loop(void *context, const Stmt *stmt) {
+  Namer *namer = context;
+  Arena *arena = namer->import->arena;
+  if (stmt->kind != STMT_FOR)
+    return true;
+  if (stmt->loop.handle && strings_find(namer->names, stmt->loop.handle) >= 0)
+    ((Stmt *)stmt)->loop.handle = NULL;
+  const char *name = stmt->loop.handle ? stmt->loop.handle : stmt->symbol->name;
+  int ordinal = 1;
+  FOR_EACH (earlier, namer->names)
+    ordinal += strings_equal(earlier, name);
+  PUSH(arena, &namer->names, name);
+  PUSH(arena, &namer->loops, stmt);
+  map_put(&namer->handles, stmt->symbol, ordinal > 1 ? arena_format(arena, "%s.%d", name, ordinal) : name);
+  return true;
+}
+
+static const Stmt *first_loop_in(Block block) {
+  FOR_EACH (stmt, block)
+    if (stmt->kind == STMT_FOR)
+      return stmt;
+  return NULL;
+}
+
+/* NULL if the seed names more loops than there are. */
+static const char *with_handles(const Namer *namer, const Stmt *loop, const char *seed) {
+  const char *mark = strchr(seed, '$');
+  if (!mark)
+    return seed;
+  const Stmt *named = loop;
+  for (int depth = mark[1] - '0'; named && depth > 0; depth--)
+    named = first_loop_in(named->body);
+  const char *rest = named ? with_handles(namer, loop, mark + 2) : NULL;
+  return rest ? arena_format(namer->import->arena, "%.*s%s%s", (int)(mark - seed), seed,
+                             (char *)map_get(&namer->handles, named->symbol), rest)
+              : NULL;
+}
+
+static void resolve_seeds(Import *import, const Function *kernel) {
+  Namer namer = {.import = import, .handles = {.arena = import->arena}};
+  visit_block(&(Visitor){.stmt = name_loop, .context = &namer}, kernel->body);
+  FOR_EACH (loop, namer.loops)
+    FOR_EACH (wanted, import->raiser.seeds)
+      for (int i = 0; wanted.counter == loop->symbol && i < wanted.seeds.count; i++)
+        if (with_handles(&namer, loop, wanted.seeds.items[i]))
+          PUSH(import->arena, &import->interface->seeds, with_handles(&namer, loop, wanted.seeds.items[i]));
+}
+
+static bool verify_import(const Function *function, Diagnostic *diagnostic) {
+  if (verify_function(function, STAGE_SOURCE, diagnostic))
+    return true;
+  return fail(diagnostic, FAILURE_INTERNAL, function->location, "the import of `%s` is malformed: %s", function->name,
+              diagnostic->message);
+}
+
+const Function *c_import(Arena *arena, const CFile *file, const char *name, SettingList settings,
+                         Diagnostic *diagnostic) {
+  Import import = {.arena = arena, .raiser.solver.settings = settings, .interface = NEW(arena, CInterface)};
+  name = name ? name : c_evident_kernel(arena, file, diagnostic);
+  if (!name || !import_body(&import, file, name, diagnostic) || !check_no_addresses(&import, import.body, diagnostic))
+    return NULL;
+  const RawFunction *raw = import.raiser.function;
+  *import.interface =
+      (CInterface){.raw = raw, .source = c_source(file), .flags = c_options(file).flags, .notices = raw->notices};
+  Function *kernel = NEW(arena, Function);
+  *kernel = (Function){.name = name, .location = raw->location, .body = import.body, .interface = import.interface};
+  ExprList assumptions = assumed_conditions(&import.raiser.solver);
+  FOR_EACH (assumption, assumptions)
+    PUSH(arena, &kernel->assumptions, rewrite_expr(&(Rewriter){.arena = arena, .expr = unmark}, assumption));
+  add_parameters(&import, kernel);
+  resolve_seeds(&import, kernel);
+  settle_clauses(&import, kernel);
+  if (!verify_import(kernel, diagnostic) || !build_guard(&import, kernel, diagnostic))
+    return NULL;
+  if (c_options(file).init &&
+      !((kernel->setup = import_setup(&import, file, kernel, diagnostic)) && verify_import(kernel->setup, diagnostic)))
+    return NULL;
+  return kernel;
+}

@@ -1,0 +1,97 @@
+/* The passes that turn a raised body into a kernel, in the order that import.c runs them. */
+#pragma once
+
+#include "ir/c/import.h"
+#include "ir/c/interface.h"
+#include "ir/c/raiser.h"
+
+/* One array of the kernel: an indexed object, or one field of its elements where their types differ. */
+typedef struct {
+  Object *object;
+  int64_t field_offset, field_bytes; /* 0 bytes for the whole */
+  Symbol *symbol;
+  bool written;
+  const Expr *offset;               /* of its element 0 from the object's base, in bytes */
+  const Expr *first_row, *last_row; /* the outermost subscripts that are used */
+  const Expr *last_in_row;          /* the greatest offset within one of those, in elements */
+  const Expr *row_shift;            /* what was added to the source's outermost subscripts */
+  Symbol *size;                     /* its outermost extent, where data decides that */
+} View;
+typedef LIST(View *) ViewList;
+
+/* A function on its way to being a kernel. */
+typedef struct {
+  Arena *arena;
+  Raiser raiser;
+  Block body;
+  ViewList views;
+  ObjectList assumed_present; /* pointers whose test against NULL was dropped */
+  CInterface *interface;
+} Import;
+
+/* tidy.c */
+
+/* Drops what cannot affect an array or a scalar in `live`. A parallel loop gets its own copy of each temporary. */
+Block drop_dead_code(Arena *arena, Block block, SymbolList live);
+/* A variable that is set once, before all its uses, becomes a let. */
+Block bind_single_assignments(Arena *arena, Block block);
+
+/* rows.c */
+
+/* One access to an array, as its subscripts are found from the innermost outwards. */
+typedef struct {
+  const Expr *load;
+  const Scope *scope;
+  Polynomial rest; /* in units of the rows found so far */
+  ExprList subscripts;
+} Access;
+typedef LIST(Access) AccessList;
+
+/* A loop that runs over whole rows, and should be two. */
+typedef struct {
+  const Symbol *counter;
+  const Expr *extent;
+} Renesting;
+typedef LIST(Renesting) RenestingList;
+
+typedef struct {
+  Solver *solver;
+  AccessList accesses;
+  RenestingList *renestings;
+  bool may_shift;
+  /* Innermost first. */
+  ExprList extents, shifts, lasts;
+} Rows;
+
+/* Splits off one more dimension of this extent, whose subscripts stay below `limit`. False unless all of them do. */
+bool rows_split_exactly(Rows *rows, const Expr *extent, const Expr *limit, bool declared);
+/* Splits off all the dimensions that `declared` strides, in elements, or else the subscripts themselves, suggest. */
+void rows_find(Rows *rows, ExprList declared, bool only_declared);
+
+/* shapes.c */
+
+/* Replaces each object's `memory` by arrays with extents. In a setup, only local and constant objects get them. */
+bool give_shapes(Import *import, Diagnostic *diagnostic);
+/* The elements in one step of the outermost subscript. */
+const Expr *row_length(Arena *arena, const Symbol *array);
+/* Where in one of the object's elements an offset falls; for an object that is no array of structs, 0. */
+int64_t offset_in_record(Arena *arena, const Object *object, const Expr *offset);
+
+/* clauses.c: keeps each reduce clause and parallel mark that is sound in the kernel, and says what it drops. */
+void settle_clauses(Import *import, Function *kernel);
+
+/* inspector.c: fills the interface's `sizes` and `inspector`. `least` is its variable for the least subscript. */
+void build_inspector(Import *import, const Symbol **least);
+
+/* guard.c */
+bool build_guard(Import *import, const Function *kernel, Diagnostic *diagnostic);
+
+/* import.c */
+
+/* Translates and raises the function, gives it shapes and tidies it. */
+bool import_body(Import *import, const CFile *file, const char *name, Diagnostic *diagnostic);
+/* Refuses what still holds an address. */
+bool check_no_addresses(Import *import, Block body, Diagnostic *diagnostic);
+
+/* setup.c: the function that COptions.init names, on the kernel's parameters. */
+const Function *import_setup(Import *import, const CFile *file, const Function *kernel, Diagnostic *diagnostic);

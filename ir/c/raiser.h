@@ -1,0 +1,157 @@
+/* Raises a raw function to counted loops over named memory, by running it symbolically.
+ *
+ * Each integer or pointer variable stands for a pure expression wherever one is known. A pointer is then the base of an
+ * Object plus an offset in bytes, or a `?:` between such. Every assignment is still emitted, a pointer's as its offset
+ * in elements, and tidy.c drops those that nothing reads.
+ *
+ * It starts by hoping that every object is one scalar that nothing writes, and runs again whenever it learns better. */
+#pragma once
+
+#include "ir/c/solver.h"
+#include "ir/map.h"
+
+typedef enum {
+  OBJECT_ROOT,    /* a global, a local object, or what a parameter points to */
+  OBJECT_FIELD,   /* of its parent */
+  OBJECT_POINTEE, /* what the pointer in its parent points to */
+  OBJECT_ROWS,    /* what the pointers in its parent point to, as rows at equal distances */
+  OBJECT_LOST,    /* stands for a pointer that could not be followed */
+} ObjectKind;
+
+/* A piece of memory. Unless it is indexed, it is one scalar, or its fields are objects. */
+typedef struct Object Object;
+struct Object {
+  ObjectKind kind;
+  Object *parent;
+  const RawSymbol *origin; /* of a root or a field */
+  const CType *element;
+  const Expr *raw_count; /* of its elements, if declared */
+  const CType *record;   /* the struct whose fields have been used */
+  Object *holder;        /* in a setup, of what malloc gave: where its address was stored */
+  bool indexed, written, tested, restricted;
+
+  Symbol base;     /* its name is the object's: "grid.cells" */
+  Symbol memory;   /* indexed by bytes, until shapes.c replaces it */
+  RawSymbol *cell; /* the scalar */
+  Symbol *stride;  /* between rows, in elements */
+  /* Invariants, where they are declared. */
+  const Expr *bytes;
+  ExprList row_bytes; /* of an element, of that element's element, and so on */
+};
+typedef LIST(Object *) ObjectList;
+
+typedef struct {
+  const Symbol *variable;
+  const Expr *value;
+} Known;
+typedef LIST(Known) Knowledge; /* a pointer variable without an entry has not been set */
+
+typedef struct {
+  const Stmt *loop;
+  Object *object;
+} Store;
+
+typedef struct {
+  Object *first, *second;
+} ObjectPair;
+
+typedef struct {
+  const Symbol *counter;
+  StringList seeds;
+} LoopSeeds;
+
+typedef struct {
+  Arena *arena;
+  Solver solver;
+  const RawFunction *function;
+  bool for_setup;
+
+  /* What has been learnt. */
+  ObjectList objects;
+  Map by_symbol;        /* objects, by their bases, memories and cells */
+  Map parameters;       /* the kernel's scalars, by the raw ones */
+  LIST(Store) stores;   /* which raw loops write which objects */
+  SymbolList wanderers; /* pointers that a loop sets to one object after another */
+  bool learnt;          /* during this run */
+  Symbol *result, *calls;
+
+  /* Of one run. */
+  Knowledge known;
+  const Scope *scope;
+  Block *out;
+  Block loops;               /* the raw ones around the current statement */
+  int probes;                /* how many of them are only being tried, to see how their variables move */
+  SymbolList exits;          /* the flags that end the loop that is being tried */
+  LIST(ObjectPair) distinct; /* pointers that were taken to differ */
+  LIST(LoopSeeds) seeds;
+  int64_t steps;
+  Diagnostic defect; /* the first thing that no kernel can express */
+} Raiser;
+
+/* raise.c */
+
+/* Gives the body, with loads of objects' `memory`. */
+bool raise_function(Raiser *raiser, Block *body, Diagnostic *diagnostic);
+/* Forgets what names the block's own declarations afterwards. */
+Block raise_block(Raiser *raiser, Block block);
+void emit_raised(Raiser *raiser, const Stmt *stmt);
+void note_defect(Raiser *raiser, Location location, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+/* knowledge.c */
+
+bool is_pointer_variable(const Symbol *variable);
+const Expr *known_value(const Raiser *raiser, const Symbol *variable);
+/* NULL makes an integer unknown. */
+void set_known(Raiser *raiser, const Symbol *variable, const Expr *value);
+Knowledge copy_knowledge(Arena *arena, Knowledge knowledge);
+const Expr *read_variable(Raiser *raiser, const Symbol *variable, Location location);
+void assign_variable(Raiser *raiser, const Symbol *variable, const Expr *value, Location location);
+/* From now on the variable is read from memory. A pointer keeps the given base. */
+void forget_value(Raiser *raiser, const Symbol *variable, const Expr *base);
+void forget_uses(Raiser *raiser, SymbolList symbols);
+/* Binds what an i64 reads from memory to lets. */
+const Expr *pinned(Raiser *raiser, const char *name, const Expr *value);
+/* Sets what is known after an `if`. May bind the condition to a let, and returns what the `if` must test. */
+const Expr *merge_knowledge(Raiser *raiser, const Expr *condition, Knowledge body, Knowledge otherwise);
+
+/* values.c */
+
+const Expr *raise_expr(Raiser *raiser, const Expr *raw);
+/* Recognises min and max. */
+const Expr *choose(Raiser *raiser, const Expr *condition, const Expr *yes, const Expr *no);
+/* The condition of a `?:` between objects that the expression holds, or NULL. */
+const Expr *pending_choice(const Raiser *raiser, const Expr *expr);
+/* Resolves the choices that the enclosing conditions settle. */
+const Expr *decided(Raiser *raiser, const Expr *expr);
+/* Makes the condition settle choices, even if it reads memory. The caller restores the scope. */
+void scope_decide(Raiser *raiser, const Scope *outer, const Expr *condition, bool holds);
+
+/* objects.c */
+
+Object *root_object(Raiser *raiser, const RawSymbol *origin);
+const Expr *base_of(Raiser *raiser, Object *object);
+const Expr *lost_pointer(Raiser *raiser, Location location);
+bool holds_base(const Raiser *raiser, const Expr *expr);
+/* The address less its offset: a base, a choice between bases, or 0. */
+const Expr *base_part(Raiser *raiser, const Expr *address);
+const Expr *offset_part(Raiser *raiser, const Expr *address);
+/* NULL unless the address is one base plus an offset. */
+Object *object_at(Raiser *raiser, const Expr *address);
+/* The object that holds this one as a field, at any depth; else itself. */
+Object *outermost_object(Object *object);
+bool is_local(const Object *object);
+bool is_constant(const Object *object);
+/* Where it starts in the contents of its global; NULL if it has none. */
+const void *initial_contents(const Object *object);
+/* A by-value parameter of the kernel for a number of this type, and how the source reads it. */
+void make_parameter(Raiser *raiser, Symbol *symbol, Scalar scalar);
+const Expr *read_parameter(Raiser *raiser, const Symbol *symbol, Scalar scalar);
+const Expr *field_address(Raiser *raiser, const Expr *record, const RawSymbol *field);
+const Expr *raise_load(Raiser *raiser, const Expr *raw, const Expr *address);
+void raise_store(Raiser *raiser, const Expr *raw, const Expr *address, const Expr *value);
+void declare_object(Raiser *raiser, const Stmt *raw);
+const Expr *compare_pointers(Raiser *raiser, const Expr *comparison);
+
+/* loops.c */
+
+void raise_loop(Raiser *raiser, const Stmt *raw);

@@ -1,0 +1,112 @@
+/* A C function as it stands: IR in which a pointer is an i64 and memory has no arrays. It assumes nothing, so it is
+ * also what generated code falls back on. It is at STAGE_REALISED, but for its loops' marks and these forms:
+ *
+ * - A load with one subscript reads memory at that byte address.
+ * - The name of a global, or of an object, is its address. A STMT_VAR whose symbol is a value declares an object of
+ *   `value` bytes, which are zeros unless it is `undefined`.
+ * - A sum with a `symbol` is the address of that field.
+ * - A call is an Effect, and stands alone in a `let`.
+ * - Every loop is `for _ in 0 .. INT64_MAX while condition`; the C counter is a variable like any other.
+ * - Arithmetic on i32 and i64 never overflows, as C leaves that undefined. */
+#pragma once
+
+#include "ir/ir.h"
+
+typedef struct CType CType;
+typedef struct RawSymbol RawSymbol;
+typedef LIST(const RawSymbol *) RawSymbolList;
+
+typedef enum { CTYPE_VOID, CTYPE_NUMBER, CTYPE_POINTER, CTYPE_ARRAY, CTYPE_STRUCT, CTYPE_OTHER } CTypeKind;
+
+struct CType {
+  CTypeKind kind;
+  Scalar scalar; /* of a number, and i64 for a pointer */
+  const CType *element;
+  const Expr *count;          /* of an array, or of a parameter declared as one; NULL if unknown */
+  bool restricted, read_only; /* of a pointer */
+  int64_t bytes;              /* of a struct */
+  RawSymbolList fields;
+  const char *problem; /* for CTYPE_OTHER: what it is, and what to use instead */
+};
+
+typedef enum {
+  ROLE_VARIABLE,
+  ROLE_FLAG,   /* a variable: whether a jump to its label is under way */
+  ROLE_MEMORY, /* what a load reads */
+  ROLE_FIELD,
+  ROLE_PARAMETER, /* a struct passed by value is its address */
+  ROLE_STACK,     /* an object */
+  ROLE_HEAP,      /* an object from malloc. */
+  ROLE_FREED,     /* a `let` of the pointer that free() was given */
+  ROLE_EFFECT,    /* a `let` of a call */
+  ROLE_GLOBAL,
+  ROLE_LOOP,
+} Role;
+
+/* Every symbol of a raw function is one of these. */
+struct RawSymbol {
+  Symbol symbol;
+  Role role;
+  const CType *type;
+  const CType *record; /* of a field */
+  int64_t offset;      /* likewise */
+  bool per_thread;     /* an object of which each thread of an OpenMP team has its own */
+  /* Of a loop: steps that pragmas ask for, in which $0 is its handle, $1 that of the loop inside, and so on. */
+  StringList seeds;
+
+  /* Of a global. */
+  const void *contents; /* its first `bytes` bytes, if the file defines it and they are plain numbers */
+  int64_t bytes;
+  bool constant, internal;
+  const char *other_user; /* a function of its file that uses it, and that the kernel does not call */
+};
+
+static inline const RawSymbol *raw_symbol(const Symbol *symbol) {
+  return (const RawSymbol *)symbol;
+}
+
+typedef struct {
+  const char *string; /* a literal, as C spells it */
+  const char *stream; /* "stdout" or "stderr" */
+} EffectArgument;     /* with neither, the next parameter */
+
+/* One call of a library function that prints or ends the program. It returns its last argument plus one, and a kernel
+ * threads that count through its calls to keep their order. */
+typedef struct {
+  Function function;
+  const char *callee;
+  LIST(EffectArgument) arguments;
+  bool returns; /* an int */
+  int fixed;    /* how many arguments precede the `...`; -1 if there is none */
+} Effect;
+typedef LIST(const Effect *) EffectList;
+
+typedef struct {
+  const char *name;
+  Location location;
+  RawSymbolList parameters;
+  const Symbol *result; /* a variable that the body declares and sets; NULL if it returns nothing */
+  Block body;
+  RawSymbolList globals;
+  EffectList effects;
+  StringList notices;
+  int64_t body_offset; /* in the file's text, just after the opening brace; -1 if a macro or a header holds that */
+} RawFunction;
+
+RawSymbol *raw_symbol_new(Arena *arena, Role role, const char *name, const CType *type, Location location);
+const CType *ctype_number(Scalar scalar);
+const CType *ctype_pointer(Arena *arena, const CType *target);
+bool ctype_is_scalar(const CType *type); /* a number or a pointer */
+/* As an i64; NULL if it has no size. */
+const Expr *ctype_bytes(Arena *arena, const CType *type);
+const Expr *raw_load(Arena *arena, const CType *type, const Expr *address, Location location);
+bool raw_is_object(const Stmt *stmt);
+
+/* An operation can be marked as losing nothing: a cast whose operand fits, or a division of bytes into elements whose
+ * operands have not wrapped. The mark is a field that only ranges use otherwise, and no finished kernel has one. */
+const Expr *expr_mark_lossless(Expr *expr);
+bool expr_is_lossless(const Expr *expr);
+
+/* While a function is being translated, a STMT_BLOCK whose symbol is a flag is labelled, and a STMT_RETURN with that
+ * symbol jumps to its end. A loop's `otherwise` runs after each iteration. This leaves only flags, `if` and `while`. */
+Block raw_remove_jumps(Arena *arena, Block block);
