@@ -61,6 +61,8 @@ static void crown(Tuning *tuning, EntrantList entrants, int baseline, int earlie
 bool final_race(Tuning *tuning, Diagnostic *diagnostic) {
   Arena *arena = tuning->arena;
   double seconds = fmin(final_seconds(tuning), tuning->end - clock_seconds()), best = seconds_of(&tuning->best);
+  /* A search that ended early needs no race longer than itself. */
+  seconds = fmin(seconds, 0.2 + fmax(race_share * (clock_seconds() - tuning->start), 30 * best));
   EntrantList entrants = {0};
   enter(arena, &entrants, &tuning->best);
   int earlier = tuning->has_earlier ? enter(arena, &entrants, &tuning->earlier) : -1, baseline = -1;

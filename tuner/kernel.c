@@ -278,14 +278,18 @@ const Function *kernel_realise(Arena *arena, const Options *options, const Kerne
   return realised;
 }
 
-bool kernel_suits(const Function *function, const Argument *arguments) {
+const Expr *kernel_broken_assumption(const Function *function, const Argument *arguments) {
   Diagnostic ignored;
   FOR_EACH (assumption, function->assumptions) {
     Value holds;
     if (!interpret_expr(function, arguments, assumption, &holds, &ignored) || !holds.integer)
-      return false;
+      return assumption;
   }
-  return true;
+  return NULL;
+}
+
+bool kernel_suits(const Function *function, const Argument *arguments) {
+  return !kernel_broken_assumption(function, arguments);
 }
 
 static bool count_flops(void *flops, const Expr *expr) {

@@ -45,8 +45,9 @@ SettingList kernel_loops(Arena *arena, const Function *canonical);
 const Function *kernel_realise(Arena *arena, const Options *options, const Kernel *kernel, const Prepared *prepared,
                                const Schedule *schedule, Diagnostic *diagnostic);
 
-/* Whether a scheduled kernel's assumptions hold for the arguments. */
-bool kernel_suits(const Function *function, const Argument *arguments);
+/* The first of a scheduled kernel's assumptions that does not hold for the arguments, or NULL. */
+const Expr *kernel_broken_assumption(const Function *function, const Argument *arguments);
+bool kernel_suits(const Function *function, const Argument *arguments); /* whether there is none */
 
 /* About how many statements a call runs, and how many operations on floats. */
 double kernel_work(const Prepared *prepared, const Argument *shapes);

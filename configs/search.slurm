@@ -1,0 +1,14 @@
+#!/bin/sh
+# One search over many nodes:  sbatch configs/search.slurm kernel.ir --set n=4000 --budget 20m
+#
+# The budget is cut to fit the time limit. A job that is requeued, or submitted again, goes on from the journal.
+#SBATCH --job-name=tune
+#SBATCH --nodes=8
+#SBATCH --ntasks-per-node=1
+#SBATCH --exclusive
+#SBATCH --time=30:00
+#SBATCH --signal=B:USR1@60
+#SBATCH --open-mode=append
+
+# Only with exec does the signal reach the ranks. `exec mpirun` works too.
+exec srun --mpi=pmix --cpu-bind=none "${TUNE:-tune}" --resume "$@"

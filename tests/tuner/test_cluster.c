@@ -1,0 +1,259 @@
+/* Searches under a real mpirun and a real Slurm. FAULT_ROUNDS and FAULT_SEED lengthen the test of faults. */
+#include "ir/random.h"
+#include "ir/text.h"
+#include "tests/support/command.h"
+#include "tests/tuner/kernels.h"
+#include "tuner/seating.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MPIRUN "mpirun --allow-run-as-root --oversubscribe --mca btl self,vader"
+#define SEARCH "\"$TUNE\" k.ir --target cpu --json"
+
+static RankFacts rank_on(const char *host, const char *cpu, int first, int count, int per_core) {
+  RankFacts facts = {.cpus_per_core = per_core};
+  snprintf(facts.host, sizeof facts.host, "%s", host);
+  snprintf(facts.cpu, sizeof facts.cpu, "%s", cpu);
+  for (int i = first; i < first + count; i++)
+    CPU_SET(i, &facts.cpus);
+  return facts;
+}
+
+/* For each rank, "threads@leader", or "-" if it sleeps. */
+static const char *seating(Arena *arena, const RankFacts *facts, int count, int threads, int copies) {
+  Seat *seats = NEW_ARRAY(arena, Seat, count);
+  seat_ranks(facts, count, threads, copies, seats);
+  StringList words = {0};
+  for (int i = 0; i < count; i++)
+    PUSH(arena, &words, seats[i].taken ? arena_format(arena, "%d@%d", seats[i].threads, seats[i].leader) : "-");
+  return strings_join(arena, words, " ");
+}
+
+static void test_ranks_never_share_a_core(void **state) {
+  RankFacts bound[] = {rank_on("a", "x", 0, 1, 1), rank_on("a", "x", 1, 1, 1), rank_on("a", "x", 2, 1, 1),
+                       rank_on("a", "x", 3, 1, 1)};
+  assert_string_equal(seating(*state, bound, 4, 0, 1), "4@0 - - -");
+  assert_string_equal(seating(*state, bound, 4, 2, 1), "2@0 2@0 - -");
+  assert_string_equal(seating(*state, bound, 4, 1, 1), "1@0 1@0 1@0 1@0");
+  assert_string_equal(seating(*state, bound, 4, 8, 1), "8@0 - - -");
+  assert_string_equal(seating(*state, bound, 4, 0, 4), "1@0 - - -");
+  RankFacts siblings[] = {rank_on("a", "x", 0, 4, 2), rank_on("a", "x", 0, 4, 2), rank_on("a", "x", 0, 4, 2)};
+  assert_string_equal(seating(*state, siblings, 3, 1, 1), "1@0 1@0 -");
+  RankFacts mixed[] = {rank_on("a", "x", 0, 4, 1), rank_on("b", "y", 0, 4, 1), rank_on("c", "x", 0, 4, 1),
+                       rank_on("d", "y", 0, 4, 1), rank_on("e", "x", 0, 8, 1)};
+  assert_string_equal(seating(*state, mixed, 5, 0, 1), "4@0 4@1 4@0 4@1 8@4");
+}
+
+static void test_separate_tasks_are_refused(void **state) {
+  write_file("k.ir", PRODUCT);
+  Finished first = shell(*state, "SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=0 " SEARCH);
+  assert_int_equal(first.status, 2);
+  assert_contains(first.err, "srun --mpi=pmix");
+  assert_string_equal(shell(*state, "SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=1 " SEARCH).err, "");
+  assert_string_equal(shell(*state, "ls").out, "k.ir\n");
+}
+
+static void test_the_schedule_records_its_conditions(void **state) {
+  write_file("k.ir", PRODUCT);
+  assert_lacks(tune_succeeds(*state, "k.ir --target cpu --trials 2 --copies 2 --threads 1 --cache cold").err,
+               "warning");
+  assert_contains(read_file(*state, "k.yaml"), "threads: 1, copies: 2, cache: cold}");
+}
+
+static int cpu_count(void) {
+  cpu_set_t cpus;
+  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+}
+
+static void prepare_job(void) {
+  if (!HAVE_MPI || cpu_count() < 2)
+    skip();
+  write_file("k.ir", PRODUCT);
+}
+
+static Finished succeeded(Finished finished) {
+  if (finished.status == 77)
+    skip();
+  if (finished.status != 0)
+    test_fail("the job exited with %d:\n%s%s", finished.status, finished.out, finished.err);
+  assert_lacks(finished.err, "warning");
+  return finished;
+}
+
+/* Returns how many candidates the journal holds. */
+static int assert_no_repeats(Arena *arena, const char *path) {
+  StringList lines = split_text(arena, read_file(arena, path), '\n'), seen = {0};
+  FOR_EACH (line, lines) {
+    if (!strstr(line, "steps: [{"))
+      continue;
+    assert_int_equal(strings_find(seen, strstr(line, "target:")), -1);
+    PUSH(arena, &seen, strstr(line, "target:"));
+  }
+  return seen.count;
+}
+
+static void test_ranks_share_one_search(void **state) {
+  prepare_job();
+  Finished finished = succeeded(shell(*state, MPIRUN " -np 3 " SEARCH " --threads 1 --trials 24 --budget 10m"));
+  assert_int_equal(count_occurrences(finished.out, "\n"), 1);
+  assert_true(document_number(*state, document_from(*state, finished.out), "seats") >= 2);
+  assert_int_equal(assert_no_repeats(*state, "k.journal"), 24);
+  assert_string_equal(shell(*state, "ls").out, "k.ir\nk.journal\nk.yaml\n");
+
+  finished = shell(*state, MPIRUN " -np 2 \"$TUNE\" none.ir");
+  assert_int_equal(finished.status, 1);
+  assert_int_equal(count_occurrences(finished.err, "cannot read"), 1);
+}
+
+static void test_binding_does_not_shrink_the_threads(void **state) {
+  prepare_job();
+  for (int ranks = 1; ranks <= 2; ranks++) {
+    Finished finished =
+        succeeded(shell(*state, MPIRUN " --bind-to hwthread -np %d " SEARCH " --trials 1 -o %d.yaml", ranks, ranks));
+    assert_int_equal(document_number(*state, document_from(*state, finished.out), "target.threads"), cpu_count());
+  }
+}
+
+static Finished on_two_nodes(Arena *arena, const char *kind, const char *command) {
+  write_file("job", command);
+  return succeeded(shell(arena, "\"$PROJECT_ROOT/tests/tuner/two-nodes\" %s 'sh -e job'", kind));
+}
+
+static void test_nodes_need_no_shared_files(void **state) {
+  prepare_job();
+  tune_succeeds(*state, "run k.ir --output A=a.npy");
+  Finished finished = on_two_nodes(
+      *state, "mpirun", "mpirun -H near,far " SEARCH " --threads 1 --trials 24 --budget 10m --input A=a.npy");
+  assert_string_equal(document_text(*state, document_from(*state, finished.out), "seats"), "2");
+  assert_lacks(finished.err, "has left");
+  assert_int_equal(assert_no_repeats(*state, "k.journal"), 24);
+}
+
+static void test_unlike_nodes_get_a_schedule_each(void **state) {
+  prepare_job();
+  const char *command = "mpirun --bind-to none -H near,far " SEARCH " --trials 2 --budget 10m --resume";
+  on_two_nodes(*state, "unlike", command);
+  const Yaml *summary = document_from(*state, on_two_nodes(*state, "unlike", command).out);
+  assert_string_equal(document_text(*state, summary, "others.0.target.threads"), "1");
+  assert_string_equal(document_text(*state, summary, "others.0.trials"), "4");
+  assert_int_equal(assert_no_repeats(*state, "k.journal"), 8);
+  assert_int_equal(count_occurrences(read_file(*state, "k.yaml"), "kernel: gemm"), 2);
+  tune_succeeds(*state, "apply k.ir k.yaml -o k.so");
+}
+
+static void test_slurm(void **state) {
+  prepare_job();
+  write_file(
+      "list",
+      "k.ir --target cpu --trials 1 --set m=5 -o array.yaml\nk.ir --target cpu --trials 1 --set m=6 -o array.yaml\n");
+  on_two_nodes(
+      *state, "slurm",
+      "srun -N 2 " SEARCH " 2>plain.err || true\n"
+      "salloc -Q -N 2 -t 5 mpirun " SEARCH " --threads 1 --trials 3 --budget 1h -o mpirun.yaml 2>mpirun.err\n"
+      "sbatch -N 2 -o search.out \"$PROJECT_ROOT/configs/search.slurm\" k.ir --target cpu --threads 1 --budget 10m\n"
+      "for try in $(seq 600); do [ \"$(grep -c outcome k.journal)\" -gt 8 ] 2>/dev/null && break; sleep 0.2; done\n"
+      "scancel --batch --signal USR1 --name tune\n"
+      "sbatch --array 1-2 \"$PROJECT_ROOT/configs/array.slurm\" list\n"
+      "for try in $(seq 600); do [ -z \"$(squeue -h)\" ] && break; sleep 0.2; done\n");
+  assert_contains(read_file(*state, "plain.err"), "use 'srun --mpi=pmix'");
+  assert_contains(read_file(*state, "mpirun.err"), "the budget is cut to");
+  assert_contains(read_file(*state, "mpirun.err"), "of 2 ranks");
+  assert_int_equal(assert_no_repeats(*state, "mpirun.journal"), 3);
+  assert_contains(read_file(*state, "search.out"), "of 2 ranks");
+  assert_int_equal(count_occurrences(read_file(*state, "search.out"), "ended by a signal"), 1);
+  assert_int_equal(count_occurrences(read_file(*state, "array.yaml"), "kernel: gemm"), 2);
+}
+
+static NumberList children_of(Arena *arena, int64_t parent) {
+  NumberList children = {0};
+  char *text = (char *)shell(arena, "cat /proc/%d/task/*/children", (int)parent).out, *end = NULL;
+  for (long child = 0; (child = strtol(text, &end, 10)) > 0; text = end)
+    PUSH(arena, &children, child);
+  return children;
+}
+
+static void await_end(Arena *arena, NumberList processes) {
+  FOR_EACH (process, processes)
+    for (int tries = 0; shell(arena, "grep -q '^State:.[RSDT]' /proc/%d/status", (int)process).status == 0; tries++) {
+      if (tries == 300)
+        test_fail("process %d has outlived its job", (int)process);
+      usleep(100000);
+    }
+}
+
+static void suffer_fault(Arena *arena, int kind, uint64_t *seed) {
+  enum { KILL_RUNNER, STOP_RUNNER, KILL_RANK, STOP_RANK, KILL_JOB };
+  pid_t job = shell_start(arena, "exec " MPIRUN " -np 2 " SEARCH " --threads 1 --budget 3");
+  await_occurrences("k.journal", "journal:", 1);
+  usleep((useconds_t)random_below(seed, 1500000));
+  NumberList ranks = children_of(arena, job), runners = {0};
+  FOR_EACH (rank, ranks) {
+    NumberList own = children_of(arena, rank);
+    FOR_EACH (runner, own)
+      PUSH(arena, &runners, runner);
+  }
+  const char *before = read_file(arena, "k.journal");
+  NumberList victims = kind <= STOP_RUNNER ? runners : ranks;
+  int64_t chosen = random_below(seed, victims.count ? victims.count : 1);
+  FOR_EACH (victim, victims)
+    if (victim_index == chosen || kind == KILL_JOB)
+      kill((pid_t)victim, kind == STOP_RUNNER || kind == STOP_RANK ? SIGSTOP : SIGKILL);
+  await_end(arena, (NumberList){&(int64_t){job}, 1, 1});
+  shell_finish(arena, job);
+  await_end(arena, ranks);
+  await_end(arena, runners);
+  if (file_exists("k.yaml"))
+    tune_succeeds(arena, "check k.ir k.yaml");
+  tune_succeeds(arena, "k.ir --target cpu --threads 1 --resume --trials 2 --budget 10m");
+  assert_memory_equal(read_file(arena, "k.journal"), before, strlen(before));
+  assert_no_repeats(arena, "k.journal");
+  assert_int_equal(shell(arena, "rm k.journal k.yaml").status, 0);
+}
+
+static void test_faults_lose_nothing(void **state) {
+  prepare_job();
+  long rounds = getenv("FAULT_ROUNDS") ? strtol(getenv("FAULT_ROUNDS"), NULL, 10) : 5;
+  uint64_t seed = getenv("FAULT_SEED") ? strtoull(getenv("FAULT_SEED"), NULL, 10) : 1;
+  for (int round = 0; round < rounds; round++)
+    suffer_fault(*state, round % 5, &seed);
+}
+
+static void test_a_hung_workers_candidates_go_to_another(void **state) {
+  prepare_job();
+  pid_t job = shell_start(*state, "exec " MPIRUN " -np 2 " SEARCH " --threads 1 --trials 40 --budget 10m");
+  await_occurrences("k.journal", "outcome:", 14);
+  NumberList ranks = children_of(*state, job);
+  pid_t worker = 0;
+  FOR_EACH (rank, ranks)
+    if (shell(*state, "ls -l /proc/%d/fd | grep -q k.journal", (int)rank).status != 0)
+      worker = (pid_t)rank;
+  assert_true(worker > 0 && kill(worker, SIGSTOP) == 0);
+  await_occurrences("k.journal", "outcome:", 41);
+  kill(worker, SIGCONT);
+  assert_contains(shell_finish(*state, job).err, "rank 1 has stopped answering");
+  assert_int_equal(assert_no_repeats(*state, "k.journal"), 40);
+}
+
+int main(int count, char **words) {
+  /* Open MPI leaks, from plug-ins that it has unloaded by then. */
+  setenv("ASAN_OPTIONS", "detect_leaks=0", 1);
+  if (count > 1)
+    cmocka_set_test_filter(words[1]);
+  const struct CMUnitTest tests[] = {
+      ARENA_TEST(test_ranks_never_share_a_core),
+      FOLDER_TEST(test_separate_tasks_are_refused),
+      FOLDER_TEST(test_the_schedule_records_its_conditions),
+      FOLDER_TEST(test_ranks_share_one_search),
+      FOLDER_TEST(test_binding_does_not_shrink_the_threads),
+      FOLDER_TEST(test_nodes_need_no_shared_files),
+      FOLDER_TEST(test_unlike_nodes_get_a_schedule_each),
+      FOLDER_TEST(test_slurm),
+      FOLDER_TEST(test_faults_lose_nothing),
+      FOLDER_TEST(test_a_hung_workers_candidates_go_to_another),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
