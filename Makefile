@@ -17,7 +17,9 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Werror
 # The interpreter must round as generated code does, so the compiler may not fuse its arithmetic.
-PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -ffp-contract=off -I. -isystem $(LLVM_PREFIX)/include $(FEATURE_FLAGS)
+# Hidden names cannot take the place of a library's own.
+PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -ffp-contract=off -fvisibility=hidden \
+  -I. -isystem $(LLVM_PREFIX)/include $(FEATURE_FLAGS)
 LLVM_PREFIX := $(shell $(LLVM_CONFIG) --prefix 2>/dev/null)
 LLVM_LIBRARIES := -L$(LLVM_PREFIX)/lib $(shell $(LLVM_CONFIG) --libs 2>/dev/null)
 # isl comes first, because libLLVM exports a copy of its own under the same names.

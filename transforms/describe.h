@@ -55,6 +55,9 @@ typedef LIST(AccessPattern) AccessPatternList;
 
 AccessPatternList statement_accesses(Arena *arena, const Node *statement);
 
+/* What the parameters must meet for any schedule of this kernel to run instead of the source order. */
+ExprList nest_assumptions(const Nest *nest);
+
 /* The tree, with handles, marks, statement names and source lines, and what each loop carries. */
 const char *nest_explain(Arena *arena, const Nest *nest);
 /* For each loop: the steps that it allows, found by trying them, and what blocks the others. */

@@ -186,6 +186,10 @@ double statement_instances(const Nest *nest, const Node *statement, const Argume
   return instances;
 }
 
+ExprList nest_assumptions(const Nest *nest) {
+  return nest->model->assumptions;
+}
+
 const Stmt *statement_code(const Node *statement) {
   return statement->statement->code;
 }
