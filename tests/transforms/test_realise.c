@@ -6,6 +6,8 @@
 #include "transforms/realise/passes.h"
 #include "transforms/realise/realise.h"
 
+#include <string.h>
+
 static const char *const SIZES = "n=0; n=1; n=3; n=4; n=8; n=13; n=32";
 static const char *const SHAPES = "m=0,n=5; m=1,n=1; m=5,n=0; m=6,n=8; m=7,n=13; m=13,n=3; m=19,n=17";
 
@@ -186,6 +188,17 @@ static void test_strided_blocks_are_transposed_in_registers(void **state) {
     Census steady = steady_loop(*state, realised(*state, SHAPES, text), 4);
     assert_int_equal(steady.weaves, 2 * 8 * 3);
   }
+}
+
+static void test_the_readers_of_a_vector_stand_together(void **state) {
+  const Function *function = realised(*state, "",
+                                      "kernel k(in X: f32[4][5], in w: f32[3][2], out Y: f32[2][4]) {"
+                                      "  for r in 0 .. 2 jam { for l in 0 .. 4 vector { var t: f32 = 0.0;"
+                                      "    for a in 0 .. 3 unroll { for b in 0 .. 2 unroll {"
+                                      "      t = fma(X[r + a][l + b], w[a][b], t) }};"
+                                      "    Y[r][l] = t }}}");
+  const char *first = strstr(print_function(*state, function), "X[1][ramp(0");
+  assert_contains(split_text(*state, first, '\n').items[1], "X[1][ramp(0");
 }
 
 /* The statements as the body of loops over i in 0 .. n, on every kind of lane and on two kinds at once. */
@@ -437,6 +450,7 @@ int main(void) {
       ARENA_TEST(test_clamped_subscripts_are_contiguous_in_the_steady_state),
       ARENA_TEST(test_short_jammed_rows_still_run_whole_vectors),
       ARENA_TEST(test_strided_blocks_are_transposed_in_registers),
+      ARENA_TEST(test_the_readers_of_a_vector_stand_together),
       ARENA_TEST(test_every_shape_of_access),
       ARENA_TEST(test_masked_lanes_do_not_trap),
       ARENA_TEST(test_comparisons_of_data_may_wrap),

@@ -16,5 +16,6 @@
 
 #include "ir/ir.h"
 
-/* Refuses a body that cannot run on vectors, or that would grow past the limit on unrolled size. */
+/* passes.h lists the passes. Refuses a body that cannot run on vectors, or that would grow past the limit on unrolled
+ * size. */
 const Function *realise_function(Arena *arena, const Function *function, Diagnostic *diagnostic);
