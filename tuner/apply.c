@@ -191,17 +191,36 @@ static bool find_form(const char *path, int *form, Diagnostic *diagnostic) {
               "the name '%s' does not say what to write; end it in .o, .so, .c, .ir, .ll, .s or .ptx", path);
 }
 
+static bool check_output(const Options *options, const char *path, Diagnostic *diagnostic) {
+  if (files_same(path, options->kernel) || files_same(path, options->schedules.items[0]))
+    return fail(diagnostic, FAILURE_USAGE, NOWHERE, "writing %s would overwrite an input; name another file", path);
+  return file_check_writable(path, diagnostic);
+}
+
+static bool check_header(const Options *options, Diagnostic *diagnostic) {
+  const char *extension = options->header ? path_extension(options->header) : NULL;
+  if (extension && !strings_equal(extension, ".h") && !strings_equal(extension, ".f90"))
+    return fail(diagnostic, FAILURE_USAGE, NOWHERE, "the name '%s' does not say what to write; end it in .h or .f90",
+                options->header);
+  return !extension || check_output(options, options->header, diagnostic);
+}
+
+static const char *make_header(Arena *arena, const char *path, ExportList exports, Diagnostic *diagnostic) {
+  const char *name = basename(path), *extension = path_extension(name);
+  return backend_header(arena, exports, strings_equal(extension, ".h") ? HEADER_C : HEADER_FORTRAN,
+                        arena_format(arena, "%.*s", (int)(extension - name), name), diagnostic);
+}
+
+static bool write_bytes(const char *path, const void *data, size_t size, Diagnostic *diagnostic) {
+  return file_replace(path, &(struct iovec){(void *)data, size}, 1, diagnostic);
+}
+
 bool command_apply(Arena *arena, const Options *options, Diagnostic *diagnostic) {
   KernelList kernels = {0};
   int form = 0;
-  if (!find_form(options->output, &form, diagnostic))
-    return false;
-  if (files_same(options->output, options->kernel) || files_same(options->output, options->schedules.items[0]))
-    return fail(diagnostic, FAILURE_USAGE, NOWHERE, "-o %s would overwrite an input; name another file",
-                options->output);
-  if (!kernels_load(arena, options, &kernels, diagnostic) ||
-      !kernels_adopt(arena, options, options->schedules.items[0], &kernels, diagnostic) ||
-      !file_check_writable(options->output, diagnostic))
+  if (!find_form(options->output, &form, diagnostic) || !check_output(options, options->output, diagnostic) ||
+      !check_header(options, diagnostic) || !kernels_load(arena, options, &kernels, diagnostic) ||
+      !kernels_adopt(arena, options, options->schedules.items[0], &kernels, diagnostic))
     return false;
   ExportList exports = {0};
   Text text = {.arena = arena};
@@ -209,13 +228,16 @@ bool command_apply(Arena *arena, const Options *options, Diagnostic *diagnostic)
     Builder builder = {.arena = arena, .options = options, .kernel = kernel};
     builder.prepared = pipeline_prepare(arena, kernel->function, kernel->fp, PORTABLE_VECTOR_BYTES, diagnostic);
     if (!builder.prepared || !add_builds(&builder, diagnostic) || !keep_one_architecture(&builder, diagnostic) ||
-        (form >= 0 && !add_versions(&builder, diagnostic)))
+        !add_versions(&builder, diagnostic))
       return false;
     PUSH(arena, &exports, (Export){kernel->function->name, builder.versions});
     if (form < 0)
       text_append(&text, "%s%s", kernel_index ? "\n" : "", print_function(arena, builder.builds.items[0].code));
   }
   Bytes bytes = {text_string(&text), text.length};
+  const char *header = NULL;
   return (form < 0 || backend_emit(arena, exports, (OutputForm)form, &bytes, diagnostic)) &&
-         file_replace(options->output, &(struct iovec){(void *)bytes.data, bytes.size}, 1, diagnostic);
+         (!options->header || (header = make_header(arena, options->header, exports, diagnostic))) &&
+         (!header || write_bytes(options->header, header, strlen(header), diagnostic)) &&
+         write_bytes(options->output, bytes.data, bytes.size, diagnostic);
 }

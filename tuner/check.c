@@ -15,10 +15,12 @@ static bool load(Arena *arena, const Options *options, KernelList *kernels, Cpu 
 static bool check_subscripts(Arena *arena, const Options *options, const Kernel *kernel, const Prepared *prepared,
                              bool *proved, Diagnostic *diagnostic) {
   SettingList settings = kernel_settings(arena, options, kernel, kernel->schedules.items);
+  FOR_EACH (parameter, kernel->function->parameters)
+    if (parameter->kind == SYMBOL_VALUE && !parameter->initial && !settings_find(settings, parameter->name) &&
+        options->settings.count == 0)
+      return true;
   const Argument *shapes = workload_shape(arena, kernel->function, settings, diagnostic);
-  if (!shapes)
-    return options->settings.count == 0 && diagnostic->failure == FAILURE_USAGE;
-  return pipeline_check_bounds(prepared, shapes, proved, diagnostic);
+  return shapes && pipeline_check_bounds(prepared, shapes, proved, diagnostic);
 }
 
 static bool check_kernel(Arena *arena, const Options *options, const Kernel *kernel, const Cpu *host, Yaml *results,

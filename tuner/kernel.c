@@ -1,5 +1,7 @@
 #include "tuner/kernel.h"
 
+#include "ir/c/import.h"
+#include "ir/c/interface.h"
 #include "ir/interpret.h"
 #include "ir/npy.h"
 #include "ir/syntax.h"
@@ -25,8 +27,13 @@ static const Module *read_module(Arena *arena, const Options *options, const cha
   if (!strings_equal(extension, ".ir")) {
     bool fortran = strcasecmp(extension, ".f") == 0 || strncasecmp(extension, ".f9", 3) == 0 ||
                    strncasecmp(extension, ".f0", 3) == 0;
-    fail(diagnostic, FAILURE_INPUT, (Location){.source = source}, "%sa kernel must be in a .ir file",
+    fail(diagnostic, FAILURE_INPUT, (Location){.source = source}, "%sa kernel must be in a .ir or .c file",
          fortran ? "Fortran source cannot be read yet; " : "");
+    return NULL;
+  }
+  if (options->init || options->links.count > 0) {
+    fail(diagnostic, FAILURE_USAGE, NOWHERE,
+         "--init and --link are for C input; write a `setup` block and `func`s here");
     return NULL;
   }
   *text = source->text;
@@ -40,7 +47,68 @@ static const char *fingerprint(Arena *arena, const Function *function) {
   return arena_format(arena, "%016" PRIx64, string_hash(print_function(arena, bare)));
 }
 
+static const CFile *parse_c(Arena *arena, const Options *options, Diagnostic *diagnostic) {
+  COptions c = {.links = options->links, .init = options->init};
+  FOR_EACH (folder, options->includes)
+    PUSH(arena, &c.flags, arena_format(arena, "-I%s", folder));
+  FOR_EACH (macro, options->defines)
+    PUSH(arena, &c.flags, arena_format(arena, "-D%s", macro));
+  const Source *source = source_read(arena, options->kernel, diagnostic);
+  return source ? c_parse(arena, source, c, diagnostic) : NULL;
+}
+
+/* `tuned` is the `set` of its first schedule, so that it is read as it was then. */
+static bool import_kernel(Arena *arena, const Options *options, const CFile *file, const char *name, SettingList tuned,
+                          KernelList *kernels, Diagnostic *diagnostic) {
+  SettingList all = {0}, settings = {0};
+  FOR_EACH (setting, tuned)
+    PUSH(arena, &all, setting);
+  FOR_EACH (setting, options->settings)
+    PUSH(arena, &all, setting);
+  const Function *function = c_import(arena, file, name, all, diagnostic);
+  if (!function)
+    return false;
+  Kernel kernel = {function, NULL, fingerprint(arena, function), {0}, options->fp == UNSET ? FP_FMA : options->fp};
+  FOR_EACH (parameter, function->parameters) {
+    const char *text = settings_find(parameter->inferred ? options->settings : all, parameter->name);
+    if (text && !strings_equal(text, "null"))
+      PUSH(arena, &settings, (Setting){parameter->name, text});
+  }
+  /* A command that runs nothing can do without sizes. */
+  if (options->command != COMMAND_APPLY &&
+      !c_infer_defaults(arena, function, settings, options->inputs, (uint64_t)options->seed, diagnostic) &&
+      (options->command == COMMAND_TUNE || options->command == COMMAND_RUN || options->command == COMMAND_BENCH))
+    return false;
+  FOR_EACH (notice, function->interface->notices)
+    console_note(options, "%s", notice);
+  kernel.text = print_function(arena, function);
+  PUSH(arena, kernels, CLONE(arena, Kernel, &kernel));
+  return true;
+}
+
+/* Most functions of a C file are no kernels, so only those that are named, here or by a schedule, are imported. */
+static bool load_c(Arena *arena, const Options *options, KernelList *kernels, Diagnostic *diagnostic) {
+  const CFile *file = parse_c(arena, options, diagnostic);
+  ScheduleList schedules = {0};
+  if (!file ||
+      (options->schedules.count > 0 && !schedules_read(arena, options->schedules.items[0], &schedules, diagnostic)))
+    return false;
+  StringList names = c_function_names(file);
+  FOR_EACH (name, names) {
+    const Schedule *first = NULL;
+    for (int i = schedules.count - 1; i >= 0; i--)
+      first = strings_equal(schedules.items[i].kernel, name) ? &schedules.items[i] : first;
+    if (first && (!options->function || strings_equal(options->function, name)) &&
+        !import_kernel(arena, options, file, name, first->set, kernels, diagnostic))
+      return false;
+  }
+  SettingList tuned = schedules.count > 0 && !schedules.items[0].kernel ? schedules.items[0].set : (SettingList){0};
+  return kernels->count > 0 || import_kernel(arena, options, file, options->function, tuned, kernels, diagnostic);
+}
+
 bool kernels_load(Arena *arena, const Options *options, KernelList *kernels, Diagnostic *diagnostic) {
+  if (strings_equal(path_extension(options->kernel), ".c"))
+    return load_c(arena, options, kernels, diagnostic);
   const char *text = NULL;
   const Module *module = read_module(arena, options, &text, diagnostic);
   if (!module)

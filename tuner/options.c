@@ -41,6 +41,7 @@ enum {
 typedef enum {
   TAKES_NOTHING,  /* bool */
   TAKES_TEXT,     /* const char * */
+  TAKES_TEXTS,    /* StringList: it may be repeated */
   TAKES_NUMBER,   /* int64_t */
   TAKES_WORD,     /* int: which of the words in `value` */
   TAKES_PAIRS,    /* SettingList, from name=value,... */
@@ -71,6 +72,10 @@ static const OptionInfo option_table[] = {
     {"--output", "C=c.npy", TAKES_FILE, FIELD(outputs), RUN, "save an array after the run"},
     {"--interpret", NULL, TAKES_NOTHING, FIELD(interpret), RUN, "use the interpreter, which checks every access"},
     {"--function", "NAME", TAKES_TEXT, FIELD(function), ALL, "which kernel of the file"},
+    {"--init", "NAME", TAKES_TEXT, FIELD(init), RUNNING, "C only: a function of the file that fills the arrays"},
+    {"-I", "FOLDER", TAKES_TEXTS, FIELD(includes), ALL, "C only: where to look for headers"},
+    {"-D", "NAME=VALUE", TAKES_TEXTS, FIELD(defines), ALL, "C only: define a macro"},
+    {"--link", "FILE.c", TAKES_TEXTS, FIELD(links), ALL, "C only: another file that defines helpers"},
     {"--threads", "N", TAKES_NUMBER, FIELD(threads), RUNNING, "threads to use (the cores that this process may use)", 1,
      MAX_THREADS},
     {"--copies", "N", TAKES_NUMBER, FIELD(copies), TUNE | BENCH, "time while N pinned copies run at once (1)", 1,
@@ -87,6 +92,7 @@ static const OptionInfo option_table[] = {
     {"--seed", "N", TAKES_NUMBER, FIELD(seed), RUNNING, "of the search and of random data (1)", 0, INT64_MAX},
     {"-o", "FILE", TAKES_TEXT, FIELD(output), TUNE, "the schedule file (the kernel's stem + .yaml, in this folder)"},
     {"-o", "OUT", TAKES_TEXT, FIELD(output), APPLY, "the file to write; its extension picks the form"},
+    {"--header", "FILE", TAKES_TEXT, FIELD(header), APPLY, "also write a C prototype (.h) or a Fortran module (.f90)"},
     {"--journal", "FILE", TAKES_TEXT, FIELD(journal), TUNE, "the record of every candidate (beside the schedule)"},
     {"--json", NULL, TAKES_NOTHING, FIELD(json), RUNNING | CHECK, "print the result as JSON"},
     {"-q", NULL, TAKES_NOTHING, FIELD(quiet), ALL, "print no progress, notes or summary"},
@@ -160,6 +166,10 @@ static bool store(Arena *arena, const OptionInfo *option, const char *value, Opt
   case TAKES_NOTHING: *(bool *)field = true; break;
   case TAKES_TEXT:
     *(const char **)field = value;
+    valid = *value;
+    break;
+  case TAKES_TEXTS:
+    PUSH(arena, (StringList *)field, value);
     valid = *value;
     break;
   case TAKES_NUMBER: {

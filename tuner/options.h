@@ -35,7 +35,8 @@ typedef struct {
   int strategy; /* a Strategy */
   int devices;  /* a Devices, or UNSET */
   SettingList settings, inputs, outputs;
-  const char *function, *cpu, *config, *output, *journal;
+  StringList includes, defines, links;
+  const char *function, *init, *cpu, *config, *output, *header, *journal;
   bool resume, interpret, json, quiet, verbose, help, version;
   bool silent; /* another rank does the talking */
 } Options;

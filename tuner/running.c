@@ -101,7 +101,7 @@ static bool wants_more(const Sampler *sampler, double spent) {
   static const struct {
     double ratio, seconds;
     int samples;
-  } tiers[] = {{3, 0.0005, 1}, {1.5, 0.001, 2}, {1.15, 0.003, 3}, {1, 0.006, 5}, {0, 0.012, 7}};
+  } tiers[] = {{2, 0.0005, 1}, {1.2, 0.001, 2}, {1.07, 0.002, 3}, {1, 0.003, 4}, {0, 0.006, 6}};
   if (sampler->count == MAX_SAMPLES || spent + sampler->fastest * sampler->batch > sampler->effort.seconds)
     return false;
   if (isinf(sampler->effort.best))

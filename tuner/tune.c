@@ -1,6 +1,8 @@
 #include "ir/file.h"
 #include "ir/random.h"
+#include "ir/syntax.h"
 #include "ir/text.h"
+#include "transforms/describe.h"
 #include "tuner/cluster.h"
 #include "tuner/commands.h"
 #include "tuner/console.h"
@@ -99,12 +101,25 @@ static bool pose_problem(Arena *arena, Tuning *tuning, const Cpu *cpu, const Clu
          pipeline_check_bounds(problem->prepared, problem->arguments, NULL, diagnostic);
 }
 
+/* Where these fail, generated code runs the source order whatever its schedule. */
+static bool check_assumptions(Arena *arena, const Problem *problem, Diagnostic *diagnostic) {
+  Function *kernel = CLONE(arena, Function, problem->prepared->canonical);
+  kernel->assumptions = nest_assumptions(problem->prepared->nest);
+  const Expr *broken = kernel_broken_assumption(kernel, problem->arguments);
+  if (broken)
+    return fail(
+        diagnostic, FAILURE_INPUT, kernel->location,
+        "the loops of '%s' can be reordered only where %s, which does not hold here; choose other values with --set",
+        kernel->name, print_expr(arena, broken));
+  return true;
+}
+
 /* Everything that can be judged before any work starts. */
 static bool read_work(Arena *arena, Tuning *tuning, const Cpu *cpu, const Cluster *cluster, Diagnostic *diagnostic) {
   const Options *options = tuning->options;
   const Kernel *kernel = tuning->kernel = kernel_load(arena, options, diagnostic);
   if (!kernel || !check_schedule_file(arena, tuning->store->schedule_path, tuning->store->journal_path, diagnostic) ||
-      !pose_problem(arena, tuning, cpu, cluster, diagnostic))
+      !pose_problem(arena, tuning, cpu, cluster, diagnostic) || !check_assumptions(arena, &tuning->problem, diagnostic))
     return false;
   tuning->schedule = (Schedule){
       .kernel = kernel->function->name,

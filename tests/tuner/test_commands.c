@@ -103,6 +103,7 @@ static void test_a_failed_apply_leaves_its_output(void **state) {
   write_file("s.yaml", "steps: []");
   tune_fails(*state, 2, "would overwrite an input", "apply k.ir s.yaml -o ./k.ir");
   tune_fails(*state, 2, ".so", "apply k.ir s.yaml -o k.exe");
+  tune_fails(*state, 2, ".f90", "apply k.ir s.yaml -o k.o --header k.txt");
   tune_fails(*state, 1, "no/k.o", "apply k.ir s.yaml -o no/k.o");
   assert_int_equal(shell(*state, "ulimit -f 0; \"$TUNE\" apply k.ir s.yaml -o k.o").status, 3);
   assert_string_equal(read_file(*state, "k.o"), "old");
@@ -113,9 +114,9 @@ static void test_an_applied_object_links_and_runs(void **state) {
   write_file("k.ir", DOUBLING "kernel fill(n: i64, out y: f64[n]) { for i in 0 .. n { y[i] = 1.0 } }\n"
                               "kernel unused(out y: f64) { y = 1.0 }");
   write_file("s.yaml", "kernel: twice\nsteps: [vectorize: {loop: i}]\n---\nkernel: fill\nsteps: [parallel: {loop: i}]");
-  write_file("main.c", "void twice(long, const double *, double *), fill(long, double *);\nvoid unused(void) {}\n"
+  write_file("main.c", "#include \"k.h\"\nvoid unused(void) {}\n"
                        "int main(void) { double x[5], y[5]; fill(5, x); twice(5, x, y); return y[0] + y[4]; }");
-  tune_succeeds(*state, "apply k.ir s.yaml -o k.o");
+  tune_succeeds(*state, "apply k.ir s.yaml -o k.o --header k.h");
   assert_int_equal(shell(*state, "cc main.c k.o -fopenmp -lm && ./a.out").status, 4);
   tune_succeeds(*state, "apply k.ir s.yaml -o again.o && cmp k.o again.o");
   tune_fails(*state, 2, "--function: twice, fill", "run k.ir s.yaml");
