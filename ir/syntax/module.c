@@ -44,7 +44,7 @@ typedef struct {
 } Parameter;
 typedef LIST(Parameter) ParameterList;
 
-/* parameter = ["optional"] ["in" | "out" | "inout"] name ":" type extents [space] ["=" expression]
+/* parameter = ["optional"] ["in" | "out" | "inout"] name ":" type extents [space] ["inferred"] ["=" expression]
  * Reads as far as the extents, which may name parameters that follow. */
 static Parameter declare_parameter(Parser *parser) {
   bool optional = token_is_name(parser->at + 1) && parser_accept(parser, "optional");
@@ -82,6 +82,7 @@ static void finish_parameter(Parser *parser, Parameter parameter) {
   parser->at = parameter.rest;
   symbol->extents = parse_extents(parser);
   symbol->space = (Space)parser_accept_word(parser, space_words);
+  symbol->inferred = parser_accept(parser, "inferred");
   if (parser_accept(parser, "="))
     symbol->initial = typing_convert(parser, parse_expression(parser), symbol->type.scalar, "the parameter");
   parser_separate(parser, ")");

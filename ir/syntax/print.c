@@ -238,6 +238,7 @@ static void write_signature(Writer *writer, const Function *function) {
     APPEND(writer, "%s%s%s", parameter_index ? ", " : "", parameter->optional ? "optional " : "",
            direction_words[parameter->direction]);
     write_declared(writer, parameter->direction ? " " : "", parameter);
+    write_option(writer, parameter->inferred, "inferred");
     write_after(writer, " = ", parameter->initial);
   }
   APPEND(writer, ")");

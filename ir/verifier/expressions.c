@@ -266,8 +266,9 @@ void check_expr(Verifier *verifier, const Expr *expr) {
   REQUIRE(verifier,
           type.scalar > SCALAR_VOID && type.scalar < SCALAR_COUNT && type.lanes >= 1 && type.lanes <= MAX_LANES,
           expr->location, "an expression has no valid type");
-  REQUIRE(verifier, verifier->stage == STAGE_SOURCE || (expr->rank == 0 && expr->kind != EXPR_CALL), expr->location,
-          "`%s` was not lowered", verifier_show(verifier, expr));
+  REQUIRE(verifier,
+          verifier->stage == STAGE_SOURCE || (expr->rank == 0 && (expr->kind != EXPR_CALL || expr->callee->external)),
+          expr->location, "`%s` was not lowered", verifier_show(verifier, expr));
   REQUIRE(verifier, expr->rank <= MAX_RANK, expr->location, "over %d dimensions; merge some of them", MAX_RANK);
   REQUIRE(verifier, expr->rank == 0 || type.lanes == 1, expr->location, "an array value cannot hold vectors");
   switch (expr->kind) {

@@ -111,7 +111,7 @@ static void test_later_stages_print_back(void **state) {
   };
   assert_bodies_print(*state, cases, COUNT_OF(cases));
   const char *header =
-      "kernel k(n: i64, in A: f64[n] device) fp fma hoisted\n    assume n > 0\n    assume n < 9 {\n}\n";
+      "kernel k(n: i64, in A: f64[n] device inferred) fp fma hoisted\n    assume n > 0\n    assume n < 9 {\n}\n";
   assert_string_equal(reprinted(*state, header), header);
 }
 
