@@ -2,6 +2,7 @@
 
 #include "ir/random.h"
 #include "ir/text.h"
+#include "search/search.h"
 #include "tests/support/support.h"
 #include "transforms/describe.h"
 
@@ -43,17 +44,23 @@ static Node *relative(const Drawing *drawing, const Node *loop) {
   return found;
 }
 
-static void draw_group(Drawing *drawing, NodeList loops) {
-  static const char *const plural[] = {"fuse", "interchange", "collapse", "wavefront", "skew", "unroll_and_jam"};
-  bool several = strings_find((StringList){(const char **)plural, COUNT_OF(plural), 0}, drawing->type) >= 0;
-  int count = several ? 2 + (draw(drawing, 4) == 0) : 1 + draw(drawing, 3);
-  for (int attempt = 0; attempt < 6 && drawing->group.count <= several; attempt++) {
+/* Whether the step has something to work on. */
+static bool is_promising(const Drawing *drawing) {
+  const char *plural[] = {"fuse", "interchange", "collapse", "wavefront", "skew"};
+  if (is_type(drawing, "fission"))
+    return node_collect(drawing->arena, drawing->loop, NODE_STATEMENT).count > 1;
+  return drawing->group.count > 1 || strings_find((StringList){plural, COUNT_OF(plural), 0}, drawing->type) < 0;
+}
+
+static bool draw_group(Drawing *drawing, NodeList loops) {
+  for (int attempt = 0; attempt == 0 || !is_promising(drawing); attempt++) {
+    if (attempt == 12)
+      return draw(drawing, 20) == 0;
+    int count = 1 + draw(drawing, 2) + (draw(drawing, 4) == 0);
     drawing->group.count = 0;
     drawing->loop = loops.items[draw(drawing, loops.count)];
     for (Node *next = drawing->loop; next && drawing->group.count < count; next = relative(drawing, next))
       PUSH(drawing->arena, &drawing->group, next);
-    if (!several)
-      break;
   }
   Node **group = drawing->group.items;
   if (draw(drawing, 25) == 0)
@@ -64,6 +71,7 @@ static void draw_group(Drawing *drawing, NodeList loops) {
     drawing->loop = group[0] = group[other];
     group[other] = first;
   }
+  return true;
 }
 
 static const char *draw_word(const Drawing *drawing, const Field *field) {
@@ -80,15 +88,25 @@ static const char *draw_number(const Drawing *drawing, const Field *field) {
   return arena_format(drawing->arena, "%d", (int)number);
 }
 
+static const char *draw_array(const Drawing *drawing, NodeList statements) {
+  StringList names = {0};
+  FOR_EACH (statement, statements) {
+    AccessPatternList accesses = statement_accesses(drawing->arena, statement);
+    FOR_EACH (access, accesses)
+      if (is_type(drawing, "recompute") ? access.symbol->kind == SYMBOL_VARIABLE && access.symbol->extents.count > 0
+                                        : access.write == is_type(drawing, "promote") || draw(drawing, 8) == 0)
+        PUSH(drawing->arena, &names, access.symbol->name);
+  }
+  return names.count ? names.items[draw(drawing, names.count)] : NULL;
+}
+
 /* What a FIELD_NAME means is known only by its key. NULL leaves the field out. */
 static const char *draw_name(const Drawing *drawing, const char *key) {
   NodeList statements = node_collect(drawing->arena, drawing->loop, NODE_STATEMENT);
   if (strings_equal(key, "after") && statements.count > 0)
     return statements.items[draw(drawing, statements.count)]->handle;
-  if (strings_equal(key, "array") && statements.count > 0) {
-    AccessPatternList accesses = statement_accesses(drawing->arena, statements.items[draw(drawing, statements.count)]);
-    return accesses.count ? accesses.items[draw(drawing, accesses.count)].symbol->name : NULL;
-  }
+  if (strings_equal(key, "array"))
+    return draw_array(drawing, statements);
   if (!strings_equal(key, "at"))
     return NULL;
   static const char *const cuts[] = {"0", "2", "n/2", "m", "n-3"};
@@ -113,15 +131,15 @@ static const char *draw_value(const Drawing *drawing, const Field *field, int po
 static void field_span(const Drawing *drawing, const Field *field, int *first, int *count) {
   bool second = strings_equal(field->key, "by") || strings_equal(field->key, "threads");
   *first = second;
-  *count = field->list && !strings_equal(field->key, "blocks") ? drawing->group.count - second : 1;
+  bool single = !field->list || strings_equal(field->key, "blocks") || strings_equal(field->key, "after");
+  *count = single ? 1 : drawing->group.count - second;
 }
 
 const char *random_step(Arena *arena, uint64_t *seed, const Nest *nest, const StepType *type, const char *sizes) {
   Drawing drawing = {arena, seed, nest, type->name, .sizes = settings_from(arena, sizes)};
   NodeList loops = live_loops(&drawing, nest->root);
-  if (loops.count == 0)
+  if (loops.count == 0 || !draw_group(&drawing, loops))
     return NULL;
-  draw_group(&drawing, loops);
   Text text = {.arena = arena};
   text_append(&text, "%s", type->name);
   /* A split takes exactly one of its three ways to say where. */
@@ -130,7 +148,7 @@ const char *random_step(Arena *arena, uint64_t *seed, const Nest *nest, const St
     const Field *field = &type->fields[i];
     int first, count;
     field_span(&drawing, field, &first, &count);
-    if (!field->required && (only ? i != only : draw(&drawing, 3) == 0))
+    if (!field->required && (only ? i != only : draw(&drawing, 8) < (strings_equal(field->key, "read") ? 7 : 3)))
       continue;
     StringList values = {0};
     for (const char *value; values.count < count && (value = draw_value(&drawing, field, first + values.count));)
@@ -141,4 +159,54 @@ const char *random_step(Arena *arena, uint64_t *seed, const Nest *nest, const St
       return NULL;
   }
   return text_string(&text);
+}
+
+/* Besides its own share, a step is drawn more often where it tends to be accepted, or stands for much code. */
+const StepType *random_step_type(Arena *arena, uint64_t *seed, int length) {
+  static const char *const early[] = {"recompute", "fuse", "fuse",        "fission",
+                                      "tile",      "tile", "interchange", "collapse"};
+  static const char *const late[] = {"vectorize", "vectorize", "unroll_and_jam", "pack", "promote", "tile"};
+  int count = 0;
+  while (step_types[count])
+    count++;
+  if (random_below(seed, 2))
+    return step_types[random_below(seed, count)];
+  const char *name = length < 2 && random_below(seed, 3) ? early[random_below(seed, COUNT_OF(early))]
+                                                         : late[random_below(seed, COUNT_OF(late))];
+  return step_new(arena, name, NOWHERE, &(Diagnostic){0})->type;
+}
+
+static const char *step_words(Arena *arena, const Step *step) {
+  Text text = {.arena = arena};
+  text_append(&text, "%s", step->type->name);
+  for (int i = 0; i < MAX_FIELDS; i++) {
+    const char *values = strings_join(arena, step->values[i], ",");
+    if (*values)
+      text_append(&text, " %s=%s", step->type->fields[i].key, strings_join(arena, split_text(arena, values, ' '), ""));
+  }
+  return text_string(&text);
+}
+
+bool searched_steps(Arena *arena, uint64_t *seed, const Prepared *prepared, StringList *steps, Diagnostic *diagnostic) {
+  const char *sizes = random_below(seed, 2) ? "n=300,m=200" : "n=40,m=1000";
+  int bytes = prepared->nest->vector_bytes;
+  Problem problem = {.prepared = prepared,
+                     .arguments = arguments_shape(arena, prepared->source, settings_from(arena, sizes), diagnostic),
+                     .machine = {4, bytes, bytes == 64 ? 32 : 16, bytes == 64, {1 << 10, 1 << 13, 1 << 16}, 64}};
+  problem.seed = random_bits(seed);
+  problem.strategy = random_below(seed, 4) ? STRATEGY_GUIDED : STRATEGY_RANDOM;
+  problem.gpu_processors = random_below(seed, 5) ? 0 : 4;
+  Search *search = problem.arguments ? search_create(arena, &problem, diagnostic) : NULL;
+  if (!search)
+    return false;
+  search_remember(search, (StepList){0}, 1);
+  StepList chosen = {0};
+  const Candidate *candidate;
+  for (int64_t left = random_below(seed, 6); left >= 0 && (candidate = search_propose(search)); left--) {
+    chosen = candidate->steps;
+    search_report(search, candidate, 0.1 + random_f64(seed));
+  }
+  FOR_EACH (step, chosen)
+    PUSH(arena, steps, step_words(arena, step));
+  return true;
 }

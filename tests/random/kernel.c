@@ -70,7 +70,7 @@ static void write_setup(Generator *generator, Text *text) {
 
 const char *random_kernel(Arena *arena, uint64_t *seed, unsigned features) {
   Generator generator = {.arena = arena, .seed = seed};
-  int percent = 10 + 15 * draw(&generator, 4);
+  int percent = 5 + 12 * draw(&generator, 5);
   for (unsigned feature = 1; feature <= features; feature *= 2)
     generator.features |= chance(&generator, percent) ? feature & features : 0;
   generator.coupling = 5 + 20 * draw(&generator, 3);
@@ -99,9 +99,10 @@ const char *random_kernel(Arena *arena, uint64_t *seed, unsigned features) {
 }
 
 const char *random_sizes(Arena *arena, uint64_t *seed, int scale) {
-  static const int sizes[3][4] = {{0, 1, 1, 2}, {3, 4, 5, 7}, {8, 11, 13, 17}};
+  static const int sizes[3][4] = {{0, 1, 1, 2}, {3, 4, 5, 7}, {11, 16, 19, 37}};
   int first = sizes[scale][random_below(seed, 4)];
-  int second = sizes[scale == 2 ? 1 : random_below(seed, 2) | scale][random_below(seed, 4)];
+  int second = sizes[scale == 2 ? 1 + (first < 17 && random_below(seed, 4) == 0) : random_below(seed, 2) | scale]
+                    [random_below(seed, 4)];
   bool swap = random_below(seed, 2);
   return arena_format(arena, "n=%d,m=%d,d=%d", swap ? second : first, swap ? first : second,
                       (int)random_below(seed, 7) - 3);

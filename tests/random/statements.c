@@ -23,7 +23,7 @@ static const char *assignment(Generator *generator, Storage *storage, bool maske
   static const Rule forms[] = {
       {0, 10, "= $v"}, {0, 8, "+= $v"}, {0, 4, "+= $l * $l"}, {0, 1, "-= $v"}, {0, 1, "*= $v"}};
   const char *target = random_access(generator, storage, generator->shape), *form = CHOOSE(generator, forms);
-  if (storage->scalar == generator->real && wants(generator, WITH_CONTAINERS, 20))
+  if (storage->scalar == generator->real && wants(generator, WITH_CONTAINERS, generator->shape.rank ? 40 : 15))
     form = generator->shape.rank == 1 && !masked && chance(generator, 40) ? "= $a using rotate" : "= $v using damp";
   else if (chance(generator, 8))
     form = FORMAT("= %s(%s, $v)", chance(generator, 50) ? "min" : "max", target);
@@ -231,12 +231,40 @@ static void write_local(Generator *generator, Text *text, int indent) {
   write_line(text, indent,
              FORMAT("%s %s: %s%s", local->writable ? "var" : "let", name, storage_type(generator, local), value));
   text_append(text, "%s", text_string(&rest));
+  generator->storage.count--;
+}
+
+/* A local array that one nest fills and the rest of the block reads, as in a pipeline. */
+static void write_intermediate(Generator *generator, Text *text, int indent) {
+  Storage *local = NEW(generator->arena, Storage);
+  *local = (Storage){fresh_name(generator, "t"), .scalar = generator->real, .rank = 1 + draw(generator, 2)};
+  PUSH(generator->arena, &generator->storage, local);
+  Text rest = {.arena = generator->arena};
+  write_block(generator, &rest, indent);
+  generator->storage.count--;
+  write_line(text, indent, FORMAT("var %s: %s", local->name, storage_type(generator, local)));
+  const char *target = local->name;
+  for (int i = 0; i < local->rank; i++) {
+    Index counter = {i ? "v" : "u", .greatest = local->greatest[i]};
+    write_line(text, indent + 2 * i,
+               FORMAT("for %s in 0 ..= %s {", counter.text, size_text(generator, counter.greatest)));
+    PUSH(generator->arena, &generator->counters, counter);
+    target = FORMAT("%s[%s]", target, counter.text);
+  }
+  write_line(text, indent + 2 * local->rank, FORMAT("%s = %s", target, expand_as(generator, local->scalar, "$v + $l")));
+  for (int i = local->rank - 1; i >= 0; i--)
+    write_line(text, indent + 2 * i, "}");
+  generator->counters.count -= local->rank;
+  text_append(text, "%s", text_string(&rest));
 }
 
 static void write_statement(Generator *generator, Text *text, int indent) {
   static const int loop_percent[MAX_LOOPS + 1] = {92, 70, 35, 0};
   bool nests = generator->statements > 0 && indent < MAX_INDENT, loops = nests && generator->loops < MAX_LOOPS;
-  if (nests && wants(generator, WITH_LOCALS, 22)) {
+  if (nests && generator->names < 3 && generator->loops < 2 &&
+      wants(generator, WITH_LOCALS, generator->loops ? 8 : 35)) {
+    write_intermediate(generator, text, indent);
+  } else if (nests && wants(generator, WITH_LOCALS, 22)) {
     generator->statements--;
     write_local(generator, text, indent);
   } else if (nests && wants(generator, WITH_BRANCHES, generator->loops ? 20 : 6)) {
@@ -265,7 +293,7 @@ void write_block(Generator *generator, Text *text, int indent) {
   int storage = generator->storage.count, counters = generator->counters.count;
   do
     write_statement(generator, text, indent);
-  while (generator->statements > 0 && chance(generator, generator->loops ? 30 : 55));
+  while (generator->statements > 0 && chance(generator, generator->loops ? 40 : 65));
   generator->storage.count = storage;
   generator->counters.count = counters;
 }

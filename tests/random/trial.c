@@ -1,6 +1,7 @@
 #include "tests/random/trial.h"
 
 #include "backends/backend.h"
+#include "backends/gpu/gpu.h"
 #include "ir/random.h"
 #include "ir/syntax.h"
 #include "ir/text.h"
@@ -11,13 +12,14 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_STATEMENTS_RUN = 20000000 };
+/* Sizes at which the source runs more statements are left out, and only short runs are traced. */
+enum { MAX_SOURCE_STEPS = 15000, MAX_TRACED_ACCESSES = 3000, MAX_STEPS_RUN = 20000000 };
 
 /* The kernel at one choice of sizes. */
 typedef struct {
   const char *sizes;
   const Argument *input, *expected;
-  Trace trace; /* of the canonical kernel */
+  Trace trace; /* of the canonical kernel; empty if it would be long */
 } Run;
 
 typedef struct {
@@ -32,6 +34,7 @@ typedef struct {
   Tally *tally;
   Diagnostic diagnostic;
   const char *problem;
+  bool judged; /* one refusal in a trial is enough */
   const Prepared *prepared;
   LIST(Run) runs;
   LIST(Link) chain;
@@ -67,7 +70,9 @@ static Argument *plain_copy(Arena *arena, const Function *kernel, const Argument
 
 static const Argument *run_interpreter(Checker *checker, const Function *function, const Run *run, Trace *trace) {
   Argument *arguments = plain_copy(checker->arena, function, run->input);
-  InterpretOptions options = {.max_steps = MAX_STATEMENTS_RUN, .trace = trace ? trace_record : NULL, .context = trace};
+  InterpretOptions options = {.max_steps = function == checker->prepared->source ? MAX_SOURCE_STEPS : MAX_STEPS_RUN,
+                              .trace = trace ? trace_record : NULL,
+                              .context = trace};
   return interpret(function, arguments, &options, &checker->diagnostic) ? arguments : NULL;
 }
 
@@ -96,10 +101,13 @@ static bool add_run(Checker *checker, const char *sizes) {
   Run run = {sizes, make_input(checker, prepared->source, sizes), .trace = {.arena = checker->arena}};
   run.expected = run.input ? run_interpreter(checker, prepared->source, &run, NULL) : NULL;
   if (!run.expected)
-    return report(checker, "source run", sizes, checker->diagnostic.report);
+    return checker->diagnostic.failure == FAILURE_MEASUREMENT ||
+           report(checker, "source run", sizes, checker->diagnostic.report);
   const Argument *canonical = run_interpreter(checker, prepared->canonical, &run, &run.trace);
   if (canonical && checker->trial->fp != FP_STRICT)
     run.expected = canonical;
+  if (run.trace.events.count > MAX_TRACED_ACCESSES)
+    run.trace.events.count = 0;
   PUSH(checker->arena, &checker->runs, run);
   return same_results(checker, "canonical", &run, canonical);
 }
@@ -135,25 +143,29 @@ static bool interprets_right(Checker *checker, const Link *link, const Function 
                              Coverage *coverage) {
   const char *name = stage == STAGE_SCHEDULED ? "scheduled" : "realised";
   FOR_EACH (run, checker->runs) {
-    if (!assumptions_hold(checker, function, &run))
+    bool traced = !link->copies && run.trace.events.count > 0;
+    if (!assumptions_hold(checker, function, &run) || (stage == STAGE_SCHEDULED && run.trace.events.count == 0))
       continue;
     Trace trace = {.arena = checker->arena};
-    if (!same_results(checker, name, &run, run_interpreter(checker, function, &run, link->copies ? NULL : &trace)))
+    if (!same_results(checker, name, &run, run_interpreter(checker, function, &run, traced ? &trace : NULL)))
       return false;
-    const char *violation = link->copies ? NULL
-                                         : trace_violation(checker->arena, checker->prepared->canonical, &run.trace,
-                                                           &trace, stage == STAGE_SCHEDULED, coverage);
+    const char *violation = traced ? trace_violation(checker->arena, checker->prepared->canonical, &run.trace, &trace,
+                                                     stage == STAGE_SCHEDULED, coverage)
+                                   : NULL;
     if (violation)
       return report(checker, arena_format(checker->arena, "%s order", name), run.sizes, violation);
   }
   return true;
 }
 
+/* Code for a GPU is only compiled. */
 static bool compiles_right(Checker *checker, const Function *function) {
   const Compiled *compiled = jit_compile(checker->arena, function, &checker->diagnostic);
   if (!compiled)
     return report_failure(checker, "compile");
   checker->tally->compiled++;
+  if (gpu_is_needed(function))
+    return true;
   FOR_EACH (run, checker->runs) {
     if (!assumptions_hold(checker, function, &run))
       continue;
@@ -182,11 +194,14 @@ static StepTally *tally_of(const Checker *checker, const Step *step) {
   return &checker->tally->steps[index];
 }
 
-static Link link_after(Link link, const Step *step, const Nest *nest) {
+static bool moves_data(const Step *step) {
   const char *name = step->type->name;
-  return (Link){nest, step,
-                link.copies || strings_equal(name, "pack") || strings_equal(name, "promote") ||
-                    strings_equal(name, "offload")};
+  return strings_equal(name, "pack") || strings_equal(name, "promote") || strings_equal(name, "offload") ||
+         strings_equal(name, "recompute");
+}
+
+static Link link_after(Link link, const Step *step, const Nest *nest) {
+  return (Link){nest, step, link.copies || moves_data(step)};
 }
 
 /* Makes the code of a refused step regardless, to learn whether it would have been wrong. */
@@ -195,6 +210,7 @@ static void judge_refusal(Checker *checker, const Step *step) {
   Link forced = link_after(last, step, nest_apply_unchecked(checker->arena, last.nest, step, &checker->diagnostic));
   if (!forced.nest)
     return;
+  checker->judged = true;
   const Function *planned, *realised;
   Coverage ignored = {0};
   tally_of(checker, step)->dependent++;
@@ -210,16 +226,28 @@ static bool is_refusal(const Checker *checker) {
 
 static bool apply_step(Checker *checker, const Step *step, bool judge) {
   const Nest *nest = nest_apply(checker->arena, LAST(checker->chain).nest, step, &checker->diagnostic);
-  if (nest) {
-    PUSH(checker->arena, &checker->chain, link_after(LAST(checker->chain), step, nest));
+  Link link = link_after(LAST(checker->chain), step, nest);
+  /* These are refused only when code is generated, which would cost the rest of the chain. */
+  if (nest && (!moves_data(step) || nest_generate(checker->arena, nest, &checker->diagnostic))) {
+    PUSH(checker->arena, &checker->chain, link);
     return true;
   }
   if (!is_refusal(checker))
     return report_failure(checker, "step");
   tally_of(checker, step)->refused++;
-  if (judge)
+  if (judge && !nest && !checker->judged)
     judge_refusal(checker, step);
   return true;
+}
+
+/* Records the step first, in case applying it crashes. */
+static bool extend_chain(Checker *checker, const char *words) {
+  char *steps = checker->trial->steps;
+  size_t used = strlen(steps), room = sizeof(checker->trial->steps) - used;
+  if (!words || strlen(words) + 3 > room)
+    return true;
+  (void)snprintf(steps + used, room, "%s%s", used ? "; " : "", words);
+  return apply_step(checker, step_of(checker->arena, "%s", words), true);
 }
 
 static bool apply_chain(Checker *checker) {
@@ -229,22 +257,19 @@ static bool apply_chain(Checker *checker) {
   FOR_EACH (step, given)
     if (!apply_step(checker, step, false))
       return false;
-  int types = 0;
-  while (step_types[types])
-    types++;
+  StringList searched = {0};
+  if (trial->search && !searched_steps(arena, &trial->seed, checker->prepared, &searched, &checker->diagnostic) &&
+      !is_refusal(checker))
+    return report_failure(checker, "search");
+  trial->search = false;
+  FOR_EACH (words, searched)
+    if (!extend_chain(checker, words))
+      return false;
   for (; trial->steps_to_draw > 0; trial->steps_to_draw--) {
-    /* Most of the pipeline's work is for these three, and only they exercise it. */
-    static const char *const favoured[] = {"vectorize", "unroll_and_jam", "tile"};
-    int index = (int)random_below(&trial->seed, types + 2 * COUNT_OF(favoured));
-    const StepType *type =
-        index < types ? step_types[index]
-                      : step_new(arena, favoured[index % COUNT_OF(favoured)], NOWHERE, &checker->diagnostic)->type;
-    const char *words = random_step(arena, &trial->seed, LAST(checker->chain).nest, type, LAST(checker->runs).sizes);
-    size_t used = strlen(trial->steps);
-    if (!words || used + strlen(words) + 3 > sizeof(trial->steps))
-      continue;
-    (void)snprintf(trial->steps + used, sizeof(trial->steps) - used, "%s%s", used ? "; " : "", words);
-    if (!apply_step(checker, step_of(arena, "%s", words), true))
+    const StepType *type = random_step_type(arena, &trial->seed, checker->chain.count - 1);
+    StringList sizes = split_text(arena, trial->sizes, ';');
+    if (!extend_chain(checker,
+                      random_step(arena, &trial->seed, LAST(checker->chain).nest, type, sizes.items[sizes.count / 2])))
       return false;
   }
   return true;
@@ -278,7 +303,7 @@ static bool check_code(Checker *checker) {
                        interprets_right(checker, link, planned, STAGE_SCHEDULED, &tally->coverage))) &&
          reads_back(checker, "realised", realised) &&
          interprets_right(checker, link, realised, STAGE_REALISED, &tally->coverage) &&
-         (launches || !checker->trial->compile || compiles_right(checker, realised));
+         (!checker->trial->compile || compiles_right(checker, realised));
 }
 
 const char *trial_check(Arena *arena, Trial *trial, Tally *tally) {
@@ -296,7 +321,8 @@ Trial trial_new(Arena *arena, uint64_t seed, unsigned features) {
   trial.sizes = strings_join(arena, sizes, "; ");
   trial.fp = random_below(&trial.seed, 3) ? FP_STRICT : FP_FMA;
   trial.vector_bytes = 16 << random_below(&trial.seed, 3);
-  trial.steps_to_draw = 1 + (int)random_below(&trial.seed, 7);
+  trial.search = random_below(&trial.seed, 12) == 0;
+  trial.steps_to_draw = (int)(trial.search ? random_below(&trial.seed, 2) : 1 + random_below(&trial.seed, 10));
   return trial;
 }
 

@@ -13,7 +13,8 @@ typedef struct {
   int vector_bytes;
   bool compile; /* whether to run machine code too, which takes most of the time */
   /* The chain grows as it is applied, since handles come from the live nest. It then replays without the seed. */
-  char steps[2048];
+  char steps[4096];
+  bool search; /* whether it starts with a candidate of the search */
   int steps_to_draw;
   uint64_t seed;
 } Trial;
@@ -22,7 +23,7 @@ typedef struct {
 typedef struct {
   int accepted; /* in a chain whose code then ran */
   int refused;
-  int dependent; /* refusals for the sake of a dependence */
+  int dependent; /* refusals for the sake of a dependence: the first of each trial */
   int needless;  /* those of them whose code, made regardless, kept every dependence and result at the trial's sizes */
 } StepTally;
 
