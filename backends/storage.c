@@ -1,5 +1,6 @@
 #include "backends/storage.h"
 
+#include "backends/forms.h"
 #include "ir/build.h"
 #include "ir/walk.h"
 
@@ -17,28 +18,13 @@ typedef struct {
   bool last;
   KnownList known;
   int64_t stack_bytes;
+  int position;
   int nodes_left; /* of the extent being resolved; negative once that has failed */
 } Planner;
 
 typedef struct {
   bool conditional, threaded;
 } Surroundings;
-
-void condition_fixes(Arena *arena, const Expr *condition, KnownList *known) {
-  ExprList terms = {0};
-  expr_flatten(arena, condition, OP_AND, &terms);
-  FOR_EACH (term, terms)
-    for (int side = 0; side < 2 && expr_is_op(term, OP_EQUAL); side++) {
-      const Expr *name = term->operands.items[side], *value = term->operands.items[1 - side];
-      if (name->kind == EXPR_NAME && expr_is_integer(value, NULL))
-        PUSH(arena, known, (Known){name->symbol, value});
-    }
-}
-
-bool loop_is_threaded(const Stmt *stmt) {
-  return stmt->kind == STMT_FOR && (stmt->loop.kind == LOOP_PARALLEL || stmt->loop.kind == LOOP_DYNAMIC) &&
-         !stmt->condition;
-}
 
 static const Expr *fold(Arena *arena, const Expr *expr) {
   if (expr->kind != EXPR_OP || expr->op >= OP_RANDOM)
@@ -84,7 +70,7 @@ static LocalArray *array_of(Planner *planner, const Symbol *symbol) {
   const LocalArray *found = storage_find(storage, symbol);
   if (found)
     return &storage->arrays.items[found - storage->arrays.items];
-  PUSH(planner->arena, &storage->arrays, (LocalArray){.symbol = symbol});
+  PUSH(planner->arena, &storage->arrays, (LocalArray){.symbol = symbol, .born = -1});
   return &LAST(storage->arrays);
 }
 
@@ -125,12 +111,34 @@ static void place(Planner *planner, const Symbol *symbol, Surroundings surroundi
     array->home = planner->last && surroundings.conditional ? HOME_HEAP : HOME_SCRATCH;
 }
 
+static bool is_local_array(const Stmt *stmt) {
+  return stmt->kind == STMT_VAR && stmt->symbol->extents.count && stmt->symbol->space == SPACE_DEFAULT;
+}
+
+bool is_dead_after(Block block, int index, const Symbol *symbol) {
+  return !block_uses((Block){block.items + index + 1, block.count - index - 1, 0}, symbol);
+}
+
+/* `starts` holds the position of each statement, and then of the block's end. */
+static void note_lifetime(Planner *planner, Block block, int declared, const int *starts) {
+  const Stmt *declaration = block.items[declared];
+  LocalArray *array = array_of(planner, declaration->symbol);
+  for (int i = declared; i < block.count; i++)
+    /* Register tiles are many and seldom move to scratch, so their uses are not searched for. */
+    if (array->home != HOME_SCRATCH ||
+        (i == declared ? !declaration->undefined : block_uses((Block){block.items + i, 1, 0}, array->symbol))) {
+      array->born = array->born < 0 || starts[i] < array->born ? starts[i] : array->born;
+      array->dead = starts[i + 1] > array->dead ? starts[i + 1] : array->dead;
+    }
+}
+
 static void plan_block(Planner *planner, Block block, Surroundings surroundings) {
-  int outer = planner->known.count;
+  int outer = planner->known.count, *starts = NEW_ARRAY(planner->arena, int, block.count + 1);
   FOR_EACH (stmt, block) {
+    starts[stmt_index] = planner->position++;
     if (stmt->kind == STMT_LET)
       PUSH(planner->arena, &planner->known, (Known){stmt->symbol, stmt->value});
-    if (stmt->kind == STMT_VAR && stmt->symbol->extents.count && stmt->symbol->space == SPACE_DEFAULT)
+    if (is_local_array(stmt))
       place(planner, stmt->symbol, surroundings);
     if (stmt->kind == STMT_FOR && (stmt->loop.kind == LOOP_BLOCK || stmt->loop.kind == LOOP_THREAD))
       continue;
@@ -144,6 +152,31 @@ static void plan_block(Planner *planner, Block block, Surroundings surroundings)
     plan_block(planner, stmt->otherwise, inside);
   }
   planner->known.count = outer;
+  starts[block.count] = planner->position;
+  FOR_EACH (stmt, block)
+    if (is_local_array(stmt))
+      note_lifetime(planner, block, stmt_index, starts);
+}
+
+static bool may_share(const Storage *storage, const LocalArray *array, const LocalArray *owner) {
+  bool fits = owner->owner == owner->symbol && owner->per_thread == array->per_thread &&
+              owner->symbol->type.scalar == array->symbol->type.scalar;
+  FOR_EACH (other, storage->arrays)
+    fits = fits && (other.owner != owner->symbol || other.dead <= array->born || array->dead <= other.born);
+  return fits;
+}
+
+static void choose_owners(Storage *storage) {
+  LocalArray *first = storage->arrays.items;
+  for (int i = 0; i < storage->arrays.count; i++) {
+    LocalArray *array = &first[i], *owner = first;
+    if (array->home != HOME_SCRATCH)
+      continue;
+    while (owner < array && !may_share(storage, array, owner))
+      owner++;
+    array->owner = owner->symbol;
+    storage->uses_threads |= array->per_thread;
+  }
 }
 
 static bool find_threads(void *context, const Expr *expr) {
@@ -156,8 +189,7 @@ const Storage *storage_plan(Arena *arena, const Function *function, bool last) {
   Planner planner = {.arena = arena, .function = function, .storage = storage, .last = last};
   plan_block(&planner, function->body, (Surroundings){0});
   visit_block(&(Visitor){.expr = find_threads, .context = &storage->uses_threads}, function->body);
-  FOR_EACH (array, storage->arrays)
-    storage->uses_threads |= array.home == HOME_SCRATCH && array.per_thread;
+  choose_owners(storage);
   return storage;
 }
 

@@ -15,6 +15,9 @@ typedef struct {
   bool per_thread;  /* declared inside a parallel loop */
   ExprList extents; /* unless on the heap: at least the symbol's own, over parameters and threads() alone */
   int64_t elements; /* on the stack */
+  /* In scratch: the array whose place it takes. Arrays of one type that are never live together share the first's. */
+  const Symbol *owner;
+  int born, dead; /* positions among the function's statements */
 } LocalArray;
 
 typedef struct Storage {
@@ -31,15 +34,7 @@ enum {
 /* The `last` version cannot decline to run, so it asks on entry only for what it is sure to need. */
 const Storage *storage_plan(Arena *arena, const Function *function, bool last);
 const LocalArray *storage_find(const Storage *storage, const Symbol *symbol);
-
-typedef struct {
-  const Symbol *symbol;
-  const Expr *value;
-} Known;
-typedef LIST(Known) KnownList;
-
-/* Appends the values that `name == integer && ...` fixes wherever it holds. */
-void condition_fixes(Arena *arena, const Expr *condition, KnownList *known);
-bool loop_is_threaded(const Stmt *stmt);
+/* Whether no statement after the one at `index` uses the symbol. An array on the heap is freed there. */
+bool is_dead_after(Block block, int index, const Symbol *symbol);
 
 #define OUT_OF_MEMORY_MESSAGE "nestune: out of memory for a kernel's local array\n"

@@ -78,6 +78,14 @@ Binding lowering_find(Lowering *lowering, const Symbol *symbol) {
   return (Binding){.symbol = symbol, .value = LLVMConstNull(type)};
 }
 
+static const Expr *definition_of(void *context, const Symbol *symbol) {
+  return lowering_find(context, symbol).definition;
+}
+
+RampFinder lowering_ramps(Lowering *lowering) {
+  return (RampFinder){lowering->unit->arena, definition_of, lowering};
+}
+
 void lowering_unbind(Lowering *lowering, int count) {
   while (lowering->bindings.count > count) {
     Binding binding = LAST(lowering->bindings);

@@ -4,7 +4,6 @@
  *
  * The trip count is unsigned, so it is exact for any bounds. */
 #include "backends/llvm/lowering.h"
-#include "backends/storage.h"
 
 #include <llvm-c/DebugInfo.h>
 #include <string.h>
@@ -193,7 +192,9 @@ static void lower_stmt(Lowering *lowering, const Stmt *stmt) {
 
 void lower_block(Lowering *lowering, Block block) {
   int outer = lowering->bindings.count;
-  FOR_EACH (stmt, block)
+  FOR_EACH (stmt, block) {
     lower_stmt(lowering, stmt);
+    free_dead_arrays(lowering, outer, block, stmt_index);
+  }
   lowering_unbind(lowering, outer);
 }

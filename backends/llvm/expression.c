@@ -165,44 +165,20 @@ static LLVMValueRef operate(Lowering *lowering, const Expr *expr, LLVMValueRef *
   }
 }
 
-bool lowering_ramp(Lowering *lowering, const Expr *expr, const Expr **base, const Expr **stride) {
-  if (expr->type.scalar != SCALAR_I64)
-    return false;
-  if (expr->type.lanes > 1 && expr->kind == EXPR_NAME) {
-    const Expr *definition = lowering_find(lowering, expr->symbol).definition;
-    return definition && expr_is_pure(definition) && lowering_ramp(lowering, definition, base, stride);
-  }
-  bool ramp = expr->type.lanes > 1 && expr_is_op(expr, OP_RAMP);
-  if (expr->type.lanes > 1 && !ramp && !expr_is_op(expr, OP_SPLAT))
-    return false;
-  *base = expr->type.lanes > 1 ? expr->operands.items[0] : expr;
-  *stride = ramp ? expr->operands.items[1] : expr_index(lowering->unit->arena, 0);
-  return true;
-}
-
-static bool has_small_stride(Lowering *lowering, const Expr *expr, const Expr **base, int64_t *stride) {
-  const Expr *step;
-  return lowering_ramp(lowering, expr, base, &step) && expr_is_integer(step, stride) && *stride >= -64 && *stride <= 64;
-}
-
-/* Comparing ramps in 64-bit lanes takes several registers, and then packing. Their distance, cut down to what the lanes
- * span, can be compared in narrow ones. NULL where this does not apply. */
+/* NULL unless it is a comparison of ramps that would not fit a register. */
 static LLVMValueRef compare_ramps(Lowering *lowering, const Expr *expr) {
   const Cpu *cpu = lowering->unit->cpu;
   int lanes = expr->type.lanes;
-  const Expr *left, *right;
-  int64_t left_stride, right_stride;
-  if (!cpu || 8 * lanes <= cpu->vector_bytes || !op_info(expr->op)->compares ||
-      !has_small_stride(lowering, expr->operands.items[0], &left, &left_stride) ||
-      !has_small_stride(lowering, expr->operands.items[1], &right, &right_stride))
+  RampComparison ramps;
+  if (!cpu || 8 * lanes <= cpu->vector_bytes || !find_ramp_comparison(lowering_ramps(lowering), expr, &ramps))
     return NULL;
   Type narrow = {4 * lanes <= 2 * cpu->vector_bytes ? SCALAR_I32 : SCALAR_I16, lanes};
-  LLVMValueRef start = lower_expr(lowering, left), end = lower_expr(lowering, right);
+  LLVMValueRef start = lower_expr(lowering, ramps.left), end = lower_expr(lowering, ramps.right);
   LLVMValueRef distance = emit_intrinsic(lowering, "llvm.ssub.sat", (LLVMValueRef[]){end, start}, 2);
   distance = emit_intrinsic(lowering, "llvm.smin", (LLVMValueRef[]){distance, llvm_index(lowering, INT16_MAX)}, 2);
   distance = emit_intrinsic(lowering, "llvm.smax", (LLVMValueRef[]){distance, llvm_index(lowering, INT16_MIN)}, 2);
   distance = cast(lowering, SCALAR_TYPE(narrow.scalar), TYPE_INDEX, distance);
-  LLVMValueRef stride = llvm_integer(lowering, SCALAR_TYPE(narrow.scalar), left_stride - right_stride);
+  LLVMValueRef stride = llvm_integer(lowering, SCALAR_TYPE(narrow.scalar), ramps.stride);
   return compare(lowering, expr->op, narrow.scalar, emit_steps(lowering, narrow, stride),
                  emit_splat(lowering, distance, lanes));
 }

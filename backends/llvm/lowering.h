@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/backend.h"
+#include "backends/forms.h"
 
 #include <llvm-c/Core.h>
 #include <llvm-c/Error.h>
@@ -89,6 +90,7 @@ void lowering_fail(Lowering *lowering, Failure failure, Location location, const
 /* Binds until the enclosing block ends. The result is valid until the next call. */
 Binding *lowering_bind(Lowering *lowering, const Symbol *symbol, LLVMValueRef value);
 Binding lowering_find(Lowering *lowering, const Symbol *symbol);
+RampFinder lowering_ramps(Lowering *lowering);
 /* Releases and forgets all bindings but the first `count`. */
 void lowering_unbind(Lowering *lowering, int count);
 
@@ -129,8 +131,6 @@ LLVMValueRef lower_expr(Lowering *lowering, const Expr *expr);
 LLVMValueRef lower_math(Lowering *lowering, const Expr *expr, LLVMValueRef *operands);
 /* Lets LLVM round a floating-point instruction in other ways, if the function's mode does. Returns it. */
 LLVMValueRef emit_relaxed(Lowering *lowering, LLVMValueRef value);
-/* Sees an i64 scalar or vector as base + lane * stride, without evaluating it. False if it has no such form. */
-bool lowering_ramp(Lowering *lowering, const Expr *expr, const Expr **base, const Expr **stride);
 /* The vector 0, stride, 2 * stride, ... */
 LLVMValueRef emit_steps(Lowering *lowering, Type type, LLVMValueRef stride);
 LLVMValueRef lower_load(Lowering *lowering, const Expr *access);
@@ -146,6 +146,8 @@ LLVMValueRef lower_bytes(Lowering *lowering, Scalar scalar, ExprList extents);
 LLVMValueRef emit_size_product(Lowering *lowering, LLVMValueRef a, LLVMValueRef b);
 /* Declares a variable, and gives it its first value. */
 void lower_variable(Lowering *lowering, const Stmt *stmt);
+/* Frees the heap arrays, among the bindings from `first` on, that the block does not use after this statement. */
+void free_dead_arrays(Lowering *lowering, int first, Block block, int index);
 void lower_scalar_variable(Lowering *lowering, const Symbol *symbol, LLVMValueRef value);
 
 /* Gets the scratch block and binds the arrays in it, or jumps to `failed`. Returns NULL if there are none. */

@@ -52,16 +52,16 @@ static Access locate(Lowering *lowering, const Expr *expr) {
                    .lanes = expr->type.lanes,
                    .element = llvm_stored_type(lowering, expr->symbol->type),
                    .vector = llvm_stored_type(lowering, expr->type)};
-  const Expr *bases[MAX_RANK], *strides[MAX_RANK];
+  Ramp ramps[MAX_RANK];
   bool affine = true;
   FOR_EACH (subscript, expr->operands)
-    affine = affine && lowering_ramp(lowering, subscript, &bases[subscript_index], &strides[subscript_index]);
+    affine = affine && find_ramp(lowering_ramps(lowering), subscript, &ramps[subscript_index]);
   LLVMValueRef starts[MAX_RANK], steps[MAX_RANK];
   for (int i = 0; i < expr->operands.count; i++) {
     const Expr *subscript = expr->operands.items[i];
-    starts[i] = lower_expr(lowering, affine ? bases[i] : subscript);
+    starts[i] = lower_expr(lowering, affine ? ramps[i].base : subscript);
     if (affine)
-      steps[i] = lower_expr(lowering, strides[i]);
+      steps[i] = lower_expr(lowering, ramps[i].stride);
     else if (subscript->type.lanes == 1)
       starts[i] = emit_splat(lowering, starts[i], access.lanes);
   }

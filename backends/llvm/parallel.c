@@ -41,8 +41,8 @@ static void find_captures(Lowering *caller, Region *region) {
   FOR_EACH (symbol, block_effects(arena, region->loop->body).declared) {
     const LocalArray *array = storage_find(caller->storage, symbol);
     if (array && array->home == HOME_SCRATCH) {
-      outline_capture(caller, &region->captures, symbol);
-      PUSH(arena, &region->sliced, symbol);
+      outline_capture(caller, &region->captures, array->owner);
+      PUSH(arena, &region->sliced, array->owner);
     }
   }
 }

@@ -50,6 +50,16 @@ static void release_heap_array(Lowering *lowering, const Binding *binding) {
   deallocate(lowering, binding->value);
 }
 
+void free_dead_arrays(Lowering *lowering, int first, Block block, int index) {
+  for (int i = first; i < lowering->bindings.count; i++) {
+    Binding *binding = &lowering->bindings.items[i];
+    if (binding->release == release_heap_array && is_dead_after(block, index, binding->symbol)) {
+      release_heap_array(lowering, binding);
+      binding->release = NULL;
+    }
+  }
+}
+
 static void bind_on_heap(Lowering *lowering, const Symbol *symbol) {
   LLVMValueRef address = allocate(lowering, padded_bytes(lowering, symbol->type.scalar, symbol->extents));
   emit_abort_if(lowering, LLVMBuildIsNull(lowering->builder, address, ""), OUT_OF_MEMORY_MESSAGE);
@@ -80,6 +90,8 @@ void lower_variable(Lowering *lowering, const Stmt *stmt) {
     bind_on_stack(lowering, symbol, array ? array->extents : symbol->extents);
   else if (array->home == HOME_HEAP)
     bind_on_heap(lowering, symbol);
+  else
+    lowering_bind(lowering, symbol, lowering_find(lowering, array->owner).value);
   if (!stmt->undefined) {
     LLVMValueRef zero = llvm_integer(lowering, SCALAR_TYPE(SCALAR_U8), 0);
     LLVMBuildMemSet(lowering->builder, lowering_find(lowering, symbol).value, zero,
@@ -125,13 +137,22 @@ static LLVMValueRef get_block(Lowering *lowering, LLVMValueRef bytes, LLVMBasicB
   return block;
 }
 
+static LLVMValueRef place_bytes(Lowering *lowering, const Symbol *owner) {
+  LLVMValueRef most = NULL;
+  FOR_EACH (array, lowering->storage->arrays)
+    if (array.owner == owner) {
+      LLVMValueRef bytes = padded_bytes(lowering, owner->type.scalar, array.extents);
+      most = most ? emit_intrinsic(lowering, "llvm.umax", (LLVMValueRef[]){most, bytes}, 2) : bytes;
+    }
+  return most;
+}
+
 /* Lays out the shared arrays, or one thread's, from `start` on. Returns where they end. */
 static LLVMValueRef lay_out(Lowering *lowering, bool per_thread, LLVMValueRef start, BindingList *offsets) {
   FOR_EACH (array, lowering->storage->arrays)
-    if (array.home == HOME_SCRATCH && array.per_thread == per_thread) {
+    if (array.owner == array.symbol && array.per_thread == per_thread) {
       PUSH(lowering->unit->arena, offsets, (Binding){.symbol = array.symbol, .value = start});
-      LLVMValueRef bytes = padded_bytes(lowering, array.symbol->type.scalar, array.extents);
-      start = LLVMBuildAdd(lowering->builder, start, bytes, "");
+      start = LLVMBuildAdd(lowering->builder, start, place_bytes(lowering, array.symbol), "");
     }
   return start;
 }

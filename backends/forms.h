@@ -1,0 +1,37 @@
+/* Forms in the IR for which every back end has better code. */
+#pragma once
+
+#include "ir/ir.h"
+
+typedef struct {
+  const Symbol *symbol;
+  const Expr *value;
+} Known;
+typedef LIST(Known) KnownList;
+
+/* Appends the values that `name == integer && ...` fixes wherever it holds. */
+void condition_fixes(Arena *arena, const Expr *condition, KnownList *known);
+bool loop_is_threaded(const Stmt *stmt);
+
+/* An i64 scalar or vector whose lane l is base + l * stride. */
+typedef struct {
+  const Expr *base, *stride;
+} Ramp;
+
+/* `definition` gives the value of a `let`, or NULL if the code at hand could not evaluate it again. */
+typedef struct {
+  Arena *arena;
+  const Expr *(*definition)(void *context, const Symbol *symbol);
+  void *context;
+} RampFinder;
+
+bool find_ramp(RampFinder finder, const Expr *expr, Ramp *ramp);
+
+/* A comparison of two ramps is that of lane * stride with right - left. With the distance clamped to an i16 it can be
+ * made in narrow lanes, where i64 ones would take several registers and then packing. No lane may wrap. */
+typedef struct {
+  const Expr *left, *right;
+  int64_t stride;
+} RampComparison;
+
+bool find_ramp_comparison(RampFinder finder, const Expr *expr, RampComparison *comparison);
