@@ -3,6 +3,7 @@
 #include "backends/c/names.h"
 #include "backends/cpu.h"
 #include "ir/build.h"
+#include "ir/c/interface.h"
 #include "ir/text.h"
 
 bool exports_base(Arena *arena, ExportList exports, Cpu *base, Diagnostic *diagnostic) {
@@ -72,4 +73,11 @@ bool export_choices(Arena *arena, const Export *export, const Cpu *base, ChoiceL
     choice->tests_cpu = choice->cpu.instructions > base->instructions || choice->vendor != VENDOR_ANY;
   }
   return true;
+}
+
+bool export_needs_sizes(const Export *export) {
+  FOR_EACH (version, export->versions)
+    if (c_sizes_matter(version.code))
+      return true;
+  return false;
 }

@@ -22,6 +22,8 @@ bool exports_base(Arena *arena, ExportList exports, Cpu *base, Diagnostic *diagn
 /* Leaves out the versions for other architectures. Fails on a name that a library's function has, or that C cannot
  * spell. */
 bool export_choices(Arena *arena, const Export *export, const Cpu *base, ChoiceList *choices, Diagnostic *diagnostic);
+/* For a kernel from C: whether c_sizes_matter for any version. */
+bool export_needs_sizes(const Export *export);
 bool export_refuse_name(const Export *export, Diagnostic *diagnostic);
 
 /* Generated code keeps one word about its CPU: this, plus 1 on an AMD. It is never 0. */

@@ -5,14 +5,14 @@
 
 enum { MAX_COMPARED_STRIDE = 64 };
 
-void condition_fixes(Arena *arena, const Expr *condition, KnownList *known) {
+void condition_fixes(Arena *arena, const Expr *condition, KnownValueList *known) {
   ExprList terms = {0};
   expr_flatten(arena, condition, OP_AND, &terms);
   FOR_EACH (term, terms)
     for (int side = 0; side < 2 && expr_is_op(term, OP_EQUAL); side++) {
       const Expr *name = term->operands.items[side], *value = term->operands.items[1 - side];
       if (name->kind == EXPR_NAME && expr_is_integer(value, NULL))
-        PUSH(arena, known, (Known){name->symbol, value});
+        PUSH(arena, known, (KnownValue){name->symbol, value});
     }
 }
 

@@ -6,11 +6,11 @@
 typedef struct {
   const Symbol *symbol;
   const Expr *value;
-} Known;
-typedef LIST(Known) KnownList;
+} KnownValue;
+typedef LIST(KnownValue) KnownValueList;
 
 /* Appends the values that `name == integer && ...` fixes wherever it holds. */
-void condition_fixes(Arena *arena, const Expr *condition, KnownList *known);
+void condition_fixes(Arena *arena, const Expr *condition, KnownValueList *known);
 bool loop_is_threaded(const Stmt *stmt);
 
 /* An i64 scalar or vector whose lane l is base + l * stride. */

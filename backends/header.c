@@ -1,6 +1,8 @@
 /* Declarations of the exported functions, for C and C++ or for Fortran. */
 #include "backends/backend.h"
 #include "backends/c/names.h"
+#include "backends/gpu/host.h"
+#include "ir/c/interface.h"
 #include "ir/syntax.h"
 #include "ir/text.h"
 
@@ -28,11 +30,13 @@ static void declare_in_c(Text *text, const Export *export) {
   Arena *arena = text->arena;
   SymbolList parameters = kernel_of(export)->parameters;
   Map taken = {.arena = arena, .by_text = true};
-  text_append(text, "void %s(%s", export->name, parameters.count ? "" : "void");
+  const Symbol *result = kernel_of(export)->result;
+  text_append(text, "%s %s(%s", result ? c_scalar_type(result->type.scalar) : "void", export->name,
+              parameters.count ? "" : "void");
   FOR_EACH (parameter, parameters) {
     text_append(text, "%s\n    %s", parameter_index ? "," : "",
                 c_parameter(arena, parameter, c_fresh_name(&taken, parameter->name), false));
-    if (parameter->kind == SYMBOL_REFERENCE)
+    if (parameter->kind == SYMBOL_REFERENCE && !parameter->inferred)
       text_append(text, " /* %s */", describe(arena, parameter));
   }
   text_append(text, ");\n\n");
@@ -86,7 +90,7 @@ static void declare_dummy(Text *text, const Symbol *parameter, const char *name)
   const char *passing = parameter->direction == DIRECTION_IN ? "intent(in)" : "intent(inout)";
   text_append(text, "      %s, %s%s :: %s%s\n", fortran_type(text->arena, parameter->type.scalar),
               parameter->kind == SYMBOL_VALUE ? "value" : passing, parameter->optional ? ", optional" : "", name,
-              parameter->extents.count ? "(*)" : "");
+              parameter->extents.count || parameter->inferred ? "(*)" : "");
   StringList extents = {0};
   for (int i = parameter->extents.count - 1; i >= 0; i--)
     PUSH(text->arena, &extents, print_expr(text->arena, parameter->extents.items[i]));
@@ -102,12 +106,16 @@ static void declare_in_fortran(Text *text, const Export *export, const char *nam
   StringList dummies = {0};
   FOR_EACH (parameter, parameters)
     PUSH(text->arena, &dummies, fortran_dummy(&taken, parameter));
-  text_append(text, "    subroutine %s( &\n        %s) &\n        bind(c, name=\"%s\")\n", name,
+  const Symbol *result = kernel_of(export)->result;
+  const char *kind = result ? "function" : "subroutine";
+  text_append(text, "    %s %s( &\n        %s) &\n        bind(c, name=\"%s\")\n", kind, name,
               strings_join(text->arena, dummies, ", &\n        "), export->name);
   text_append(text, "      use, intrinsic :: iso_c_binding\n      implicit none\n");
   FOR_EACH (parameter, parameters)
     declare_dummy(text, parameter, dummies.items[parameter_index]);
-  text_append(text, "    end subroutine\n");
+  if (result)
+    text_append(text, "      %s :: %s\n", fortran_type(text->arena, result->type.scalar), name);
+  text_append(text, "    end %s\n", kind);
 }
 
 static void write_fortran(Text *text, ExportList exports, const char *stem) {
@@ -133,9 +141,15 @@ static void write_fortran(Text *text, ExportList exports, const char *stem) {
 
 const char *backend_header(Arena *arena, ExportList exports, HeaderForm form, const char *name,
                            Diagnostic *diagnostic) {
-  FOR_EACH (export, exports)
-    if (!c_check_export_name(export.name, kernel_of(&export)->location, diagnostic))
+  exports.items = arena_copy(arena, exports.items, (size_t)exports.count * sizeof(Export));
+  FOR_EACH (export, exports) {
+    const Function *kernel = kernel_of(&export);
+    if (kernel->interface && !gpu_is_resident(kernel))
+      kernel = c_signature(arena, kernel->interface, diagnostic);
+    if (!kernel || !c_check_export_name(export.name, kernel->location, diagnostic))
       return NULL;
+    exports.items[export_index].versions = (VersionList){CLONE(arena, Version, &((Version){.code = kernel})), 1, 0};
+  }
   Text text = {.arena = arena};
   if (form == HEADER_FORTRAN)
     write_fortran(&text, exports, name);

@@ -16,7 +16,7 @@ typedef struct {
   const Function *function;
   Storage *storage;
   bool last;
-  KnownList known;
+  KnownValueList known;
   int64_t stack_bytes;
   int position;
   int nodes_left; /* of the extent being resolved; negative once that has failed */
@@ -137,7 +137,7 @@ static void plan_block(Planner *planner, Block block, Surroundings surroundings)
   FOR_EACH (stmt, block) {
     starts[stmt_index] = planner->position++;
     if (stmt->kind == STMT_LET)
-      PUSH(planner->arena, &planner->known, (Known){stmt->symbol, stmt->value});
+      PUSH(planner->arena, &planner->known, (KnownValue){stmt->symbol, stmt->value});
     if (is_local_array(stmt))
       place(planner, stmt->symbol, surroundings);
     if (stmt->kind == STMT_FOR && (stmt->loop.kind == LOOP_BLOCK || stmt->loop.kind == LOOP_THREAD))

@@ -158,7 +158,7 @@ static void lower_if(Lowering *lowering, const Stmt *stmt) {
   LLVMBasicBlockRef otherwise = emit_block(lowering, "else"), after = emit_block(lowering, "endif");
   emit_guard(lowering, lower_expr(lowering, stmt->condition), otherwise);
   int outer = lowering->bindings.count;
-  KnownList fixed = {0};
+  KnownValueList fixed = {0};
   condition_fixes(lowering->unit->arena, stmt->condition, &fixed);
   FOR_EACH (known, fixed)
     lowering_bind(lowering, known.symbol, lower_expr(lowering, known.value));

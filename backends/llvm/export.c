@@ -79,7 +79,8 @@ static LLVMValueRef define_pinning(Unit *unit) {
 }
 
 static void hide(LLVMValueRef global) {
-  if (LLVMIsDeclaration(global) || LLVMGetLinkage(global) == LLVMPrivateLinkage)
+  bool users = LLVMGetLinkage(global) == LLVMWeakAnyLinkage && LLVMGetVisibility(global) == LLVMDefaultVisibility;
+  if (LLVMIsDeclaration(global) || LLVMGetLinkage(global) == LLVMPrivateLinkage || users)
     return;
   LLVMSetVisibility(global, LLVMDefaultVisibility);
   LLVMSetLinkage(global, LLVMInternalLinkage);
@@ -111,6 +112,8 @@ bool emit_with_llvm(Arena *arena, ExportList exports, const Cpu *base, OutputFor
   FOR_EACH (export, exports) {
     bool resident = gpu_is_resident(LAST(export.versions).code);
     PUSH(arena, &entries, (resident ? gpu_define_resident : define_dispatcher)(unit, &export, &versions));
+    if (LAST(entries) && !resident && LAST(export.versions).code->interface)
+      LAST(entries) = define_c_entry(unit, &export, LAST(entries), &versions);
     if (!LAST(entries))
       return false;
   }

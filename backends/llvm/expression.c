@@ -239,6 +239,22 @@ static LLVMValueRef lower_operation(Lowering *lowering, const Expr *expr) {
   return value ? value : operate(lowering, expr, operands);
 }
 
+/* An object defines the function in earnest (c_entry.c). Where nothing does, this weak one only counts the calls. */
+static LLVMValueRef lower_external(Lowering *lowering, const Expr *call) {
+  Unit *unit = lowering->unit;
+  LLVMValueRef function = LLVMGetNamedFunction(unit->module, call->callee->name);
+  if (!function) {
+    Lowering *stub = version_begin(unit, call->callee, call->callee->name, unit_type(unit, TYPE_INDEX));
+    function = stub->function;
+    LLVMSetLinkage(function, LLVMWeakAnyLinkage);
+    LLVMBuildRet(stub->builder, LLVMBuildAdd(stub->builder, LLVMGetLastParam(function), llvm_index(stub, 1), ""));
+  }
+  ValueList arguments = {0};
+  FOR_EACH (operand, call->operands)
+    PUSH(unit->arena, &arguments, lower_expr(lowering, operand));
+  return emit_call(lowering, function, arguments.items);
+}
+
 LLVMValueRef lower_expr(Lowering *lowering, const Expr *expr) {
   LLVMValueRef value = lowering->hooks.expression ? lowering->hooks.expression(lowering, expr) : NULL;
   if (value)
@@ -250,6 +266,7 @@ LLVMValueRef lower_expr(Lowering *lowering, const Expr *expr) {
   case EXPR_NAME: return lowering_find(lowering, expr->symbol).value;
   case EXPR_LOAD: return lower_load(lowering, expr);
   case EXPR_OP: return lower_operation(lowering, expr);
+  case EXPR_CALL: return lower_external(lowering, expr);
   case EXPR_PRESENT: return LLVMBuildIsNotNull(lowering->builder, lowering_find(lowering, expr->symbol).value, "");
   default:
     lowering_fail(lowering, FAILURE_INTERNAL, expr->location, "this expression was not lowered before the back end");

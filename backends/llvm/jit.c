@@ -2,8 +2,8 @@
 #include "backends/gpu/host.h"
 #include "backends/llvm/lowering.h"
 
+#include <dlfcn.h>
 #include <llvm-c/LLJIT.h>
-#include <llvm-c/Support.h>
 #include <string.h>
 
 #define VERSION_NAME "nestune.kernel"
@@ -52,7 +52,7 @@ static bool load_libraries(Unit *unit) {
     const char *prefix, *library;
   } libraries[] = {{"GOMP_", "libgomp.so.1"}, {"omp_", "libgomp.so.1"}, {"_ZGV", "libmvec.so.1"}};
   for (int i = 0; i < COUNT_OF(libraries); i++)
-    if (unit_calls(unit, libraries[i].prefix) && LLVMLoadLibraryPermanently(libraries[i].library))
+    if (unit_calls(unit, libraries[i].prefix) && !dlopen(libraries[i].library, RTLD_NOW | RTLD_GLOBAL | RTLD_NODELETE))
       return fail(unit->diagnostic, FAILURE_MACHINE, NOWHERE, "cannot load %s, which the generated code needs",
                   libraries[i].library);
   return true;

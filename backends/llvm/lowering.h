@@ -232,5 +232,8 @@ bool lower_version(Unit *unit, const Function *function, VersionOptions options)
 /* The same, with whatever hooks the function needs. */
 bool compile_version(Unit *unit, const Function *function, VersionOptions options);
 
+/* c_entry.c: defines a function with the C source's signature around the dispatcher, and adds a unit to link. */
+LLVMValueRef define_c_entry(Unit *unit, const Export *export, LLVMValueRef dispatcher, UnitList *versions);
+
 /* detect.c: the cpu_word of the x86 that the code runs on, as an i32. */
 LLVMValueRef emit_cpu_word(Lowering *lowering);

@@ -1,0 +1,345 @@
+/* The exported function of a kernel from C. It has the source's signature, and hands its arguments and the globals'
+ * addresses to a function that runs the guard and, failing that, the raw source (see ir/c/interface.h). */
+#include "backends/exports.h"
+#include "backends/llvm/lowering.h"
+#include "ir/build.h"
+#include "ir/c/interface.h"
+
+#include <string.h>
+
+enum { SCRATCH_BYTES = 16, X86_INTEGER_REGISTERS = 6, X86_FLOAT_REGISTERS = 8, MAX_FLOAT_MEMBERS = 4 };
+
+typedef struct {
+  const CInterface *interface;
+  LLVMValueRef dispatcher; /* in the exported function's unit */
+  bool in_source;
+} Entry;
+
+static LLVMValueRef as_integer(Lowering *lowering, LLVMValueRef pointer) {
+  return LLVMBuildPtrToInt(lowering->builder, pointer, llvm_type(lowering, TYPE_INDEX), "");
+}
+
+/* The source's sums have their pointer first, and LLVM vectorizes only what it sees as offsets from one. */
+static LLVMValueRef as_pointer(Lowering *lowering, const Expr *address) {
+  const Entry *entry = lowering->hooks.context;
+  if (!entry->in_source || address->kind != EXPR_OP || address->op != OP_ADD ||
+      address->operands.items[0]->kind != EXPR_LOAD)
+    return LLVMBuildIntToPtr(lowering->builder, lower_expr(lowering, address), llvm_pointer(lowering), "");
+  LLVMValueRef base = as_pointer(lowering, address->operands.items[0]),
+               offset = lower_expr(lowering, address->operands.items[1]);
+  return LLVMBuildGEP2(lowering->builder, llvm_type(lowering, SCALAR_TYPE(SCALAR_U8)), base, &offset, 1, "");
+}
+
+static LLVMValueRef declare_like(Unit *unit, LLVMValueRef function) {
+  return LLVMAddFunction(unit->module, llvm_name_of(function), LLVMGlobalGetValueType(function));
+}
+
+static LLVMValueRef lower_raw_expr(Lowering *lowering, const Expr *expr) {
+  const Entry *entry = lowering->hooks.context;
+  if (expr->kind == EXPR_LOAD && expr->operands.count > 0) {
+    LLVMValueRef address = as_pointer(lowering, expr->operands.items[0]);
+    LLVMValueRef stored = LLVMBuildLoad2(lowering->builder, llvm_stored_type(lowering, expr->type), address, "");
+    return expr->type.scalar == SCALAR_BOOL ? LLVMBuildIsNotNull(lowering->builder, stored, "") : stored;
+  }
+  if (expr->kind != EXPR_CALL || expr->callee != entry->interface->call)
+    return NULL;
+  ValueList arguments = {0};
+  FOR_EACH (operand, expr->operands) {
+    bool reference = LLVMTypeOf(LLVMGetParam(entry->dispatcher, (unsigned)operand_index)) == llvm_pointer(lowering);
+    PUSH(lowering->unit->arena, &arguments, reference ? as_pointer(lowering, operand) : lower_expr(lowering, operand));
+  }
+  emit_call(lowering, declare_like(lowering->unit, entry->dispatcher), arguments.items);
+  return llvm_index(lowering, 0);
+}
+
+static void emit_free(Lowering *lowering, LLVMValueRef address) {
+  LLVMValueRef pointer = LLVMBuildIntToPtr(lowering->builder, address, llvm_pointer(lowering), "");
+  emit_external(lowering, "free", llvm_type(lowering, SCALAR_TYPE(SCALAR_VOID)), &pointer, 1);
+}
+
+static void release_array(Lowering *lowering, const Binding *binding) {
+  emit_free(lowering, binding->value);
+}
+
+static LLVMValueRef emit_stack_bytes(Lowering *lowering, int64_t bytes, const char *name) {
+  LLVMValueRef address =
+      emit_alloca(lowering, LLVMArrayType2(llvm_type(lowering, SCALAR_TYPE(SCALAR_U8)), (uint64_t)bytes), name);
+  LLVMSetAlignment(address, 16);
+  return address;
+}
+
+static void lower_object(Lowering *lowering, const Stmt *stmt) {
+  bool on_stack = raw_symbol(stmt->symbol)->role == ROLE_STACK;
+  LLVMValueRef arguments[] = {lower_expr(lowering, stmt->value), llvm_index(lowering, 1)};
+  int64_t bytes;
+  if (on_stack && llvm_is_integer(arguments[0], &bytes)) {
+    lowering_bind(lowering, stmt->symbol, as_integer(lowering, emit_stack_bytes(lowering, bytes, stmt->symbol->name)));
+    return;
+  }
+  LLVMValueRef address = emit_external(lowering, stmt->undefined ? "malloc" : "calloc", llvm_pointer(lowering),
+                                       arguments, stmt->undefined ? 1 : 2);
+  lowering_bind(lowering, stmt->symbol, as_integer(lowering, address))->release = on_stack ? release_array : NULL;
+}
+
+static bool lower_raw_statement(Lowering *lowering, const Stmt *stmt) {
+  const Entry *entry = lowering->hooks.context;
+  if (raw_is_object(stmt)) {
+    lower_object(lowering, stmt);
+  } else if (entry->in_source && stmt->kind == STMT_LET && raw_symbol(stmt->symbol)->role == ROLE_FREED) {
+    emit_free(lowering, lower_expr(lowering, stmt->value));
+  } else if (stmt->kind == STMT_ASSIGN && stmt->target->operands.count > 0) {
+    LLVMValueRef value = LLVMBuildZExtOrBitCast(lowering->builder, lower_expr(lowering, stmt->value),
+                                                llvm_stored_type(lowering, stmt->target->type), "");
+    LLVMBuildStore(lowering->builder, value, as_pointer(lowering, stmt->target->operands.items[0]));
+  } else {
+    return false;
+  }
+  return true;
+}
+
+/* The inverse of clang's spelling of a string, which uses only these escapes. */
+static LLVMValueRef emit_string(Lowering *lowering, const char *spelling) {
+  static const char letters[] = "abfnrtv", meanings[] = "\a\b\f\n\r\t\v";
+  char *text = arena_allocate(lowering->unit->arena, strlen(spelling)), *end = text;
+  for (const char *next = spelling + 1; next[1]; next++) {
+    if (*next != '\\') {
+      *end++ = *next;
+    } else if (*++next >= '0' && *next <= '7') {
+      *end++ = (char)((next[0] - '0') * 64 + (next[1] - '0') * 8 + next[2] - '0');
+      next += 2;
+    } else {
+      *end++ = strchr(letters, *next) ? meanings[strchr(letters, *next) - letters] : *next;
+    }
+  }
+  return LLVMBuildGlobalString(lowering->builder, text, "nestune.text");
+}
+
+static LLVMValueRef foreign_global(Unit *unit, const char *name) {
+  LLVMValueRef global = LLVMGetNamedGlobal(unit->module, name);
+  return global ? global : LLVMAddGlobal(unit->module, unit_type(unit, SCALAR_TYPE(SCALAR_U8)), name);
+}
+
+static void define_effect(Unit *unit, const Effect *effect) {
+  Arena *arena = unit->arena;
+  Lowering *lowering = version_begin(unit, &effect->function, effect->function.name, unit_type(unit, TYPE_INDEX));
+  ValueList values = {0};
+  LLVMTypeRef *types = NEW_ARRAY(arena, LLVMTypeRef, effect->arguments.count);
+  unsigned used = 0;
+  FOR_EACH (argument, effect->arguments) {
+    PUSH(arena, &values,
+         argument.string ? emit_string(lowering, argument.string)
+         : argument.stream
+             ? LLVMBuildLoad2(lowering->builder, llvm_pointer(lowering), foreign_global(unit, argument.stream), "")
+             : LLVMGetParam(lowering->function, used++));
+    types[argument_index] = LLVMTypeOf(LAST(values));
+  }
+  LLVMTypeRef type = LLVMFunctionType(unit_type(unit, SCALAR_TYPE(effect->returns ? SCALAR_I32 : SCALAR_VOID)), types,
+                                      (unsigned)(effect->fixed < 0 ? values.count : effect->fixed), effect->fixed >= 0);
+  LLVMValueRef callee = LLVMGetNamedFunction(unit->module, effect->callee);
+  LLVMBuildCall2(lowering->builder, type, callee ? callee : LLVMAddFunction(unit->module, effect->callee, type),
+                 values.items, (unsigned)values.count, "");
+  LLVMBuildRet(lowering->builder,
+               LLVMBuildAdd(lowering->builder, LLVMGetParam(lowering->function, used), llvm_index(lowering, 1), ""));
+}
+
+/* void (parameters, globals, scratch), with every address as an i64. */
+static LLVMValueRef define_inner(Unit *unit, const Export *export, LLVMValueRef dispatcher) {
+  Arena *arena = unit->arena;
+  const CInterface *interface = LAST(export->versions).code->interface;
+  const RawFunction *raw = interface->raw;
+  FOR_EACH (effect, raw->effects)
+    define_effect(unit, effect);
+  Function *function = NEW(arena, Function);
+  function->parameters = c_guard_parameters(arena, interface);
+  Lowering *lowering = version_begin(unit, function, arena_format(arena, "source.%s", export->name),
+                                     LLVMVoidTypeInContext(unit->context));
+  Entry entry = {interface, dispatcher, false};
+  lowering->hooks = (Hooks){.statement = lower_raw_statement, .expression = lower_raw_expr, .context = &entry};
+  lowering->in_parallel = true; /* so that a pragma's loop runs in source order */
+  lowering_bind(lowering, interface->sizes_matter, llvm_integer(lowering, TYPE_BOOL, export_needs_sizes(export)));
+  lower_scalar_variable(lowering, interface->ran, llvm_integer(lowering, TYPE_BOOL, 0));
+  lower_block(lowering, interface->guard);
+
+  Block source = {0};
+  block_append(arena, &source, raw->body);
+  if (raw->result)
+    PUSH(arena, &source,
+         stmt_assign(arena,
+                     raw_load(arena, raw_symbol(raw->result)->type, expr_read(arena, interface->scratch), NOWHERE),
+                     expr_read(arena, raw->result)));
+  entry.in_source = true;
+  lower_block(lowering, block_of(arena, stmt_if(arena, expr_read(arena, interface->ran), (Block){0}, source)));
+  LLVMBuildRetVoid(lowering->builder);
+  lowering->hooks = (Hooks){0};
+  return lowering->function;
+}
+
+/* A global that the file defines is defined weakly here too, so the object serves with the original's or without. */
+static LLVMValueRef define_global(Lowering *lowering, const RawSymbol *raw) {
+  Unit *unit = lowering->unit;
+  const char *name = raw->symbol.name;
+  if (raw->internal && !raw->constant && (raw->other_user || !raw->contents))
+    lowering_fail(
+        lowering, FAILURE_INPUT, raw->symbol.location,
+        arena_format(unit->arena,
+                     "a separate object cannot share the static `%s`%s%s; drop its `static`, or apply to a .c file",
+                     name, raw->other_user ? " with " : "", raw->other_user ? raw->other_user : ""));
+  LLVMValueRef global = raw->internal ? NULL : LLVMGetNamedGlobal(unit->module, name);
+  if (global || !raw->contents)
+    return foreign_global(unit, name);
+  const char *contents = raw->contents;
+  LLVMTypeRef type = LLVMArrayType2(unit_type(unit, SCALAR_TYPE(SCALAR_U8)), (uint64_t)raw->bytes);
+  bool zeros = raw->bytes == 0 || (contents[0] == 0 && memcmp(contents, contents + 1, (size_t)raw->bytes - 1) == 0);
+  global = LLVMAddGlobal(unit->module, type, raw->internal ? arena_format(unit->arena, "static.%s", name) : name);
+  LLVMSetInitializer(global, zeros ? LLVMConstNull(type)
+                                   : LLVMConstStringInContext2(unit->context, contents, (size_t)raw->bytes, true));
+  LLVMSetLinkage(global, raw->internal ? LLVMInternalLinkage : LLVMWeakAnyLinkage);
+  LLVMSetGlobalConstant(global, raw->constant);
+  LLVMSetAlignment(global, 16);
+  return global;
+}
+
+/* What decides how a struct is passed. */
+typedef struct {
+  bool integer_in[2]; /* each eight bytes */
+  Scalar scalar;      /* of all its members, or SCALAR_COUNT if they differ */
+  bool unknown;
+} Members;
+
+static void survey(const CType *type, int64_t offset, Members *members) {
+  int64_t count = type->kind == CTYPE_ARRAY && type->count ? type->count->value.integer : 0;
+  for (int64_t i = 0; i < count && i < 16; i++)
+    survey(type->element,
+           offset +
+               i * (type->element->kind == CTYPE_STRUCT ? type->element->bytes : scalar_bytes(type->element->scalar)),
+           members);
+  FOR_EACH (field, type->fields)
+    survey(field->type, offset + field->offset, members);
+  members->unknown |= type->kind == CTYPE_OTHER || (count > 0 && type->element->kind == CTYPE_ARRAY && offset < 16);
+  if (!ctype_is_scalar(type))
+    return;
+  members->scalar = members->scalar == SCALAR_VOID || members->scalar == type->scalar ? type->scalar : SCALAR_COUNT;
+  if (offset < 16)
+    members->integer_in[offset / 8] |= !scalar_is_float(type->scalar);
+}
+
+/* How one C parameter arrives: as `count` of LLVM's, which together hold a struct's bytes unless it is `indirect`. */
+typedef struct {
+  LLVMTypeRef types[2];
+  int count;
+  bool indirect, on_stack, unknown;
+} Passing;
+
+typedef struct {
+  int integers, floats;
+} Registers;
+
+static Passing pass_struct(Unit *unit, const CType *type, Registers *used) {
+  Members members = {0};
+  survey(type, 0, &members);
+  bool arm = unit->cpu->instructions == ISA_NEON,
+       floats = members.scalar != SCALAR_COUNT && scalar_is_float(members.scalar);
+  LLVMTypeRef word = unit_type(unit, TYPE_INDEX);
+  Passing passing = {{LLVMPointerTypeInContext(unit->context, 0)}, 1, true, !arm, members.unknown && type->bytes <= 32};
+  int words = (int)((type->bytes + 7) / 8);
+  if (arm && floats && type->bytes <= MAX_FLOAT_MEMBERS * scalar_bytes(members.scalar))
+    return (Passing){{LLVMArrayType2(unit_type(unit, SCALAR_TYPE(members.scalar)),
+                                     (uint64_t)(type->bytes / scalar_bytes(members.scalar)))},
+                     1,
+                     .unknown = passing.unknown};
+  if (type->bytes > 16)
+    return passing;
+  if (arm)
+    return (Passing){{LLVMArrayType2(word, (uint64_t)words)}, 1, .unknown = passing.unknown};
+  int integers = members.integer_in[0] + members.integer_in[1];
+  if (used->integers + integers > X86_INTEGER_REGISTERS && integers > 0)
+    return passing;
+  if (used->floats + words - integers > X86_FLOAT_REGISTERS && words > integers)
+    return passing;
+  used->integers += integers;
+  used->floats += words - integers;
+  passing = (Passing){.count = words, .unknown = passing.unknown};
+  for (int i = 0; i < words; i++)
+    passing.types[i] = members.integer_in[i] ? word : unit_type(unit, SCALAR_TYPE(SCALAR_F64));
+  return passing;
+}
+
+static Passing pass(Unit *unit, const CType *type, Registers *used) {
+  if (type->kind == CTYPE_STRUCT)
+    return pass_struct(unit, type, used);
+  ++*(scalar_is_float(type->scalar) ? &used->floats : &used->integers);
+  bool pointer = type->kind == CTYPE_POINTER;
+  return (Passing){{pointer ? LLVMPointerTypeInContext(unit->context, 0) : unit_type(unit, SCALAR_TYPE(type->scalar))},
+                   1,
+                   .indirect = pointer};
+}
+
+static LLVMValueRef receive(Lowering *lowering, const RawSymbol *parameter, const Passing *passing, unsigned first) {
+  Unit *unit = lowering->unit;
+  if (passing->unknown)
+    lowering_fail(lowering, FAILURE_INPUT, parameter->symbol.location,
+                  "how this struct is passed is not known; pass a pointer to it");
+  if (passing->on_stack) {
+    LLVMTypeRef bytes = LLVMArrayType2(unit_type(unit, TYPE_INDEX), (uint64_t)(parameter->type->bytes + 7) / 8);
+    LLVMAddAttributeAtIndex(
+        lowering->function, first + 1,
+        LLVMCreateTypeAttribute(unit->context, LLVMGetEnumAttributeKindForName("byval", strlen("byval")), bytes));
+  }
+  if (passing->indirect)
+    return as_integer(lowering, LLVMGetParam(lowering->function, first));
+  if (parameter->type->kind != CTYPE_STRUCT)
+    return LLVMGetParam(lowering->function, first);
+  LLVMValueRef copy = emit_stack_bytes(lowering, (parameter->type->bytes + 15) / 16 * 16, parameter->symbol.name);
+  for (int i = 0; i < passing->count; i++)
+    LLVMBuildStore(lowering->builder, LLVMGetParam(lowering->function, first + (unsigned)i),
+                   emit_offset(lowering, copy, llvm_index(lowering, INT64_C(8) * i)));
+  return as_integer(lowering, copy);
+}
+
+static LLVMValueRef define_outer(Unit *unit, const RawFunction *raw, LLVMValueRef inner) {
+  Arena *arena = unit->arena;
+  Registers used = {0};
+  LIST(Passing) passings = {0};
+  LIST(LLVMTypeRef) types = {0};
+  FOR_EACH (parameter, raw->parameters) {
+    PUSH(arena, &passings, pass(unit, parameter->type, &used));
+    for (int i = 0; i < LAST(passings).count; i++)
+      PUSH(arena, &types, LAST(passings).types[i]);
+  }
+  Type result = raw->result ? raw->result->type : SCALAR_TYPE(SCALAR_VOID);
+  LLVMTypeRef returned = unit_type(unit, result.scalar == SCALAR_BOOL ? SCALAR_TYPE(SCALAR_U8) : result);
+  Lowering *lowering = lowering_begin(unit, NEW(arena, Function), arena_format(arena, "entry.%s", raw->name),
+                                      LLVMFunctionType(returned, types.items, (unsigned)types.count, false));
+  LLVMSetLinkage(lowering->function, LLVMExternalLinkage);
+  if (raw->result && scalar_bytes(result.scalar) < 4)
+    llvm_attribute(lowering->function, LLVMAttributeReturnIndex,
+                   scalar_is_signed(result.scalar) ? "signext" : "zeroext", 0);
+  ValueList arguments = {0};
+  unsigned next = 0;
+  FOR_EACH (passing, passings) {
+    PUSH(arena, &arguments, receive(lowering, raw->parameters.items[passing_index], &passing, next));
+    next += (unsigned)passing.count;
+  }
+  FOR_EACH (global, raw->globals)
+    PUSH(arena, &arguments, as_integer(lowering, define_global(lowering, global)));
+  LLVMValueRef scratch = emit_stack_bytes(lowering, SCRATCH_BYTES, "scratch");
+  LLVMBuildMemSet(lowering->builder, scratch, llvm_integer(lowering, SCALAR_TYPE(SCALAR_U8), 0),
+                  llvm_index(lowering, SCRATCH_BYTES), 16);
+  PUSH(arena, &arguments, as_integer(lowering, scratch));
+  emit_call(lowering, declare_like(unit, inner), arguments.items);
+  if (raw->result)
+    LLVMBuildRet(lowering->builder, LLVMBuildLoad2(lowering->builder, returned, scratch, ""));
+  else
+    LLVMBuildRetVoid(lowering->builder);
+  return lowering->function;
+}
+
+LLVMValueRef define_c_entry(Unit *unit, const Export *export, LLVMValueRef dispatcher, UnitList *versions) {
+  Unit *own = unit_for_cpu(unit->arena, unit, unit->cpu, unit->diagnostic);
+  if (!own)
+    return NULL;
+  LLVMValueRef entry =
+      define_outer(unit, LAST(export->versions).code->interface->raw, define_inner(own, export, dispatcher));
+  PUSH(unit->arena, versions, own);
+  return unit_optimise(own, "default<O2>") ? entry : NULL;
+}
