@@ -187,6 +187,22 @@ static bool generate(Checker *checker, const Nest *nest, const Function **planne
   return *planned != NULL;
 }
 
+/* What `tune apply -o out.ir` writes must run as a kernel of its own. */
+static bool reruns_right(Checker *checker, const Function *realised) {
+  Arena *arena = checker->arena;
+  const Function *kernel = kernel_from(arena, print_function(arena, realised));
+  const Prepared *prepared =
+      pipeline_prepare(arena, kernel, FP_STRICT, checker->trial->vector_bytes, &checker->diagnostic);
+  const Function *again = prepared ? pipeline_run(arena, prepared, (StepList){0}, &checker->diagnostic) : NULL;
+  if (!again)
+    return report_failure(checker, "rerun");
+  FOR_EACH (run, checker->runs)
+    if (assumptions_hold(checker, realised, &run) &&
+        !same_results(checker, "rerun", &run, run_interpreter(checker, again, &run, NULL)))
+      return false;
+  return true;
+}
+
 static StepTally *tally_of(const Checker *checker, const Step *step) {
   int index = 0;
   while (step_types[index] != step->type)
@@ -303,6 +319,7 @@ static bool check_code(Checker *checker) {
                        interprets_right(checker, link, planned, STAGE_SCHEDULED, &tally->coverage))) &&
          reads_back(checker, "realised", realised) &&
          interprets_right(checker, link, realised, STAGE_REALISED, &tally->coverage) &&
+         (!checker->trial->rerun || reruns_right(checker, realised)) &&
          (!checker->trial->compile || compiles_right(checker, realised));
 }
 
@@ -321,6 +338,7 @@ Trial trial_new(Arena *arena, uint64_t seed, unsigned features) {
   trial.sizes = strings_join(arena, sizes, "; ");
   trial.fp = random_below(&trial.seed, 3) ? FP_STRICT : FP_FMA;
   trial.vector_bytes = 16 << random_below(&trial.seed, 3);
+  trial.rerun = seed % 16 == 0;
   trial.search = random_below(&trial.seed, 12) == 0;
   trial.steps_to_draw = (int)(trial.search ? random_below(&trial.seed, 2) : 1 + random_below(&trial.seed, 10));
   return trial;

@@ -11,6 +11,7 @@ typedef struct {
   const char *sizes; /* as in "n=1,m=0,d=2; n=7,m=3,d=-1". With d=-1 or d=1, optional parameters are absent */
   FpMode fp;
   int vector_bytes;
+  bool rerun;   /* whether to take the printed result through the pipeline again */
   bool compile; /* whether to run machine code too, which takes most of the time */
   /* The chain grows as it is applied, since handles come from the live nest. It then replays without the seed. */
   char steps[4096];

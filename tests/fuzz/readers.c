@@ -1,0 +1,97 @@
+/* libFuzzer's entry into each of our readers; tests/fuzz/run builds it. A reader may refuse anything, but must not
+ * crash, leak, hang or blame itself. What it accepts must print, and read back the same. */
+#include "ir/build.h"
+#include "ir/npy.h"
+#include "ir/syntax.h"
+#include "ir/text.h"
+#include "search/journal.h"
+#include "search/search.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void insist(bool holds, const char *otherwise) {
+  if (holds)
+    return;
+  (void)fprintf(stderr, "%s\n", otherwise);
+  abort();
+}
+
+static bool read_ir(Arena *arena, const char *path, Diagnostic *diagnostic) {
+  const Source *source = source_read(arena, path, diagnostic);
+  const Module *module = source ? parse_module(arena, source, diagnostic) : NULL;
+  if (!module)
+    return false;
+  Source printed = {"printed", print_module(arena, module)};
+  module = parse_module(arena, &printed, diagnostic);
+  insist(module, diagnostic->report);
+  insist(strings_equal(print_module(arena, module), printed.text), printed.text);
+  return true;
+}
+
+static bool read_schedule(Arena *arena, const char *path, Diagnostic *diagnostic) {
+  ScheduleList schedules = {0};
+  if (!schedules_read(arena, path, &schedules, diagnostic))
+    return false;
+  FOR_EACH (schedule, schedules) {
+    Source printed = {"printed", yaml_print(arena, schedule_yaml(arena, &schedule))};
+    YamlList documents = {0};
+    Schedule again;
+    insist(yaml_parse(arena, &printed, &documents, diagnostic) &&
+               schedule_read(arena, documents.items[0], &again, diagnostic),
+           diagnostic->report);
+    insist(strings_equal(yaml_print(arena, schedule_yaml(arena, &again)), printed.text), printed.text);
+  }
+  return true;
+}
+
+static bool read_config(Arena *arena, const char *path, Diagnostic *diagnostic) {
+  return config_read(arena, path, diagnostic) != NULL;
+}
+
+static void print_entry(void *arena, const Entry *entry) {
+  entry_print(arena, entry);
+}
+
+static bool read_journal(Arena *arena, const char *path, Diagnostic *diagnostic) {
+  Subject subject;
+  return journal_read(arena, path, &subject, print_entry, arena, diagnostic);
+}
+
+static bool read_npy(Arena *arena, const char *path, Diagnostic *diagnostic) {
+  Symbol *array = symbol_new(arena, SYMBOL_REFERENCE, "A", SCALAR_TYPE(SCALAR_F64));
+  PUSH(arena, &array->extents, expr_index(arena, 2));
+  PUSH(arena, &array->extents, expr_index(arena, 3));
+  double elements[6];
+  Argument argument = {.data = elements, .extents = {2, 3}, .count = COUNT_OF(elements), .bytes = sizeof(elements)};
+  int64_t count;
+  return npy_count(path, array, &count, diagnostic) && npy_read(path, array, &argument, diagnostic);
+}
+
+static const struct {
+  const char *name;
+  bool (*read)(Arena *arena, const char *path, Diagnostic *diagnostic);
+} readers[] = {{"ir", read_ir},
+               {"schedule", read_schedule},
+               {"config", read_config},
+               {"journal", read_journal},
+               {"npy", read_npy}};
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  int reader = 0;
+  while (!strings_equal(readers[reader].name, getenv("READER")))
+    insist(++reader < COUNT_OF(readers), "set READER to ir, schedule, config, journal or npy");
+  int file = memfd_create("input", 0);
+  insist(file >= 0 && write(file, data, size) == (ssize_t)size, "cannot write the input");
+  Arena *arena = arena_create();
+  Diagnostic diagnostic = {0};
+  if (!readers[reader].read(arena, arena_format(arena, "/proc/self/fd/%d", file), &diagnostic))
+    insist(diagnostic.failure == FAILURE_INPUT || diagnostic.failure == FAILURE_MACHINE, diagnostic.report);
+  arena_destroy(arena);
+  close(file);
+  return 0;
+}
