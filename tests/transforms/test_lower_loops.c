@@ -96,6 +96,10 @@ static void test_every_form_at_the_ends_of_i64(void **state) {
   }
 }
 
+static void test_lane_loops_in_source_become_serial(void **state) {
+  assert_lacks(lowered(*state, "kernel k(inout y: f64[4]) { for l in 0 .. 4 vector { y[l] *= 2.0 } }", ""), "vector");
+}
+
 static void test_bounds_are_read_once(void **state) {
   lowered(
       *state,
@@ -189,6 +193,7 @@ int main(void) {
       ARENA_TEST(test_one_empty_dimension_removes_a_nest),
       ARENA_TEST(test_a_bound_that_may_wrap_decides_nothing),
       ARENA_TEST(test_every_form_at_the_ends_of_i64),
+      ARENA_TEST(test_lane_loops_in_source_become_serial),
       ARENA_TEST(test_bounds_are_read_once),
       ARENA_TEST(test_at_least_once_keeps_a_triangle_affine),
       ARENA_TEST(test_each_web_gets_a_variable),

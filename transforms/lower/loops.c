@@ -43,6 +43,8 @@ static bool lower_loop(Rewriter *rewriter, const Stmt *stmt, Block *out) {
     return false;
   Arena *arena = rewriter->arena;
   Stmt *loop = rewrite_children(rewriter, stmt);
+  if (loop->loop.kind == LOOP_UNROLL || loop->loop.kind == LOOP_JAM || loop->loop.kind == LOOP_VECTOR)
+    loop->loop.kind = LOOP_SERIAL; /* only steps make lane loops, but printed IR can come back as source */
   int64_t step;
   bool literal = range_step(arena, loop->value, &step);
   if (literal)
