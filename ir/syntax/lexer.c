@@ -21,20 +21,25 @@ static bool is_one_of(char c, const char *set) {
   return c && strchr(set, c);
 }
 
-/* Returns whether it passed a newline. */
+/* Returns whether it passed the end of a line, which a carriage return alone also is. */
 static bool skip_space(Lexer *lexer) {
-  int line = lexer->location.line;
-  for (;;) {
-    lexer->at += strspn(lexer->at, " \t\r\f\v");
+  static const char no_break_space[] = "\xc2\xa0"; /* comes with text pasted from a web page */
+  bool newline = false;
+  for (;; lexer->at++) {
     if (*lexer->at == '#')
-      lexer->at += strcspn(lexer->at, "\n");
-    if (*lexer->at != '\n')
+      lexer->at += strcspn(lexer->at, "\r\n");
+    if (lexer->at[0] == no_break_space[0] && lexer->at[1] == no_break_space[1])
+      lexer->at++;
+    else if (!is_one_of(*lexer->at, " \t\f\v\r\n"))
       break;
-    lexer->line_start = ++lexer->at;
-    lexer->location.line++;
+    newline |= is_one_of(*lexer->at, "\r\n");
+    if (*lexer->at == '\n') {
+      lexer->line_start = lexer->at + 1;
+      lexer->location.line++;
+    }
   }
   lexer->location.column = (int)(lexer->at - lexer->line_start) + 1;
-  return lexer->location.line > line;
+  return newline;
 }
 
 /* As in C, but `0..n` is a range. Returns 0 if it is malformed. */

@@ -118,6 +118,7 @@ static void test_later_stages_print_back(void **state) {
 static void test_lines_continue(void **state) {
   static const TextCase cases[] = {
       {"r = x +\n x # why\n r = max(x\n, x\n + x)", "r = x + x r = max(x, x + x)"},
+      {"r = x # one\rr = 1\r\xc2\xa0r = 2", "r = x r = 1.0 r = 2.0"},
       {"if c\n{ r = 1 }\nelse\n{ r = 2 };;", "if c { r = 1.0 } else { r = 2.0 }"},
       {"\tr = x\r\n# d\xc3\xa9j\xc3\xa0 vu\r\n\tr =\r\n1\r\n", "r = x r = 1.0"},
   };
