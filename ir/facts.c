@@ -20,7 +20,13 @@ struct Trust {
 /* Bounds on absolute values. The first is what a scheduled kernel assumes of its sizes. */
 static const double NAME_MAGNITUDE = 0x1p40, INDEX_MAGNITUDE = 0x1p62;
 
-enum { PROOF_STEPS = 48, MAX_ALTERNATIVES = 16 };
+enum { PROOF_STEPS = 48, PASS_STEPS = 40000, MAX_ALTERNATIVES = 16 };
+
+Facts facts_for_pass(Arena *arena) {
+  Facts facts = {.arena = arena, .effort = NEW(arena, int)};
+  *facts.effort = PASS_STEPS;
+  return facts;
+}
 
 static bool divides_by_literal(const Expr *expr, int64_t *divisor) {
   return expr_is_op(expr, OP_FLOOR_DIVIDE) && expr_is_integer(expr->operands.items[1], divisor) && *divisor > 0;
@@ -312,8 +318,11 @@ static bool prove(Arena *arena, const Fact *known, Linear margin, int *steps) {
 }
 
 bool facts_prove(Facts facts, Linear margin) {
-  int steps = PROOF_STEPS;
-  return prove(facts.arena, facts.known, margin, &steps);
+  int allowed = !facts.effort || *facts.effort > 0 ? PROOF_STEPS : 0, steps = allowed;
+  bool proved = prove(facts.arena, facts.known, margin, &steps);
+  if (facts.effort && allowed > 0)
+    *facts.effort -= allowed - steps;
+  return proved;
 }
 
 bool facts_order(Facts facts, const Expr *a, int64_t offset, const Expr *b) {

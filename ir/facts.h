@@ -15,7 +15,11 @@ typedef struct {
   Arena *arena;
   const Fact *known;
   const Trust *trust;
+  int *effort; /* the steps left to all proofs together; NULL for no such limit */
 } Facts;
+
+/* No facts, and a limit on effort that keeps a whole pass to some tens of milliseconds. */
+Facts facts_for_pass(Arena *arena);
 
 /* Pure and unable to trap, so that it can be evaluated wherever its names are in scope. */
 bool expr_is_total(const Expr *expr);

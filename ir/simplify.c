@@ -75,21 +75,31 @@ static const Expr *fold_comparison(Facts facts, const Expr *expr) {
   return expr;
 }
 
+/* The operands of a min or max that none of the others makes needless. */
+static ExprList undominated(Facts facts, Op op, ExprList operands, ExprList others) {
+  ExprList kept = {0};
+  FOR_EACH (operand, operands) {
+    bool dominated = false;
+    FOR_EACH (other, others)
+      dominated =
+          dominated || (op == OP_MIN ? facts_order(facts, other, 0, operand) : facts_order(facts, operand, 0, other));
+    if (!dominated)
+      PUSH(facts.arena, &kept, operand);
+  }
+  return kept;
+}
+
+/* Each side has been folded already, so only pairs across them are compared. */
 static const Expr *fold_extremum(Facts facts, const Expr *expr) {
-  ExprList operands = {0};
-  expr_flatten(facts.arena, expr, expr->op, &operands);
+  ExprList sides[2] = {{0}, {0}};
   const Expr *result = NULL;
-  for (int i = operands.count - 1; i >= 0; i--)
-    FOR_EACH (other, operands) {
-      const Expr *operand = operands.items[i];
-      if (other_index != i && other &&
-          (expr->op == OP_MIN ? facts_order(facts, other, 0, operand) : facts_order(facts, operand, 0, other))) {
-        operands.items[i] = NULL;
-        break;
-      }
-    }
-  FOR_EACH (operand, operands)
-    result = expr_join(facts.arena, expr->op, result, operand);
+  for (int i = 0; i < 2; i++)
+    expr_flatten(facts.arena, expr->operands.items[i], expr->op, &sides[i]);
+  for (int i = 1; i >= 0; i--)
+    sides[i] = undominated(facts, expr->op, sides[i], sides[!i]);
+  for (int i = 0; i < 2; i++)
+    FOR_EACH (operand, sides[i])
+      result = expr_join(facts.arena, expr->op, result, operand);
   return result;
 }
 
@@ -409,7 +419,7 @@ const Expr *simplify_index(Arena *arena, const Expr *expr) {
 }
 
 Block simplify_block(Arena *arena, Block block) {
-  Simplifier simplifier = {.facts = {.arena = arena}};
+  Simplifier simplifier = {.facts = facts_for_pass(arena)};
   Rewriter rewriter = simplifying(&simplifier);
   return drop_unused(&(Uses){.arena = arena}, rewrite_block(&rewriter, block));
 }

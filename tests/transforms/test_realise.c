@@ -162,6 +162,15 @@ static void test_clamped_subscripts_are_contiguous_in_the_steady_state(void **st
   assert_int_equal(steady_loop(*state, function, 3).arrays, 3);
 }
 
+static void test_the_origin_of_skewed_strips_is_computed_once(void **state) {
+  const Function *function = realised(*state, SHAPES,
+                                      "kernel k(m: i64, n: i64, inout A: i32[m][n]) {"
+                                      "  for r in 0 .. 2 jam { for s in 0 .. floor_divide(m + 1, 2) {"
+                                      "    for t in 0 .. n - max(s, 3) { if 2 * s + r < m {"
+                                      "      A[2 * s + r][max(s, 3) + t] += 1 }}}}}");
+  assert_lacks(strstr(print_function(*state, function), "max(s, 3)") + 1, "max(s, 3)");
+}
+
 static void test_short_jammed_rows_still_run_whole_vectors(void **state) {
   const Function *function =
       realised(*state, SHAPES,
@@ -448,6 +457,7 @@ int main(void) {
       ARENA_TEST(test_a_widened_inner_loop_gets_a_steady_state),
       ARENA_TEST(test_fused_and_sunk_statements_leave_the_steady_state),
       ARENA_TEST(test_clamped_subscripts_are_contiguous_in_the_steady_state),
+      ARENA_TEST(test_the_origin_of_skewed_strips_is_computed_once),
       ARENA_TEST(test_short_jammed_rows_still_run_whole_vectors),
       ARENA_TEST(test_strided_blocks_are_transposed_in_registers),
       ARENA_TEST(test_the_readers_of_a_vector_stand_together),

@@ -34,6 +34,10 @@ bool is_any_loop(const Stmt *stmt) {
   return stmt->kind == STMT_FOR || is_collective(stmt);
 }
 
+bool is_shared_loop(const Stmt *stmt) {
+  return is_any_loop(stmt) && !is_lane_loop(stmt);
+}
+
 bool is_conditional(const Expr *expr) {
   return expr_is_op(expr, OP_AND) || expr_is_op(expr, OP_OR) || expr_is_op(expr, OP_SELECT);
 }

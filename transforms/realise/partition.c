@@ -12,10 +12,6 @@
 
 static Block partition_block(Place place, bool edge, Block block);
 
-static bool is_shared_loop(const Stmt *stmt) {
-  return is_any_loop(stmt) && !is_lane_loop(stmt);
-}
-
 static bool can_split(const Stmt *loop) {
   const Expr *range = loop->value;
   int64_t step;
@@ -117,5 +113,5 @@ static Block partition_block(Place place, bool edge, Block block) {
 }
 
 Block partition_loops(Arena *arena, Block block) {
-  return partition_block((Place){.facts = {.arena = arena}}, false, block);
+  return partition_block((Place){.facts = facts_for_pass(arena)}, false, block);
 }

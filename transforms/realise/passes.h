@@ -6,6 +6,7 @@
 #include "ir/walk.h"
 
 Block realise_reductions(Arena *arena, Block block, FpMode fp);
+Block name_origins(Arena *arena, Block block);
 Block sink_lanes(Arena *arena, Block block);
 Block partition_loops(Arena *arena, Block block);
 bool vectorize_lanes(Arena *arena, Block *block, Diagnostic *diagnostic);
@@ -36,6 +37,7 @@ Block lane_loop(Arena *arena, LoopKind kind, const Symbol *counter, int lanes, B
 bool is_collective(const Stmt *stmt);
 /* A loop, or a collective statement, which lanes share in the same way. */
 bool is_any_loop(const Stmt *stmt);
+bool is_shared_loop(const Stmt *stmt); /* any but a lane loop */
 
 /* &&, || or ?:, whose first operand says which others matter. */
 bool is_conditional(const Expr *expr);

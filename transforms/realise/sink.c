@@ -53,6 +53,19 @@ static bool can_cross(Load load, const Stmt *loop) {
          !expr_uses_any(loop->value, load.counters);
 }
 
+/* The lets that start the body stay with the loop, if they name no lane. */
+static Block sink_through_loop(Arena *arena, Load load, const Stmt *loop) {
+  Block body = {0}, rest = loop->body;
+  for (; rest.count > 1; rest = (Block){rest.items + 1, rest.count - 1, 0}) {
+    const Stmt *let = rest.items[0];
+    if (let->kind != STMT_LET || !expr_is_total(let->value) || expr_uses_any(let->value, load.counters))
+      break;
+    PUSH(arena, &body, let);
+  }
+  block_append(arena, &body, sink(arena, load, rest));
+  return block_of(arena, stmt_with_body(arena, loop, body));
+}
+
 static Block sink(Arena *arena, Load load, Block block) {
   const Stmt *only = block.count == 1 ? block.items[0] : NULL;
   if (only && is_lane_loop(only)) {
@@ -63,7 +76,7 @@ static Block sink(Arena *arena, Load load, Block block) {
   if (only && only->kind == STMT_IF && only->otherwise.count == 0 && expr_is_total(only->condition))
     return sink_through_guard(arena, load, only);
   if (only && can_cross(load, only))
-    return block_of(arena, stmt_with_body(arena, only, sink(arena, load, only->body)));
+    return sink_through_loop(arena, load, only);
   return set_down(arena, load, sink_lanes(arena, block));
 }
 
