@@ -260,5 +260,5 @@ void gpu_space(Builder *builder) {
   decide_device_hoisting(builder);
   place_children(builder, builder->nest->root);
   /* Whether the host alone would be faster is for the CPU's own search to say. */
-  builder->abandoned |= !takes_offload(builder) && !builder->problem->prepared->resident;
+  builder->abandoned |= !takes_offload(builder);
 }

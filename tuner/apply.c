@@ -5,6 +5,7 @@
 #include "transforms/dispatch.h"
 #include "tuner/commands.h"
 #include "tuner/console.h"
+#include "tuner/gpu.h"
 #include "tuner/kernel.h"
 #include "tuner/workload.h"
 
@@ -63,19 +64,6 @@ static ScheduleList select_schedules(const Builder *builder) {
   return selected;
 }
 
-/* A changed kernel may have lost parameters that its schedule sets, or gained some that nothing sets. */
-static const Argument *tuned_sizes(const Builder *builder, const Schedule *schedule) {
-  SettingList settings = {0};
-  FOR_EACH (parameter, builder->kernel->function->parameters) {
-    const char *text = settings_find(schedule->set, parameter->name);
-    if (text)
-      PUSH(builder->arena, &settings, (Setting){parameter->name, text});
-  }
-  Diagnostic ignored;
-  return target_given(schedule->target) ? workload_shape(builder->arena, builder->kernel->function, settings, &ignored)
-                                        : NULL;
-}
-
 /* A CPU may have all the features of a lesser one, so it must come first. Within one, more threads come first. */
 static bool precedes(const Build *a, const Build *b) {
   if (strings_equal(a->cpu.name, b->cpu.name))
@@ -88,7 +76,7 @@ static bool precedes(const Build *a, const Build *b) {
 static bool add_build(Builder *builder, const Schedule *schedule, Diagnostic *diagnostic) {
   Arena *arena = builder->arena;
   const Options *options = builder->options;
-  Build build = {.schedule = schedule, .sizes = tuned_sizes(builder, schedule)};
+  Build build = {.schedule = schedule, .sizes = workload_tuned_shape(arena, builder->kernel->function, schedule)};
   if (!cpu_describe(arena, options->cpu ? options->cpu : schedule->target.cpu, &build.cpu, diagnostic))
     return options->cpu ? fail(diagnostic, FAILURE_USAGE, NOWHERE, "%s", diagnostic->message)
                         : fail(diagnostic, FAILURE_INPUT, schedule->location, "%s", diagnostic->message);
@@ -108,7 +96,8 @@ static bool add_build(Builder *builder, const Schedule *schedule, Diagnostic *di
 static bool add_builds(Builder *builder, Diagnostic *diagnostic) {
   ScheduleList selected = select_schedules(builder);
   if (selected.count == 0)
-    return fail(diagnostic, FAILURE_INPUT, builder->kernel->schedules.items[0].location,
+    return builder->versions.count > 0 ||
+           fail(diagnostic, FAILURE_INPUT, builder->kernel->schedules.items[0].location,
                 "'%s' has schedules only for a GPU; add --target cuda, or tune with --target cpu",
                 builder->kernel->function->name);
   Diagnostic refusal = {0};
@@ -170,7 +159,7 @@ static bool add_versions(Builder *builder, Diagnostic *diagnostic) {
   const char *only_cpu = builder->options->cpu;
   FOR_EACH (build, builder->builds) {
     const Expr *condition = build_condition(builder, build_index);
-    PUSH(arena, &builder->versions, (Version){build.code, build.cpu.name, condition, NULL});
+    PUSH(arena, &builder->versions, (Version){build.code, build.cpu.name, condition, builder->options->gpu});
     bool last_of_cpu = build_index + 1 == builder->builds.count ||
                        !strings_equal(builder->builds.items[build_index + 1].cpu.name, build.cpu.name);
     if (last_of_cpu && build.sizes && (condition || build.code->assumptions.count > 0) && !only_cpu)
@@ -227,12 +216,16 @@ bool command_apply(Arena *arena, const Options *options, Diagnostic *diagnostic)
   FOR_EACH (kernel, kernels) {
     Builder builder = {.arena = arena, .options = options, .kernel = kernel};
     builder.prepared = pipeline_prepare(arena, kernel->function, kernel->fp, PORTABLE_VECTOR_BYTES, diagnostic);
-    if (!builder.prepared || !add_builds(&builder, diagnostic) || !keep_one_architecture(&builder, diagnostic) ||
-        !add_versions(&builder, diagnostic))
+    if (!builder.prepared || !gpu_versions(arena, options, kernel, builder.prepared, &builder.versions, diagnostic))
+      return false;
+    const Function *first = builder.versions.count > 0 ? builder.versions.items[0].code : NULL;
+    if (!options->resident && (!add_builds(&builder, diagnostic) || !keep_one_architecture(&builder, diagnostic) ||
+                               !add_versions(&builder, diagnostic)))
       return false;
     PUSH(arena, &exports, (Export){kernel->function->name, builder.versions});
     if (form < 0)
-      text_append(&text, "%s%s", kernel_index ? "\n" : "", print_function(arena, builder.builds.items[0].code));
+      text_append(&text, "%s%s", kernel_index ? "\n" : "",
+                  print_function(arena, first ? first : builder.builds.items[0].code));
   }
   Bytes bytes = {text_string(&text), text.length};
   const char *header = NULL;

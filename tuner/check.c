@@ -71,7 +71,8 @@ static bool explain_kernel(Arena *arena, const Options *options, const Kernel *k
   const Nest *nest = prepared->nest;
   printf("%s, under --fp %s:\n%s", kernel->function->name, fp_names[kernel->fp], nest_explain(arena, nest));
   printf("\n%s", nest_advise(arena, nest));
-  const Schedule *schedule = kernel_choose(kernel, host->name, options->settings);
+  const Schedule *schedule =
+      kernel_choose(kernel, options->devices == DEVICES_CUDA ? NULL : host->name, options->settings);
   if (!schedule)
     return true;
   FOR_EACH (step, schedule->steps) {

@@ -45,6 +45,12 @@ bool cluster_join(Arena *arena, const Options *options, const char *cpu, Cluster
   if (!launcher_find_job(&is_job, diagnostic) || !gather_facts(&own, cpu, diagnostic) ||
       (is_job && !(cluster->post = post_open(arena, diagnostic))))
     return false;
+  Gpu gpu;
+  /* A rank without a GPU says so when it is given the work. */
+  if (is_job && options->devices == DEVICES_CUDA && gpu_describe(0, &gpu)) {
+    own.gpus = gpu_count();
+    snprintf(own.cpu, sizeof own.cpu, "%s", gpu.architecture);
+  }
   RankFacts *facts = &own;
   if (is_job) {
     cluster->rank = post_rank(cluster->post);

@@ -23,7 +23,8 @@ void final_add(Tuning *tuning, Contender contender) {
 
 /* Enough for some tens of rounds, if the budget allows. */
 double final_seconds(const Tuning *tuning) {
-  double turn = 1.3 * seconds_of(&tuning->best) + 0.006;
+  /* Each turn on a GPU also fetches the results, and compares them. */
+  double turn = 1.3 * seconds_of(&tuning->best) + (tuning->gpu.name ? 0.02 : 0.006);
   return tuning->finalist_count == 0
              ? 0
              : fmin(race_share * (tuning->end - tuning->start), 0.5 + 30 * MAX_FINALISTS * turn);
@@ -43,7 +44,7 @@ static int enter(Arena *arena, EntrantList *entrants, const Contender *contender
 /* Among those with fresh times, which the best so far has if the race has gone anywhere. */
 static void crown(Tuning *tuning, EntrantList entrants, int baseline, int earlier) {
   double least = INFINITY;
-  if (baseline < 0)
+  if (baseline < 0 && !tuning->gpu.name)
     least = seconds_of(&tuning->baseline) / race_margin;
   tuning->best = tuning->baseline;
   tuning->kept_earlier = false;
@@ -66,7 +67,8 @@ bool final_race(Tuning *tuning, Diagnostic *diagnostic) {
   EntrantList entrants = {0};
   enter(arena, &entrants, &tuning->best);
   int earlier = tuning->has_earlier ? enter(arena, &entrants, &tuning->earlier) : -1, baseline = -1;
-  if (!tuning->baseline_estimated && seconds_of(&tuning->baseline) < fmax(1.5 * best, seconds / 20))
+  if (!tuning->gpu.name && !tuning->baseline_estimated &&
+      seconds_of(&tuning->baseline) < fmax(1.5 * best, seconds / 20))
     baseline = enter(arena, &entrants, &tuning->baseline);
   int required = entrants.count;
   for (int i = 0; i < tuning->finalist_count && 3 * entrants.count * best < seconds; i++)
@@ -91,5 +93,7 @@ bool final_race(Tuning *tuning, Diagnostic *diagnostic) {
     tuning->baseline.result = entrants.items[baseline].result;
   if (conclusive || result_is_bug(&entrants.items[0].result))
     crown(tuning, entrants, baseline, earlier);
-  return true;
+  return !tuning->gpu.name || tuning->best.steps.count > 0 ||
+         fail(diagnostic, FAILURE_INTERNAL, NOWHERE, "the GPU's best candidate failed when it ran again: %s",
+              entrants.items[0].result.diagnostic.message);
 }

@@ -210,10 +210,12 @@ Kernel *kernel_from_text(Arena *arena, const char *text, const char *name, FpMod
 }
 
 static double schedule_distance(const Kernel *kernel, const Schedule *schedule, const char *cpu, SettingList settings) {
-  enum { OTHER_CPU = 1000, GPU = 2000 };
+  enum { OTHER_CPU = 1000, OTHER_KIND = 2000 };
   if (!target_given(schedule->target))
     return -1;
-  double distance = schedule->target.gpu ? GPU : strings_equal(schedule->target.cpu, cpu) ? 0 : OTHER_CPU;
+  double distance = !schedule->target.gpu == !cpu                      ? OTHER_KIND
+                    : !cpu || strings_equal(schedule->target.cpu, cpu) ? 0
+                                                                       : OTHER_CPU;
   FOR_EACH (parameter, kernel->function->parameters) {
     const char *tuned = settings_find(schedule->set, parameter->name), *set = settings_find(settings, parameter->name);
     int64_t size = 0;

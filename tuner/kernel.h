@@ -25,7 +25,8 @@ Kernel *kernel_load(Arena *arena, const Options *options, Diagnostic *diagnostic
 /* For other processes, which are sent the kernel's `text`. */
 Kernel *kernel_from_text(Arena *arena, const char *text, const char *name, FpMode fp, Diagnostic *diagnostic);
 
-/* The schedule to run on this CPU with these settings: of the kernel's, the one tuned for what is most alike. */
+/* The schedule to run on this CPU with these settings: of the kernel's, the one tuned for what is most alike.
+ * With no CPU, it is one for a GPU if there is any. */
 const Schedule *kernel_choose(const Kernel *kernel, const char *cpu, SettingList settings);
 /* The command line's settings, after the schedule's for parameters that have no default. `schedule` may be NULL. */
 SettingList kernel_settings(Arena *arena, const Options *options, const Kernel *kernel, const Schedule *schedule);

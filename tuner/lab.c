@@ -349,8 +349,13 @@ Lab *lab_open(Arena *arena, const LabOptions *options, Diagnostic *diagnostic) {
                            .copies = copies,
                            .cold = options->options->cold,
                            .random_inputs = !prepared->source->setup && options->options->inputs.count == 0,
+                           .gpu = options->gpu.name != NULL,
+                           .resident = prepared->resident,
+                           .gpu_turn = options->gpu.turn,
                            .guarded = !proved || guard_finds_hazard(prepared->canonical)};
   lab->slot_count = (int)fmin(machine_cpu_count(), fmin(fmax(options->runners, USUAL_RUNNERS), MAX_RUNNERS));
+  if (options->gpu.name)
+    lab->slot_count = (int)fmin(machine_cpu_count(), options->gpu.runners);
   arena_defer(arena, close_lab, lab);
   return fill_arrays(lab, diagnostic) &&
                  kernel_read_inputs(arena, prepared->source, options->options->inputs, workload->inputs, diagnostic)

@@ -14,6 +14,12 @@
 extern volatile sig_atomic_t stop_requested;
 
 typedef struct {
+  const char *name; /* NULL where all the code runs on the CPU */
+  int turn;         /* for gpu_open */
+  int runners;      /* that its memory has room for */
+} GpuSeat;
+
+typedef struct {
   const Options *options; /* for the inputs, the seed and how to time */
   const Kernel *kernel;
   const Prepared *prepared;
@@ -24,6 +30,7 @@ typedef struct {
   /* Called a few times a second while waiting. May be NULL. */
   void (*tick)(void *context);
   void *context;
+  GpuSeat gpu; /* the arrays live there if `prepared` is resident */
 } LabOptions;
 
 typedef struct Lab Lab;

@@ -1,6 +1,7 @@
 #include "ir/text.h"
 #include "tuner/commands.h"
 #include "tuner/console.h"
+#include "tuner/gpu.h"
 #include "tuner/launcher.h"
 #include "tuner/protocol.h"
 
@@ -22,8 +23,8 @@ static bool run_command(Arena *arena, int count, char **words, Diagnostic *diagn
     options_help(options.command, stdout);
   else if (options.version)
     puts("tune (nestune) " NESTUNE_VERSION);
-  else if (options.devices == DEVICES_CUDA)
-    return fail(diagnostic, FAILURE_MACHINE, NOWHERE, "this build has no GPU back end; use --target cpu");
+  else if (!gpu_settle_options(&options, diagnostic))
+    return launcher_is_follower();
   else if (!commands[options.command](arena, &options, diagnostic))
     return false;
   return (fflush(stdout) == 0 && !ferror(stdout)) ||

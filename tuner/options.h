@@ -36,8 +36,8 @@ typedef struct {
   int devices;  /* a Devices, or UNSET */
   SettingList settings, inputs, outputs;
   StringList includes, defines, links;
-  const char *function, *init, *cpu, *config, *output, *header, *journal;
-  bool resume, interpret, json, quiet, verbose, help, version;
+  const char *function, *init, *cpu, *gpu, *config, *output, *header, *journal;
+  bool resume, resident, interpret, json, quiet, verbose, help, version;
   bool silent; /* another rank does the talking */
 } Options;
 

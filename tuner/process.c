@@ -86,6 +86,8 @@ int process_kill(Process *process) {
 Result process_answer(Process *process, double limit) {
   Result result;
   bool answered = message_receive(NULL, process->socket, &result, sizeof result, NULL);
+  if (answered && result.spent)
+    process_kill(process);
   if (answered && !result.signal)
     return result;
   int status = process_kill(process);

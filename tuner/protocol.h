@@ -1,6 +1,7 @@
 /* What a lab and its runners say to each other. A message is a struct and some strings. */
 #pragma once
 
+#include "backends/gpu/gpu.h"
 #include "search/journal.h"
 #include "tuner/stopwatch.h"
 
@@ -16,7 +17,10 @@ typedef struct {
   bool random_inputs; /* nobody chose them, so they may be changed */
   int copies;
   bool cold;
-  bool guarded; /* the kernel may fault on some data */
+  bool guarded;  /* the kernel may fault on some data */
+  bool gpu;      /* some of the code will run on one, whose math functions round in their own way */
+  bool resident; /* code that offloads finds the arrays there */
+  int gpu_turn;  /* for gpu_open */
 } Opening;
 
 typedef enum {
@@ -52,6 +56,8 @@ typedef struct {
   uint64_t code;                /* a hash of the realised IR; 0 if there is none */
   int small_sizes;              /* at how many it was also checked against the interpreter */
   double counts[COUNTER_COUNT]; /* for one run; NaN where the machine has no counter */
+  GpuTimes gpu;                 /* of the fastest run, if it offloads */
+  bool spent;                   /* the runner can do no more */
   int signal;                   /* of a crash, with its address */
   uintptr_t address;
   Diagnostic diagnostic; /* unless the outcome is one of the first three */

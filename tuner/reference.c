@@ -77,8 +77,9 @@ static void set_rounding(int mode) {
 }
 
 /* Rounding every operation one way piles up the errors that otherwise cancel, which bounds what a new order can do. */
-static bool widen_tolerances(const Workload *workload, Run *run, void *context, int mode, Diagnostic *diagnostic) {
-  enum { MARGIN = 4, LEAST_ULPS = 64 };
+static bool widen_tolerances(const Workload *workload, Run *run, void *context, int mode, double least_ulps,
+                             Diagnostic *diagnostic) {
+  enum { MARGIN = 4 };
   workload_restore(workload, true);
   set_rounding(mode);
   bool ran = run(context, workload->arguments, diagnostic);
@@ -94,7 +95,7 @@ static bool widen_tolerances(const Workload *workload, Run *run, void *context, 
     for (int64_t i = 0; i < workload->expected[parameter_index].count; i++) {
       double expected = element(scalar, &workload->expected[parameter_index], i);
       double moved = fabs(element(scalar, &workload->arguments[parameter_index], i) - expected);
-      double allowed = MARGIN * moved + LEAST_ULPS * ulp * fabs(expected);
+      double allowed = MARGIN * moved + least_ulps * ulp * fabs(expected);
       if (allowed > *tolerance && isfinite(allowed))
         *tolerance = allowed;
     }
@@ -123,8 +124,9 @@ bool workload_make_reference(const Workload *workload, Run *run, void *context, 
       memcpy(workload->expected[i].data, workload->arguments[i].data, workload->arguments[i].bytes);
       freed = freed || workload->roles[i].freed;
     }
-  if (freed && (!widen_tolerances(workload, run, context, FE_UPWARD, diagnostic) ||
-                (options.thorough && !widen_tolerances(workload, run, context, FE_DOWNWARD, diagnostic))))
+  double least_ulps = options.fixed_rounding ? 4096 : 64;
+  if (freed && (!widen_tolerances(workload, run, context, FE_UPWARD, least_ulps, diagnostic) ||
+                (options.thorough && !widen_tolerances(workload, run, context, FE_DOWNWARD, least_ulps, diagnostic))))
     return false;
   reference->exists = true;
   return true;

@@ -5,6 +5,7 @@
 #include "ir/text.h"
 #include "tuner/commands.h"
 #include "tuner/console.h"
+#include "tuner/gpu.h"
 #include "tuner/machine.h"
 #include "tuner/race.h"
 #include "tuner/tuning.h"
@@ -22,6 +23,11 @@ typedef struct {
   LabOptions lab;
 } Session;
 
+static const Schedule *choose_schedule(const Session *session, const Kernel *scheduled) {
+  const Options *options = session->options;
+  return kernel_choose(scheduled, options->devices == DEVICES_CUDA ? NULL : session->host.name, options->settings);
+}
+
 static bool open_session(Arena *arena, Session *session, const Kernel *scheduled, Diagnostic *diagnostic) {
   const Options *options = session->options;
   const Kernel *kernel = session->kernel;
@@ -33,7 +39,7 @@ static bool open_session(Arena *arena, Session *session, const Kernel *scheduled
             pipeline_prepare(arena, kernel->function, kernel->fp, session->host.vector_bytes, diagnostic)))
     return false;
   machine_take_share(&cpus, 0, 1);
-  const Schedule *schedule = kernel_choose(scheduled, session->host.name, options->settings);
+  const Schedule *schedule = choose_schedule(session, scheduled);
   session->lab = (LabOptions){options,
                               kernel,
                               session->prepared,
@@ -45,15 +51,38 @@ static bool open_session(Arena *arena, Session *session, const Kernel *scheduled
   return true;
 }
 
+/* Readies the lab for steps that offload. False if there is no GPU, which is an error only under --target cuda. */
+static bool find_gpu(Arena *arena, Session *session, const Schedule *schedule, Diagnostic *diagnostic) {
+  Gpu *gpu = NEW(arena, Gpu);
+  if (!session->options->interpret && !gpu_describe(0, gpu))
+    return gpu_open(0, gpu, diagnostic);
+  Prepared *placed = CLONE(arena, Prepared, session->lab.prepared);
+  placed->resident |= schedule->target.resident || session->options->resident;
+  session->lab.prepared = placed;
+  session->lab.gpu = (GpuSeat){gpu->name, .runners = 1};
+  return true;
+}
+
 /* The steps to run, which are none where an applied object would fall back on the source order. */
-static bool choose_steps(Arena *arena, const Session *session, const Kernel *scheduled, StepList *steps,
+static bool choose_steps(Arena *arena, Session *session, const Kernel *scheduled, StepList *steps,
                          const Function **realised, Diagnostic *diagnostic) {
-  const Schedule *schedule = kernel_choose(scheduled, session->host.name, session->options->settings);
+  const Schedule *schedule = choose_schedule(session, scheduled);
+  bool offloads = schedule && steps_offload(schedule->steps), demanded = session->options->devices == DEVICES_CUDA;
+  if (demanded && !offloads)
+    return fail(diagnostic, FAILURE_INPUT, session->kernel->function->location,
+                "--target cuda needs a schedule with an offload step; 'tune --target cuda' finds one");
+  if (offloads && !find_gpu(arena, session, schedule, diagnostic)) {
+    if (!demanded)
+      console_note(session->options, "no GPU is usable, so the source order runs");
+    return !demanded;
+  }
   if (!schedule)
     return true;
   const Argument *shapes = workload_shape(arena, session->kernel->function, session->lab.settings, diagnostic);
   const Function *function =
-      shapes ? kernel_realise(arena, session->options, scheduled, session->prepared, schedule, diagnostic) : NULL;
+      shapes ? kernel_realise(arena, session->options, scheduled, offloads ? session->lab.prepared : session->prepared,
+                              schedule, diagnostic)
+             : NULL;
   if (function && !kernel_suits(function, shapes)) {
     console_note(session->options, "the schedule does not hold at these sizes, so the source order runs");
   } else if (function) {
@@ -112,11 +141,14 @@ static double sum_elements(Scalar scalar, const Argument *array) {
 }
 
 /* An array's sum is enough to tell two runs apart at a glance. */
-static void print_run(Arena *arena, const Session *session, const Workload *workload, double seconds) {
+static void print_run(Arena *arena, const Session *session, const Workload *workload, const Result *result) {
+  double seconds = result->timing.seconds;
   const char *name = session->kernel->function->name;
   Yaml *root = yaml_new(arena, YAML_MAP), *sums = yaml_new(arena, YAML_MAP);
   Text text = {.arena = arena};
   text_append(&text, "%s ran in %s\n", name, seconds_text(seconds).text);
+  if (summary_gpu_times(arena, result))
+    text_append(&text, "  %s\n", summary_gpu_times(arena, result));
   FOR_EACH (parameter, workload->kernel->parameters) {
     if (!workload->roles[parameter_index].written)
       continue;
@@ -127,6 +159,7 @@ static void print_run(Arena *arena, const Session *session, const Workload *work
   }
   yaml_put(arena, root, "kernel", yaml_text(arena, name));
   yaml_put(arena, root, "seconds", yaml_real(arena, seconds));
+  summary_put_gpu_times(arena, root, result);
   yaml_put(arena, root, "sums", sums);
   if (session->options->json || !session->options->quiet)
     fputs(session->options->json ? yaml_print_json(arena, root) : text_string(&text), stdout);
@@ -152,7 +185,7 @@ bool command_run(Arena *arena, const Options *options, Diagnostic *diagnostic) {
     if (!npy_write(output.text, workload->kernel->parameters.items[index], &workload->arguments[index], diagnostic))
       return false;
   }
-  print_run(arena, &session, workload, result.timing.seconds);
+  print_run(arena, &session, workload, &result);
   return true;
 }
 
@@ -192,6 +225,8 @@ static void print_bench(Arena *arena, const Session *session, const Argument *sh
     printf("  %-*s %9s %6.1f%% %8.2fx %8" PRId64 "  %s\n", width, entrant_name(session->options, i),
            seconds_text(timing.seconds).text, 100 * timing.spread, entrants[0].result.timing.seconds / timing.seconds,
            timing.runs, summary_rates(arena, session->prepared, shapes, timing.seconds));
+    if (summary_gpu_times(arena, &entrants[i].result))
+      printf("  %-*s %s\n", width, "", summary_gpu_times(arena, &entrants[i].result));
   }
   for (int i = 0; i < count; i++) {
     StringList counts = {0};

@@ -2,6 +2,7 @@
 
 #include "ir/syntax.h"
 #include "ir/text.h"
+#include "tuner/gpu.h"
 #include "tuner/kernel.h"
 #include "tuner/machine.h"
 
@@ -42,6 +43,8 @@ static bool open_runner(Runner *runner, StringList strings, Diagnostic *diagnost
       (runner->prepared = pipeline_prepare(arena, kernel->function, opening->fp, opening->vector_bytes, diagnostic)))
     runner->workload = workload_map(arena, runner->prepared->canonical, runner->settings, opening->copies,
                                     RUNNER_WORKLOAD, diagnostic);
+  if (runner->workload && opening->gpu)
+    workload_free_math(arena, runner->workload);
   return runner->workload != NULL;
 }
 
@@ -66,9 +69,14 @@ static Program *find_program(Runner *runner, const Request *request, const char 
   *program = (Program){.arena = arena, .steps = arena_format(arena, "%s", text)};
   StepList steps = {0};
   limit_cpu_time(request->effort.compile_limit);
-  if (!steps_decode(arena, text, &steps, &result->diagnostic) ||
-      !(program->function = pipeline_run(arena, runner->prepared, steps, &result->diagnostic)))
+  if (!steps_decode(arena, text, &steps, &result->diagnostic))
     return NULL;
+  Prepared prepared = *runner->prepared;
+  prepared.resident = runner->opening.resident && steps_offload(steps);
+  if (!(program->function = pipeline_run(arena, &prepared, steps, &result->diagnostic)))
+    return NULL;
+  program->offloads = gpu_is_needed(program->function);
+  program->resident = gpu_is_resident(program->function);
   program->is_baseline = steps.count == 0;
   program->code = string_hash(print_function(arena, program->function)) + program->function->hoisted;
   if (request->action == ACTION_COMPILE && !request->effort.again && is_known(runner, program->code))
@@ -78,6 +86,8 @@ static Program *find_program(Runner *runner, const Request *request, const char 
     return NULL;
   }
   if (!(program->compiled = jit_compile(arena, program->function, &result->diagnostic)))
+    return NULL;
+  if (program->offloads && (result->spent = !runner_load_on_gpu(runner, program, &result->diagnostic)))
     return NULL;
   if (request->effort.keep) {
     PUSH(runner->arena, &runner->kept, program);
@@ -96,8 +106,11 @@ static bool serve_program(Runner *runner, const Request *request, const char *st
     result->outcome = program->compiled ? OUTCOME_OK : OUTCOME_SAME;
     return true;
   }
-  return request->action == ACTION_RUN ? run_once(runner, program, request->effort, result)
-                                       : run_timed(runner, program, request->effort, result);
+  bool ran = request->action == ACTION_RUN ? run_once(runner, program, request->effort, result)
+                                           : run_timed(runner, program, request->effort, result);
+  /* A fault leaves the GPU unusable for this process, and wrong code may have written anywhere in its memory. */
+  result->spent = !ran && program->offloads;
+  return ran;
 }
 
 static bool serve(Runner *runner, const Request *request, const char *steps, Result *result) {

@@ -14,6 +14,8 @@ typedef struct {
   const Compiled *compiled;
   uint64_t code;
   bool is_baseline;
+  bool offloads, resident;
+  GpuTimes times;  /* of its latest run */
   int small_sizes; /* at how many it has been checked */
 } Program;
 
@@ -22,6 +24,13 @@ typedef struct {
   SettingList settings;
   const Workload *workload;
 } Example;
+
+/* The workload's arrays on the GPU, for resident programs. */
+typedef struct {
+  Arena *arena;
+  const Argument *arguments, *originals; /* the second only of those that are written */
+  bool is_final;
+} DeviceWorkload;
 
 typedef struct {
   Arena *arena;
@@ -36,6 +45,8 @@ typedef struct {
   LIST(Program *) kept;
   Program *latest;
   LIST(uint64_t) known;
+  bool has_gpu;
+  DeviceWorkload device;
 } Runner;
 
 /* running.c */
@@ -52,6 +63,14 @@ void limit_cpu_time(double seconds);
 /* These two fill the result but for its outcome. A wrong result is a FAILURE_MEASUREMENT. */
 bool run_once(Runner *runner, Program *program, Effort effort, Result *result);
 bool run_timed(Runner *runner, Program *program, Effort effort, Result *result);
+
+/* gpu_runner.c */
+
+/* Opens the GPU if need be, and has the driver compile the program's kernels. */
+bool runner_load_on_gpu(Runner *runner, Program *program, Diagnostic *diagnostic);
+/* Puts the inputs in `device.arguments`, and fetches the results from there to the workload's arguments. */
+bool runner_prepare_device(Runner *runner, Diagnostic *diagnostic);
+bool runner_fetch_results(const Runner *runner, Diagnostic *diagnostic);
 
 /* sizes.c */
 

@@ -32,8 +32,11 @@ static bool call(const Function *function, const Compiled *compiled, const Argum
               "the local arrays of '%s' do not fit in memory; choose smaller sizes with --set", function->name);
 }
 
-bool program_run(void *program, const Argument *arguments, Diagnostic *diagnostic) {
-  return call(((Program *)program)->function, ((Program *)program)->compiled, arguments, diagnostic);
+bool program_run(void *context, const Argument *arguments, Diagnostic *diagnostic) {
+  Program *program = context;
+  if (program->offloads)
+    return gpu_run(program->compiled, program->function, arguments, &program->times, diagnostic);
+  return call(program->function, program->compiled, arguments, diagnostic);
 }
 
 bool run_guarded(const Runner *runner, const Function *function, const Argument *arguments, Diagnostic *diagnostic) {
@@ -69,11 +72,12 @@ typedef struct {
   double samples[MAX_SAMPLES], fastest;
   int count;
   double calls, counts[COUNTER_COUNT];
+  GpuTimes gpu; /* of the fastest */
 } Sampler;
 
-/* A Run that adds a sample. */
-static bool take_sample(void *context, const Argument *arguments, Diagnostic *diagnostic) {
-  Sampler *sampler = context;
+/* A resident program's arguments are on the device. */
+static bool time_calls(Sampler *sampler, const Argument *arguments, Diagnostic *diagnostic) {
+  Program *program = sampler->program;
   const Stopwatch *stopwatch = &sampler->runner->stopwatch;
   if (sampler->runner->opening.cold)
     flush_arguments(sampler->runner->workload->kernel, arguments);
@@ -84,16 +88,45 @@ static bool take_sample(void *context, const Argument *arguments, Diagnostic *di
   bool ran = true;
   int64_t start = stopwatch_ticks();
   for (int i = 0; ran && i < sampler->batch; i++)
-    ran = program_run(sampler->program, arguments, diagnostic);
+    ran = program->resident ? gpu_call(program->compiled, arguments, &program->times, diagnostic)
+                            : program_run(program, arguments, diagnostic);
   int64_t ticks = stopwatch_ticks() - start;
   if (sampler->effort.count)
     stopwatch_add_counts(stopwatch, 1, sampler->counts);
   limit_wall_time(INFINITY);
   double seconds = stopwatch_seconds(stopwatch, ticks) / sampler->batch;
+  /* With nothing for the host to do, the caller would queue more work rather than wait. */
+  if (program->resident && program->times.copy_seconds == 0 && program->times.kernel_seconds > 0)
+    seconds = program->times.kernel_seconds;
+  sampler->gpu = seconds < sampler->fastest ? program->times : sampler->gpu;
   sampler->samples[sampler->count++] = seconds;
   sampler->fastest = fmin(sampler->fastest, seconds);
   sampler->calls += sampler->batch;
   return ran;
+}
+
+/* A Run that adds a sample. */
+static bool take_sample(void *context, const Argument *arguments, Diagnostic *diagnostic) {
+  Sampler *sampler = context;
+  Runner *runner = sampler->runner;
+  if (!sampler->program->resident)
+    return time_calls(sampler, arguments, diagnostic);
+  return runner_prepare_device(runner, diagnostic) && time_calls(sampler, runner->device.arguments, diagnostic) &&
+         runner_fetch_results(runner, diagnostic);
+}
+
+static bool take_another_sample(Sampler *sampler, Diagnostic *diagnostic) {
+  Runner *runner = sampler->runner;
+  const Workload *workload = runner->workload;
+  if (!sampler->program->resident) {
+    workload_restore(workload, false);
+    return time_calls(sampler, workload->arguments, diagnostic);
+  }
+  bool updates = false;
+  for (int i = 0; i < workload->kernel->parameters.count; i++)
+    updates |= workload->roles[i].updated;
+  return (!updates || runner_prepare_device(runner, diagnostic)) &&
+         time_calls(sampler, runner->device.arguments, diagnostic);
 }
 
 /* The nearer to the best, the more runs: noise matters only where it could change the order. */
@@ -113,7 +146,6 @@ static bool wants_more(const Sampler *sampler, double spent) {
 }
 
 static bool repeat(Sampler *sampler, double start, Diagnostic *diagnostic) {
-  const Workload *workload = sampler->runner->workload;
   while (wants_more(sampler, clock_seconds() - start)) {
     /* Within a batch each call sees the results of the last, on which only a regular kernel is sure not to fault. */
     int batch = (int)fmin(least_sample_seconds / sampler->fastest, MAX_BATCH);
@@ -121,8 +153,7 @@ static bool repeat(Sampler *sampler, double start, Diagnostic *diagnostic) {
       sampler->batch = batch;
       sampler->count = 0;
     }
-    workload_restore(workload, false);
-    if (!take_sample(sampler, workload->arguments, diagnostic))
+    if (!take_another_sample(sampler, diagnostic))
       return false;
   }
   return true;
@@ -144,7 +175,8 @@ static Sampler start_sampling(Runner *runner, Program *program, Effort effort) {
     stopwatch_start_counting(&runner->stopwatch);
   bool parallel = false;
   visit_block(&(Visitor){.stmt = find_parallel, .context = &parallel}, program->function->body);
-  workload_restore(runner->workload, true);
+  if (!program->resident)
+    workload_restore(runner->workload, true);
   Rivals *rivals = rivals_start(runner, program);
   if (parallel || rivals)
     team_gather(0, runner->opening.copies);
@@ -153,8 +185,9 @@ static Sampler start_sampling(Runner *runner, Program *program, Effort effort) {
 
 static void finish_sampling(Sampler *sampler, Result *result) {
   rivals_stop(sampler->rivals);
-  result->timing = timing_of(sampler->samples, sampler->count);
+  result->timing = sampler->count > 0 ? timing_of(sampler->samples, sampler->count) : (Timing){0};
   result->timing.runs = (int64_t)sampler->calls;
+  result->gpu = sampler->gpu;
   for (int i = 0; i < COUNTER_COUNT; i++)
     result->counts[i] = sampler->effort.count ? sampler->counts[i] / sampler->calls : NAN;
 }
@@ -173,11 +206,13 @@ bool run_timed(Runner *runner, Program *program, Effort effort, Result *result) 
     return false;
   Sampler sampler = start_sampling(runner, program, effort);
   double start = clock_seconds();
-  ReferenceOptions options = {runner->opening.random_inputs, kernel_work(runner->prepared, workload->inputs) < 1e7};
+  ReferenceOptions options = {runner->opening.random_inputs, kernel_work(runner->prepared, workload->inputs) < 1e7,
+                              .fixed_rounding = program->offloads};
   bool right = workload->reference->exists
                    ? take_sample(&sampler, workload->arguments, diagnostic) && workload_compare(workload, diagnostic)
                    : workload_make_reference(workload, take_sample, &sampler, options, diagnostic);
-  right = right && repeat(&sampler, start, diagnostic);
+  /* Fetching and comparing a GPU's results takes far longer than its runs, and is not their time. */
+  right = right && repeat(&sampler, program->resident ? clock_seconds() : start, diagnostic);
   finish_sampling(&sampler, result);
   if (!right)
     return false;

@@ -15,6 +15,10 @@ static Seat find_seat(const RankFacts *facts, int count, int rank, int threads, 
   seat.threads = threads ? threads : cpus > copies ? cpus / copies : 1;
   /* Two threads of one core slow each other, so no two seats share one. */
   int fitting = cpus / ((seat.threads * copies + per_core - 1) / per_core * per_core);
+  if (facts[rank].gpus > 0) {
+    fitting = facts[rank].gpus < cpus ? facts[rank].gpus : cpus;
+    seat.threads = 1;
+  }
   seat.count = fitting < 1 ? 1 : fitting < neighbours ? fitting : neighbours;
   seat.index = position % seat.count;
   seat.taken = position < seat.count;

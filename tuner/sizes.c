@@ -56,10 +56,12 @@ static const Workload *small_workload(const Runner *runner, SettingList settings
   const Workload *workload = workload_map(runner->arena, kernel, settings, 1, -1, &ignored);
   if (!workload)
     return NULL;
+  if (runner->opening.gpu)
+    workload_free_math(runner->arena, workload);
   arguments_randomise(runner->prepared->source, workload->inputs, runner->opening.seed);
-  bool made =
-      (!setup || interpret_briefly(setup, workload->inputs, runner->opening.seed, &ignored)) &&
-      workload_make_reference(workload, run_interpreted, (void *)kernel, (ReferenceOptions){true, true}, &ignored);
+  bool made = (!setup || interpret_briefly(setup, workload->inputs, runner->opening.seed, &ignored)) &&
+              workload_make_reference(workload, run_interpreted, (void *)kernel, (ReferenceOptions){true, true, false},
+                                      &ignored);
   return made ? workload : NULL;
 }
 
@@ -115,6 +117,8 @@ static bool reduce(Arena *arena, const Runner *runner, double work, Example *exa
   const Workload *workload = example->workload = workload_map(arena, kernel, example->settings, 1, -1, diagnostic);
   if (!workload || !pipeline_check_bounds(prepared, workload->inputs, NULL, diagnostic))
     return false;
+  if (runner->opening.gpu)
+    workload_free_math(arena, workload);
   arguments_randomise(prepared->source, workload->inputs, runner->opening.seed);
   if (!run_setup(runner, workload, diagnostic))
     return false;
@@ -133,7 +137,7 @@ bool check_reduced_size(Runner *runner, Program *program, Diagnostic *diagnostic
                (kernel_suits(program->function, example.workload->arguments) ||
                 fail(diagnostic, FAILURE_REFUSED, NOWHERE, "it cannot be checked at reduced sizes")) &&
                workload_make_reference(example.workload, program_run, &baseline,
-                                       (ReferenceOptions){runner->opening.random_inputs, true}, diagnostic) &&
+                                       (ReferenceOptions){runner->opening.random_inputs, true, false}, diagnostic) &&
                check_example(program, example, diagnostic);
   arena_destroy(arena);
   return right;

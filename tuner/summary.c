@@ -69,8 +69,11 @@ static const char *shell_word(Arena *arena, const char *word) {
 }
 
 static const char *apply_command(Arena *arena, const Tuning *tuning) {
-  return arena_format(arena, "tune apply %s %s -o %s", shell_word(arena, tuning->options->kernel),
+  return arena_format(arena, "tune apply %s %s%s -o %s", shell_word(arena, tuning->options->kernel),
                       shell_word(arena, tuning->store->schedule_path),
+                      !tuning->gpu.name                  ? ""
+                      : tuning->schedule.target.resident ? " --resident"
+                                                         : " --target cuda",
                       shell_word(arena, arena_format(arena, "%s.o", tuning->schedule.kernel)));
 }
 
@@ -78,17 +81,50 @@ static double speedup(const Tuning *tuning) {
   return tuning->baseline.result.timing.seconds / tuning->best.result.timing.seconds;
 }
 
+static const char *machine_text(Arena *arena, const Tuning *tuning) {
+  Target target = tuning->schedule.target;
+  if (tuning->gpu.name)
+    return arena_format(arena, "%s (%s), arrays on the %s", tuning->gpu.name, target.gpu,
+                        target.resident ? "device" : "host");
+  return arena_format(arena, "%s, %d thread%s%s%s", target.cpu, target.threads, target.threads == 1 ? "" : "s",
+                      target.copies ? arena_format(arena, " in each of %d copies", target.copies) : "",
+                      target.cold ? ", cold caches" : "");
+}
+
+/* How many times faster the GPU's best is than the CPU's, with its copies. */
+static double gpu_advantage(const Tuning *tuning) {
+  return seconds_of(&tuning->cpu->best) / seconds_of(&tuning->best);
+}
+
+const char *summary_gpu_times(Arena *arena, const Result *result) {
+  GpuTimes times = result->gpu;
+  if (times.kernel_seconds + times.copy_seconds == 0)
+    return NULL;
+  return arena_format(arena, "kernels %s, copies %s", seconds_text(times.kernel_seconds).text,
+                      times.copy_seconds > 0 ? seconds_text(times.copy_seconds).text : "none");
+}
+
+void summary_put_gpu_times(Arena *arena, Yaml *map, const Result *result) {
+  if (!summary_gpu_times(arena, result))
+    return;
+  yaml_put(arena, map, "kernel_seconds", yaml_real(arena, result->gpu.kernel_seconds));
+  yaml_put(arena, map, "copy_seconds", yaml_real(arena, result->gpu.copy_seconds));
+}
+
 const char *summary_text(Arena *arena, const Tuning *tuning) {
   const Schedule *schedule = &tuning->schedule;
   Text text = {.arena = arena};
-  text_append(&text, "%s(%s) on %s, %d thread%s%s%s, --fp %s\n", schedule->kernel, settings_print(arena, schedule->set),
-              schedule->target.cpu, schedule->target.threads, schedule->target.threads == 1 ? "" : "s",
-              schedule->target.copies ? arena_format(arena, " in each of %d copies", schedule->target.copies) : "",
-              schedule->target.cold ? ", cold caches" : "", fp_names[schedule->fp]);
+  text_append(&text, "%s(%s) on %s, --fp %s\n", schedule->kernel, settings_print(arena, schedule->set),
+              machine_text(arena, tuning), fp_names[schedule->fp]);
   append_time(&text, tuning, "baseline", &tuning->baseline, tuning->baseline_estimated);
   append_time(&text, tuning, "best", &tuning->best, tuning->baseline_estimated && tuning->best.steps.count == 0);
+  if (summary_gpu_times(arena, &tuning->best.result))
+    text_append(&text, "  %-9s %s\n", "of which", summary_gpu_times(arena, &tuning->best.result));
   text_append(&text, "  %-9s %8.2fx%s\n", "speed-up", speedup(tuning),
               tuning->kept_earlier ? " by the earlier schedule, which nothing beat" : "");
+  if (tuning->cpu)
+    text_append(&text, "  %-9s the %s, by %.2fx with the copies counted\n", "faster",
+                gpu_advantage(tuning) > 1 ? "GPU" : "CPU", fmax(gpu_advantage(tuning), 1 / gpu_advantage(tuning)));
   append_steps(&text, tuning);
   if (tuning->best.steps.count > 0)
     text_append(&text, "  %-9s %s\n", "verified", verification(arena, tuning));
@@ -101,6 +137,7 @@ const char *summary_text(Arena *arena, const Tuning *tuning) {
 
 void summary_put_result(Arena *arena, Yaml *map, const Result *result) {
   yaml_put(arena, map, "seconds", yaml_real(arena, result->timing.seconds));
+  summary_put_gpu_times(arena, map, result);
   yaml_put(arena, map, "spread", yaml_real(arena, result->timing.spread));
   yaml_put(arena, map, "runs", yaml_integer(arena, result->timing.runs));
   Yaml *counters = yaml_new(arena, YAML_MAP);
@@ -134,6 +171,7 @@ Yaml *summary_yaml(Arena *arena, const Tuning *tuning) {
   yaml_put(arena, root, "baseline", contender_yaml(arena, tuning, &tuning->baseline));
   yaml_put(arena, root, "best", contender_yaml(arena, tuning, &tuning->best));
   yaml_put(arena, root, "speedup", yaml_real(arena, speedup(tuning)));
+  yaml_put(arena, root, "faster", tuning->cpu ? yaml_text(arena, gpu_advantage(tuning) > 1 ? "cuda" : "cpu") : NULL);
   yaml_put(arena, root, "steps", yaml_steps(arena, tuning->best.steps));
   yaml_put(arena, root, "kept_earlier", yaml_bool(arena, tuning->kept_earlier));
   yaml_put(arena, root, "verified", yaml_text(arena, verification(arena, tuning)));

@@ -6,6 +6,7 @@
 #include "tuner/cluster.h"
 #include "tuner/commands.h"
 #include "tuner/console.h"
+#include "tuner/gpu.h"
 #include "tuner/launcher.h"
 #include "tuner/machine.h"
 
@@ -98,7 +99,8 @@ static bool pose_problem(Arena *arena, Tuning *tuning, const Cpu *cpu, const Clu
   return (problem->arguments = workload_shape(arena, kernel->function, options->settings, diagnostic)) &&
          (!options->config || !searches || (problem->config = config_read(arena, options->config, diagnostic))) &&
          (problem->prepared = pipeline_prepare(arena, kernel->function, kernel->fp, cpu->vector_bytes, diagnostic)) &&
-         pipeline_check_bounds(problem->prepared, problem->arguments, NULL, diagnostic);
+         pipeline_check_bounds(problem->prepared, problem->arguments, NULL, diagnostic) &&
+         (options->devices != DEVICES_CUDA || gpu_pose(arena, tuning, seat->index, diagnostic));
 }
 
 /* Where these fail, generated code runs the source order whatever its schedule. */
@@ -160,14 +162,44 @@ static void print_summaries(const Options *options, const Store *store, int expe
     console_warn(options, "a search for another kind of machine did not end; its best so far is saved");
 }
 
+/* Under --target auto, the second half of the budget goes to rank 0's GPU. NULL if it has none that can help. */
+static Tuning *plan_gpu_half(Arena *arena, Tuning *tuning) {
+  Tuning *second = CLONE(arena, Tuning, tuning);
+  Diagnostic why;
+  if (tuning->options->devices != DEVICES_AUTO)
+    return NULL;
+  if (!gpu_pose(arena, second, 0, &why)) {
+    /* Most machines have no GPU, which is not worth a remark. */
+    (gpu_count() > 0 ? console_note : console_detail)(tuning->options, "tuning only for the CPU, since %s",
+                                                      why.message);
+    return NULL;
+  }
+  second->cpu = tuning;
+  second->alone = true;
+  tuning->end -= (tuning->end - clock_seconds()) / 2;
+  return second;
+}
+
+/* The CPU's result stands whatever becomes of this. */
+static void search_gpu_half(Arena *arena, Tuning *tuning) {
+  Diagnostic diagnostic;
+  tuning->start = clock_seconds();
+  if (!stop_requested && !search(arena, tuning, &diagnostic))
+    console_warn(tuning->options, "the search for the GPU failed: %s", diagnostic.message);
+}
+
 static bool lead(Arena *arena, Tuning *tuning, const Cpu *cpu, const Cluster *cluster, Diagnostic *diagnostic) {
   Store *store = tuning->store;
   bool done = read_work(arena, tuning, cpu, cluster, diagnostic);
   cluster_send_work(arena, cluster, done ? tuning : NULL);
+  double end = tuning->end;
+  Tuning *gpu_half = done ? plan_gpu_half(arena, tuning) : NULL;
   PUSH(arena, &store->summaries, (Summary){0});
   if ((done = done && search(arena, tuning, diagnostic)))
     store->summaries.items[0] = store->summaries.items[--store->summaries.count];
-  bool all_alive = cluster_end(cluster, store, done ? tuning->end + 0.5 : 0);
+  if (done && gpu_half)
+    search_gpu_half(arena, gpu_half);
+  bool all_alive = cluster_end(cluster, store, done ? end + 0.5 : 0);
   if (done && store->trouble.failure) {
     *diagnostic = store->trouble;
     done = false;

@@ -96,6 +96,7 @@ static bool save(const Tuning *tuning, Diagnostic *diagnostic) {
   Arena *arena = arena_create();
   Yaml *measured = yaml_new(arena, YAML_MAP);
   yaml_put(arena, measured, "seconds", yaml_real(arena, seconds_of(&tuning->best)));
+  summary_put_gpu_times(arena, measured, &tuning->best.result);
   yaml_put(arena, measured, "baseline_seconds", yaml_real(arena, seconds_of(&tuning->baseline)));
   yaml_put(arena, measured, "baseline_estimated", tuning->baseline_estimated ? yaml_bool(arena, true) : NULL);
   yaml_put(arena, measured, "trials", yaml_integer(arena, tuning->trials));
@@ -113,7 +114,8 @@ static bool measure_baseline(Tuning *tuning, Diagnostic *diagnostic) {
     return false;
   tuning->best = tuning->baseline = (Contender){{0}, baseline.result};
   tuning->baseline_estimated = baseline.estimated;
-  search_remember(tuning->search, (StepList){0}, seconds_of(&tuning->baseline));
+  if (!tuning->gpu.name)
+    search_remember(tuning->search, (StepList){0}, seconds_of(&tuning->baseline));
   return tuning_record(tuning, &tuning->baseline, diagnostic) && lab_check_reference(tuning->lab, diagnostic);
 }
 
@@ -173,13 +175,17 @@ static void remember(void *context, const Entry *entry) {
 }
 
 static double time_to_beat(const Tuning *tuning) {
+  if (tuning->gpu.name)
+    return tuning->best.steps.count > 0 ? seconds_of(&tuning->best) : INFINITY;
   return fmin(seconds_of(&tuning->best), seconds_of(&tuning->baseline));
 }
 
 static Effort search_effort(const Tuning *tuning) {
   /* Stopping a run costs a new runner, so a short one may as well finish. */
   double best = time_to_beat(tuning);
-  return (Effort){.limit = 3 * best + 0.06,
+  /* A new runner takes about a second to open a GPU. */
+  double limit = tuning->gpu.name ? 3 * fmin(best, seconds_of(&tuning->baseline)) + 1 : 3 * best + 0.06;
+  return (Effort){.limit = limit,
                   .compile_limit = fmax(0.05 * budget(tuning), 2),
                   .seconds = repeat_share * budget(tuning),
                   .best = best};
@@ -210,6 +216,8 @@ static bool take_result(Tuning *tuning, int ticket, Result result, bool remote, 
   if (!tuning_record(tuning, &contender, diagnostic))
     return false;
   search_report(tuning->search, candidate, seconds_of(&contender));
+  if (result.outcome > OUTCOME_SAME)
+    tuning->trouble = result.diagnostic;
   if (result.outcome != OUTCOME_OK)
     return true;
   /* Another machine's noise must not pick the winner. */
@@ -325,6 +333,9 @@ static bool run_stages(Tuning *tuning, Diagnostic *diagnostic) {
        !journal_read(tuning->arena, tuning->store->journal_copy, &subject, remember, tuning, diagnostic)) ||
       !explore(tuning, diagnostic))
     return false;
+  if (tuning->gpu.name && tuning->best.steps.count == 0)
+    return fail(diagnostic, FAILURE_MACHINE, NOWHERE, "no candidate ran on the GPU%s%s",
+                *tuning->trouble.message ? ": " : " in time; raise --budget", tuning->trouble.message);
   if (!has_reference(tuning))
     return baseline_fail_to_fit(tuning->lab, seconds_of(&tuning->baseline), diagnostic);
   if (tuning->baseline_estimated && !lab_check_reference(tuning->lab, diagnostic))
@@ -340,7 +351,8 @@ LabOptions tuning_lab_options(const Tuning *tuning) {
                       tuning->options->settings,
                       .threads = tuning->problem.machine.threads,
                       .runners = tuning->runners,
-                      .deadline = tuning->end};
+                      .deadline = tuning->end,
+                      .gpu = tuning->gpu};
 }
 
 bool tuning_run(Arena *arena, Tuning *tuning, Diagnostic *diagnostic) {
@@ -355,7 +367,7 @@ bool tuning_run(Arena *arena, Tuning *tuning, Diagnostic *diagnostic) {
                  search_size_is_exact(tuning->search) ? "the space holds %.0f candidates"
                                                       : "the space holds about %.2g candidates",
                  search_space_size(tuning->search));
-  tuning->crew = crew_create(arena, tuning->store->post, options);
+  tuning->crew = crew_create(arena, tuning->alone ? NULL : tuning->store->post, options);
   LabOptions lab = tuning_lab_options(tuning);
   lab.tick = tick;
   lab.context = tuning;

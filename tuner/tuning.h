@@ -22,15 +22,18 @@ typedef struct {
   double seconds;
 } CodeTime;
 
-typedef struct {
+typedef struct Tuning {
   /* The caller sets these. */
   const Options *options;
   const Kernel *kernel;
   Problem problem;
   Schedule schedule; /* all but its steps and measurements */
   Store *store;
-  int runners;       /* see LabOptions */
-  double start, end; /* by clock_seconds */
+  int runners;              /* see LabOptions */
+  GpuSeat gpu;              /* with one, the baseline is only a reference, and some candidate must win */
+  const struct Tuning *cpu; /* the CPU's tuning, for a GPU's to be compared with; may be NULL */
+  bool alone;               /* the other ranks take no part */
+  double start, end;        /* by clock_seconds */
 
   /* What came of it. */
   Contender baseline, best;
@@ -53,6 +56,7 @@ typedef struct {
   LIST(const Candidate *) proposed; /* by ticket */
   LIST(Contender) challengers;      /* faster than the best, by a worker's word */
   Contender challenger;             /* the one that is being timed here; no steps if none is */
+  Diagnostic trouble;               /* of the latest candidate that failed */
   double resumed_at, shown_at;
 } Tuning;
 
@@ -79,5 +83,8 @@ const char *summary_text(Arena *arena, const Tuning *tuning);
 Yaml *summary_yaml(Arena *arena, const Tuning *tuning);
 /* Puts a timing and its event counts in a map. */
 void summary_put_result(Arena *arena, Yaml *map, const Result *result);
+void summary_put_gpu_times(Arena *arena, Yaml *map, const Result *result);
+/* "kernels 1.2 ms, copies 3.4 ms", or NULL if nothing ran on a GPU. */
+const char *summary_gpu_times(Arena *arena, const Result *result);
 /* "12.3 GFLOP/s, 4.56 GB/s" */
 const char *summary_rates(Arena *arena, const Prepared *prepared, const Argument *shapes, double seconds);

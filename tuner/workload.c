@@ -17,6 +17,7 @@ enum { ALIGNMENT = 64 };
 typedef struct {
   Arena *arena;
   bool all_floats; /* under --fp fast any arithmetic on floats is free */
+  bool math;       /* so are the functions that are not exact */
   SymbolList freed;
   bool found;
 } Spread;
@@ -24,6 +25,7 @@ typedef struct {
 static bool find_freed(void *context, const Expr *expr) {
   Spread *spread = context;
   spread->found = spread->found || (expr->symbol && symbols_contain(spread->freed, expr->symbol)) ||
+                  (spread->math && expr->kind == EXPR_OP && expr->op >= OP_EXP && expr->op < OP_RANDOM) ||
                   (spread->all_floats && expr->kind == EXPR_OP && scalar_is_float(expr->type.scalar));
   return !spread->found;
 }
@@ -49,8 +51,8 @@ static bool spread_freedom(void *context, const Stmt *stmt) {
   return true;
 }
 
-static Role *find_roles(Arena *arena, const Function *kernel) {
-  Spread spread = {arena, kernel->fp == FP_FAST, {0}, false};
+static Role *find_roles(Arena *arena, const Function *kernel, bool math) {
+  Spread spread = {arena, kernel->fp == FP_FAST, math, {0}, false};
   for (int known = -1; known < spread.freed.count;) {
     known = spread.freed.count;
     visit_block(&(Visitor){.stmt = spread_freedom, .context = &spread}, kernel->body);
@@ -63,6 +65,11 @@ static Role *find_roles(Arena *arena, const Function *kernel) {
         (Role){written, written && symbols_contain(effects.read, parameter), symbols_contain(spread.freed, parameter)};
   }
   return roles;
+}
+
+void workload_free_math(Arena *arena, const Workload *workload) {
+  const Function *kernel = workload->kernel;
+  memcpy(workload->roles, find_roles(arena, kernel, true), sizeof(Role) * (size_t)kernel->parameters.count);
 }
 
 static bool is_absent(const Symbol *parameter, SettingList settings) {
@@ -156,7 +163,7 @@ Workload *workload_map(Arena *arena, const Function *kernel, SettingList setting
   *workload = (Workload){kernel,
                          descriptor,
                          NULL,
-                         find_roles(arena, kernel),
+                         find_roles(arena, kernel, false),
                          shapes,
                          arena_copy(arena, shapes, size),
                          arena_copy(arena, shapes, size),
@@ -205,4 +212,16 @@ void workload_restore(const Workload *workload, bool all) {
   for (int i = 0; i < workload->kernel->parameters.count; i++)
     if (all ? workload->roles[i].written : workload->roles[i].updated)
       memcpy(workload->arguments[i].data, workload->inputs[i].data, workload->inputs[i].bytes);
+}
+
+/* A changed kernel may have lost parameters that its schedule sets, or gained some that nothing sets. */
+const Argument *workload_tuned_shape(Arena *arena, const Function *kernel, const Schedule *schedule) {
+  SettingList settings = {0};
+  FOR_EACH (parameter, kernel->parameters) {
+    const char *text = settings_find(schedule->set, parameter->name);
+    if (text)
+      PUSH(arena, &settings, (Setting){parameter->name, text});
+  }
+  Diagnostic ignored;
+  return target_given(schedule->target) ? workload_shape(arena, kernel, settings, &ignored) : NULL;
 }

@@ -2,7 +2,7 @@
  * An array that the kernel writes has three copies. Any other has one, which a run cannot change. */
 #pragma once
 
-#include "ir/arguments.h"
+#include "search/schedule.h"
 
 typedef struct {
   bool exists;
@@ -31,9 +31,13 @@ typedef struct {
 
 /* arguments_shape, except that `name=null` may leave out an optional parameter. */
 Argument *workload_shape(Arena *arena, const Function *kernel, SettingList settings, Diagnostic *diagnostic);
+/* The shapes that a schedule was tuned with. NULL if it runs as written at every size. */
+const Argument *workload_tuned_shape(Arena *arena, const Function *kernel, const Schedule *schedule);
 /* Maps another process's workload by its descriptor, or with -1 makes one full of zeros. It dies with the arena. */
 Workload *workload_map(Arena *arena, const Function *kernel, SettingList settings, int copies, int descriptor,
                        Diagnostic *diagnostic);
+/* From now on, what depends on a math function that a GPU rounds in its own way counts as freed. */
+void workload_free_math(Arena *arena, const Workload *workload);
 /* The size of one copy of all the arrays. */
 double workload_bytes(const Function *kernel, const Argument *shapes);
 /* Has each thread of the team touch its share of each array: new pages then lie in memory near it. */
@@ -45,8 +49,9 @@ void workload_restore(const Workload *workload, bool all);
 typedef bool Run(void *context, const Argument *arguments, Diagnostic *diagnostic);
 
 typedef struct {
-  bool may_tame; /* the inputs are only random */
-  bool thorough; /* runs are cheap */
+  bool may_tame;       /* the inputs are only random */
+  bool thorough;       /* runs are cheap */
+  bool fixed_rounding; /* the code runs on a GPU, so its sensitivity cannot be probed and gets a wide allowance */
 } ReferenceOptions;
 
 /* Runs code that is trusted, and keeps its results. Where an order is free, it runs again with directed rounding, and

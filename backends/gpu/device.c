@@ -13,29 +13,48 @@ static bool succeeded(const CudaDriver *driver, CudaResult status, const char *d
                                    nestune_gpu_explain(driver, status), advice);
 }
 
-static CudaResult describe(const CudaDriver *driver, int device, Gpu *gpu) {
-  CudaContext context;
-  int major = 0, minor = 0;
-  size_t free_bytes = 0, total_bytes;
-  CudaResult status = driver->cuDevicePrimaryCtxRetain(&context, device);
-  status = status ? status : driver->cuCtxSetCurrent(context);
-  status = status ? status : driver->cuDeviceGetName(gpu->name, sizeof gpu->name, device);
-  status = status ? status : driver->cuDeviceGetAttribute(&major, CUDA_CAPABILITY_MAJOR, device);
-  status = status ? status : driver->cuDeviceGetAttribute(&minor, CUDA_CAPABILITY_MINOR, device);
-  status = status ? status : driver->cuDeviceGetAttribute(&gpu->processors, CUDA_PROCESSORS, device);
-  status = status ? status : driver->cuMemGetInfo_v2(&free_bytes, &total_bytes);
+static CudaResult count_devices(CudaDriver *driver, int *count) {
+  nestune_gpu_open(driver);
+  *count = 0;
+  CudaResult status = driver->status ? driver->status : driver->cuDeviceGetCount(count);
+  return status || *count > 0 ? status : CUDA_NO_DEVICE;
+}
+
+int gpu_count(void) {
+  CudaDriver driver;
+  int count;
+  return count_devices(&driver, &count) == CUDA_OK ? count : 0;
+}
+
+static CudaResult describe(CudaDriver *driver, int turn, int *device, Gpu *gpu) {
+  int count, major = 0, minor = 0;
+  *gpu = (Gpu){0};
+  CudaResult status = count_devices(driver, &count);
+  status = status ? status : driver->cuDeviceGet(device, turn % count);
+  status = status ? status : driver->cuDeviceGetName(gpu->name, sizeof gpu->name, *device);
+  status = status ? status : driver->cuDeviceGetAttribute(&major, CUDA_CAPABILITY_MAJOR, *device);
+  status = status ? status : driver->cuDeviceGetAttribute(&minor, CUDA_CAPABILITY_MINOR, *device);
+  status = status ? status : driver->cuDeviceGetAttribute(&gpu->processors, CUDA_PROCESSORS, *device);
   (void)snprintf(gpu->architecture, sizeof gpu->architecture, "sm_%d", (major * 10 + minor) % 1000);
-  gpu->free_bytes = (double)free_bytes;
   return status;
+}
+
+bool gpu_describe(int turn, Gpu *gpu) {
+  CudaDriver driver;
+  int device;
+  return describe(&driver, turn, &device, gpu) == CUDA_OK;
 }
 
 bool gpu_open(int turn, Gpu *gpu, Diagnostic *diagnostic) {
   CudaDriver driver;
-  nestune_gpu_open(&driver);
-  int count = 0, device = 0;
-  CudaResult status = driver.status ? driver.status : driver.cuDeviceGetCount(&count);
-  status = status ? status : count == 0 ? CUDA_NO_DEVICE : driver.cuDeviceGet(&device, turn % count);
-  status = status ? status : describe(&driver, device, gpu);
+  CudaContext context = NULL;
+  int device = 0;
+  size_t free_bytes = 0, total_bytes;
+  CudaResult status = describe(&driver, turn, &device, gpu);
+  status = status ? status : driver.cuDevicePrimaryCtxRetain(&context, device);
+  status = status ? status : driver.cuCtxSetCurrent(context);
+  status = status ? status : driver.cuMemGetInfo_v2(&free_bytes, &total_bytes);
+  gpu->free_bytes = (double)free_bytes;
   return status == CUDA_OK ||
          fail(diagnostic, FAILURE_MACHINE, NOWHERE,
               "no GPU is usable: %s; run where there is an NVIDIA GPU and its driver, or use --target cpu",

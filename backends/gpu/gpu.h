@@ -11,6 +11,9 @@ typedef struct {
   double free_bytes;
 } Gpu;
 
+/* These two open no context, and leave `free_bytes` at 0. Without a driver there are no GPUs. */
+int gpu_count(void);
+bool gpu_describe(int turn, Gpu *gpu);
 /* Makes a GPU the calling thread's current one: the `turn`-th, going round, so that the ranks on a node each take their
  * own. Fails with FAILURE_MACHINE where there is no driver or no device. */
 bool gpu_open(int turn, Gpu *gpu, Diagnostic *diagnostic);

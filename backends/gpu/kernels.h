@@ -33,6 +33,11 @@ void kernels_add(Unit *kernels, Lowering *host, const Stmt *launch, CaptureList 
 /* Optimises the unit, and returns its PTX. NULL after a failure, which is in the unit's diagnostic. */
 const char *kernels_finish(Unit *kernels);
 
+/* lanes.c: Hooks.expression for a kernel, and a part of Hooks.statement. */
+
+LLVMValueRef device_expression(Lowering *kernel, const Expr *expr);
+bool device_masked_store(Lowering *kernel, const Stmt *stmt);
+
 /* math.c */
 
 /* Hooks.operation for a kernel. */

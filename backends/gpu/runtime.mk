@@ -3,8 +3,18 @@ RUNTIME_BITCODE := $(BUILD)/backends/gpu/runtime.bc
 
 $(RUNTIME_BITCODE): backends/gpu/runtime.c backends/gpu/runtime.h backends/gpu/driver.h
 	@mkdir -p $(@D)
-	$(LLVM_PREFIX)/bin/clang -std=gnu11 -I. -Os -fPIC -fno-stack-protector -fno-vectorize -fno-slp-vectorize \
+	@$(LLVM_PREFIX)/bin/clang -std=gnu11 -I. -Os -fPIC -fno-stack-protector -fno-vectorize -fno-slp-vectorize \
 	  -fno-ident -emit-llvm -c $< -o $@
 
 $(BUILD)/backends/gpu/embed.o: $(RUNTIME_BITCODE)
 $(BUILD)/backends/gpu/embed.o: PROJECT_FLAGS += -Wa,-I$(BUILD)/backends/gpu
+
+# The tests of the driver's failures load this in place of NVIDIA's library. It has no sanitizers, so that plain
+# programs can load it too.
+STAND_IN := $(BUILD)/tests/gpu/stand_in/libcuda.so.1
+
+$(STAND_IN): tests/gpu/stand_in.c backends/gpu/driver.h
+	@mkdir -p $(@D)
+	@$(CC) -std=gnu11 -I. $(WARNINGS) -O1 -shared -fPIC $< -o $@
+
+$(BUILD)/tests/gpu/test_driver.o: $(STAND_IN)

@@ -63,16 +63,6 @@ static bool is_harmless(Scope *scope, const Stmt *stmt) {
   return harmless;
 }
 
-/* For a comparison of indices, a form that is at least 0 exactly where it holds. */
-static const Expr *margin_of(Arena *arena, const Expr *test) {
-  if (test->kind != EXPR_OP || test->op < OP_LESS || test->op > OP_GREATER_EQUAL || !expr_is_pure(test) ||
-      !types_equal(LAST(test->operands)->type, TYPE_INDEX))
-    return NULL;
-  bool less = test->op == OP_LESS || test->op == OP_LESS_EQUAL;
-  const Expr *difference = expr_binary(arena, OP_SUBTRACT, test->operands.items[less], test->operands.items[!less]);
-  return index_op(arena, OP_ADD, difference, test->op == OP_LESS || test->op == OP_GREATER ? -1 : 0);
-}
-
 static bool has_test(Arena *arena, ExprList tests, const Expr *test) {
   const Expr *margin = margin_of(arena, test);
   int64_t difference;

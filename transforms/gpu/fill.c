@@ -5,6 +5,35 @@
 #include "ir/simplify.h"
 #include "ir/walk.h"
 
+static bool is_fill(const Stmt *stmt) {
+  if (stmt->kind == STMT_ASSIGN)
+    return stmt->target->symbol->space == SPACE_SHARED;
+  return stmt_is_loop(stmt, LOOP_COOPERATIVE) ||
+         (stmt->kind == STMT_IF && stmt->otherwise.count == 0 && stmt->body.count == 1 && is_fill(stmt->body.items[0]));
+}
+
+static bool cooperate(Rewriter *rewriter, const Stmt *stmt, Block *out) {
+  bool inside = rewriter->context;
+  if (!inside && !is_fill(stmt))
+    return false;
+  rewriter->context = rewriter;
+  Stmt *copy = rewrite_children(rewriter, stmt);
+  rewriter->context = inside ? rewriter : NULL;
+  if (stmt->kind == STMT_FOR)
+    copy->loop.kind = LOOP_COOPERATIVE;
+  if (!inside && stmt->kind != STMT_FOR) {
+    Stmt *once = loop_new(rewriter->arena, LOOP_COOPERATIVE, "once", expr_index(rewriter->arena, 1));
+    once->body = block_of(rewriter->arena, copy);
+    copy = once;
+  }
+  PUSH(rewriter->arena, out, copy);
+  return true;
+}
+
+Block fills_make_cooperative(Arena *arena, Block block) {
+  return rewrite_block(&(Rewriter){.arena = arena, .stmt = cooperate}, block);
+}
+
 /* Goes down through operations that are cheap to do later, and safe on any operand, to the one that reads memory. */
 static const Expr *fetched_part(const Expr *value) {
   if (value->kind != EXPR_OP || value->op == OP_SELECT || value->op == OP_AND || value->op == OP_OR ||
@@ -19,24 +48,29 @@ static const Expr *fetched_part(const Expr *value) {
   return impure ? fetched_part(impure) : value;
 }
 
-/* Whether a condition that holds at two values of the counter holds between them. */
-static bool is_convex(Arena *arena, const Expr *condition, const Symbol *counter) {
-  int64_t coefficient;
-  if (expr_is_op(condition, OP_AND))
-    return is_convex(arena, condition->operands.items[0], counter) &&
-           is_convex(arena, LAST(condition->operands), counter);
-  if (!expr_uses(condition, counter))
-    return true;
-  return condition->kind == EXPR_OP && condition->op >= OP_LESS && condition->op <= OP_GREATER_EQUAL &&
-         types_equal(LAST(condition->operands)->type, TYPE_INDEX) &&
-         linear_split(arena, condition->operands.items[0], counter, &coefficient, NULL) &&
-         linear_split(arena, LAST(condition->operands), counter, &coefficient, NULL);
+/* A condition on no counter, under which the guard holds at every point. NULL if there is none to be had. */
+static const Expr *find_whole(Arena *arena, const Fill *fill) {
+  IntervalList box = {0};
+  FOR_EACH (counter, fill->counters)
+    PUSH(arena, &box,
+         (Interval){counter, expr_index(arena, 0), expr_index(arena, fill->extents.items[counter_index] - 1)});
+  ExprList tests = {0};
+  if (fill->guard)
+    expr_flatten(arena, fill->guard, OP_AND, &tests);
+  const Expr *whole = NULL;
+  FOR_EACH (test, tests) {
+    const Expr *least = expr_bound(arena, margin_of(arena, test), box, BOUND_LOWER);
+    if (!least && expr_uses_any(test, fill->counters))
+      return NULL;
+    whole = expr_join(arena, OP_AND, whole, least ? index_op(arena, OP_GREATER_EQUAL, least, 0) : test);
+  }
+  return whole ? whole : expr_bool(arena, true);
 }
 
 static int choose_width(Arena *arena, const Fill *fill, int64_t extent) {
   const Expr *load = fill->fetched;
   const Symbol *counter = LAST(fill->counters);
-  if (load->kind != EXPR_LOAD || load->operands.count == 0 || (fill->guard && !is_convex(arena, fill->guard, counter)))
+  if (load->kind != EXPR_LOAD || load->operands.count == 0 || !fill->whole)
     return 1;
   FOR_EACH (subscript, load->operands) {
     int64_t coefficient;
@@ -78,6 +112,7 @@ bool fill_describe(Arena *arena, const Stmt *loop, Block lets, Fill *fill) {
   fill->target = rewrite_expr(&names, stmt->target);
   fill->value = rewrite_expr(&names, stmt->value);
   fill->fetched = fetched_part(fill->value);
+  fill->whole = find_whole(arena, fill);
   fill->width = choose_width(arena, fill, LAST(fill->extents));
   LAST(fill->extents) /= fill->width;
   fill->items /= fill->width;
@@ -165,45 +200,40 @@ static const Expr *at_lane(const Round *round, const Expr *expr, int lane, bool 
   return expr ? simplify_expr(arena, rewrite_expr(&rewriter, expr)) : NULL;
 }
 
-static Block fetch_wide(const Round *round) {
+static void fetch_whole(const Round *round, Block *out) {
   Arena *arena = round->arena;
+  int width = round->fill->width;
   const Expr *first = at_lane(round, round->fill->fetched, 0, false);
+  if (width == 1) {
+    append_guarded(arena, out, round->exists, block_of(arena, stmt_assign(arena, round->registers[0], first)));
+    return;
+  }
   ExprList subscripts = {0};
   FOR_EACH (subscript, first->operands)
     PUSH(arena, &subscripts, subscript);
-  LAST(subscripts) = expr_ramp(arena, LAST(subscripts), expr_index(arena, 1), round->fill->width);
-  Block out = {0};
-  const Expr *wide = block_bind(arena, &out, "wide", expr_load(arena, first->symbol, subscripts));
-  for (int lane = 0; lane < round->fill->width; lane++)
-    PUSH(arena, &out,
+  LAST(subscripts) = expr_ramp(arena, LAST(subscripts), expr_index(arena, 1), width);
+  Block body = {0};
+  const Expr *wide = block_bind(arena, &body, "wide", expr_load(arena, first->symbol, subscripts));
+  for (int lane = 0; lane < width; lane++)
+    PUSH(arena, &body,
          stmt_assign(arena, round->registers[lane], expr_binary(arena, OP_EXTRACT, wide, expr_index(arena, lane))));
-  return out;
+  append_guarded(arena, out, round->exists, body);
 }
 
-static void fetch_round(const Round *round, Block *out) {
+static void fetch_guarded(const Round *round, Block *out) {
   Arena *arena = round->arena;
-  const Fill *fill = round->fill;
-  ExprList conditions = {0};
-  if (fill->guard)
-    expr_flatten(arena, fill->guard, OP_AND, &conditions);
-  const Expr *common = NULL, *varying = NULL;
-  FOR_EACH (condition, conditions) {
-    const Expr **part = varying || expr_uses(condition, LAST(fill->counters)) ? &varying : &common;
-    *part = expr_join(arena, OP_AND, *part, condition);
-  }
-  Block body = {0};
-  for (int lane = 0; lane < fill->width; lane++)
+  for (int lane = 0; lane < round->fill->width; lane++)
     append_guarded(
-        arena, &body, at_lane(round, varying, lane, false),
-        block_of(arena, stmt_assign(arena, round->registers[lane], at_lane(round, fill->fetched, lane, false))));
-  if (fill->width > 1 && varying) {
-    const Expr *ends =
-        expr_binary(arena, OP_AND, at_lane(round, varying, 0, false), at_lane(round, varying, fill->width - 1, false));
-    body = block_of(arena, stmt_if(arena, ends, fetch_wide(round), body));
-  } else if (fill->width > 1) {
-    body = fetch_wide(round);
-  }
-  append_guarded(arena, out, expr_join(arena, OP_AND, round->exists, at_lane(round, common, 0, false)), body);
+        arena, out, expr_join(arena, OP_AND, round->exists, at_lane(round, round->fill->guard, lane, false)),
+        block_of(arena, stmt_assign(arena, round->registers[lane], at_lane(round, round->fill->fetched, lane, false))));
+}
+
+/* One test, the same for all threads, spares a whole tile the guards of its loads. */
+static void choose_fetch(Arena *arena, const Fill *fill, Block whole, Block guarded, Block *out) {
+  if (fill->whole && fill->guard)
+    PUSH(arena, out, stmt_if(arena, fill->whole, whole, guarded));
+  else
+    block_append(arena, out, fill->whole ? whole : guarded);
 }
 
 /* Where the guard failed this stores a leftover, which nothing uses. */
@@ -238,7 +268,10 @@ static void each_round(Arena *arena, const Fill *fill, const Launch *launch, voi
 }
 
 void fill_fetch(Arena *arena, const Fill *fill, const Launch *launch, Block *out) {
-  each_round(arena, fill, launch, fetch_round, out);
+  Block whole = {0}, guarded = {0};
+  each_round(arena, fill, launch, fetch_whole, &whole);
+  each_round(arena, fill, launch, fetch_guarded, &guarded);
+  choose_fetch(arena, fill, whole, guarded, out);
 }
 
 void fill_commit(Arena *arena, const Fill *fill, const Launch *launch, Block *out) {
@@ -250,7 +283,10 @@ void fill_in_loop(Arena *arena, Fill fill, const Launch *launch, Block *out) {
   declare_registers(arena, &fill, fill.width, &loop->body);
   Round round =
       round_of(arena, &fill, launch, index_op(arena, OP_MULTIPLY, expr_read(arena, loop->symbol), launch->threads), 0);
-  fetch_round(&round, &loop->body);
+  Block whole = {0}, guarded = {0};
+  fetch_whole(&round, &whole);
+  fetch_guarded(&round, &guarded);
+  choose_fetch(arena, &fill, whole, guarded, &loop->body);
   commit_round(&round, &loop->body);
   PUSH(arena, out, loop);
 }

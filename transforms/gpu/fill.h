@@ -4,11 +4,15 @@
 
 #include "transforms/gpu/launch.h"
 
+/* Makes all that fills a pack's buffer cooperative: also its lane loops, and a single element, which has no loop. */
+Block fills_make_cooperative(Arena *arena, Block block);
+
 /* One assignment to shared memory under a guard, for every point of a box. */
 typedef struct {
   SymbolList counters; /* outermost first */
   NumberList extents;  /* the last is in units of `width` */
   const Expr *guard;   /* NULL for none */
+  const Expr *whole;   /* if this holds, so does the guard at every point; NULL if there is no such test */
   const Expr *target, *value;
   const Expr *fetched; /* the part of the value that waits for memory */
   int width;           /* how many iterations a thread takes at once */

@@ -11,6 +11,7 @@
 #include "ir/linear.h"
 #include "ir/walk.h"
 #include "transforms/gpu/edges.h"
+#include "transforms/gpu/fill.h"
 #include "transforms/gpu/reduce.h"
 
 typedef struct {
@@ -193,22 +194,10 @@ typedef struct {
   const Expr *places[MAX_GRID_RANK]; /* of this thread along each loop */
 } Division;
 
-/* The block's threads divide a fill's lanes among themselves too. */
-static bool make_cooperative(Rewriter *rewriter, const Stmt *stmt, Block *out) {
-  Stmt *copy = rewrite_children(rewriter, stmt);
-  if (stmt->kind == STMT_FOR)
-    copy->loop.kind = LOOP_COOPERATIVE;
-  PUSH(rewriter->arena, out, copy);
-  return true;
-}
-
 /* Replaces a thread loop with this thread's iterations. A loop stays where lanes need its reduce clause. */
 static bool take_share(Rewriter *rewriter, const Stmt *stmt, Block *out) {
   const Division *division = rewriter->context;
   Arena *arena = rewriter->arena;
-  if (stmt_is_loop(stmt, LOOP_COOPERATIVE))
-    return make_cooperative(&(Rewriter){.arena = arena, .stmt = make_cooperative}, rewrite_children(rewriter, stmt),
-                            out);
   if (!stmt_is_loop(stmt, LOOP_THREAD))
     return false;
   int at = 0;
@@ -409,11 +398,11 @@ static bool form_launch(Arena *arena, FpMode fp, const Stmt *stmt, Block *out, D
   if (parallel)
     return refuse_launch(diagnostic, parallel->location,
                          "a `parallel` loop cannot run on the GPU; make it a thread loop");
+  stmt = drop_edge_guards(arena, fills_make_cooperative(arena, block_of(arena, stmt))).items[0];
   Block body = {0};
   Surround surround = {0};
-  if (!lift_block_loop(&former, with_bounds_read(arena, drop_edge_guards(arena, block_of(arena, stmt)).items[0], out),
-                       &body) ||
-      !reduce_grid(&former, &body, &surround) || !count_threads(&former, body))
+  if (!lift_block_loop(&former, with_bounds_read(arena, stmt, out), &body) || !reduce_grid(&former, &body, &surround) ||
+      !count_threads(&former, body))
     return false;
   if (!find_loop(stmt, LOOP_THREAD))
     former.launch.body = body;

@@ -150,6 +150,15 @@ const Expr *index_divide(Arena *arena, Op op, const Expr *sum, int64_t divisor) 
                                 : linear_add(arena, (Linear){.constant = whole.constant % factor}, factor, low));
 }
 
+const Expr *margin_of(Arena *arena, const Expr *test) {
+  if (test->kind != EXPR_OP || test->op < OP_LESS || test->op > OP_GREATER_EQUAL || !expr_is_pure(test) ||
+      !types_equal(LAST(test->operands)->type, TYPE_INDEX))
+    return NULL;
+  bool less = test->op == OP_LESS || test->op == OP_LESS_EQUAL;
+  const Expr *difference = expr_binary(arena, OP_SUBTRACT, test->operands.items[less], test->operands.items[!less]);
+  return index_op(arena, OP_ADD, difference, test->op == OP_LESS || test->op == OP_GREATER ? -1 : 0);
+}
+
 const Stmt *stmt_barrier(Arena *arena) {
   return stmt_new(arena, STMT_BARRIER, NOWHERE);
 }

@@ -39,6 +39,8 @@ const Expr *index_op(Arena *arena, Op op, const Expr *left, int64_t right);
 const Expr *index_digit(Arena *arena, const Expr *index, int64_t limit, int64_t weight, int64_t radix);
 /* The quotient or the remainder of a sum whose terms are all at least 0, with the divisor's multiples taken out. */
 const Expr *index_divide(Arena *arena, Op op, const Expr *sum, int64_t divisor);
+/* For a comparison of indices, a form that is at least 0 exactly where it holds; else NULL. */
+const Expr *margin_of(Arena *arena, const Expr *test);
 const Stmt *stmt_barrier(Arena *arena);
 /* if condition { body }; the body itself is appended if the condition is NULL. */
 void append_guarded(Arena *arena, Block *out, const Expr *condition, Block body);
