@@ -46,8 +46,11 @@ const Scope *scope_in_loop(Arena *arena, const Scope *outer, const Stmt *loop) {
   const Expr *last = index_sum(arena, hi, 0, NULL, loop->value->inclusive ? 0 : -sign);
   if (expr_is_integer(hi, &limit) && limit == INT64_MAX)
     last = NULL;
-  if (last && expr_is_pure(lo) && expr_is_pure(last))
-    outer = scope_given(arena, outer, expr_binary(arena, step < 0 ? OP_GREATER_EQUAL : OP_LESS_EQUAL, lo, last), true);
+  if (last) {
+    Scope runs = {.outer = outer, .holds = true, .implied = true};
+    runs.condition = expr_binary(arena, step < 0 ? OP_GREATER_EQUAL : OP_LESS_EQUAL, lo, last);
+    outer = expr_is_pure(runs.condition) ? CLONE(arena, Scope, &runs) : outer;
+  }
   if (last && step != sign) {
     const Expr *further = index_floor_divide(
         arena, index_sum(arena, expr_index(arena, 0), sign, index_sum(arena, last, -1, lo, 0), 0), sign * step);
@@ -78,7 +81,9 @@ static const Expr *end_of(Interval interval, BoundSide side) {
 
 static const Expr *bound_by_type(Query query, Scalar scalar) {
   int bits = scalar == SCALAR_BOOL ? 1 : 8 * scalar_bytes(scalar) - scalar_is_signed(scalar);
-  if (scalar_is_float(scalar) || scalar_bytes(scalar) > (query.by_type ? 4 : 2))
+  if (query.side == BOUND_LOWER && !scalar_is_float(scalar) && !scalar_is_signed(scalar) && scalar != SCALAR_U64)
+    return expr_index(query.arena, 0);
+  if (scalar_is_float(scalar) || scalar_bytes(scalar) > (query.by_type ? 4 : query.solver->blind ? 0 : 2))
     return NULL;
   int64_t greatest = (INT64_C(1) << bits) - 1;
   return expr_index(query.arena, query.side == BOUND_UPPER ? greatest : scalar_is_signed(scalar) ? ~greatest : 0);
@@ -86,7 +91,8 @@ static const Expr *bound_by_type(Query query, Scalar scalar) {
 
 static const Expr *bound_data(Query query, const Expr *read) {
   FOR_EACH (interval, query.solver->data)
-    if (read->operands.count == 0 && interval.symbol == read->symbol && end_of(interval, query.side))
+    if (!query.solver->blind && read->operands.count == 0 && interval.symbol == read->symbol &&
+        end_of(interval, query.side))
       return end_of(interval, query.side);
   return bound_by_type(query, read->type.scalar);
 }
@@ -113,8 +119,10 @@ static const Expr *bound_remainder(Query query, const Scope *scope, const Expr *
   if (query.side == BOUND_UPPER)
     return most;
   const Expr *least = dividend ? bound(query, scope, dividend) : zero;
-  if (verdict_of(query.solver, least) == VERDICT_OPEN && assume(query.solver, least))
+  if (assume(query.solver, least))
     return zero;
+  if (!least && query.solver->blind)
+    return NULL;
   return index_extreme(arena, OP_MAX, least ? index_extreme(arena, OP_MIN, zero, least) : NULL,
                        most ? index_sum(arena, zero, -1, most, 0) : NULL);
 }
@@ -270,9 +278,12 @@ static const Expr *bound(Query query, const Scope *scope, const Expr *expr) {
     ExprList margins = margins_of(query, fact);
     FOR_EACH (margin, margins) {
       int64_t factor = cancelling_factor(query, linear, linear_of(query.arena, margin));
-      if (factor != 0)
-        best = index_extreme(query.arena, tightest(query), best,
-                             bound(query, scope, index_sum(query.arena, expr, factor, margin, 0)));
+      if (factor == 0)
+        continue;
+      const Expr *tighter = index_extreme(query.arena, tightest(query), best,
+                                          bound(query, scope, index_sum(query.arena, expr, factor, margin, 0)));
+      if (!fact->implied || !best || expr_size(tighter) <= expr_size(best) + 2)
+        best = tighter;
     }
   }
   return best;

@@ -29,7 +29,7 @@ static const Stmt *as_update(Settler *settler, const Stmt *stmt) {
     Expr *test = CLONE(raiser->arena, Expr, stmt->condition);
     if (expr_is_op(test, OP_LESS_EQUAL) || expr_is_op(test, OP_GREATER_EQUAL)) /* of equal values, either will do */
       test->op = test->op == OP_LESS_EQUAL ? OP_LESS : OP_GREATER;
-    value = choose(raiser, test, value, target);
+    value = choose_value(raiser, test, value, target);
   } else if (expr_is_op(value, OP_FMAX) || expr_is_op(value, OP_FMIN)) {
     int own = exprs_equal(value->operands.items[1], target);
     value = expr_binary(raiser->arena, value->op == OP_FMAX ? OP_MAX : OP_MIN, value->operands.items[1 - own],

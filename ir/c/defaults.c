@@ -58,7 +58,7 @@ static Argument *trial_shapes(const Completion *completion) {
 
 static bool apply_presets(const Completion *completion, bool inferred) {
   FOR_EACH (preset, completion->kernel->interface->presets) {
-    if (preset.parameter->inferred != inferred)
+    if (preset.parameter->inferred != inferred || (inferred && is_set(completion, preset.parameter)))
       continue;
     const Argument *shapes = inferred ? trial_shapes(completion) : NULL;
     Value value = preset.value->value;
@@ -179,8 +179,8 @@ bool c_infer_defaults(Arena *arena, const Function *kernel, SettingList settings
                       Diagnostic *diagnostic) {
   Completion completion = {arena, kernel, settings, inputs, diagnostic};
   Arena *scratch = arena_create();
-  bool complete = apply_presets(&completion, false) && apply_presets(&completion, true) &&
-                  take_sizes_of_inputs(&completion) && inspect(&completion, scratch, seed);
+  bool complete = apply_presets(&completion, false) && take_sizes_of_inputs(&completion) &&
+                  apply_presets(&completion, true) && inspect(&completion, scratch, seed);
   arena_destroy(scratch);
   return complete;
 }

@@ -191,7 +191,8 @@ static void add_span(Builder *builder, const View *view) {
   const Expr *elements = NULL;
   int64_t size = scalar_bytes(view->symbol->type.scalar);
   FOR_EACH (extent, view->symbol->extents)
-    elements = expr_join(arena, OP_MULTIPLY, elements, expr_cast(arena, SCALAR_F64, extent));
+    elements = expr_join(arena, OP_MULTIPLY, elements,
+                         expr_cast(arena, SCALAR_F64, extent_index ? extent : made_total(arena, view->last_row)));
   if (view->symbol->extents.count > 1)
     require(builder, expr_binary(arena, OP_LESS, elements, expr_number(arena, elements->type, INT64_C(1) << 56)));
   const Expr *last = index_sum(arena, index_product(arena, view->last_row, row), 1, view->last_in_row, 0);
@@ -247,7 +248,7 @@ static const char *clashing_with(const Builder *builder, const View *view) {
     if (may_clash(view->object, view->written, span.object, span.written))
       return span.name;
   FOR_EACH (other, builder->import->views)
-    if (other->size && may_clash(view->object, view->written, other->object, other->written))
+    if (other->size && !other->bounded && may_clash(view->object, view->written, other->object, other->written))
       return other->symbol->name;
   return NULL;
 }
@@ -269,7 +270,8 @@ static bool measure(Builder *builder, const Symbol *least, Diagnostic *diagnosti
   const Symbol *measured = symbol_new(arena, SYMBOL_VARIABLE, "measured", TYPE_BOOL);
   SymbolList found = {0};
   FOR_EACH (size, interface->sizes) {
-    const char *other = clashing_with(builder, view_of(builder, size.array));
+    const View *view = view_of(builder, size.array);
+    const char *other = view->bounded ? NULL : clashing_with(builder, view);
     if (other && !size.greatest)
       return fail(
           diagnostic, FAILURE_INPUT, size.array->location,
@@ -298,7 +300,8 @@ static bool measure(Builder *builder, const Symbol *least, Diagnostic *diagnosti
   int known = builder->spans.count;
   FOR_EACH (size, interface->sizes) {
     emit(builder, stmt_let(arena, size.size, expr_read(arena, found.items[size_index])));
-    add_span(builder, view_of(builder, size.array));
+    if (!view_of(builder, size.array)->bounded)
+      add_span(builder, view_of(builder, size.array));
   }
   require_apart(builder, known);
   return true;
@@ -344,7 +347,7 @@ bool build_guard(Import *import, const Function *kernel, Diagnostic *diagnostic)
     if (is_local(view->object) || (is_constant(view->object) && !block_uses(interface->inspector, view->symbol)))
       continue;
     bind_address(&builder, view);
-    if (!view->size && !is_constant(view->object))
+    if (view->bounded)
       add_span(&builder, view);
   }
   require_apart(&builder, 0);

@@ -16,6 +16,7 @@ typedef struct {
   const Expr *last_in_row;          /* the greatest offset within one of those, in elements */
   const Expr *row_shift;            /* what was added to the source's outermost subscripts */
   Symbol *size;                     /* its outermost extent, where data decides that */
+  bool bounded;                     /* `last_row` does not depend on `size` */
 } View;
 typedef LIST(View *) ViewList;
 

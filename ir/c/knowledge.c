@@ -140,11 +140,12 @@ static void merge_pointer(Raiser *raiser, const Symbol *variable, const Expr **c
   const Expr *first = base_part(raiser, yes), *second = base_part(raiser, no);
   if (!exprs_equal(first, second) && !expr_is_pure(*condition))
     *condition = block_bind(raiser->arena, raiser->out, "chosen", *condition);
-  const Expr *value = choose(raiser, *condition, yes, no);
+  const Expr *value = choose_value(raiser, *condition, yes, no);
   if (expr_is_pure(value) && expr_size(value) <= MAX_KNOWN_SIZE)
     set_known(raiser, variable, value);
   else
-    forget_value(raiser, variable, exprs_equal(first, second) ? first : choose(raiser, *condition, first, second));
+    forget_value(raiser, variable,
+                 exprs_equal(first, second) ? first : choose_value(raiser, *condition, first, second));
 }
 
 const Expr *merge_knowledge(Raiser *raiser, const Expr *condition, Knowledge body, Knowledge otherwise) {
@@ -165,7 +166,7 @@ const Expr *merge_knowledge(Raiser *raiser, const Expr *condition, Knowledge bod
     } else if (pointer) {
       merge_pointer(raiser, known.variable, &condition, known.value, other);
     } else if (other && expr_is_pure(condition) && !scalar_is_float(other->type.scalar)) {
-      const Expr *value = choose(raiser, condition, known.value, other);
+      const Expr *value = choose_value(raiser, condition, known.value, other);
       set_known(raiser, known.variable, expr_size(value) <= MAX_KNOWN_SIZE ? value : NULL);
     }
   }

@@ -102,7 +102,8 @@ static void set_placeholders(Finder *finder) {
     } else if (name) {
       mover->tried = narrow_losslessly(finder->arena, mover->variable->type.scalar, name);
     }
-    set_known(raiser, mover->variable, mover->tried);
+    bool still = mover->step && exprs_equal(mover->step, expr_index(finder->arena, 0));
+    set_known(raiser, mover->variable, still ? mover->start : mover->tried);
   }
 }
 
@@ -397,8 +398,8 @@ static const Expr *rotated(const Finder *finder, const Mover *mover, const Expr 
     const Mover *holder = mover;
     for (int i = 0; i < turn; i++)
       holder = holder->source;
-    value = value ? choose(finder->raiser, expr_binary(arena, OP_EQUAL, phase, expr_index(arena, turn)), holder->start,
-                           value)
+    value = value ? choose_value(finder->raiser, expr_binary(arena, OP_EQUAL, phase, expr_index(arena, turn)),
+                                 holder->start, value)
                   : holder->start;
   }
   return value;

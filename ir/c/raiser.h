@@ -118,7 +118,7 @@ const Expr *merge_knowledge(Raiser *raiser, const Expr *condition, Knowledge bod
 
 const Expr *raise_expr(Raiser *raiser, const Expr *raw);
 /* Recognises min and max. */
-const Expr *choose(Raiser *raiser, const Expr *condition, const Expr *yes, const Expr *no);
+const Expr *choose_value(Raiser *raiser, const Expr *condition, const Expr *yes, const Expr *no);
 /* The condition of a `?:` between objects that the expression holds, or NULL. */
 const Expr *pending_choice(const Raiser *raiser, const Expr *expr);
 /* Resolves the choices that the enclosing conditions settle. */

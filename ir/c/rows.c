@@ -15,6 +15,7 @@ typedef struct {
 /* One way to split off a dimension. */
 typedef struct {
   const Expr *extent, *limit, *shift;
+  bool declared;
   Part *parts;
   int fitting, renestable;
   bool proven, has_rows, has_columns;
@@ -73,11 +74,11 @@ static const Expr *margin_above(Arena *arena, const Split *split, const Part *pa
                         : NULL;
 }
 
-static void judge_part(Rows *rows, Split *split, int position, bool declared) {
+static void judge_part(Rows *rows, Split *split, int position) {
   Solver *solver = rows->solver;
   Part *part = &split->parts[position];
   /* C itself keeps a subscript within a declared row, but a flat pointer to the array has no rows. */
-  bool trusted = declared && (part->outer.count > 0 || !exprs_equal(split->limit, split->extent));
+  bool trusted = split->declared && (part->outer.count > 0 || !exprs_equal(split->limit, split->extent));
   const Expr *margins[] = {margin_below(solver->arena, split, part), margin_above(solver->arena, split, part)};
   Verdict worst = VERDICT_PROVEN;
   for (int i = 0; i < COUNT_OF(margins); i++) {
@@ -99,7 +100,9 @@ static Split try_split(Rows *rows, const Expr *extent, const Expr *limit, bool d
   Solver *solver = rows->solver;
   Arena *arena = solver->arena;
   int assumed = solver->margins.count;
-  Split split = {extent, limit, expr_index(arena, 0), NEW_ARRAY(arena, Part, rows->accesses.count), .proven = true};
+  solver->blind = declared; /* data is trusted to stay within a declared row, whatever its type */
+  Split split = {extent,        limit, expr_index(arena, 0), declared, NEW_ARRAY(arena, Part, rows->accesses.count),
+                 .proven = true};
   for (int i = 0; i < rows->accesses.count; i++) {
     const Part *part = &split.parts[i];
     split.parts[i] = divide_access(solver, &rows->accesses.items[i], extent);
@@ -108,8 +111,9 @@ static Split try_split(Rows *rows, const Expr *extent, const Expr *limit, bool d
           index_extreme(arena, OP_MAX, split.shift, index_sum(arena, expr_index(arena, 0), -1, part->least, 0));
   }
   for (int i = 0; i < rows->accesses.count; i++)
-    judge_part(rows, &split, i, declared);
+    judge_part(rows, &split, i);
   solver->margins.count = assumed;
+  solver->blind = false;
   return split;
 }
 
@@ -122,7 +126,9 @@ static void commit(Rows *rows, const Split *split) {
     Part part = split->parts[i];
     const Expr *inner = index_sum(arena, part.inner, 1, split->shift, 0);
     if (part.fits) {
+      solver->blind = split->declared;
       bound_part(solver, access->scope, &part); /* for what that assumes */
+      solver->blind = false;
       assume(solver, margin_below(arena, split, &part));
       assume(solver, margin_above(arena, split, &part));
     } else {

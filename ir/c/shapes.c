@@ -190,51 +190,76 @@ static const Expr *rows_in(Solver *solver, const Symbol *array, const Expr *byte
   return exact ? exact : expr_binary(arena, OP_FLOOR_DIVIDE, index_sum(arena, bytes, 1, row, -1), row);
 }
 
-/* Sets the view's rows from its accesses' outermost subscripts. False if some have no bounds. */
-static bool bound_rows(Shaper *shaper, View *view, const Rows *rows) {
+static const Expr *bound_row(Solver *solver, const Access *access, BoundSide side, bool blind) {
+  solver->blind = blind;
+  const Expr *end = bound_of(solver, access->scope, polynomial_expr(solver, access->rest), side, false);
+  solver->blind = false;
+  return end;
+}
+
+/* Sets the view's rows from its accesses' outermost subscripts, and gives the last that it would use whatever the data.
+ * False if some have no bounds. */
+static bool bound_rows(Shaper *shaper, View *view, const Rows *rows, const Expr **certain) {
   Solver *solver = shaper->solver;
   Arena *arena = shaper->arena;
   const Expr *zero = expr_index(arena, 0);
   bool bounded = true;
+  *certain = NULL;
   FOR_EACH (access, rows->accesses) {
-    const Expr *row = polynomial_expr(solver, access.rest);
-    const Expr *least = bound_of(solver, access.scope, row, BOUND_LOWER, false);
-    const Expr *greatest = bound_of(solver, access.scope, row, BOUND_UPPER, false);
+    const Expr *least = bound_row(solver, &access, BOUND_LOWER, false);
+    const Expr *greatest = bound_row(solver, &access, BOUND_UPPER, false);
+    if (least && !assume(solver, least)) {
+      least = bound_row(solver, &access, BOUND_LOWER, true); /* a signed char is no reason to look before the array */
+      if (least && !assume(solver, least))
+        view->row_shift = index_extreme(arena, OP_MAX, view->row_shift, index_sum(arena, zero, -1, least, 0));
+    }
     bounded &= least && greatest;
-    if (least && !assume(solver, least))
-      view->row_shift = index_extreme(arena, OP_MAX, view->row_shift, index_sum(arena, zero, -1, least, 0));
     view->first_row = index_extreme(arena, OP_MIN, view->first_row, least);
     view->last_row = index_extreme(arena, OP_MAX, view->last_row, greatest);
+    if (greatest && bound_row(solver, &access, BOUND_UPPER, true))
+      *certain = index_extreme(arena, OP_MAX, *certain, greatest);
   }
   view->first_row = bounded ? index_sum(arena, view->first_row, 1, view->row_shift, 0) : zero;
   view->last_row = view->last_row ? index_sum(arena, view->last_row, 1, view->row_shift, 0) : NULL;
+  *certain = *certain ? index_sum(arena, *certain, 1, view->row_shift, 0) : NULL;
   return bounded;
 }
 
+static const Expr *count_through(Arena *arena, const Expr *last) {
+  ExprList lasts = {0};
+  const Expr *count = NULL;
+  expr_flatten(arena, last, OP_MAX, &lasts);
+  FOR_EACH (each, lasts)
+    count = index_extreme(arena, OP_MAX, count, index_sum(arena, each, 0, NULL, 1));
+  return count;
+}
+
+/* Data may not reach the bound that its type allows, as in counts[label[i]], so that bound is never the extent. */
 static const Expr *outer_extent(Shaper *shaper, View *view, const Rows *rows) {
   Arena *arena = shaper->arena;
   const Object *object = view->object;
-  const Expr *declared = object->bytes ? rows_in(shaper->solver, view->symbol, object->bytes) : NULL;
+  const Expr *certain, *declared = object->bytes ? rows_in(shaper->solver, view->symbol, object->bytes) : NULL;
   if (!rows->may_shift)
     return declared;
-  bool bounded = bound_rows(shaper, view, rows);
-  if (declared) {
-    declared = index_sum(arena, declared, 1, view->row_shift, -1);
-    if (!bounded)
-      view->last_row = index_extreme(arena, OP_MAX, declared, view->last_row);
-  } else if (!bounded) {
-    view->size = symbol_new(arena, SYMBOL_VALUE, arena_format(arena, "%s.size", view->symbol->name), TYPE_INDEX);
-    view->size->location = view->symbol->location;
-    view->size->inferred = true;
-    view->last_row = index_sum(arena, expr_read(arena, view->size), 0, NULL, -1);
-  }
+  view->bounded = bound_rows(shaper, view, rows, &certain);
   view->symbol->inferred = !declared || (object->element->kind != CTYPE_ARRAY && rows->extents.count > 0);
-  ExprList lasts = {0};
-  const Expr *extent = NULL;
-  expr_flatten(arena, index_extreme(arena, OP_MAX, declared, view->last_row), OP_MAX, &lasts);
-  FOR_EACH (last, lasts)
-    extent = index_extreme(arena, OP_MAX, extent, index_sum(arena, last, 0, NULL, 1));
-  return extent;
+  if (view->bounded && certain && exprs_equal(index_extreme(arena, OP_MAX, certain, view->last_row), certain))
+    view->last_row = certain;
+  else if (declared)
+    view->last_row = index_extreme(arena, OP_MAX, index_sum(arena, declared, 1, view->row_shift, -1), certain);
+  else
+    view->size = symbol_new(arena, SYMBOL_VALUE, arena_format(arena, "%s.size", view->symbol->name), TYPE_INDEX);
+  if (!view->size) {
+    view->bounded = true;
+    return count_through(arena, index_extreme(arena, OP_MAX,
+                                              declared ? index_sum(arena, declared, 1, view->row_shift, -1) : NULL,
+                                              view->last_row));
+  }
+  view->size->location = view->symbol->location;
+  view->size->inferred = true;
+  if (!view->bounded)
+    view->last_row = index_sum(arena, expr_read(arena, view->size), 0, NULL, -1);
+  return expr_read(arena, view->size);
 }
 
 static bool find_rows(Shaper *shaper, View *view, Rows *rows) {

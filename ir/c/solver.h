@@ -15,6 +15,7 @@ typedef struct {
   SettingList settings; /* an assumption that these break is not made */
   ExprList margins;     /* what has been assumed */
   IntervalList data;    /* of variables and lets whose values are known to lie between invariants */
+  bool blind;           /* bounds use neither those nor the ranges of types */
   ExprList atoms;       /* in the order that polynomials sort them by */
 } Solver;
 
@@ -26,6 +27,7 @@ struct Scope {
   const Stmt *loop;
   const Expr *condition;
   bool holds;
+  bool implied; /* it only says that a loop runs, and is not worth making a bound longer */
 };
 
 /* polynomial.c */

@@ -42,13 +42,27 @@ const Expr *decided(Raiser *raiser, const Expr *expr) {
   return rewrite_expr(&(Rewriter){.arena = raiser->arena, .expr = pick_side, .context = raiser}, expr);
 }
 
-static bool same_value(Raiser *raiser, const Expr *compared, const Expr *side) {
-  int64_t difference;
-  if (exprs_equal(compared, side))
-    return true;
-  return compared->type.scalar == SCALAR_I64 && scalar_is_integer(side->type.scalar) && expr_is_pure(side) &&
-         linear_difference(raiser->arena, compared, widen(&raiser->solver, raiser->scope, side), &difference) &&
-         difference == 0;
+/* `i > 0 ? i - 1 : 0` is a max, as the sides differ by just what the condition compares. */
+static const Expr *as_index_extreme(Raiser *raiser, const Expr *condition, const Expr *yes, const Expr *no) {
+  Arena *arena = raiser->arena;
+  const Expr *const *sides = condition->operands.items;
+  if (sides[0]->type.scalar != SCALAR_I64 || !scalar_is_integer(yes->type.scalar) || !expr_is_pure(yes) ||
+      !expr_is_pure(no))
+    return NULL;
+  bool less = condition->op == OP_LESS || condition->op == OP_LESS_EQUAL;
+  const Expr *margin =
+      index_sum(arena, sides[less], -1, sides[!less], condition->op == OP_LESS || condition->op == OP_GREATER ? -1 : 0);
+  int assumed = raiser->solver.margins.count;
+  const Expr *first = widen(&raiser->solver, scope_given(arena, raiser->scope, condition, true), yes);
+  const Expr *second = widen(&raiser->solver, scope_given(arena, raiser->scope, condition, false), no);
+  for (int greater = 0; greater < 2; greater++) {
+    const Expr *lead = greater ? index_sum(arena, first, -1, second, 0) : index_sum(arena, second, -1, first, 0);
+    int64_t difference;
+    if (linear_difference(arena, lead, margin, &difference) && (difference == 0 || difference == 1))
+      return narrow_losslessly(arena, yes->type.scalar, expr_binary(arena, greater ? OP_MAX : OP_MIN, first, second));
+  }
+  raiser->solver.margins.count = assumed;
+  return NULL;
 }
 
 static const Expr *as_extreme(Raiser *raiser, const Expr *condition, const Expr *yes, const Expr *no) {
@@ -57,17 +71,14 @@ static const Expr *as_extreme(Raiser *raiser, const Expr *condition, const Expr 
   if (!strict && !(loose && scalar_is_integer(yes->type.scalar)))
     return NULL;
   for (int first = 0; first < 2; first++) {
-    const Expr *a = condition->operands.items[first], *b = condition->operands.items[1 - first];
-    if (!same_value(raiser, a, yes) || !same_value(raiser, b, no))
-      continue;
     bool less = (condition->op == OP_LESS || condition->op == OP_LESS_EQUAL) == (first == 0);
-    const Expr *extreme = expr_binary(raiser->arena, less ? OP_MIN : OP_MAX, a, b);
-    return types_equal(a->type, yes->type) ? extreme : narrow_losslessly(raiser->arena, yes->type.scalar, extreme);
+    if (exprs_equal(condition->operands.items[first], yes) && exprs_equal(condition->operands.items[1 - first], no))
+      return expr_binary(raiser->arena, less ? OP_MIN : OP_MAX, yes, no);
   }
-  return NULL;
+  return as_index_extreme(raiser, condition, yes, no);
 }
 
-const Expr *choose(Raiser *raiser, const Expr *condition, const Expr *yes, const Expr *no) {
+const Expr *choose_value(Raiser *raiser, const Expr *condition, const Expr *yes, const Expr *no) {
   Arena *arena = raiser->arena;
   if (yes->type.scalar == SCALAR_BOOL && yes->kind == EXPR_LITERAL && no->kind == EXPR_LITERAL && !exprs_equal(yes, no))
     return yes->value.integer ? condition : expr_unary(arena, OP_NOT, condition);
@@ -82,8 +93,8 @@ const Expr *choose(Raiser *raiser, const Expr *condition, const Expr *yes, const
       size /= 2;
     const Expr *unit = expr_index(arena, size);
     return index_sum(arena, base, size,
-                     choose(raiser, condition, divide_exactly(&raiser->solver, yes, unit),
-                            divide_exactly(&raiser->solver, no, unit)),
+                     choose_value(raiser, condition, divide_exactly(&raiser->solver, yes, unit),
+                                  divide_exactly(&raiser->solver, no, unit)),
                      0);
   }
   const Expr *extreme = as_extreme(raiser, condition, yes, no);
@@ -107,7 +118,7 @@ static const Expr *raise_both_ways(Raiser *raiser, const Expr *raw, const Expr *
     sides[i] = raise_expr(raiser, raw);
   }
   raiser->scope = outer;
-  return exprs_equal(sides[0], sides[1]) ? sides[0] : choose(raiser, choice, sides[0], sides[1]);
+  return exprs_equal(sides[0], sides[1]) ? sides[0] : choose_value(raiser, choice, sides[0], sides[1]);
 }
 
 static const Expr *raise_select(Raiser *raiser, const Expr *raw) {
@@ -116,7 +127,7 @@ static const Expr *raise_select(Raiser *raiser, const Expr *raw) {
   if (side)
     return raise_expr(raiser, raw->operands.items[side]);
   const Expr *yes = raise_given(raiser, raw->operands.items[1], condition, true);
-  return choose(raiser, condition, yes, raise_given(raiser, raw->operands.items[2], condition, false));
+  return choose_value(raiser, condition, yes, raise_given(raiser, raw->operands.items[2], condition, false));
 }
 
 static const Expr *raise_logical(Raiser *raiser, const Expr *raw) {
@@ -162,7 +173,10 @@ static const Expr *raise_operation(Raiser *raiser, const Expr *raw) {
     return expr;
   if (holds_base(raiser, expr))
     return compare_pointers(raiser, expr);
-  const Expr *widened = expr_is_pure(expr) ? widen_comparison(&raiser->solver, raiser->scope, expr) : NULL;
+  /* A test of parameters alone, or one in a trial, is not worth an assumption. */
+  bool free = scalar_is_signed(expr->operands.items[0]->type.scalar) ||
+              (raiser->probes == 0 && !is_invariant(&raiser->solver, expr));
+  const Expr *widened = free && expr_is_pure(expr) ? widen_comparison(&raiser->solver, raiser->scope, expr) : NULL;
   return widened ? widened : expr;
 }
 

@@ -146,5 +146,9 @@ const Expr *widen_wrapping(Solver *solver, const Scope *scope, const Expr *expr)
 }
 
 const Expr *widen_comparison(Solver *solver, const Scope *scope, const Expr *comparison) {
-  return wide_whole((Widener){solver, solver->arena, scope}, comparison);
+  int assumed = solver->margins.count;
+  const Expr *widened = wide_whole((Widener){solver, solver->arena, scope}, comparison);
+  if (!widened)
+    solver->margins.count = assumed;
+  return widened;
 }

@@ -9,7 +9,7 @@ const char *take_string(Arena *arena, CXString string) {
   return text;
 }
 
-const char *name_of(Arena *arena, CXCursor cursor) {
+const char *cursor_name(Arena *arena, CXCursor cursor) {
   return take_string(arena, clang_getCursorSpelling(cursor));
 }
 
@@ -45,7 +45,7 @@ CursorList operands_of(Arena *arena, CXCursor cursor) {
   return operands;
 }
 
-CXCursor bare(Arena *arena, CXCursor cursor) {
+CXCursor bare_cursor(Arena *arena, CXCursor cursor) {
   while (cursor.kind == CXCursor_ParenExpr || cursor.kind == CXCursor_UnexposedExpr) {
     CursorList children = children_of(arena, cursor);
     if (children.count != 1)
@@ -80,9 +80,9 @@ CXCursor definition_of(Arena *arena, const CFile *file, CXCursor function) {
   CXCursor definition = clang_getCursorDefinition(function);
   if (!clang_Cursor_isNull(definition) && !clang_Location_isInSystemHeader(clang_getCursorLocation(definition)))
     return definition;
-  const char *name = name_of(arena, function);
+  const char *name = cursor_name(arena, function);
   FOR_EACH (other, file->functions)
-    if (clang_getCursorLinkage(other) == CXLinkage_External && strings_equal(name_of(arena, other), name))
+    if (clang_getCursorLinkage(other) == CXLinkage_External && strings_equal(cursor_name(arena, other), name))
       return other;
   return clang_getNullCursor();
 }

@@ -31,7 +31,7 @@ static CXCursor reference_named(Translator *translator, CXCursor statement, cons
   CursorList references = descendants_of(translator->arena, statement, CXCursor_DeclRefExpr);
   CursorList inner = descendants_of(translator->arena, statement, CXCursor_VarDecl);
   FOR_EACH (reference, references)
-    if (strings_equal(name_of(translator->arena, reference), name) &&
+    if (strings_equal(cursor_name(translator->arena, reference), name) &&
         !cursors_contain(inner, clang_getCursorReferenced(reference)))
       return reference;
   return clang_getNullCursor();
@@ -42,7 +42,7 @@ static void privatise(Translator *translator, CXCursor reference, bool copied) {
   CXCursor declaration = clang_getCursorReferenced(reference);
   Operand own = declare_variable(translator, declaration, original.type);
   if (copied)
-    assign(translator, reference, own, original);
+    assign_operand(translator, reference, own, original);
 }
 
 static void apply_private(Translator *translator, const Pragma *pragma, const Clause *clause, CXCursor statement) {
@@ -104,7 +104,7 @@ static void privatise_unmapped(Translator *translator, const Pragma *pragma, CXC
     FOR_EACH (other, others) /* OpenACC also counts the data regions around it, and the reductions inside */
       if (other.offset == pragma->offset || is_family(pragma, "acc"))
         FOR_EACH (item, other.items)
-          listed |= strings_find(listed_variables(arena, item.argument), name_of(arena, declaration)) >= 0 &&
+          listed |= strings_find(listed_variables(arena, item.argument), cursor_name(arena, declaration)) >= 0 &&
                     has_any(translator, &(Pragma){.items = {&item, 1, 0}},
                             "map copy copyout reduction lastprivate private firstprivate");
     if (!listed)
@@ -149,8 +149,8 @@ static void note_loop(Translator *translator, const Pragma *pragma) {
   for (int i = 0; i < MAX_SEEDED_LOOPS; i++)
     PUSH(arena, &loops, arena_format(arena, "$%d", i));
   if (!add_seeds(arena, pragma, loops, &note->seeds))
-    notice(translator, pragma->location,
-           "not all of this pragma can be tried as a schedule; sizes must be plain numbers");
+    give_notice(translator, pragma->location,
+                "not all of this pragma can be tried as a schedule; sizes must be plain numbers");
   if (!is_family(pragma, "omp") && !is_family(pragma, "acc"))
     return;
   if (shares_loop(translator, pragma) || pragma_item(pragma, "simd") || pragma_item(pragma, "loop"))
@@ -173,7 +173,8 @@ static void apply_clauses(Translator *translator, const Pragma *pragma, CXCursor
       (pragma_item(pragma, "target") && has_any(translator, pragma, "parallel teams"))) {
     constructs->in_team = constructs->independent_loops = true;
     if (is_family(pragma, "omp") && !constructs->in_shared_loop && !shares_loop(translator, pragma))
-      notice(translator, pragma->location, "only this region's shared loops run on threads; the rest of it runs once");
+      give_notice(translator, pragma->location,
+                  "only this region's shared loops run on threads; the rest of it runs once");
   }
   if (starts_with(translator, pragma, "critical atomic ordered") && constructs->serialised)
     *constructs->serialised = arena_format(translator->arena, "it holds `%s`", pragma->items.items[1].name);
@@ -204,7 +205,7 @@ static void apply_directive(Translator *translator, const Pragma *pragma, Pragma
   Stmt *region = stmt_new(translator->arena, STMT_OFFLOAD, pragma->location);
   Block *out = translator->out;
   if (offloads && !outer.in_offload) {
-    emit(translator, region);
+    emit_raw(translator, region);
     translator->out = &region->body;
   }
   apply_pragmas(translator, rest, statement);
@@ -233,7 +234,7 @@ static void apply_pragmas(Translator *translator, PragmaList pragmas, CXCursor s
       return;
     }
   } else if (pragma_item(pragma, "FP_CONTRACT") || pragma_item(pragma, "fp")) {
-    notice(translator, pragma->location, "--fp decides how floats are computed, not this pragma");
+    give_notice(translator, pragma->location, "--fp decides how floats are computed, not this pragma");
   } else if (pragma_item(pragma, "unroll") && !pragma_item(pragma, "loop")) {
     note_loop(translator, pragma);
   }

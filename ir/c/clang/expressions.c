@@ -6,7 +6,7 @@
 #include "ir/c/clang/translator.h"
 #include "ir/simplify.h"
 
-Operand number(const Expr *value) {
+Operand as_operand(const Expr *value) {
   return (Operand){ctype_number(value->type.scalar), value};
 }
 
@@ -14,7 +14,7 @@ static bool is_cast_from(const Expr *expr, Scalar scalar) {
   return expr_is_op(expr, OP_CAST) && expr->operands.items[0]->type.scalar == scalar;
 }
 
-const Expr *convert(Translator *translator, Scalar scalar, const Expr *value) {
+const Expr *convert_to(Translator *translator, Scalar scalar, const Expr *value) {
   Arena *arena = translator->arena;
   if (is_cast_from(value, SCALAR_BOOL))
     value = value->operands.items[0];
@@ -38,23 +38,23 @@ bool translate_constant(Translator *translator, CXCursor cursor, Operand *consta
   clang_EvalResult_dispose(result);
   Expr *literal = expr_literal(translator->arena, scalar, value);
   literal->location = location_of(translator, cursor);
-  *constant = number(literal);
+  *constant = as_operand(literal);
   return kind == CXEval_Float || kind == CXEval_Int;
 }
 
 Operand translate_value(Translator *translator, CXCursor cursor) {
   Operand operand = translate_expr(translator, cursor);
-  if (usable(translator, cursor, operand.type)->kind == CTYPE_ARRAY)
+  if (usable_type(translator, cursor, operand.type)->kind == CTYPE_ARRAY)
     operand.type = ctype_pointer(translator->arena, operand.type->element);
   return operand;
 }
 
 const Expr *translate_condition(Translator *translator, CXCursor cursor) {
-  return convert(translator, SCALAR_BOOL, translate_value(translator, cursor).value);
+  return convert_to(translator, SCALAR_BOOL, translate_value(translator, cursor).value);
 }
 
 static Operand truth(Translator *translator, const Expr *condition) {
-  return number(expr_cast(translator->arena, SCALAR_I32, condition));
+  return as_operand(expr_cast(translator->arena, SCALAR_I32, condition));
 }
 
 static Op op_for(enum CXBinaryOperatorKind kind) {
@@ -106,11 +106,11 @@ static Operand pointer_arithmetic(Translator *translator, CXCursor cursor, Op op
   Arena *arena = translator->arena;
   if (left.type->kind != CTYPE_POINTER)
     return pointer_arithmetic(translator, cursor, op, right, left);
-  const Expr *bytes = size_of(translator, cursor, left.type->element);
+  const Expr *bytes = type_bytes(translator, cursor, left.type->element);
   if (right.type->kind == CTYPE_POINTER)
-    return number(expr_mark_lossless(
+    return as_operand(expr_mark_lossless(
         expr_binary(arena, OP_DIVIDE, expr_binary(arena, OP_SUBTRACT, left.value, right.value), bytes)));
-  const Expr *offset = expr_binary(arena, OP_MULTIPLY, convert(translator, SCALAR_I64, right.value), bytes);
+  const Expr *offset = expr_binary(arena, OP_MULTIPLY, convert_to(translator, SCALAR_I64, right.value), bytes);
   return (Operand){left.type, expr_binary(arena, op, left.value, offset)};
 }
 
@@ -119,20 +119,21 @@ static Operand arithmetic(Translator *translator, CXCursor cursor, Op op, Operan
     return pointer_arithmetic(translator, cursor, op, left, right);
   Scalar scalar = op == OP_SHIFT_LEFT || op == OP_SHIFT_RIGHT ? promoted(left.type->scalar)
                                                               : common_scalar(left.type->scalar, right.type->scalar);
-  Expr *result = expr_binary(translator->arena, op, convert(translator, scalar, left.value),
-                             convert(translator, scalar, right.value));
+  Expr *result = expr_binary(translator->arena, op, convert_to(translator, scalar, left.value),
+                             convert_to(translator, scalar, right.value));
   result->location = location_of(translator, cursor);
-  return op_info(op)->compares ? truth(translator, result) : number(result);
+  return op_info(op)->compares ? truth(translator, result) : as_operand(result);
 }
 
 /* Stores the value, and gives what was stored if that is `used`. */
 static Operand store(Translator *translator, CXCursor cursor, Operand target, Operand value, bool used) {
   if (!used || !ctype_is_scalar(target.type) || target.value->operands.count == 0) {
-    assign(translator, cursor, target, value);
+    assign_operand(translator, cursor, target, value);
     return target;
   }
-  value = snapshot(translator, "value", (Operand){target.type, convert(translator, target.type->scalar, value.value)});
-  assign(translator, cursor, target, value);
+  value =
+      snapshot(translator, "value", (Operand){target.type, convert_to(translator, target.type->scalar, value.value)});
+  assign_operand(translator, cursor, target, value);
   return value;
 }
 
@@ -156,7 +157,7 @@ static Operand translate_into(Translator *translator, CXCursor cursor, Block *bl
 static void assign_within(Translator *translator, CXCursor cursor, Block *block, Operand target, Operand value) {
   Block *outer = translator->out;
   translator->out = block;
-  assign(translator, cursor, target, value);
+  assign_operand(translator, cursor, target, value);
   translator->out = outer;
 }
 
@@ -164,13 +165,14 @@ static Operand translate_logical(Translator *translator, CXCursor cursor, Op op,
   Arena *arena = translator->arena;
   const Expr *left = translate_condition(translator, operands.items[0]);
   Block effects = {0};
-  const Expr *right = convert(translator, SCALAR_BOOL, translate_into(translator, operands.items[1], &effects).value);
+  const Expr *right =
+      convert_to(translator, SCALAR_BOOL, translate_into(translator, operands.items[1], &effects).value);
   if (effects.count == 0)
     return truth(translator, expr_binary(arena, op, left, right));
-  Operand result = snapshot(translator, "holds", number(left));
-  assign_within(translator, cursor, &effects, result, number(right));
-  emit(translator,
-       stmt_if(arena, op == OP_AND ? result.value : expr_unary(arena, OP_NOT, result.value), effects, (Block){0}));
+  Operand result = snapshot(translator, "holds", as_operand(left));
+  assign_within(translator, cursor, &effects, result, as_operand(right));
+  emit_raw(translator,
+           stmt_if(arena, op == OP_AND ? result.value : expr_unary(arena, OP_NOT, result.value), effects, (Block){0}));
   return truth(translator, result.value);
 }
 
@@ -185,15 +187,15 @@ static Operand translate_choice(Translator *translator, CXCursor cursor, CursorL
   if (!yes.value || !no.value) {
     result = NO_OPERAND;
   } else if (first.count == 0 && second.count == 0 && ctype_is_scalar(result.type)) {
-    result.value = expr_ternary(arena, OP_SELECT, condition, convert(translator, result.type->scalar, yes.value),
-                                convert(translator, result.type->scalar, no.value));
+    result.value = expr_ternary(arena, OP_SELECT, condition, convert_to(translator, result.type->scalar, yes.value),
+                                convert_to(translator, result.type->scalar, no.value));
     return result;
   } else {
     result = variable_new(translator, "chosen", result.type, location_of(translator, cursor));
     assign_within(translator, cursor, &first, result, yes);
     assign_within(translator, cursor, &second, result, no);
   }
-  emit(translator, stmt_if(arena, condition, first, second));
+  emit_raw(translator, stmt_if(arena, condition, first, second));
   return result;
 }
 
@@ -215,7 +217,7 @@ static Operand translate_binary(Translator *translator, CXCursor cursor, CursorL
 }
 
 static Operand translate_step(Translator *translator, CXCursor cursor, Operand target, Op op, bool after, bool used) {
-  Operand one = number(expr_number(translator->arena, SCALAR_TYPE(SCALAR_I32), 1));
+  Operand one = as_operand(expr_number(translator->arena, SCALAR_TYPE(SCALAR_I32), 1));
   Operand before = after && used
                        ? snapshot(translator, target.value->operands.count ? "old" : target.value->symbol->name, target)
                        : target;
@@ -238,11 +240,12 @@ static Operand translate_unary(Translator *translator, CXCursor cursor, CXCursor
     return (Operand){ctype_pointer(arena, operand.type),
                      ctype_is_scalar(operand.type) ? operand.value->operands.items[0] : operand.value};
   case CXUnaryOperator_Deref: return element_of(translator, cursor, operand, NULL);
-  case CXUnaryOperator_Minus: return number(expr_unary(arena, OP_NEGATE, operand.value));
-  case CXUnaryOperator_Not: return number(expr_unary(arena, OP_COMPLEMENT, operand.value));
+  case CXUnaryOperator_Minus: return as_operand(expr_unary(arena, OP_NEGATE, operand.value));
+  case CXUnaryOperator_Not: return as_operand(expr_unary(arena, OP_COMPLEMENT, operand.value));
   case CXUnaryOperator_Plus:
   case CXUnaryOperator_Extension: return operand;
-  default: refuse(translator, cursor, "complex numbers are not supported yet; keep the real and imaginary parts apart");
+  default:
+    refuse_node(translator, cursor, "complex numbers are not supported yet; keep the real and imaginary parts apart");
   }
 }
 
@@ -272,44 +275,44 @@ static Operand translate_member(Translator *translator, CXCursor cursor, CXCurso
   Operand record = translate_value(translator, base);
   if (record.type->kind == CTYPE_POINTER)
     record = element_of(translator, cursor, record, NULL);
-  const char *name = name_of(translator->arena, clang_getCursorReferenced(cursor));
+  const char *name = cursor_name(translator->arena, clang_getCursorReferenced(cursor));
   Operand field = find_field(translator, record, name, location_of(translator, cursor));
   if (!field.value)
-    refuse(translator, cursor, "unions cannot be imported; use a struct");
-  usable(translator, cursor, field.type);
+    refuse_node(translator, cursor, "unions cannot be imported; use a struct");
+  usable_type(translator, cursor, field.type);
   return field;
 }
 
 static Operand translate_cast(Translator *translator, CXCursor cursor, CXCursor child) {
-  const CType *type = usable(translator, cursor, written_type(translator, cursor));
+  const CType *type = usable_type(translator, cursor, written_type(translator, cursor));
   if (type->kind == CTYPE_VOID) {
     translate_for_effect(translator, child);
     return NO_OPERAND;
   }
   Operand operand = translate_value(translator, child);
-  return ctype_is_scalar(type) ? (Operand){type, convert(translator, type->scalar, operand.value)} : operand;
+  return ctype_is_scalar(type) ? (Operand){type, convert_to(translator, type->scalar, operand.value)} : operand;
 }
 
 /* An implicit conversion, or something that libclang does not expose. */
 static Operand translate_implicit(Translator *translator, CXCursor cursor, CursorList operands) {
   Operand operand;
   CXType type = clang_getCanonicalType(clang_getCursorType(cursor));
-  CXCursor source = clang_getCursorReferenced(bare(translator->arena, cursor));
-  if (bare(translator->arena, cursor).kind == CXCursor_DeclRefExpr &&
+  CXCursor source = clang_getCursorReferenced(bare_cursor(translator->arena, cursor));
+  if (bare_cursor(translator->arena, cursor).kind == CXCursor_DeclRefExpr &&
       clang_Cursor_hasVarDeclGlobalStorage(source) == 1 && translate_constant(translator, cursor, &operand))
     return operand;
   bool conversion = children_of(translator->arena, cursor).count == 1 && operands.count == 1 &&
                     clang_equalRanges(clang_getCursorExtent(cursor), clang_getCursorExtent(operands.items[0]));
   if (!conversion) {
     if (!translate_constant(translator, cursor, &operand))
-      refuse(translator, cursor, "this kind of expression cannot be imported; write it in standard C");
+      refuse_node(translator, cursor, "this kind of expression cannot be imported; write it in standard C");
     return operand;
   }
   if (scalar_of(type) == SCALAR_VOID && type.kind != CXType_Pointer && type.kind != CXType_Record &&
       clang_getArrayElementType(type).kind == CXType_Invalid)
-    usable(translator, cursor, plain_type(translator, type));
+    usable_type(translator, cursor, plain_type(translator, type));
   operand = translate_value(translator, operands.items[0]);
-  return scalar_of(type) == SCALAR_VOID ? operand : number(convert(translator, scalar_of(type), operand.value));
+  return scalar_of(type) == SCALAR_VOID ? operand : as_operand(convert_to(translator, scalar_of(type), operand.value));
 }
 
 static Operand translate_size(Translator *translator, CXCursor cursor, CursorList operands) {
@@ -317,9 +320,9 @@ static Operand translate_size(Translator *translator, CXCursor cursor, CursorLis
   if (translate_constant(translator, cursor, &size))
     return size;
   if (operands.count != 1 || scalar_of(clang_getCursorType(operands.items[0])) != SCALAR_VOID)
-    refuse(translator, cursor, "the size of a variable-length type cannot be imported; write n * sizeof(element)");
-  const Expr *bytes = size_of(translator, cursor, translate_expr(translator, operands.items[0]).type);
-  return number(convert(translator, SCALAR_U64, bytes));
+    refuse_node(translator, cursor, "the size of a variable-length type cannot be imported; write n * sizeof(element)");
+  const Expr *bytes = type_bytes(translator, cursor, translate_expr(translator, operands.items[0]).type);
+  return as_operand(convert_to(translator, SCALAR_U64, bytes));
 }
 
 static Operand translate_statement_expr(Translator *translator, CXCursor cursor) {
@@ -349,7 +352,7 @@ static Operand translate_any(Translator *translator, CXCursor cursor, bool used)
   case CXCursor_CharacterLiteral:
   case CXCursor_ImaginaryLiteral:
   case CXCursor_CXXBoolLiteralExpr:
-    usable(translator, cursor, plain_type(translator, clang_getCursorType(cursor)));
+    usable_type(translator, cursor, plain_type(translator, clang_getCursorType(cursor)));
     translate_constant(translator, cursor, &operand);
     return operand;
   case CXCursor_ParenExpr: return translate_any(translator, operands.items[0], used);
@@ -366,28 +369,28 @@ static Operand translate_any(Translator *translator, CXCursor cursor, bool used)
   case CXCursor_CallExpr: return translate_call(translator, cursor);
   case CXCursor_StmtExpr: return translate_statement_expr(translator, cursor);
   case CXCursor_CompoundLiteralExpr: {
-    const CType *type = usable(translator, cursor, written_type(translator, cursor));
+    const CType *type = usable_type(translator, cursor, written_type(translator, cursor));
     operand = variable_new(translator, "literal", type, location_of(translator, cursor));
     initialise(translator, operand, LAST(operands));
     return operand;
   }
   case CXCursor_StringLiteral:
-    refuse(translator, cursor, "a string can only be printed directly; use an array of numbers for anything else");
-  default: refuse(translator, cursor, "this kind of expression cannot be imported; write it with plain operators");
+    refuse_node(translator, cursor, "a string can only be printed directly; use an array of numbers for anything else");
+  default: refuse_node(translator, cursor, "this kind of expression cannot be imported; write it with plain operators");
   }
 }
 
 Operand translate_expr(Translator *translator, CXCursor cursor) {
-  descend(translator, cursor);
+  enter_node(translator, cursor);
   Operand operand = translate_any(translator, cursor, true);
   translator->depth--;
   if (!operand.value && clang_getCanonicalType(clang_getCursorType(cursor)).kind != CXType_Void)
-    refuse(translator, cursor, "this call's result cannot be used in a kernel; call it as a statement of its own");
+    refuse_node(translator, cursor, "this call's result cannot be used in a kernel; call it as a statement of its own");
   return operand;
 }
 
 void translate_for_effect(Translator *translator, CXCursor cursor) {
-  descend(translator, cursor);
+  enter_node(translator, cursor);
   translate_any(translator, cursor, false);
   translator->depth--;
 }

@@ -64,7 +64,7 @@ static bool parse_unit(Arena *arena, CFile *file, CXIndex index, const Source *s
     CXFile home;
     clang_getExpansionLocation(place, &home, NULL, NULL, NULL);
     if (source == file->source && clang_File_isEqual(home, clang_getFile(unit, path)))
-      PUSH(arena, &file->names, name_of(arena, cursor));
+      PUSH(arena, &file->names, cursor_name(arena, cursor));
   }
   return check_diagnostics(arena, unit, diagnostic);
 }
@@ -121,7 +121,7 @@ const char *c_evident_kernel(Arena *arena, const CFile *file, Diagnostic *diagno
   Translator translator = {.arena = arena};
   StringList marked = {0}, looping = {0}, called = {0}, outermost = {0};
   FOR_EACH (function, file->functions) {
-    const char *name = name_of(arena, function);
+    const char *name = cursor_name(arena, function);
     if (strings_find(file->names, name) < 0 || strings_equal(name, file->options.init))
       continue;
     if (has_scop(&translator, function))
@@ -132,7 +132,7 @@ const char *c_evident_kernel(Arena *arena, const CFile *file, Diagnostic *diagno
     bool loops = has_loop(arena, function);
     FOR_EACH (call, calls) {
       CXCursor callee = definition_of(arena, file, clang_getCursorReferenced(call));
-      PUSH(arena, &called, name_of(arena, call));
+      PUSH(arena, &called, cursor_name(arena, call));
       loops |= !clang_Cursor_isNull(callee) && has_loop(arena, callee);
     }
     if (loops)

@@ -17,7 +17,7 @@ void refuse_at(Translator *translator, Location location, const char *format, ..
   escape(translator, location, message);
 }
 
-void refuse(Translator *translator, CXCursor cursor, const char *format, ...) {
+void refuse_node(Translator *translator, CXCursor cursor, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
   const char *message = arena_vformat(translator->arena, format, arguments);
@@ -25,28 +25,28 @@ void refuse(Translator *translator, CXCursor cursor, const char *format, ...) {
   escape(translator, location_of(translator, cursor), message);
 }
 
-void notice(Translator *translator, Location location, const char *text) {
+void give_notice(Translator *translator, Location location, const char *text) {
   const char *line = arena_format(translator->arena, "%s:%d: %s", location.source->path, location.line, text);
   if (strings_find(translator->function->notices, line) < 0)
     PUSH(translator->arena, &translator->function->notices, line);
 }
 
-void emit(Translator *translator, const Stmt *stmt) {
+void emit_raw(Translator *translator, const Stmt *stmt) {
   PUSH(translator->arena, translator->out, stmt);
 }
 
-void descend(Translator *translator, CXCursor cursor) {
+void enter_node(Translator *translator, CXCursor cursor) {
   if (++translator->depth > MAX_DEPTH)
-    refuse(translator, cursor, "this is nested more than %d deep; split it with variables", MAX_DEPTH);
+    refuse_node(translator, cursor, "this is nested more than %d deep; split it with variables", MAX_DEPTH);
   if (++translator->nodes > MAX_NODES)
-    refuse(translator, cursor, "with its helpers inlined, the function has over %d parts; tune a smaller one",
-           MAX_NODES);
+    refuse_node(translator, cursor, "with its helpers inlined, the function has over %d parts; tune a smaller one",
+                MAX_NODES);
 }
 
 static Frame frame_for(Translator *translator, CXCursor function) {
   Arena *arena = translator->arena;
   if (clang_Cursor_isVariadic(function) && clang_getCursorType(function).kind == CXType_FunctionProto)
-    refuse(translator, function, "a function with `...` cannot be imported; give it fixed parameters");
+    refuse_node(translator, function, "a function with `...` cannot be imported; give it fixed parameters");
   Frame frame = {.caller = translator->frame, .function = function, .result = NO_OPERAND};
   frame.returning = label_new(translator, "returned");
   frame.pragmas = pragmas_within(translator, function);
@@ -54,7 +54,7 @@ static Frame frame_for(Translator *translator, CXCursor function) {
   FOR_EACH (operation, unary) {
     if (clang_getCursorUnaryOperatorKind(operation) != CXUnaryOperator_AddrOf)
       continue;
-    CXCursor operand = bare(arena, operands_of(arena, operation).items[0]);
+    CXCursor operand = bare_cursor(arena, operands_of(arena, operation).items[0]);
     if (operand.kind == CXCursor_DeclRefExpr)
       PUSH(arena, &frame.address_taken, clang_getCursorReferenced(operand));
   }
@@ -65,7 +65,7 @@ static Frame frame_for(Translator *translator, CXCursor function) {
 
 static void declare_result(Translator *translator, Frame *frame) {
   const CType *type = plain_type(translator, clang_getCursorResultType(frame->function));
-  if (usable(translator, frame->function, type)->kind != CTYPE_VOID)
+  if (usable_type(translator, frame->function, type)->kind != CTYPE_VOID)
     frame->result = variable_new(translator, "result", type, location_of(translator, frame->function));
 }
 
@@ -101,12 +101,13 @@ Operand inline_call(Translator *translator, CXCursor call, CXCursor definition) 
   Arena *arena = translator->arena;
   for (const Frame *active = translator->frame; active; active = active->caller)
     if (clang_equalCursors(active->function, definition))
-      refuse(translator, call, "`%s` is recursive, and cannot be inlined; write it with loops", name_of(arena, call));
+      refuse_node(translator, call, "`%s` is recursive, and cannot be inlined; write it with loops",
+                  cursor_name(arena, call));
   int count = clang_Cursor_getNumArguments(call);
   Frame frame = frame_for(translator, definition);
   if (count != clang_Cursor_getNumArguments(definition))
-    refuse(translator, call, "`%s` is defined with other parameters; declare it as it is defined",
-           name_of(arena, call));
+    refuse_node(translator, call, "`%s` is defined with other parameters; declare it as it is defined",
+                cursor_name(arena, call));
   Operand *arguments = NEW_ARRAY(arena, Operand, count);
   for (int i = 0; i < count; i++)
     arguments[i] = translate_value(translator, clang_Cursor_getArgument(call, i));
@@ -117,8 +118,8 @@ Operand inline_call(Translator *translator, CXCursor call, CXCursor definition) 
   translator->out = &entry;
   for (int i = 0; i < count; i++) {
     CXCursor parameter = clang_Cursor_getArgument(definition, i);
-    assign(translator, call, declare_variable(translator, parameter, written_type(translator, parameter)),
-           arguments[i]);
+    assign_operand(translator, call, declare_variable(translator, parameter, written_type(translator, parameter)),
+                   arguments[i]);
   }
   declare_result(translator, &frame);
   translator->out = outer;
@@ -153,19 +154,19 @@ static void translate_function(Translator *translator, CXCursor definition) {
   function->body_offset = body_offset(translator, definition);
   for (int i = 0; i < clang_Cursor_getNumArguments(definition); i++) {
     CXCursor declaration = clang_Cursor_getArgument(definition, i);
-    const CType *type = usable(translator, declaration, written_type(translator, declaration));
-    RawSymbol *parameter =
-        raw_symbol_new(arena, ROLE_PARAMETER, name_of(arena, declaration), type, location_of(translator, declaration));
+    const CType *type = usable_type(translator, declaration, written_type(translator, declaration));
+    RawSymbol *parameter = raw_symbol_new(arena, ROLE_PARAMETER, cursor_name(arena, declaration), type,
+                                          location_of(translator, declaration));
     PUSH(arena, &function->parameters, parameter);
     if (type->kind == CTYPE_STRUCT)
       PUSH(arena, &translator->meanings, (Meaning){.cursor = declaration, .symbol = parameter});
     else
-      assign(translator, declaration, declare_variable(translator, declaration, type),
-             (Operand){type, expr_read(arena, &parameter->symbol)});
+      assign_operand(translator, declaration, declare_variable(translator, declaration, type),
+                     (Operand){type, expr_read(arena, &parameter->symbol)});
   }
   declare_result(translator, &frame);
   if (frame.result.value && frame.result.type->kind != CTYPE_NUMBER && !translator->for_setup)
-    refuse(translator, definition, "a kernel can return only a number; pass a pointer for it to fill instead");
+    refuse_node(translator, definition, "a kernel can return only a number; pass a pointer for it to fill instead");
   if (frame.result.type->kind == CTYPE_NUMBER)
     function->result = frame.result.value->symbol;
   emit_labelled(translator, frame.returning, translate_body(translator, &frame));
@@ -188,7 +189,7 @@ const RawFunction *c_translate(Arena *arena, const CFile *file, const char *name
   translator.function = NEW(arena, RawFunction);
   translator.function->name = name;
   FOR_EACH (function, file->functions)
-    if (strings_equal(name_of(arena, function), name))
+    if (strings_equal(cursor_name(arena, function), name))
       return attempt(&translator, function) ? translator.function : NULL;
   const char *nearest = strings_nearest(file->names, name);
   fail(diagnostic, FAILURE_INPUT, (Location){.source = file->source}, "this file defines no function `%s`; %s", name,

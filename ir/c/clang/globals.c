@@ -41,7 +41,7 @@ static void find_contents(Translator *translator, RawSymbol *global, CXCursor de
     return;
   char *contents = calloc(1, (size_t)global->bytes + 1);
   if (!contents)
-    refuse(translator, definition, "there is no memory for `%s`; make it smaller", global->symbol.name);
+    refuse_node(translator, definition, "there is no memory for `%s`; make it smaller", global->symbol.name);
   arena_defer(arena, free, contents);
   Block stores = {0}, *outer = translator->out;
   translator->out = &stores;
@@ -54,14 +54,14 @@ static void find_contents(Translator *translator, RawSymbol *global, CXCursor de
 
 static void check_shareable(Translator *translator, CXCursor reference, CXCursor declaration) {
   Arena *arena = translator->arena;
-  const char *name = name_of(arena, declaration);
+  const char *name = cursor_name(arena, declaration);
   bool per_thread = clang_getCursorTLSKind(declaration) != CXTLS_None;
   PragmaList pragmas = pragmas_around(translator, declaration);
   FOR_EACH (pragma, pragmas)
     per_thread |= lists_variable(arena, &pragma, "threadprivate", name);
   if (per_thread)
-    refuse(translator, reference,
-           "each thread has its own `%s`, which a new schedule would change; pass it as a parameter", name);
+    refuse_node(translator, reference,
+                "each thread has its own `%s`, which a new schedule would change; pass it as a parameter", name);
 }
 
 /* A tentative definition, as in `double a[9];`, counts. */
@@ -77,20 +77,20 @@ static RawSymbol *global_new(Translator *translator, CXCursor reference, CXCurso
   check_shareable(translator, reference, declaration);
   CXCursor definition = find_definition(declaration);
   CXType type = clang_getCursorType(clang_Cursor_isNull(definition) ? declaration : definition);
-  RawSymbol *global =
-      raw_symbol_new(arena, ROLE_GLOBAL, name_of(arena, declaration),
-                     usable(translator, reference, plain_type(translator, type)), location_of(translator, declaration));
+  RawSymbol *global = raw_symbol_new(arena, ROLE_GLOBAL, cursor_name(arena, declaration),
+                                     usable_type(translator, reference, plain_type(translator, type)),
+                                     location_of(translator, declaration));
   global->internal = clang_getCursorLinkage(declaration) != CXLinkage_External;
   if (!clang_Cursor_isNull(definition))
     find_contents(translator, global, definition);
   global->constant = is_const(type) && global->contents;
   if (!global->constant && clang_getCursorLinkage(declaration) == CXLinkage_NoLinkage)
-    refuse(translator, declaration, "a static variable inside a function cannot be imported; move `%s` to file scope",
-           global->symbol.name);
+    refuse_node(translator, declaration,
+                "a static variable inside a function cannot be imported; move `%s` to file scope", global->symbol.name);
   if (!global->constant && clang_Cursor_getTranslationUnit(declaration) != translator->file->units.items[0]) {
     if (global->internal)
-      refuse(translator, declaration, "`%s` cannot be reached from the kernel's file; drop its `static`",
-             global->symbol.name);
+      refuse_node(translator, declaration, "`%s` cannot be reached from the kernel's file; drop its `static`",
+                  global->symbol.name);
     global->contents = NULL;
   }
   return global;
@@ -102,7 +102,7 @@ static RawSymbol *known_global(Translator *translator, CXCursor declaration) {
   FOR_EACH (meaning, translator->globals)
     if (clang_equalCursors(meaning.cursor, canonical) ||
         (external && !meaning.symbol->internal &&
-         strings_equal(meaning.symbol->symbol.name, name_of(translator->arena, declaration))))
+         strings_equal(meaning.symbol->symbol.name, cursor_name(translator->arena, declaration))))
       return meaning.symbol;
   return NULL;
 }
@@ -129,7 +129,7 @@ void find_other_users(Translator *translator) {
     FOR_EACH (reference, references) {
       RawSymbol *global = known_global(translator, clang_getCursorReferenced(reference));
       if (global && !global->other_user)
-        global->other_user = name_of(arena, function);
+        global->other_user = cursor_name(arena, function);
     }
   }
 }

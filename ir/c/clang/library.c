@@ -20,17 +20,17 @@ static bool named(const Call *call, const char *names) {
 
 static Operand argument(const Call *call, int position) {
   if (position >= clang_Cursor_getNumArguments(call->cursor))
-    refuse(call->translator, call->cursor, "`%s` lacks an argument; include its header", call->name);
+    refuse_node(call->translator, call->cursor, "`%s` lacks an argument; include its header", call->name);
   return translate_value(call->translator, clang_Cursor_getArgument(call->cursor, position));
 }
 
 static const Expr *argument_as(const Call *call, int position, Scalar scalar) {
-  return convert(call->translator, scalar, argument(call, position).value);
+  return convert_to(call->translator, scalar, argument(call, position).value);
 }
 
 static Operand result(const Call *call, const Expr *value) {
   Scalar scalar = scalar_of(clang_getCursorType(call->cursor));
-  return scalar == SCALAR_VOID ? NO_OPERAND : number(convert(call->translator, scalar, value));
+  return scalar == SCALAR_VOID ? NO_OPERAND : as_operand(convert_to(call->translator, scalar, value));
 }
 
 /* Whether the call is of libm's `name`, in either precision. */
@@ -82,15 +82,15 @@ static const Expr *translate_float_test(const Call *call) {
 /* The pointer as it was before it became a `void *`. */
 static Operand typed_pointer(const Call *call, int position) {
   Arena *arena = call->translator->arena;
-  CXCursor cursor = bare(arena, clang_Cursor_getArgument(call->cursor, position));
+  CXCursor cursor = bare_cursor(arena, clang_Cursor_getArgument(call->cursor, position));
   while (cursor.kind == CXCursor_CStyleCastExpr)
-    cursor = bare(arena, LAST(operands_of(arena, cursor)));
+    cursor = bare_cursor(arena, LAST(operands_of(arena, cursor)));
   Operand pointer = translate_value(call->translator, cursor);
   const CType *element = pointer.type->element;
   while (element && element->kind == CTYPE_ARRAY)
     element = element->element;
   if (!element || element->kind == CTYPE_VOID)
-    refuse(call->translator, cursor, "`%s` needs to know the elements' type; pass a typed pointer", call->name);
+    refuse_node(call->translator, cursor, "`%s` needs to know the elements' type; pass a typed pointer", call->name);
   return snapshot(call->translator, "pointer", (Operand){ctype_pointer(arena, element), pointer.value});
 }
 
@@ -100,14 +100,14 @@ static Operand allocate(const Call *call, const CType *element, const Expr *byte
   object->per_thread = call->translator->constructs.in_team;
   Stmt *declaration = stmt_var(arena, &object->symbol, bytes);
   declaration->undefined = !named(call, "calloc");
-  emit(call->translator, declaration);
+  emit_raw(call->translator, declaration);
   return (Operand){ctype_pointer(arena, element), expr_read(arena, &object->symbol)};
 }
 
 static void deallocate(const Call *call, Operand pointer) {
   Arena *arena = call->translator->arena;
-  emit(call->translator,
-       stmt_let(arena, &raw_symbol_new(arena, ROLE_FREED, "freed", NULL, call->location)->symbol, pointer.value));
+  emit_raw(call->translator,
+           stmt_let(arena, &raw_symbol_new(arena, ROLE_FREED, "freed", NULL, call->location)->symbol, pointer.value));
 }
 
 static Operand translate_allocation(const Call *call) {
@@ -125,13 +125,13 @@ static void transfer(const Call *call, Operand to, Operand from, const Expr *cou
   const Expr *index = repeat_begin(translator, &repetition, call->name, count, call->location);
   Operand target = element_of(translator, call->cursor, to, index);
   if (from.type->kind == CTYPE_POINTER)
-    assign(translator, call->cursor, target, element_of(translator, call->cursor, from, index));
+    assign_operand(translator, call->cursor, target, element_of(translator, call->cursor, from, index));
   else if (expr_is_integer(from.value, NULL) && from.value->value.integer == 0)
     assign_zero(translator, call->cursor, target);
   else if (target.type->kind == CTYPE_NUMBER && scalar_is_integer(target.type->scalar))
-    assign(translator, call->cursor, target, from);
+    assign_operand(translator, call->cursor, target, from);
   else
-    refuse(translator, call->cursor, "memset can give these elements only zeros; write a loop");
+    refuse_node(translator, call->cursor, "memset can give these elements only zeros; write a loop");
   repeat_end(translator, &repetition);
 }
 
@@ -146,18 +146,18 @@ static Operand bytes_after(const Call *call, Operand pointer, const Expr *offset
 static void transfer_bytes(const Call *call, Operand to, Operand from, const Expr *bytes) {
   Translator *translator = call->translator;
   Arena *arena = translator->arena;
-  const Expr *size = size_of(translator, call->cursor, to.type->element);
+  const Expr *size = type_bytes(translator, call->cursor, to.type->element);
   const Expr *count =
-      snapshot(translator, "count", number(expr_mark_lossless(expr_binary(arena, OP_DIVIDE, bytes, size)))).value;
+      snapshot(translator, "count", as_operand(expr_mark_lossless(expr_binary(arena, OP_DIVIDE, bytes, size)))).value;
   const Expr *left =
-      snapshot(translator, "left", number(expr_mark_lossless(expr_binary(arena, OP_REMAINDER, bytes, size)))).value;
+      snapshot(translator, "left", as_operand(expr_mark_lossless(expr_binary(arena, OP_REMAINDER, bytes, size)))).value;
   transfer(call, to, from, count);
   const Expr *done = expr_binary(arena, OP_MULTIPLY, count, size);
   Block tail = {0}, *outer = translator->out;
   translator->out = &tail;
   transfer(call, bytes_after(call, to, done), bytes_after(call, from, done), left);
   translator->out = outer;
-  emit(translator, stmt_if(arena, convert(translator, SCALAR_BOOL, left), tail, (Block){0}));
+  emit_raw(translator, stmt_if(arena, convert_to(translator, SCALAR_BOOL, left), tail, (Block){0}));
 }
 
 static Operand translate_bytewise(const Call *call) {
@@ -166,9 +166,9 @@ static Operand translate_bytewise(const Call *call) {
   const Expr *bytes = argument_as(call, 2, SCALAR_I64);
   Operand to = typed_pointer(call, 0), from;
   if (named(call, "memset")) {
-    const Expr *byte = convert(translator, SCALAR_U64, argument_as(call, 1, SCALAR_U8));
+    const Expr *byte = convert_to(translator, SCALAR_U64, argument_as(call, 1, SCALAR_U8));
     const Expr *ones = expr_literal(arena, SCALAR_U64, (Value){.integer = 0x0101010101010101});
-    from = number(simplify_expr(arena, expr_binary(arena, OP_MULTIPLY, byte, ones)));
+    from = as_operand(simplify_expr(arena, expr_binary(arena, OP_MULTIPLY, byte, ones)));
     if (from.value->kind != EXPR_LITERAL)
       from = snapshot(translator, "pattern", from);
   } else {
@@ -194,15 +194,16 @@ static EffectArgument effect_argument(const Call *call, CXCursor cursor, Effect 
     PUSH(arena, &effect->function.parameters, symbol_new(arena, SYMBOL_VALUE, name, value->type));
     return (EffectArgument){0};
   }
-  cursor = bare(arena, cursor);
+  cursor = bare_cursor(arena, cursor);
   if (cursor.kind == CXCursor_UnaryOperator && clang_getCursorUnaryOperatorKind(cursor) == CXUnaryOperator_Extension)
-    cursor = bare(arena, operands_of(arena, cursor).items[0]);
-  const char *text = name_of(arena, cursor);
+    cursor = bare_cursor(arena, operands_of(arena, cursor).items[0]);
+  const char *text = cursor_name(arena, cursor);
   if (cursor.kind == CXCursor_StringLiteral && text[0] == '"')
     return (EffectArgument){.string = text};
   if (cursor.kind != CXCursor_DeclRefExpr || (!strings_equal(text, "stdout") && !strings_equal(text, "stderr")))
-    refuse(call->translator, cursor,
-           "a kernel can print only numbers and literal strings, to stdout or stderr; move this call to its caller");
+    refuse_node(
+        call->translator, cursor,
+        "a kernel can print only numbers and literal strings, to stdout or stderr; move this call to its caller");
   return (EffectArgument){.stream = text};
 }
 
@@ -238,7 +239,8 @@ static void translate_effect(const Call *call) {
                  .location = call->location,
                  .callee = &effect->function,
                  .operands = operands};
-  emit(translator, stmt_let(arena, &raw_symbol_new(arena, ROLE_EFFECT, "called", NULL, call->location)->symbol, expr));
+  emit_raw(translator,
+           stmt_let(arena, &raw_symbol_new(arena, ROLE_EFFECT, "called", NULL, call->location)->symbol, expr));
 }
 
 static bool translate_for_setup(const Call *call, Operand *value) {
@@ -249,7 +251,7 @@ static bool translate_for_setup(const Call *call, Operand *value) {
         call->translator, "drawn",
         result(call, expr_binary(arena, OP_MULTIPLY, uniform, expr_number(arena, uniform->type, INT64_C(1) << 31))));
   else if (named(call, "drand48 erand48"))
-    *value = snapshot(call->translator, "drawn", number(uniform));
+    *value = snapshot(call->translator, "drawn", as_operand(uniform));
   else
     return named(call, "srand srandom srand48");
   return true;
@@ -296,27 +298,28 @@ Operand translate_call(Translator *translator, CXCursor cursor) {
   Arena *arena = translator->arena;
   CXCursor callee = clang_getCursorReferenced(cursor);
   if (callee.kind != CXCursor_FunctionDecl)
-    refuse(translator, cursor, "function pointers cannot be imported; call the function by its name");
+    refuse_node(translator, cursor, "function pointers cannot be imported; call the function by its name");
   CXCursor definition = definition_of(arena, translator->file, callee);
   if (!clang_Cursor_isNull(definition))
     return inline_call(translator, cursor, definition);
-  Call call = {translator, cursor, name_of(arena, callee), location_of(translator, cursor)};
+  Call call = {translator, cursor, cursor_name(arena, callee), location_of(translator, cursor)};
   if (strncmp(call.name, "__builtin_", strlen("__builtin_")) == 0)
     call.name += strlen("__builtin_");
   Operand value = NO_OPERAND;
   if (translate_known(&call, &value))
     return value;
   if (strncmp(call.name, "omp_", strlen("omp_")) == 0)
-    refuse(translator, cursor,
-           "`%s` depends on the threads, which tune chooses anew; share work with `#pragma omp for`, and move other "
-           "OpenMP calls to the caller",
-           call.name);
+    refuse_node(
+        translator, cursor,
+        "`%s` depends on the threads, which tune chooses anew; share work with `#pragma omp for`, and move other "
+        "OpenMP calls to the caller",
+        call.name);
   if (clang_Location_isInSystemHeader(clang_getCursorLocation(callee)))
-    refuse(translator, cursor,
-           "`%s` is not among the library functions that a kernel can call; move the call to the "
-           "caller, or define it in C",
-           call.name);
-  refuse(translator, cursor, "what `%s` reads and writes is unknown; give the file that defines it with --link FILE.c",
-         call.name);
+    refuse_node(translator, cursor,
+                "`%s` is not among the library functions that a kernel can call; move the call to the "
+                "caller, or define it in C",
+                call.name);
+  refuse_node(translator, cursor,
+              "what `%s` reads and writes is unknown; give the file that defines it with --link FILE.c", call.name);
 }
 #endif

@@ -13,14 +13,14 @@ const Symbol *label_new(Translator *translator, const char *name) {
 void emit_jump(Translator *translator, const Symbol *label) {
   Stmt *jump = stmt_new(translator->arena, STMT_RETURN, NOWHERE);
   jump->symbol = label;
-  emit(translator, jump);
+  emit_raw(translator, jump);
 }
 
 void emit_labelled(Translator *translator, const Symbol *label, Block body) {
   Stmt *block = stmt_new(translator->arena, STMT_BLOCK, NOWHERE);
   block->symbol = label;
   block->body = body;
-  emit(translator, block);
+  emit_raw(translator, block);
 }
 
 Stmt *raw_loop(Translator *translator, const char *name, const Expr *condition, Location location) {
@@ -45,7 +45,7 @@ static Block hoist_declarations(Translator *translator, Block block) {
   Block rest = {0};
   FOR_EACH (stmt, block) {
     if (stmt->kind == STMT_VAR && stmt->undefined && (!stmt->value || stmt->value->kind == EXPR_LITERAL)) {
-      emit(translator, stmt);
+      emit_raw(translator, stmt);
     } else if (stmt->kind == STMT_BLOCK) {
       Stmt *inner = CLONE(translator->arena, Stmt, stmt);
       inner->body = hoist_declarations(translator, stmt->body);
@@ -61,7 +61,7 @@ static void translate_if(Translator *translator, CursorList parts) {
   const Expr *condition = translate_condition(translator, parts.items[0]);
   Block body = translate_apart(translator, parts.items[1]);
   Block otherwise = translate_apart(translator, parts.count > 2 ? parts.items[2] : clang_getNullCursor());
-  emit(translator, stmt_if(translator->arena, condition, body, otherwise));
+  emit_raw(translator, stmt_if(translator->arena, condition, body, otherwise));
 }
 
 typedef struct {
@@ -90,7 +90,7 @@ static LoopParts for_parts(Translator *translator, CXCursor cursor, CursorList p
     }
     clang_disposeTokens(unit, tokens, token_count);
     if (found < 2 || start_of(parts.items[0]) == start_of(cursor))
-      refuse(translator, cursor, "a macro's `for` must have all three of its parts; write them out");
+      refuse_node(translator, cursor, "a macro's `for` must have all three of its parts; write them out");
     for (int i = 0; i < count; i++)
       header[(start_of(parts.items[i]) > semicolons[0]) + (start_of(parts.items[i]) > semicolons[1])] = parts.items[i];
   }
@@ -125,7 +125,7 @@ static Stmt *loop_with_test(Translator *translator, CXCursor cursor, CXCursor te
     block_append(arena, outer, loop->otherwise);
     return loop;
   }
-  loop->condition = snapshot(translator, "again", number(expr_bool(arena, true))).value;
+  loop->condition = snapshot(translator, "again", as_operand(expr_bool(arena, true))).value;
   PUSH(arena, &loop->otherwise, stmt_assign(arena, loop->condition, condition));
   return loop;
 }
@@ -135,7 +135,8 @@ static void translate_loop(Translator *translator, CXCursor cursor, LoopParts pa
   LoopNote note = translator->note;
   translator->note = (LoopNote){0};
   if (++translator->loop_depth > MAX_LOOP_DEPTH)
-    refuse(translator, cursor, "loops are nested more than %d deep; merge some, or tune an inner part", MAX_LOOP_DEPTH);
+    refuse_node(translator, cursor, "loops are nested more than %d deep; merge some, or tune an inner part",
+                MAX_LOOP_DEPTH);
   if (!clang_Cursor_isNull(parts.start))
     translate_plain_statement(translator, parts.start);
   Stmt *loop = loop_with_test(translator, cursor, parts.test);
@@ -155,8 +156,8 @@ static void translate_loop(Translator *translator, CXCursor cursor, LoopParts pa
   loop->loop = (Loop){.handle = label, .kind = serialised ? LOOP_SERIAL : note.kind, .reductions = note.reductions};
   ((RawSymbol *)loop->symbol)->seeds = note.seeds;
   if (serialised)
-    notice(translator, loop->location,
-           arena_format(arena, "the baseline runs this loop on one thread, as %s", serialised));
+    give_notice(translator, loop->location,
+                arena_format(arena, "the baseline runs this loop on one thread, as %s", serialised));
   bool once = cursor.kind == CXCursor_DoStmt && after.count == 1 && expr_is_integer(after.items[0]->value, NULL) &&
               !after.items[0]->value->value.integer;
   emit_labelled(translator, frame->breaking, once ? loop->body : block_of(arena, loop));
@@ -186,7 +187,7 @@ static const Expr *matches_case(Translator *translator, const Expr *value, Curso
   for (int i = 0; i < parts.count - 1; i++) {
     Operand end;
     translate_constant(translator, parts.items[i], &end);
-    ends[i] = convert(translator, value->type.scalar, end.value);
+    ends[i] = convert_to(translator, value->type.scalar, end.value);
   }
   if (parts.count == 2)
     return expr_binary(arena, OP_EQUAL, value, ends[0]);
@@ -241,14 +242,15 @@ static void translate_switch(Translator *translator, CursorList parts) {
 }
 
 static void translate_goto(Translator *translator, CXCursor cursor) {
-  const char *name = name_of(translator->arena, children_of(translator->arena, cursor).items[0]);
+  const char *name = cursor_name(translator->arena, children_of(translator->arena, cursor).items[0]);
   FOR_EACH (label, translator->frame->labels) {
     if (strings_equal(label.symbol->symbol.name, name)) {
       emit_jump(translator, &label.symbol->symbol);
       return;
     }
   }
-  refuse(translator, cursor, "a goto can be imported only forwards, to a block that holds it; write a loop instead");
+  refuse_node(translator, cursor,
+              "a goto can be imported only forwards, to a block that holds it; write a loop instead");
 }
 
 /* All that precedes a label in its block becomes a labelled block. */
@@ -259,7 +261,8 @@ static void translate_compound(Translator *translator, CXCursor cursor) {
   int known = translator->meanings.count, outer_labels = labels->count;
   for (int i = statements.count - 1; i >= 0; i--)
     if (statements.items[i].kind == CXCursor_LabelStmt)
-      PUSH(arena, labels, (Meaning){.symbol = (RawSymbol *)label_new(translator, name_of(arena, statements.items[i]))});
+      PUSH(arena, labels,
+           (Meaning){.symbol = (RawSymbol *)label_new(translator, cursor_name(arena, statements.items[i]))});
   Block body = {0}, *outer = translator->out;
   bool jumps = labels->count > outer_labels && descendants_of(arena, cursor, CXCursor_GotoStmt).count > 0;
   translator->out = &body;
@@ -282,7 +285,7 @@ static void translate_compound(Translator *translator, CXCursor cursor) {
 static void translate_return(Translator *translator, CXCursor cursor, CursorList parts) {
   const Frame *frame = translator->frame;
   if (parts.count > 0 && frame->result.value)
-    assign(translator, cursor, frame->result, translate_value(translator, parts.items[0]));
+    assign_operand(translator, cursor, frame->result, translate_value(translator, parts.items[0]));
   else if (parts.count > 0)
     translate_for_effect(translator, parts.items[0]);
   emit_jump(translator, frame->returning);
@@ -312,24 +315,24 @@ void translate_plain_statement(Translator *translator, CXCursor cursor) {
   case CXCursor_GotoStmt: translate_goto(translator, cursor); break;
   case CXCursor_LabelStmt:
     if (is_loop_statement(LAST(parts)))
-      translate_any_loop(translator, LAST(parts), name_of(translator->arena, cursor));
+      translate_any_loop(translator, LAST(parts), cursor_name(translator->arena, cursor));
     else
       translate_statement(translator, LAST(parts));
     break;
   case CXCursor_UnexposedStmt: /* one with an attribute, such as `#pragma unroll` */
     if (parts.count != 1)
-      refuse(translator, cursor, "this kind of statement cannot be imported; write it in standard C");
+      refuse_node(translator, cursor, "this kind of statement cannot be imported; write it in standard C");
     translate_statement(translator, parts.items[0]);
     break;
   case CXCursor_CaseStmt:
   case CXCursor_DefaultStmt:
-    refuse(translator, cursor, "a case inside another statement cannot be imported; move it out");
-  default: refuse(translator, cursor, "assembly and computed jumps cannot be imported; write this in standard C");
+    refuse_node(translator, cursor, "a case inside another statement cannot be imported; move it out");
+  default: refuse_node(translator, cursor, "assembly and computed jumps cannot be imported; write this in standard C");
   }
 }
 
 void translate_statement(Translator *translator, CXCursor cursor) {
-  descend(translator, cursor);
+  enter_node(translator, cursor);
   translate_under_pragmas(translator, start_of(cursor), cursor);
   translator->depth--;
 }

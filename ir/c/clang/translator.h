@@ -100,14 +100,14 @@ typedef struct {
 /* cursors.c */
 
 const char *take_string(Arena *arena, CXString string);
-const char *name_of(Arena *arena, CXCursor cursor);
+const char *cursor_name(Arena *arena, CXCursor cursor);
 CursorList children_of(Arena *arena, CXCursor cursor);
 /* The children that are expressions. */
 CursorList operands_of(Arena *arena, CXCursor cursor);
 /* At any depth. */
 CursorList descendants_of(Arena *arena, CXCursor cursor, enum CXCursorKind kind);
 /* Without parentheses and implicit conversions. */
-CXCursor bare(Arena *arena, CXCursor cursor);
+CXCursor bare_cursor(Arena *arena, CXCursor cursor);
 bool cursors_contain(CursorList cursors, CXCursor cursor);
 bool is_loop_statement(CXCursor cursor);
 /* Where a macro's text is used, not where it is defined. */
@@ -121,14 +121,14 @@ Location location_of(Translator *translator, CXCursor cursor);
 
 /* functions.c */
 
-_Noreturn void refuse(Translator *translator, CXCursor cursor, const char *format, ...)
+_Noreturn void refuse_node(Translator *translator, CXCursor cursor, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 _Noreturn void refuse_at(Translator *translator, Location location, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-void notice(Translator *translator, Location location, const char *text);
-void emit(Translator *translator, const Stmt *stmt);
+void give_notice(Translator *translator, Location location, const char *text);
+void emit_raw(Translator *translator, const Stmt *stmt);
 /* Bounds the nesting and the size of what is translated. `translator->depth--` undoes it. */
-void descend(Translator *translator, CXCursor cursor);
+void enter_node(Translator *translator, CXCursor cursor);
 Operand inline_call(Translator *translator, CXCursor call, CXCursor definition);
 
 /* types.c */
@@ -140,8 +140,8 @@ const CType *plain_type(Translator *translator, CXType type);
 Scalar scalar_of(CXType type);
 bool is_const(CXType type); /* or an array of such */
 /* Refuses a type that we do not have. */
-const CType *usable(Translator *translator, CXCursor cursor, const CType *type);
-const Expr *size_of(Translator *translator, CXCursor cursor, const CType *type);
+const CType *usable_type(Translator *translator, CXCursor cursor, const CType *type);
+const Expr *type_bytes(Translator *translator, CXCursor cursor, const CType *type);
 
 /* variables.c */
 
@@ -156,7 +156,7 @@ Operand operand_at(Translator *translator, const CType *type, const Expr *addres
 Operand field_of(Translator *translator, Operand record, const RawSymbol *field, Location location);
 Operand element_of(Translator *translator, CXCursor cursor, Operand base, const Expr *index);
 /* Converts a scalar, and copies an array or a struct. */
-void assign(Translator *translator, CXCursor cursor, Operand target, Operand value);
+void assign_operand(Translator *translator, CXCursor cursor, Operand target, Operand value);
 void assign_zero(Translator *translator, CXCursor cursor, Operand target);
 void initialise(Translator *translator, Operand target, CXCursor initialiser);
 /* `for (name = 0; name < count; name++)`: the caller emits the body between the two calls. */
@@ -183,8 +183,8 @@ const Expr *translate_condition(Translator *translator, CXCursor cursor);
 void translate_for_effect(Translator *translator, CXCursor cursor);
 /* False if the compiler cannot fold it. */
 bool translate_constant(Translator *translator, CXCursor cursor, Operand *constant);
-const Expr *convert(Translator *translator, Scalar scalar, const Expr *value);
-Operand number(const Expr *value);
+const Expr *convert_to(Translator *translator, Scalar scalar, const Expr *value);
+Operand as_operand(const Expr *value);
 #define NO_OPERAND ((Operand){ctype_number(SCALAR_VOID), NULL})
 
 /* library.c */

@@ -88,7 +88,7 @@ static enum CXVisitorResult read_field(CXCursor cursor, CXClientData data) {
     type = unsupported(arena, "bit-fields cannot be imported; use a whole integer");
   else if (alignment > 0 && offset % alignment != 0)
     type = unsupported(arena, "a packed field cannot be imported; give it its natural alignment");
-  RawSymbol *field = raw_symbol_new(arena, ROLE_FIELD, name_of(arena, cursor), type, NOWHERE);
+  RawSymbol *field = raw_symbol_new(arena, ROLE_FIELD, cursor_name(arena, cursor), type, NOWHERE);
   field->offset = offset;
   field->record = ((Fields *)data)->record;
   PUSH(arena, &((Fields *)data)->record->fields, field);
@@ -120,7 +120,7 @@ static const CType *read_array(Reader *reader, CXType type) {
   if (type.kind != CXType_IncompleteArray && reader->extents.count > 0) {
     CXCursor extent = reader->extents.items[--reader->extents.count];
     if (type.kind == CXType_VariableArray) {
-      Operand count = number(convert(translator, SCALAR_I64, translate_value(translator, extent).value));
+      Operand count = as_operand(convert_to(translator, SCALAR_I64, translate_value(translator, extent).value));
       array->count = snapshot(translator, "extent", count).value;
     }
   }
@@ -180,18 +180,19 @@ const CType *written_type(Translator *translator, CXCursor cursor) {
   return pointer;
 }
 
-const CType *usable(Translator *translator, CXCursor cursor, const CType *type) {
+const CType *usable_type(Translator *translator, CXCursor cursor, const CType *type) {
   if (type->kind == CTYPE_OTHER)
-    refuse(translator, cursor, "%s", type->problem);
+    refuse_node(translator, cursor, "%s", type->problem);
   if (type->kind == CTYPE_ARRAY)
-    usable(translator, cursor, type->element);
+    usable_type(translator, cursor, type->element);
   return type;
 }
 
-const Expr *size_of(Translator *translator, CXCursor cursor, const CType *type) {
-  const Expr *bytes = ctype_bytes(translator->arena, usable(translator, cursor, type));
+const Expr *type_bytes(Translator *translator, CXCursor cursor, const CType *type) {
+  const Expr *bytes = ctype_bytes(translator->arena, usable_type(translator, cursor, type));
   if (!bytes)
-    refuse(translator, cursor, "the size of this array is not known here; write its extents out in its declaration");
+    refuse_node(translator, cursor,
+                "the size of this array is not known here; write its extents out in its declaration");
   return bytes;
 }
 #endif

@@ -27,7 +27,7 @@ static RawSymbol *storage_new(Translator *translator, const char *name, const CT
   raw->per_thread = translator->constructs.in_team;
   Stmt *declaration = stmt_var(arena, &raw->symbol, in_memory ? ctype_bytes(arena, type) : NULL);
   declaration->undefined = true;
-  emit(translator, declaration);
+  emit_raw(translator, declaration);
   return raw;
 }
 
@@ -37,14 +37,14 @@ Operand variable_new(Translator *translator, const char *name, const CType *type
 
 Operand snapshot(Translator *translator, const char *name, Operand value) {
   Operand copy = variable_new(translator, name, value.type, value.value->location);
-  emit(translator, stmt_assign(translator->arena, copy.value, value.value));
+  emit_raw(translator, stmt_assign(translator->arena, copy.value, value.value));
   return copy;
 }
 
 Operand declare_variable(Translator *translator, CXCursor declaration, const CType *type) {
-  size_of(translator, declaration, type);
+  type_bytes(translator, declaration, type);
   Location location = location_of(translator, declaration);
-  RawSymbol *raw = storage_new(translator, name_of(translator->arena, declaration), type,
+  RawSymbol *raw = storage_new(translator, cursor_name(translator->arena, declaration), type,
                                cursors_contain(translator->frame->address_taken, declaration), location);
   PUSH(translator->arena, &translator->meanings, (Meaning){.cursor = declaration, .symbol = raw});
   return operand_for(translator, raw, location);
@@ -65,7 +65,7 @@ void translate_declaration(Translator *translator, CXCursor declaration) {
     const char *word = token ? take_string(translator->arena, clang_getTokenSpelling(unit, *token)) : "";
     clang_disposeTokens(unit, token, token != NULL);
     if (strings_equal(word, "cleanup") || strings_equal(word, "__cleanup__"))
-      refuse(translator, part, "the `cleanup` attribute cannot be imported; call the function yourself");
+      refuse_node(translator, part, "the `cleanup` attribute cannot be imported; call the function yourself");
   }
   Operand variable = declare_variable(translator, declaration, written_type(translator, declaration));
   CXCursor initialiser = clang_Cursor_getVarDeclInitializer(declaration);
@@ -79,9 +79,9 @@ Operand variable_named(Translator *translator, CXCursor reference) {
     if (clang_equalCursors(translator->meanings.items[i].cursor, declaration))
       return operand_for(translator, translator->meanings.items[i].symbol, location_of(translator, reference));
   if (declaration.kind != CXCursor_VarDecl)
-    refuse(translator, reference, "function pointers cannot be imported; call the function by its name");
+    refuse_node(translator, reference, "function pointers cannot be imported; call the function by its name");
   if (!clang_Cursor_hasVarDeclGlobalStorage(declaration))
-    refuse(translator, reference, "a jump passes over this variable's declaration; declare it earlier");
+    refuse_node(translator, reference, "a jump passes over this variable's declaration; declare it earlier");
   return global_named(translator, reference, declaration);
 }
 
@@ -94,10 +94,10 @@ Operand field_of(Translator *translator, Operand record, const RawSymbol *field,
 Operand element_of(Translator *translator, CXCursor cursor, Operand base, const Expr *index) {
   Arena *arena = translator->arena;
   const CType *type = base.type->element;
-  const Expr *bytes = size_of(translator, cursor, type), *address = base.value;
+  const Expr *bytes = type_bytes(translator, cursor, type), *address = base.value;
   if (index)
     address = expr_binary(arena, OP_ADD, address,
-                          expr_binary(arena, OP_MULTIPLY, convert(translator, SCALAR_I64, index), bytes));
+                          expr_binary(arena, OP_MULTIPLY, convert_to(translator, SCALAR_I64, index), bytes));
   return operand_at(translator, type, address, location_of(translator, cursor));
 }
 
@@ -106,8 +106,8 @@ const Expr *repeat_begin(Translator *translator, Repetition *repetition, const c
   Expr *zero = expr_index(translator->arena, 0);
   zero->location = location;
   *repetition = (Repetition){.outer = translator->out};
-  repetition->count = snapshot(translator, "count", number(count)).value;
-  repetition->counter = snapshot(translator, name, number(zero));
+  repetition->count = snapshot(translator, "count", as_operand(count)).value;
+  repetition->counter = snapshot(translator, name, as_operand(zero));
   translator->out = &repetition->body;
   return repetition->counter.value;
 }
@@ -115,12 +115,12 @@ const Expr *repeat_begin(Translator *translator, Repetition *repetition, const c
 void repeat_end(Translator *translator, Repetition *repetition) {
   Arena *arena = translator->arena;
   const Expr *counter = repetition->counter.value;
-  emit(translator, stmt_assign(arena, counter, expr_binary(arena, OP_ADD, counter, expr_index(arena, 1))));
+  emit_raw(translator, stmt_assign(arena, counter, expr_binary(arena, OP_ADD, counter, expr_index(arena, 1))));
   Stmt *loop = raw_loop(translator, counter->symbol->name, expr_binary(arena, OP_LESS, counter, repetition->count),
                         counter->location);
   loop->body = repetition->body;
   translator->out = repetition->outer;
-  emit(translator, loop);
+  emit_raw(translator, loop);
 }
 
 /* Of zeros, if `source` has no value. */
@@ -133,12 +133,12 @@ static void copy_element(Translator *translator, CXCursor cursor, Operand target
 
 static void copy(Translator *translator, CXCursor cursor, Operand target, Operand source) {
   Arena *arena = translator->arena;
-  const CType *type = usable(translator, cursor, target.type);
+  const CType *type = usable_type(translator, cursor, target.type);
   Location location = location_of(translator, cursor);
   int64_t count = 0;
   if (ctype_is_scalar(type)) {
-    const Expr *value = convert(translator, type->scalar, source.value ? source.value : expr_index(arena, 0));
-    emit(translator, stmt_assign(arena, target.value, value));
+    const Expr *value = convert_to(translator, type->scalar, source.value ? source.value : expr_index(arena, 0));
+    emit_raw(translator, stmt_assign(arena, target.value, value));
   } else if (type->kind == CTYPE_STRUCT) {
     FOR_EACH (field, type->fields)
       copy(translator, cursor, field_of(translator, target, field, location),
@@ -154,7 +154,7 @@ static void copy(Translator *translator, CXCursor cursor, Operand target, Operan
   }
 }
 
-void assign(Translator *translator, CXCursor cursor, Operand target, Operand value) {
+void assign_operand(Translator *translator, CXCursor cursor, Operand target, Operand value) {
   if (!ctype_is_scalar(target.type) && !expr_is_pure(target.value)) /* a field's store could move the others */
     target.value =
         snapshot(translator, "target", (Operand){ctype_pointer(translator->arena, target.type), target.value}).value;
@@ -194,9 +194,9 @@ static int64_t designated_position(Translator *translator, const CType *type, Cu
   if (designation.count == 2 && type->kind == CTYPE_ARRAY && translate_constant(translator, designator, &index))
     return index.value->value.integer;
   FOR_EACH (field, type->fields)
-    if (designation.count == 2 && strings_equal(field->symbol.name, name_of(translator->arena, designator)))
+    if (designation.count == 2 && strings_equal(field->symbol.name, cursor_name(translator->arena, designator)))
       return field_index;
-  refuse(translator, designator, "only one designator at a time can be imported; nest braces for the rest");
+  refuse_node(translator, designator, "only one designator at a time can be imported; nest braces for the rest");
 }
 
 static void place_parts(Translator *translator, Operand whole, Initialisers *list, bool braced);
@@ -204,7 +204,7 @@ static void place_parts(Translator *translator, Operand whole, Initialisers *lis
 static void place(Translator *translator, Operand part, Initialisers *list) {
   CXCursor item = list->items.items[list->next];
   bool record = clang_getCanonicalType(clang_getCursorType(item)).kind == CXType_Record;
-  if (ctype_is_scalar(usable(translator, item, part.type)) || item.kind == CXCursor_InitListExpr ||
+  if (ctype_is_scalar(usable_type(translator, item, part.type)) || item.kind == CXCursor_InitListExpr ||
       (record && part.type->kind == CTYPE_STRUCT)) {
     list->next++;
     initialise(translator, part, item);
@@ -242,7 +242,7 @@ static bool gives_every_part(const CType *type, CursorList items) {
 
 void initialise(Translator *translator, Operand target, CXCursor initialiser) {
   if (initialiser.kind != CXCursor_InitListExpr) {
-    assign(translator, initialiser, target, translate_value(translator, initialiser));
+    assign_operand(translator, initialiser, target, translate_value(translator, initialiser));
     return;
   }
   Initialisers list = {children_of(translator->arena, initialiser), 0};
