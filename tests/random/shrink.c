@@ -98,6 +98,7 @@ static bool shrink_expression(Shrinker *shrinker, const char *at) {
 const char *trial_shrink(Arena *arena, Trial *trial, const char *problem, TrialCheck check) {
   Shrinker shrinker = {arena, trial, problem, check, 1};
   trial->steps_to_draw = 0;
+  trial->judge = false;
   trial->compile = strncmp(problem, "compile", strlen("compile")) == 0;
   while (shrinker.gains > 0) {
     shrinker.gains = 0;

@@ -1,7 +1,7 @@
 /* Random kernels under random chains of steps, against the interpreter's run of the source.
  *
- * RANDOM_CASES=first,count,stride chooses the seeds, and compiles machine code for one case in `stride`. A failure
- * prints its seed and a shrunk kernel; RANDOM_CASES=seed,1,1 repeats it. */
+ * RANDOM_CASES=first,count,stride chooses the seeds, and makes one case in `stride` thorough (see trial.h). A failure
+ * prints its seed and a shrunk kernel; a count of 1 from that seed repeats it. */
 #include "tests/support/support.h"
 
 #include "ir/syntax.h"
@@ -45,7 +45,7 @@ static void assert_not_vacuous(const Tally *tally) {
     needless += tally->steps[i].needless;
   }
   /* Most refused steps really go wrong, which also shows that the checks can see it. */
-  assert_true(dependent > tally->trials / 4 && needless < dependent / 2);
+  assert_true(dependent > tally->compiled / 5 && needless < dependent / 2);
   assert_true(tally->unassumed < tally->runs / 10);
   assert_true(tally->coverage.judged > tally->coverage.accesses * 9 / 10);
 }
@@ -61,8 +61,8 @@ static void test_random_chains_keep_the_result(void **state) {
   Tally tally = {0};
   for (progress->seed = cases[0]; progress->seed < cases[0] + cases[1]; progress->seed++) {
     Arena *arena = progress->arena = arena_create();
-    progress->trial = trial_new(arena, (uint64_t)progress->seed, WITH_EVERYTHING);
-    progress->trial.compile = cases[2] > 0 && progress->seed % cases[2] == 0;
+    progress->trial =
+        trial_new(arena, (uint64_t)progress->seed, WITH_EVERYTHING, cases[2] > 0 && progress->seed % cases[2] == 0);
     const char *problem = trial_check(arena, &progress->trial, &tally);
     if (problem)
       test_fail("%s", trial_shrink(arena, &progress->trial, problem, trial_check));

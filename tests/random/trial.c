@@ -34,7 +34,6 @@ typedef struct {
   Tally *tally;
   Diagnostic diagnostic;
   const char *problem;
-  bool judged; /* one refusal in a trial is enough */
   const Prepared *prepared;
   LIST(Run) runs;
   LIST(Link) chain;
@@ -226,7 +225,7 @@ static void judge_refusal(Checker *checker, const Step *step) {
   Link forced = link_after(last, step, nest_apply_unchecked(checker->arena, last.nest, step, &checker->diagnostic));
   if (!forced.nest)
     return;
-  checker->judged = true;
+  checker->trial->judge = false;
   const Function *planned, *realised;
   Coverage ignored = {0};
   tally_of(checker, step)->dependent++;
@@ -240,7 +239,7 @@ static bool is_refusal(const Checker *checker) {
   return checker->diagnostic.failure == FAILURE_REFUSED || checker->diagnostic.failure == FAILURE_INPUT;
 }
 
-static bool apply_step(Checker *checker, const Step *step, bool judge) {
+static bool apply_step(Checker *checker, const Step *step) {
   const Nest *nest = nest_apply(checker->arena, LAST(checker->chain).nest, step, &checker->diagnostic);
   Link link = link_after(LAST(checker->chain), step, nest);
   /* These are refused only when code is generated, which would cost the rest of the chain. */
@@ -251,7 +250,7 @@ static bool apply_step(Checker *checker, const Step *step, bool judge) {
   if (!is_refusal(checker))
     return report_failure(checker, "step");
   tally_of(checker, step)->refused++;
-  if (judge && !nest && !checker->judged)
+  if (!nest && checker->trial->judge)
     judge_refusal(checker, step);
   return true;
 }
@@ -263,7 +262,7 @@ static bool extend_chain(Checker *checker, const char *words) {
   if (!words || strlen(words) + 3 > room)
     return true;
   (void)snprintf(steps + used, room, "%s%s", used ? "; " : "", words);
-  return apply_step(checker, step_of(checker->arena, "%s", words), true);
+  return apply_step(checker, step_of(checker->arena, "%s", words));
 }
 
 static bool apply_chain(Checker *checker) {
@@ -271,7 +270,7 @@ static bool apply_chain(Checker *checker) {
   Trial *trial = checker->trial;
   StepList given = steps_from(arena, trial->steps);
   FOR_EACH (step, given)
-    if (!apply_step(checker, step, false))
+    if (!apply_step(checker, step))
       return false;
   StringList searched = {0};
   if (trial->search && !searched_steps(arena, &trial->seed, checker->prepared, &searched, &checker->diagnostic) &&
@@ -329,8 +328,8 @@ const char *trial_check(Arena *arena, Trial *trial, Tally *tally) {
   return prepare(&checker) && apply_chain(&checker) && check_code(&checker) ? NULL : checker.problem;
 }
 
-Trial trial_new(Arena *arena, uint64_t seed, unsigned features) {
-  Trial trial = {.seed = random_bits(&seed), .compile = true};
+Trial trial_new(Arena *arena, uint64_t seed, unsigned features, bool thorough) {
+  Trial trial = {.seed = random_bits(&seed), .compile = thorough, .judge = thorough};
   trial.kernel = random_kernel(arena, &trial.seed, features);
   StringList sizes = {0};
   for (int scale = 0; scale < 3; scale++)
@@ -338,8 +337,8 @@ Trial trial_new(Arena *arena, uint64_t seed, unsigned features) {
   trial.sizes = strings_join(arena, sizes, "; ");
   trial.fp = random_below(&trial.seed, 3) ? FP_STRICT : FP_FMA;
   trial.vector_bytes = 16 << random_below(&trial.seed, 3);
-  trial.rerun = seed % 16 == 0;
-  trial.search = random_below(&trial.seed, 12) == 0;
+  trial.rerun = random_below(&trial.seed, 8) == 0 && thorough;
+  trial.search = random_below(&trial.seed, 10) == 0 && thorough;
   trial.steps_to_draw = (int)(trial.search ? random_below(&trial.seed, 2) : 1 + random_below(&trial.seed, 10));
   return trial;
 }

@@ -11,8 +11,9 @@ typedef struct {
   const char *sizes; /* as in "n=1,m=0,d=2; n=7,m=3,d=-1". With d=-1 or d=1, optional parameters are absent */
   FpMode fp;
   int vector_bytes;
+  bool judge;   /* whether to force the next step that a dependence forbids, to see if that was needed */
   bool rerun;   /* whether to take the printed result through the pipeline again */
-  bool compile; /* whether to run machine code too, which takes most of the time */
+  bool compile; /* whether to run machine code too */
   /* The chain grows as it is applied, since handles come from the live nest. It then replays without the seed. */
   char steps[4096];
   bool search; /* whether it starts with a candidate of the search */
@@ -35,7 +36,8 @@ typedef struct {
   StepTally steps[MAX_STEP_TYPES];
 } Tally;
 
-Trial trial_new(Arena *arena, uint64_t seed, unsigned features);
+/* Only a thorough trial compiles, judges, reruns or searches, which makes it several times as slow. */
+Trial trial_new(Arena *arena, uint64_t seed, unsigned features, bool thorough);
 /* NULL if all is well. Otherwise "STAGE: what went wrong". Refused steps are skipped. */
 const char *trial_check(Arena *arena, Trial *trial, Tally *tally);
 const char *trial_print(Arena *arena, const Trial *trial);
