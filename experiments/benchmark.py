@@ -2,12 +2,10 @@
 """Races tuned kernels against OpenBLAS, gcc and clang, measures the tuner itself, and prints Markdown tables."""
 
 import argparse
-import ctypes
 import fnmatch
 import itertools
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
@@ -16,12 +14,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import Argument, Bench, Call, random_array, to_c
+from harness import Argument, Bench, Call, first_line, free_openblas, openblas, processor_name, random_array, to_c
 
 HERE = Path(__file__).resolve().parent
 KERNELS = HERE / "kernels"
-# They would hold OpenBLAS to slower kernels than the ones that it picks for itself.
-HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 COMPILERS = ("gcc", "clang-19")
 M, N, K = 1000, 1100, 1200
 TYPES = {"f64": np.float64, "f32": np.float32}
@@ -53,12 +49,6 @@ def product_source(form: str, scalar: str) -> str:
         f"kernel gemm(m: i64 = {M}, n: i64 = {N}, k: i64 = {K}, alpha: {scalar} = 1.5,\n"
         f"            in A: {scalar}[m][k], in B: {scalar}{shape}, inout C: {scalar}[m][n]) {{\n  {body}\n}}\n"
     )
-
-
-def openblas() -> ctypes.CDLL:
-    library = ctypes.CDLL("libopenblas.so.0")
-    library.openblas_get_corename.restype = library.openblas_get_config.restype = ctypes.c_char_p
-    return library
 
 
 def openblas_product(form: str, scalar: str) -> Call:
@@ -165,15 +155,9 @@ ROWS: dict[str, Callable[[Bench], Row]] = {
 }
 
 
-def first_line(*command: str) -> str:
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()[0]
-
-
 def print_setting(bench: Bench) -> None:
     blas = openblas()
-    lines = Path("/proc/cpuinfo").read_text().splitlines()
-    model = next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), os.uname().machine)
-    print(f"- {model}, {len(os.sched_getaffinity(0))} cores; {first_line(str(bench.tune), '--version')}")
+    print(f"- {processor_name()}, {len(os.sched_getaffinity(0))} cores; {first_line(str(bench.tune), '--version')}")
     print(f"- {blas.openblas_get_config().decode()}")
     print(f"- `openblas_get_corename()`: {blas.openblas_get_corename().decode()}, {blas.openblas_get_num_threads()} threads")
     print(f"- {'; '.join(first_line(compiler, '--version') for compiler in COMPILERS)}")
@@ -181,10 +165,7 @@ def print_setting(bench: Bench) -> None:
 
 
 def main() -> int:
-    if any(name in os.environ for name in HANDICAPS):
-        # NumPy has loaded OpenBLAS already, so only a new process sees the change.
-        environment = {name: value for name, value in os.environ.items() if name not in HANDICAPS}
-        os.execve(sys.executable, [sys.executable, *sys.argv], environment)
+    free_openblas()
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"rows: {' '.join(ROWS)}")
     parser.add_argument("rows", nargs="*", default=["*"], help="names or patterns such as 'gemm-*-f32' (default: all)")
     parser.add_argument("--budget", type=float, default=30, help="seconds for each search (default: 30)")

@@ -1,7 +1,9 @@
 """Running `tune`, loading what it builds, and racing the result against its peers."""
 
 import ctypes
+import os
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +16,8 @@ import yaml
 Array = np.ndarray[Any, Any]
 Argument = int | np.floating[Any] | Array
 Call = Callable[[Sequence[Argument]], None]
+# They would hold OpenBLAS to slower kernels than the ones that it picks for itself.
+HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
 
 @dataclass(frozen=True)
@@ -146,3 +150,25 @@ def random_array(dtype: type[np.floating[Any]], *shape: int) -> Array:
     array = memory[start : start + size].view(dtype).reshape(shape)
     array[...] = np.random.default_rng(shape).random(shape)
     return array
+
+
+def free_openblas() -> None:
+    """NumPy has loaded OpenBLAS already, so only a new process sees the handicaps go."""
+    if any(name in os.environ for name in HANDICAPS):
+        environment = {name: value for name, value in os.environ.items() if name not in HANDICAPS}
+        os.execve(sys.executable, [sys.executable, *sys.argv], environment)
+
+
+def openblas() -> ctypes.CDLL:
+    library = ctypes.CDLL("libopenblas.so.0")
+    library.openblas_get_corename.restype = library.openblas_get_config.restype = ctypes.c_char_p
+    return library
+
+
+def first_line(*command: str) -> str:
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()[0]
+
+
+def processor_name() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    return next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), os.uname().machine)
