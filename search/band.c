@@ -93,6 +93,13 @@ bool band_is_dense(const Band *band) {
   return band_reuse(band) >= MUCH_REUSE;
 }
 
+bool axis_reuses(const Band *band, int axis) {
+  FOR_EACH (stream, band->streams)
+    if (stream_motion(&stream, axis) == MOTION_NONE)
+      return true;
+  return false;
+}
+
 bool band_only_sums(const Band *band) {
   for (int axis = 0; axis < band->count; axis++)
     if (band->axes[axis].carries == CARRIES_DEPENDENCE && !band->axes[axis].reduces)
@@ -156,7 +163,25 @@ static bool is_memory(const Band *band, const Stream *stream, bool write) {
   return stream->symbol->extents.count > 0 || (moving < band->count && (moving > 0 || write));
 }
 
-static void add_access(Arena *arena, Band *band, AccessPattern access, bool repeated) {
+static bool always_loads(const Expr *expr, const Expr *load) {
+  if (exprs_equal(expr, load))
+    return true;
+  bool lazy = expr_is_op(expr, OP_SELECT) || expr_is_op(expr, OP_AND) || expr_is_op(expr, OP_OR);
+  FOR_EACH (operand, expr->operands)
+    if ((!lazy || operand_index == 0) && always_loads(operand, load))
+      return true;
+  return false;
+}
+
+static bool always_reads(const Stmt *stmt, const Expr *load) {
+  FOR_EACH (inner, stmt->body)
+    if (stmt->kind == STMT_BLOCK && always_reads(inner, load))
+      return true;
+  const Expr *evaluated = stmt->kind == STMT_IF ? stmt->condition : stmt->value;
+  return evaluated && always_loads(evaluated, load);
+}
+
+static void add_access(Arena *arena, Band *band, const Stmt *code, AccessPattern access, bool repeated) {
   Stream fresh = stream_of(band, access);
   if (scalar_is_float(access.symbol->type.scalar) || access.write)
     band->element_bytes = fresh.bytes > band->element_bytes ? fresh.bytes : band->element_bytes;
@@ -171,6 +196,7 @@ static void add_access(Arena *arena, Band *band, AccessPattern access, bool repe
     PUSH(arena, &band->streams, fresh);
   Stream *stream = &band->streams.items[index];
   *(access.write ? &stream->written : &stream->read) = true;
+  stream->conditional |= !access.write && !always_reads(code, access.load);
   if (!access.write && !repeated)
     PUSH(arena, &band->reads, index);
   FOR_EACH (load, stream->loads)
@@ -207,7 +233,7 @@ static void describe_body(const Builder *builder, Arena *arena, Band *band) {
       bool repeated = false;
       for (int earlier = 0; earlier < access_index; earlier++)
         repeated |= exprs_equal(accesses.items[earlier].load, access.load);
-      add_access(arena, band, access, repeated);
+      add_access(arena, band, statement_code(child), access, repeated);
     }
   }
   band->operations = fmax(band->operations, 1);
@@ -224,7 +250,13 @@ static bool axis_reduces(const Band *band, int axis) {
   return writes && band->axes[axis].carries != CARRIES_NOTHING;
 }
 
-static Band describe_band(const Builder *builder, Arena *arena, const Node *loop) {
+static const Node *child_towards(const Node *node, const Node *goal) {
+  while (goal && goal->parent != node)
+    goal = goal->parent;
+  return goal;
+}
+
+static Band describe_band(const Builder *builder, Arena *arena, const Node *loop, const Node *goal) {
   Band band = {.depth = node_depth(loop),
                .movable = 1,
                .single = true,
@@ -236,7 +268,7 @@ static Band describe_band(const Builder *builder, Arena *arena, const Node *loop
     extent = extent < 1 ? 1 : extent > INT32_MAX ? INT32_MAX : extent;
     band.axes[band.count++] = (Axis){loop->handle, extent, .carries = loop_carries_at(builder->nest, loop, band.depth)};
     box *= (double)extent;
-    const Node *next = busiest_child(builder, loop);
+    const Node *next = goal ? child_towards(loop, goal) : busiest_child(builder, loop);
     if (!next || next->kind != NODE_LOOP || next->pinned || !next->handle || band.pinned || band.count == MAX_AXES)
       break;
     band.movable += band.movable == band.count && loop->children.count == 1;
@@ -254,11 +286,16 @@ static Band describe_band(const Builder *builder, Arena *arena, const Node *loop
   return band;
 }
 
-Band band_of(const Builder *builder, const Node *loop) {
-  Memo *memo = builder_memo(builder, "band", loop);
+Band band_between(const Builder *builder, const Node *loop, const Node *inner) {
+  Memo *memo = builder_memo(
+      builder, arena_format(builder->arena, "band to %s", inner && inner->handle ? inner->handle : ""), loop);
   if (!memo->answer) {
-    Band band = describe_band(builder, memo->arena, loop);
+    Band band = describe_band(builder, memo->arena, loop, inner);
     memo->answer = CLONE(memo->arena, Band, &band);
   }
   return *(const Band *)memo->answer;
+}
+
+Band band_of(const Builder *builder, const Node *loop) {
+  return band_between(builder, loop, NULL);
 }

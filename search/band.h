@@ -17,7 +17,8 @@ typedef struct {
 typedef struct {
   const Symbol *symbol;
   bool read, written;
-  ExprList loads; /* the distinct ones */
+  bool conditional; /* whether it is read depends on data */
+  ExprList loads;   /* the distinct ones */
   int bytes, rank;
   int64_t strides[MAX_AXES][MAX_RANK];
 } Stream;
@@ -43,6 +44,8 @@ typedef struct {
 
 /* From `loop` down to its busiest statement, or as far as loops can be reordered. */
 Band band_of(const Builder *builder, const Node *loop);
+/* The same, but down to `inner`. */
+Band band_between(const Builder *builder, const Node *loop, const Node *inner);
 const Node *busiest_child(const Builder *builder, const Node *node);
 
 typedef enum {
@@ -63,6 +66,8 @@ double stream_reuse(const Band *band, const Stream *stream);
 double band_reuse(const Band *band);
 /* Whether every array is used many times over, so that arithmetic can bound the speed rather than memory. */
 bool band_is_dense(const Band *band);
+/* Whether some stream stays in place along the axis. */
+bool axis_reuses(const Band *band, int axis);
 /* Whether its only dependences are between updates of the same element. */
 bool band_only_sums(const Band *band);
 /* Fills `order` with the axes, those that jump furthest in memory first. Loops that carry dependences keep theirs. */

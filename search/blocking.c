@@ -12,8 +12,7 @@
 
 #include "ir/text.h"
 #include "search/normalise.h"
-#include "search/registers.h"
-#include "search/tiling.h"
+#include "search/threads.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -25,8 +24,6 @@ enum {
   OUTSIDE = 1, /* a size: the loop stands outside it, uncut */
   SHORT_LOOP = 16,
   LONG_RUN = 100000000, /* iterations */
-  UNEVEN_TILES = 4,     /* for each thread, where their work differs */
-  PACKING_COST = 12,    /* of copying an element, in uses of it */
 };
 
 typedef struct {
@@ -36,10 +33,10 @@ typedef struct {
   RegisterTile tile;
   bool dense;
   Group groups[MAX_AXES];
+  int streamed;        /* the axis of the register tile that is in that group, or NO_AXIS */
   int order[MAX_AXES]; /* inside the tile */
   int64_t sizes[MAX_AXES];
-  int parallel; /* an axis, or NO_AXIS */
-  bool hoisted; /* the parallel loop goes outermost, so that threads share no buffers and meet only once */
+  Threading threading;
   bool *packed; /* for each stream */
   bool packs;
   StringList outside; /* the handles of the loops outside the tile, in order */
@@ -61,13 +58,6 @@ static bool same_reuse(const Band *band, int a, int b) {
   return true;
 }
 
-static bool reuses_nothing(const Band *band, int axis) {
-  FOR_EACH (stream, band->streams)
-    if (stream_motion(&stream, axis) == MOTION_NONE)
-      return false;
-  return true;
-}
-
 static void assign_groups(Blocking *blocking) {
   const Band *band = blocking->band;
   RegisterTile tile = blocking->tile;
@@ -79,6 +69,7 @@ static void assign_groups(Blocking *blocking) {
     Option options[] = {{"vector", tile.vector, 1}, {"jammed", tile.jammed, short_jam ? 0.9 : 1.02}};
     streamed = (int)decide(blocking->builder, TOPIC_LAYOUT, "streamed loop", (OptionList){options, 2, 0}).number;
   }
+  blocking->streamed = blocking->dense && streamed != tile.inner ? streamed : NO_AXIS;
   for (int axis = 0; axis < band->count; axis++) {
     Group *group = &blocking->groups[axis];
     if (axis == tile.inner || axis >= band->movable || (accumulates(blocking) && band->axes[axis].reduces))
@@ -89,7 +80,7 @@ static void assign_groups(Blocking *blocking) {
              (streamed != NO_AXIS && axis != tile.vector && axis != tile.jammed && same_reuse(band, axis, streamed)))
       *group = GROUP_STREAMED;
     else
-      *group = register_span(&tile, axis) == 1 && reuses_nothing(band, axis) ? GROUP_BATCH : GROUP_RESIDENT;
+      *group = register_span(&tile, axis) == 1 && !axis_reuses(band, axis) ? GROUP_BATCH : GROUP_RESIDENT;
   }
 }
 
@@ -111,56 +102,6 @@ static void arrange(Blocking *blocking) {
       blocking->order[count++] = blocking->order[place];
   for (; count < band->count; count++)
     blocking->order[count] = count;
-}
-
-/* Threads that divide a row of what they write contend for the cache lines where their parts meet. */
-static double contention(const Blocking *blocking, int axis) {
-  const Machine *machine = &blocking->builder->problem->machine;
-  FOR_EACH (stream, blocking->band->streams)
-    if (stream.written && stream.rank > 1 && stream_motion(&stream, axis) == MOTION_UNIT)
-      return 1 +
-             (double)machine->line_bytes * machine->threads / stream.bytes / (double)blocking->band->axes[axis].extent;
-  return 1;
-}
-
-/* The time that the busiest thread takes, as a share of the whole. */
-static double busiest_share(const Blocking *blocking, int axis) {
-  double strips = ceil((double)blocking->band->axes[axis].extent / (double)register_span(&blocking->tile, axis));
-  return ceil(strips / blocking->builder->problem->machine.threads) / strips;
-}
-
-static void decide_threads(Blocking *blocking) {
-  Builder *builder = blocking->builder;
-  const Band *band = blocking->band;
-  blocking->parallel = NO_AXIS;
-  if (blocking->scope.threaded || blocking->scope.lanes || builder->problem->machine.threads < 2 ||
-      !builder_allows(builder, "parallel"))
-    return;
-  double start = 0.5 / fmax(loop_weight(builder, builder_loop(builder, band->axes[0].handle)), 0.01);
-  OptionList options = {0};
-  PUSH(builder->arena, &options, (Option){NONE, NO_AXIS, 1});
-  for (int place = 0; place < band->count; place++) {
-    int axis = blocking->order[place];
-    Carries carries = band->axes[axis].carries;
-    if (axis >= band->movable || carries == CARRIES_DEPENDENCE ||
-        band->axes[axis].extent <= register_span(&blocking->tile, axis))
-      continue;
-    double cost = start + busiest_share(blocking, axis) * contention(blocking, axis) * (1 + 0.04 * place) *
-                              (carries == CARRIES_REDUCTION ? 1.2 : 1);
-    /* Each thread reads, or packs, the whole of what its iterations share. */
-    double repeats = blocking->dense && !reuses_nothing(band, axis)
-                         ? PACKING_COST / ((double)band->axes[axis].extent * busiest_share(blocking, axis))
-                         : 0;
-    repeats *= band->triangular && band->axes[axis].extent > LARGEST_PANEL ? UNEVEN_TILES : 1;
-    PUSH(builder->arena, &options, (Option){band->axes[axis].handle, axis, cost * (1 + repeats)});
-    if (blocking->dense && blocking->groups[axis] == GROUP_STREAMED)
-      PUSH(builder->arena, &options,
-           (Option){arena_format(builder->arena, "%s within", band->axes[axis].handle), axis + MAX_AXES,
-                    cost * (1.02 + repeats / 4)});
-  }
-  int chosen = (int)decide(builder, TOPIC_LAYOUT, "threads", options).number;
-  blocking->hoisted = chosen < MAX_AXES;
-  blocking->parallel = chosen % MAX_AXES;
 }
 
 /* Overlapping windows would be copied once for each place in the window. */
@@ -193,7 +134,9 @@ static void decide_packing(Blocking *blocking) {
   }
 }
 
-NumberList tile_sizes_around(Arena *arena, int64_t wanted, int64_t extent, int64_t granule, int team) {
+/* Multiples of `granule` that cut the extent into even tiles, whose number is a multiple of `team`. The first is the
+ * nearest to `wanted`. */
+static NumberList tile_sizes_around(Arena *arena, int64_t wanted, int64_t extent, int64_t granule, int team) {
   static const double scales[] = {1, 0.75, 1.4, 0.5, 2, 0.25, 4};
   NumberList sizes = {0};
   for (int index = 0; index < COUNT_OF(scales); index++) {
@@ -259,13 +202,13 @@ static int64_t decide_size(Blocking *blocking, int place, int64_t wanted) {
   int axis = blocking->order[place];
   const Axis *loop = &blocking->band->axes[axis];
   int64_t span = register_span(&blocking->tile, axis);
-  bool parallel = axis == blocking->parallel;
-  int team = parallel ? builder->problem->machine.threads : 1;
+  int team = team_along(builder, blocking->threading, axis);
   /* A buffer's size must not grow with the problem, and threads need a loop outside all the others. */
-  bool must_cut = (blocking->packs && loop->extent > SHORT_LOOP) || (parallel && place > 0);
+  bool must_cut = (blocking->packs && loop->extent > SHORT_LOOP) ||
+                  (team > 1 && (place > 0 || blocking->threading.partner != NO_AXIS));
   if (!must_cut && (loop->extent <= SHORT_LOOP || blocking->band->count == 1) && wanted >= loop->extent)
     return WHOLE;
-  if (parallel && blocking->band->triangular && loop->extent > LARGEST_PANEL)
+  if (team > 1 && is_uneven(blocking->band, axis))
     wanted = (int64_t)fmin((double)wanted, ceil((double)loop->extent / team / UNEVEN_TILES));
   int64_t line = builder->problem->machine.line_bytes / blocking->band->element_bytes;
   int64_t granule = !blocking->dense && wanted > line && line > span && line % span == 0 ? line : span;
@@ -284,7 +227,7 @@ static int64_t decide_size(Blocking *blocking, int place, int64_t wanted) {
 static void decide_sizes(Blocking *blocking) {
   const Band *band = blocking->band;
   if (band->pinned || !builder_allows(blocking->builder, "tile") ||
-      (blocking->scope.tiled && !blocking->dense && blocking->parallel == NO_AXIS))
+      (blocking->scope.tiled && !blocking->dense && blocking->threading.axis == NO_AXIS))
     return;
   int64_t spans[MAX_AXES];
   for (int axis = 0; axis < band->count; axis++)
@@ -333,13 +276,14 @@ static void reorder(Blocking *blocking) {
   static const Group streaming_order[] = {GROUP_BATCH, GROUP_RESIDENT, GROUP_STREAMED, GROUP_SUMMED};
   Arena *arena = blocking->builder->arena;
   int count = blocking->band->count;
-  int first = blocking->hoisted ? blocking->parallel : NO_AXIS;
-  if (first != NO_AXIS && blocking->sizes[first] != WHOLE)
-    place_outside(blocking, first);
+  int hoisted[] = {blocking->threading.within ? NO_AXIS : blocking->threading.axis, blocking->threading.partner};
+  for (int index = 0; index < COUNT_OF(hoisted); index++)
+    if (hoisted[index] != NO_AXIS && blocking->sizes[hoisted[index]] != WHOLE)
+      place_outside(blocking, hoisted[index]);
   for (int index = 0; index < COUNT_OF(grid_order); index++)
     for (int place = 0; place < count; place++) {
       int axis = blocking->order[place];
-      if (axis != first && blocking->sizes[axis] != WHOLE &&
+      if (axis != hoisted[0] && axis != hoisted[1] && blocking->sizes[axis] != WHOLE &&
           blocking->groups[axis] == (blocking->dense ? grid_order : streaming_order)[index])
         place_outside(blocking, axis);
     }
@@ -353,36 +297,20 @@ static void reorder(Blocking *blocking) {
     blocking->outside.count = 0;
 }
 
-bool mark_parallel(Builder *builder, const char *handle, int64_t span, bool uneven) {
-  /* Threads contend for each turn, and lose the rows that they had in cache, so turns must be long. */
-  const Node *loop = builder_loop(builder, handle);
-  double turns = (double)node_extent(builder, loop) / (double)span;
-  uneven = uneven && turns > builder->problem->machine.threads && loop_weight(builder, loop) >= turns;
-  bool dynamic = decide_whether(builder, uneven ? TOPIC_LAYOUT : TOPIC_DETAIL, "sharing", "dynamic", uneven);
-  return builder_try(builder, "parallel loop=%s%s", handle, dynamic ? " schedule=dynamic" : "");
-}
-
-/* A loop with too few iterations for the team shares it with the next one. */
 static void mark_threads(Blocking *blocking) {
   Builder *builder = blocking->builder;
-  int axis = blocking->parallel;
+  int axis = blocking->threading.axis;
+  int partner = blocking->threading.partner;
   if (axis == NO_AXIS)
     return;
   const char *handle = handle_of(blocking, axis, "grid");
   const Node *loop = builder_loop(builder, handle);
-  const Node *next = loop->children.items[0];
-  int64_t trips = node_extent(builder, loop);
-  int threads = builder->problem->machine.threads;
-  bool laneless = blocking->sizes[axis] > OUTSIDE || register_span(&blocking->tile, axis) == 1;
-  int position = strings_find(blocking->outside, handle);
-  if (trips % threads != 0 && trips < 4L * threads && laneless && position >= 0 &&
-      position + 1 < blocking->outside.count && !is_ordered(blocking, blocking->outside_axes[position + 1]) &&
-      builder_allows(builder, "collapse") && decide_whether(builder, TOPIC_LAYOUT, "collapse", "collapse", true) &&
-      builder_try(builder, "collapse loops=%s,%s into=%s.team", handle, next->handle, handle)) {
-    handle = arena_format(builder->arena, "%s.team", handle);
-    blocking->outside.items[position] = blocking->outside.items[position + 1] = handle;
-  }
-  mark_parallel(builder, handle, laneless ? 1 : register_span(&blocking->tile, axis), blocking->band->triangular);
+  StringList outside = blocking->outside;
+  if (outside.count > 1 && blocking->outside_axes[0] == axis && blocking->outside_axes[1] == partner &&
+      builder_try(builder, "collapse loops=%s,%s", handle, outside.items[1]))
+    handle = outside.items[0] = outside.items[1] = builder_node(builder, loop)->handle;
+  int64_t span = blocking->sizes[axis] > OUTSIDE ? 1 : register_span(&blocking->tile, axis);
+  mark_parallel(builder, handle, span, blocking->band->triangular);
 }
 
 static void mark_lanes(Blocking *blocking) {
@@ -396,6 +324,20 @@ static void mark_lanes(Blocking *blocking) {
   }
   if (tile.jam > 1)
     builder_try(builder, "unroll_and_jam loop=%s factor=%d", handle_of(blocking, tile.jammed, "intra"), tile.jam);
+}
+
+/* With a whole window unrolled, the rows of a register tile share their loads. */
+static void unroll_window(Blocking *blocking) {
+  const Band *band = blocking->band;
+  int axis = band->count > 1 ? blocking->order[band->count - 2] : NO_AXIS;
+  if (axis == NO_AXIS || !band->axes[axis].reduces || blocking->sizes[axis] != WHOLE ||
+      band->axes[axis].extent > SHORT_LOOP / 2)
+    return;
+  int64_t extent = band->axes[axis].extent;
+  int64_t factor = decide_number(blocking->builder, TOPIC_UNROLL, "unroll window", NUMBERS(1, extent),
+                                 blocking->tile.jam > 1 ? extent : 1);
+  if (factor > 1)
+    builder_try(blocking->builder, "unroll loop=%s factor=%" PRId64, band->axes[axis].handle, factor);
 }
 
 static void mark_innermost(Blocking *blocking) {
@@ -424,6 +366,8 @@ static void mark_innermost(Blocking *blocking) {
   int64_t factor = decide_number(builder, TOPIC_UNROLL, "unroll", factors, seed);
   if (factor > 1)
     builder_try(builder, "unroll loop=%s factor=%" PRId64, handle_of(blocking, tile.inner, "intra"), factor);
+  if (window && factor == extent)
+    unroll_window(blocking);
 }
 
 /* A buffer is filled in the innermost loop outside the tile that changes its contents. */
@@ -460,11 +404,16 @@ static void mark_packs(Blocking *blocking) {
 }
 
 void schedule_band(Builder *builder, const Band *band, Scope scope) {
-  Blocking blocking = {.builder = builder, .band = band, .scope = scope, .dense = band_is_dense(band)};
+  Blocking blocking = {.builder = builder,
+                       .band = band,
+                       .scope = scope,
+                       .dense = band_is_dense(band),
+                       .threading = {.axis = NO_AXIS, .partner = NO_AXIS}};
   blocking.tile = decide_register_tile(builder, band, scope);
   assign_groups(&blocking);
   arrange(&blocking);
-  decide_threads(&blocking);
+  if (may_thread(builder, scope) && builder_allows(builder, "parallel"))
+    blocking.threading = decide_threading(builder, band, &blocking.tile, blocking.order, blocking.streamed);
   decide_packing(&blocking);
   decide_sizes(&blocking);
   cut_tiles(&blocking);

@@ -57,10 +57,18 @@ static int count_nodes(const Node *node) {
   return count;
 }
 
+bool problem_out_of_time(const Problem *problem) {
+  return problem->out_of_time && problem->out_of_time(problem->context);
+}
+
 bool builder_apply(Builder *builder, const Step *step, Diagnostic *diagnostic) {
   NestCache *cache = builder->cache;
   uint64_t key = hash_combine((uintptr_t)builder->nest, string_hash(step_print(builder->arena, step)));
   Outcome *outcome = table_find(&cache->outcomes, key);
+  if (!diagnostic && problem_out_of_time(builder->problem)) {
+    builder->abandoned = true;
+    return false;
+  }
   if (!outcome || (!outcome->nest && diagnostic)) {
     Arena *arena = cache->outcomes.arena;
     Diagnostic ignored;

@@ -67,6 +67,8 @@ typedef struct {
 NestCache *nest_cache_create(Arena *arena);
 Builder builder_start(Arena *scratch, const Problem *problem, NestCache *cache, Chooser chooser);
 
+bool problem_out_of_time(const Problem *problem);
+
 /* Appends a step, given as for step_of. False, with nothing changed, if it is refused or the config leaves it out. */
 bool builder_try(Builder *builder, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* The same, whatever the config says. `diagnostic` may be NULL. */

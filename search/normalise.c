@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MAX_CUTS = 32, MAX_FUSED = 8 };
+enum { MAX_CUTS = 32 };
 
 static const char FUSED[] = ".fused";
 
@@ -108,6 +108,10 @@ SymbolList arrays_under(Arena *arena, const Node *node, bool only_written) {
   return arrays;
 }
 
+int count_statements(const Builder *builder, const Node *node) {
+  return node_collect(builder->arena, node, NODE_STATEMENT).count;
+}
+
 static bool is_free_loop(const Node *node) {
   return node->kind == NODE_LOOP && node->handle && !node->pinned;
 }
@@ -201,8 +205,13 @@ void fuse_children(Builder *builder, const Node *parent) {
   for (int first = 0; first < children.count;) {
     int count = 1;
     bool shifted = false;
-    for (; joints[first + count] != FUSION_NONE && count < MAX_FUSED; count++)
+    int statements = count_statements(builder, children.items[first]);
+    for (; joints[first + count] != FUSION_NONE; count++) {
+      statements += count_statements(builder, children.items[first + count]);
+      if (statements > MAX_FUSED)
+        break;
       shifted |= joints[first + count] == FUSION_SHIFTED;
+    }
     while (count > 1 && !fuse_run(builder, (NodeList){.items = children.items + first, .count = count}, shifted))
       count--;
     first += count;

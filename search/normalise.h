@@ -3,6 +3,9 @@
 
 #include "search/builder.h"
 
+/* The most statements to bring into one loop: the cost of analysing it grows with their square. */
+enum { MAX_FUSED = 16 };
+
 /* Cuts the loop, through those inside it, wherever that is legal: between loops and their neighbours, and if `finest`
  * also between statements. Returns the handles of its parts, which is just its own if it stays whole. */
 StringList distribute(Builder *builder, const char *handle, bool finest);
@@ -25,3 +28,4 @@ bool try_tile(Builder *builder, StringList handles, const int64_t *sizes);
 bool interchange_into(Builder *builder, StringList handles);
 
 SymbolList arrays_under(Arena *arena, const Node *node, bool only_written);
+int count_statements(const Builder *builder, const Node *node);

@@ -50,7 +50,8 @@ bool stream_packable(const Band *band, const Stream *stream) {
   FOR_EACH (other, band->streams)
     if (other.written && other.symbol == stream->symbol && !(band->perfect && band_only_sums(band)))
       return false;
-  return !stream->written && stream->symbol->extents.count > 0 && revisits >= 8 && band_is_dense(band);
+  return !stream->written && !stream->conditional && stream->symbol->extents.count > 0 && revisits >= 8 &&
+         band_is_dense(band);
 }
 
 static Operand operand_of(const Chart *chart, const Stream *stream) {
@@ -85,14 +86,17 @@ static bool transposes_along(const Operand *operand, const RegisterTile *tile, i
          axis != tile->vector && motion_along(operand, axis) == MOTION_UNIT;
 }
 
-/* In plain loads. */
+double vector_access_cost(Motion motion, bool transposed, int width) {
+  if (transposed)
+    return 1 + log2(width);
+  return motion <= MOTION_UNIT ? 1 : motion == MOTION_NEAR ? 3 : 1.5 * width;
+}
+
 static double access_cost(const Operand *operand, const RegisterTile *tile) {
-  Motion motion = motion_along(operand, tile->vector);
-  if (transposes_along(operand, tile, tile->inner) ||
-      (transposes_along(operand, tile, tile->jammed) && tile->jam % tile->width == 0))
-    return 1 + log2(tile->width);
-  double cost = motion <= MOTION_UNIT || operand->packable ? 1 : motion == MOTION_NEAR ? 3 : 1.5 * tile->width;
-  return cost * (operand->read + 2 * operand->written);
+  Motion motion = operand->packable ? MOTION_UNIT : motion_along(operand, tile->vector);
+  bool transposed = transposes_along(operand, tile, tile->inner) ||
+                    (transposes_along(operand, tile, tile->jammed) && tile->jam % tile->width == 0);
+  return vector_access_cost(motion, transposed, tile->width) * (operand->read + 2 * operand->written);
 }
 
 /* Prefetchers follow long runs. Walking across rows defeats them, more so if no lanes run along the row. */
@@ -177,6 +181,9 @@ static bool can_vectorize(const Chart *chart, int axis, int inner) {
   const Band *band = chart->band;
   if (chart->scope.width || !builder_allows(chart->builder, "vectorize") || band->axes[axis].extent < 2)
     return false;
+  FOR_EACH (operand, chart->operands)
+    if (operand.written && operand.motion[axis] == MOTION_UNKNOWN && band->axes[axis].carries != CARRIES_NOTHING)
+      return false; /* lanes that may hit the same element update it one by one */
   if (band->axes[axis].carries == CARRIES_NOTHING)
     return axis == inner || band->axes[inner].carries != CARRIES_NOTHING;
   if (axis != inner || (band->axes[axis].carries == CARRIES_DEPENDENCE && axis < band->count - 1))

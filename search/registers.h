@@ -18,6 +18,8 @@ typedef struct {
 RegisterTile decide_register_tile(Builder *builder, const Band *band, Scope scope);
 /* How many iterations of the axis one register tile covers. */
 int64_t register_span(const RegisterTile *tile, int axis);
+/* Of one vector whose lanes move so, in plain loads. */
+double vector_access_cost(Motion motion, bool transposed, int width);
 /* Lanes in a full vector of the band's elements. */
 int native_width(const Builder *builder, const Band *band);
 /* Whether copying the stream to a buffer could repay the copy. */

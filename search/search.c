@@ -1,5 +1,6 @@
 #include "search/search.h"
 
+#include "ir/c/interface.h"
 #include "ir/text.h"
 #include "search/chain.h"
 #include "search/gpu.h"
@@ -37,7 +38,7 @@ struct Search {
   Guide *guide;
   Walk walk;
   int proposed;
-  StepList start; /* the config's schedule, or a faster one that was remembered before the first proposal */
+  StepList start; /* from the config or pragmas, or remembered before the first proposal */
   double start_seconds;
   bool started;
   double size;
@@ -110,6 +111,10 @@ static Proposal *propose_move(Search *search, Arena *scratch, Trial *trial) {
   return NULL;
 }
 
+static bool can_walk(const Search *search, const Walk *walk) {
+  return !walk->finished && !problem_out_of_time(&search->problem);
+}
+
 static Proposal *propose_path(Search *search, Arena *scratch) {
   Builder builder = build(search, scratch, walk_chooser(&search->walk));
   walk_finish(&search->walk, builder.decisions);
@@ -121,7 +126,8 @@ static Proposal *propose_path(Search *search, Arena *scratch) {
 const Candidate *search_propose(Search *search) {
   search->started = true;
   Proposal *proposal = NULL;
-  for (int moves = 0; search->guide && !proposal && moves < MAX_MOVES; moves++) {
+  for (int moves = 0; search->guide && !proposal && moves < MAX_MOVES && !problem_out_of_time(&search->problem);
+       moves++) {
     Trial *trial = guide_next(search->guide);
     if (!trial)
       break;
@@ -130,7 +136,8 @@ const Candidate *search_propose(Search *search) {
     arena_destroy(scratch);
   }
   bool exhaustive = search->problem.strategy == STRATEGY_EXHAUSTIVE;
-  for (int repeats = 0; !proposal && !search->walk.finished && (exhaustive || repeats < MAX_REPEATS); repeats++) {
+  for (int repeats = 0; !proposal && can_walk(search, &search->walk) && (exhaustive || repeats < MAX_REPEATS);
+       repeats++) {
     Arena *scratch = arena_create();
     proposal = propose_path(search, scratch);
     arena_destroy(scratch);
@@ -167,7 +174,7 @@ static void count_space(Search *search) {
   Table chains = {.arena = arena, .value_bytes = 1};
   double products = 0;
   int paths = 0;
-  for (int effort = 0; !walk.finished && effort < MAX_COUNTED_STEPS; paths++) {
+  for (int effort = 0; can_walk(search, &walk) && effort < MAX_COUNTED_STEPS; paths++) {
     Arena *scratch = arena_create();
     Builder builder = build(search, scratch, walk_chooser(&walk));
     walk_finish(&walk, builder.decisions);
@@ -181,8 +188,9 @@ static void count_space(Search *search) {
     }
     arena_destroy(scratch);
   }
-  search->size_exact = walk.finished;
-  search->size = walk.finished ? (double)chains.count : fmax((double)chains.count, round(products / paths));
+  search->size_exact = walk.finished && !problem_out_of_time(&search->problem);
+  search->size =
+      search->size_exact ? (double)chains.count : fmax((double)chains.count, round(products / fmax(paths, 1)));
   arena_destroy(arena);
 }
 
@@ -223,6 +231,18 @@ static bool check_config(const Search *search, Diagnostic *diagnostic) {
   return valid;
 }
 
+/* What the pragmas of a C kernel ask for, less what is refused. */
+static StepList pragma_steps(Search *search) {
+  const CInterface *interface = search->problem.prepared->source->interface;
+  Arena *scratch = arena_create();
+  Builder builder = builder_start(scratch, &search->problem, search->cache, (Chooser){0});
+  for (int index = 0; interface && index < interface->seeds.count; index++)
+    builder_try(&builder, "%s", interface->seeds.items[index]);
+  StepList steps = keep_steps(search, scratch, builder.steps);
+  arena_destroy(scratch);
+  return steps;
+}
+
 Search *search_create(Arena *arena, const Problem *problem, Diagnostic *diagnostic) {
   Search *search = NEW(arena, Search);
   *search = (Search){.arena = arena,
@@ -236,6 +256,8 @@ Search *search_create(Arena *arena, const Problem *problem, Diagnostic *diagnost
     search->start = problem->config->start;
     if (!check_config(search, diagnostic))
       return NULL;
+  } else if (problem->strategy == STRATEGY_GUIDED && !problem->gpu_processors) {
+    search->start = pragma_steps(search);
   }
   /* The empty chain is the baseline, which is never a candidate. */
   table_enter(&search->records, 0);

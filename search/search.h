@@ -27,6 +27,9 @@ typedef struct {
   uint64_t seed;
   const Config *config; /* NULL for the built-in space */
   int gpu_processors;   /* above 0 to search for a GPU with that many multiprocessors */
+  /* If given, it is asked between steps. Once it says yes, the search proposes nothing more. */
+  bool (*out_of_time)(void *context);
+  void *context;
 } Problem;
 
 typedef struct {

@@ -5,6 +5,7 @@
 #include "search/config.h"
 #include "search/normalise.h"
 #include "search/registers.h"
+#include "search/rows.h"
 #include "search/tiling.h"
 
 #include <inttypes.h>
@@ -20,15 +21,16 @@ typedef enum {
   STRUCTURE_SKEW,
   STRUCTURE_SPLIT,
   STRUCTURE_PIVOT,
+  STRUCTURE_STRIPS,
 } Structure;
 
 enum {
   BLOCKING_REUSE = 100, /* repays the extra passes over memory that distribution makes */
+  LEAST_STRIPPED = 64,
+
   SMALL_PARAMETER = 16,
   TINY_WORK = 2000000, /* in a kernel this short, loop control and edges are a good part of the time */
 };
-
-static void schedule_children(Builder *builder, const Node *parent, Scope scope);
 
 static void schedule_node(Builder *builder, const Node *node, Scope scope) {
   if (node->kind == NODE_LOOP && node->handle) {
@@ -42,7 +44,7 @@ static void schedule_node(Builder *builder, const Node *node, Scope scope) {
 
 /* Top-level nests cannot affect each other's steps. Each starts from the same nest, so that a change to one leaves the
  * others' steps in the cache. */
-static void schedule_children(Builder *builder, const Node *parent, Scope scope) {
+void schedule_children(Builder *builder, const Node *parent, Scope scope) {
   if (!scope.tiled && !scope.unfused)
     fuse_children(builder, parent);
   const Nest *start = builder->nest;
@@ -58,54 +60,6 @@ void schedule_parts(Builder *builder, StringList handles, Scope scope) {
   scope.settled = true;
   FOR_EACH (handle, handles)
     schedule_loop(builder, handle, scope);
-}
-
-/* Lanes on the outer loop hide the latency of a recurrence inside it, or share what all rows read. */
-static RegisterTile decide_row_lanes(Builder *builder, const Band *band, Scope scope) {
-  int inner = band->count - 1;
-  bool stalls = band->innermost_carries == CARRIES_DEPENDENCE && inner > 0;
-  bool gathers = inner == 0;
-  FOR_EACH (stream, band->streams)
-    gathers |= stream_motion(&stream, 0) > MOTION_UNIT && stream_motion(&stream, inner) != MOTION_NONE;
-  OptionList options = {0};
-  PUSH(builder->arena, &options, (Option){"plain", 0, stalls ? 2 : 1});
-  if (builder_allows(builder, "unroll_and_jam"))
-    PUSH(builder->arena, &options, (Option){"jam", 1, 1.1});
-  if (builder_allows(builder, "vectorize") && !scope.width)
-    PUSH(builder->arena, &options,
-         (Option){"vector", 2,
-                  gathers  ? (band->operations > 12 && stalls ? 1 : 1.5)
-                  : stalls ? 0.6
-                           : 1.2});
-  int64_t kind = decide(builder, TOPIC_STRUCTURE, "lanes", options).number;
-  RegisterTile lanes = {.width = 1, .jam = 1};
-  if (kind == 2)
-    lanes.width = (int)decide_number(builder, TOPIC_WIDTH, "width", NUMBERS(native_width(builder, band)), 0);
-  if (kind != 0 && builder_allows(builder, "unroll_and_jam")) {
-    int64_t seed = band->operations > 12 ? kind == 2 ? 1 : 2 : 4;
-    lanes.jam =
-        (int)decide_number(builder, TOPIC_JAM, "jam", kind == 2 ? NUMBERS(1, 2, 4, 8) : NUMBERS(2, 4, 6, 8), seed);
-  }
-  return lanes;
-}
-
-static void schedule_rows(Builder *builder, const char *handle, Scope scope) {
-  const Node *loop = builder_loop(builder, handle);
-  Band band = band_of(builder, loop);
-  bool may_thread =
-      !scope.threaded && !scope.lanes && builder->problem->machine.threads > 1 && builder_allows(builder, "parallel");
-  bool threads =
-      may_thread && decide_whether(builder, TOPIC_LAYOUT, "threads", "threads", worth_threads(builder, loop));
-  RegisterTile lanes = decide_row_lanes(builder, &band, scope);
-  if (threads)
-    scope.threaded = mark_parallel(builder, handle, (int64_t)lanes.width * lanes.jam, band.triangular);
-  scope.width = lanes.width > 1 ? lanes.width : scope.width;
-  scope.lanes |= lanes.width > 1 || lanes.jam > 1;
-  schedule_children(builder, builder_loop(builder, handle), scope);
-  if (lanes.width > 1)
-    builder_try(builder, "vectorize loop=%s width=%d", handle, lanes.width);
-  if (lanes.jam > 1)
-    builder_try(builder, "unroll_and_jam loop=%s factor=%d", handle, lanes.jam);
 }
 
 static int count_free(const Band *band) {
@@ -169,7 +123,7 @@ static const char *move_outward(Builder *builder, const Band *band, int axis) {
 
 static bool is_solver(const Builder *builder, const Band *band) {
   int axis = find_movable(builder, band, false);
-  return !band_only_sums(band) && band->triangular && band->count > 2 && axis != NO_AXIS && axis < band->count - 1 &&
+  return !band_only_sums(band) && band->triangular && axis != NO_AXIS && axis < band->count - 1 &&
          band->axes[axis].extent > LARGEST_PANEL && builder_allows(builder, "split");
 }
 
@@ -183,6 +137,14 @@ static bool has_pivot(const Builder *builder, const Band *band) {
       if (written.written && written.symbol == stream.symbol && stream_motion(&stream, 0) != MOTION_NONE)
         return true;
   return false;
+}
+
+/* Strips gain what distribution gains, without its trips to memory. They cannot share sequential rows among threads,
+ * nor block for more than the first caches. */
+static double strips_cost(const Builder *builder, const Band *band, double distribution) {
+  if (band->axes[0].carries != CARRIES_NOTHING || band_reuse(band) >= BLOCKING_REUSE)
+    return 1.1 * distribution;
+  return stages_disagree(builder, builder_loop(builder, band->axes[0].handle)) ? 0.65 : 0.98 * distribution;
 }
 
 static OptionList list_structures(Builder *builder, const Band *band, Scope scope) {
@@ -207,18 +169,18 @@ static OptionList list_structures(Builder *builder, const Band *band, Scope scop
     double cost = distribution_cost(builder, band, finest, &parts);
     if (cost > 0)
       PUSH(arena, &options, (Option){finest ? "separate" : "distribute", STRUCTURE_DISTRIBUTE + finest, cost});
+    if (cost > 0 && !finest && tileable && !band->single && band->axes[0].extent >= LEAST_STRIPPED)
+      PUSH(arena, &options, (Option){"strips", STRUCTURE_STRIPS, strips_cost(builder, band, cost)});
   }
-  if (tileable && !independent && !banded && band->count > 1)
+  if (tileable && !independent && !banded && band->count > 1 &&
+      count_statements(builder, builder_loop(builder, band->axes[0].handle)) <= MAX_FUSED)
     PUSH(arena, &options, (Option){"skew", STRUCTURE_SKEW, skewing_pays(builder, band) ? 0.9 : 1.2});
   if (tileable && is_solver(builder, band))
     PUSH(arena, &options, (Option){"split", STRUCTURE_SPLIT, 0.8});
-  /* LLVM's own vectorizer gets an untouched nest. */
+  /* LLVM's own vectorizer gets an untouched nest. One that takes no time is not worth compiling otherwise. */
+  double untouched = worth_threads(builder, builder_loop(builder, band->axes[0].handle)) ? 3 : 1.5;
   if (band->depth == 0)
-    PUSH(arena, &options,
-         (Option){NONE, STRUCTURE_NONE,
-                  builder->share < 1e-4                                                 ? 0.5
-                  : worth_threads(builder, builder_loop(builder, band->axes[0].handle)) ? 3
-                                                                                        : 1.5});
+    PUSH(arena, &options, (Option){NONE, STRUCTURE_NONE, builder->share < 1e-4 ? 0.5 : untouched});
   return options;
 }
 
@@ -235,6 +197,7 @@ static bool build_structure(Builder *builder, const Band *band, Structure struct
   case STRUCTURE_ROWS:
     schedule_rows(builder, move_outward(builder, band, find_movable(builder, band, true)), scope);
     return true;
+  case STRUCTURE_STRIPS: return schedule_strips(builder, handle, scope);
   case STRUCTURE_SKEW: return schedule_skewed(builder, handle, scope);
   case STRUCTURE_SPLIT:
     return schedule_split(builder, move_outward(builder, band, find_movable(builder, band, false)), scope);
@@ -286,16 +249,18 @@ static void decide_specialisation(Builder *builder) {
   int64_t limit = node_work(builder, root) < TINY_WORK ? INT32_MAX : SMALL_PARAMETER;
   StringList names = {0};
   StringList values = {0};
+  bool windows = false;
   FOR_EACH (parameter, builder->nest->kernel->parameters) {
     int64_t value = builder->problem->arguments[parameter_index].value.integer;
     if (parameter->kind == SYMBOL_VALUE && scalar_is_integer(parameter->type.scalar) && value >= 0 && value <= limit &&
         (limit > SMALL_PARAMETER || bounds_inner_loop(builder, value))) {
+      windows |= limit == SMALL_PARAMETER;
       PUSH(arena, &names, parameter->name);
       PUSH(arena, &values, arena_format(arena, "%" PRId64, value));
     }
   }
   if (names.count && builder_allows(builder, "specialize") &&
-      decide_whether(builder, TOPIC_LAYOUT, "specialize", "specialize", false))
+      decide_whether(builder, TOPIC_LAYOUT, "specialize", "specialize", windows))
     builder_try(builder, "specialize parameters=%s values=%s", strings_join(arena, names, ","),
                 strings_join(arena, values, ","));
 }

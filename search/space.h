@@ -2,9 +2,11 @@
  *
  *   distribute  fission into perfect nests, and go on with each
  *   band        a perfect nest: order, cache tiles, threads, a register tile and packing (band.h)
- *   rows        keep an imperfect nest whole, with threads or lanes on its outer loop
+ *   rows        keep an imperfect nest whole, with threads or lanes on its outer loop (rows.h)
+ *   strips      tile the loop, and distribute it within each tile (rows.h)
  *   skew        fuse and skew what is inside until it can be tiled together with the loop (tiling.h)
  *   split       tile the loop, and split off what its tiles do to other tiles (tiling.h)
+ *   pivot       split the loops inside at this loop's counter (tiling.h)
  *   inside      leave the loop alone, and go on with those inside it
  *
  * Everything follows from what loops carry, their extents and the strides of accesses. */
@@ -26,6 +28,8 @@ void cpu_space(Builder *builder);
 /* Which licm step to take, if any. It comes first, while the handles that a config may name are live. */
 void decide_hoisting(Builder *builder);
 void schedule_loop(Builder *builder, const char *handle, Scope scope);
+/* The same for each loop directly inside, once it is decided which to fuse. */
+void schedule_children(Builder *builder, const Node *parent, Scope scope);
 /* The same for each of the parts that distribution made. */
 void schedule_parts(Builder *builder, StringList handles, Scope scope);
 /* The same for a top-level nest, which may also stay untouched. */

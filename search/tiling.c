@@ -2,8 +2,8 @@
 
 #include "ir/text.h"
 #include "ir/walk.h"
-#include "search/blocking.h"
 #include "search/normalise.h"
+#include "search/threads.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -101,8 +101,7 @@ static bool tile_path(Builder *builder, const Band *band, StringList path, bool 
 bool schedule_skewed(Builder *builder, const char *handle, Scope scope) {
   const Node *loop = builder_loop(builder, handle);
   Band band = band_of(builder, loop);
-  bool threads = !scope.threaded && !scope.lanes && builder->problem->machine.threads > 1 &&
-                 builder_allows(builder, "wavefront") &&
+  bool threads = may_thread(builder, scope) && builder_allows(builder, "wavefront") &&
                  decide_whether(builder, TOPIC_LAYOUT, "wavefront", "wavefront", worth_threads(builder, loop));
   int depth = decide_depth(builder, &band);
   StringList path = {0};

@@ -42,6 +42,15 @@ static const Kind kinds[] = {
     {"kernel apart" SQUARE "for t in 0 .. n { for i in 1 .. n { A[0][i] += A[0][i - 1] }\nv[t] = 1.0\n"
      "for j in 1 .. n { B[0][j] += B[0][j - 1] + A[0][j] } } }",
      "wavefront", "n=9"},
+    {"kernel masked" SQUARE "for i in 0 .. n { for j in 0 .. n { for k in 0 .. n {\n"
+     "A[i][j] += X[i][k] > 0.5 ? B[k][j] : 1.0 } } } }",
+     "pack: {array: X", "n=7"},
+    {"kernel norm" SQUARE "for i in 0 .. n { var sum: f64 = 0.0\nfor j in 0 .. n { sum += X[i][j] }\n"
+     "for k in 0 .. n { A[i][k] = X[i][k] - sum } } }",
+     "tile: {loops: [i], sizes: [16]}; vectorize: {loop: i.intra.b; vectorize: {loop: k", "n=19"},
+    {"kernel down" SQUARE "for j in 0 .. n { for i in 1 .. n { A[i][j] += A[i - 1][j] }\n"
+     "for k in n - 2 ..= 0 step -1 { A[k][j] -= A[k + 1][j] } } }",
+     "parallel: {loop: j; vectorize: {loop: j", "n=19"},
     {"kernel shift(n: i64 = 1000000, inout A: f64[n]) { A[1 .. n] = A[0 .. n - 1] }", "vectorize", "n=23"},
     {"kernel ragged(n: i64 = 100000, in first: i64[n + 1], in x: f64[n], out y: f64[n]) {\n"
      "for i in 0 .. n { if x[i] > 0.1 { for p in first[i] .. first[i + 1] { y[i] += x[p] } } } }",
@@ -73,7 +82,7 @@ static void test_candidates_replay_and_keep_the_result(void **state) {
         assert_ok(pipeline_schedule(*state, problem.prepared, candidate->steps, &diagnostic), &diagnostic);
         const Function *code = pipeline_run(*state, problem.prepared, candidate->steps, &diagnostic);
         assert_ok(code || (strategy == STRATEGY_RANDOM && diagnostic.failure == FAILURE_REFUSED), &diagnostic);
-        if (code && code->assumptions.count == 0)
+        if (code)
           assert_same_results(*state, problem.prepared->source, code, kinds[index].small);
         search_report(search, candidate, 1);
       }
@@ -126,6 +135,17 @@ static void test_seeds_follow_the_machine(void **state) {
   assert_lacks(chain_text(*state, wide), "parallel");
 }
 
+static void test_many_threads_divide_two_loops(void **state) {
+  Diagnostic diagnostic;
+  Problem problem = problem_from(*state, PRODUCT, STRATEGY_GUIDED);
+  problem.machine.threads = 64;
+  StepList steps = search_propose(search_from(*state, problem))->steps;
+  assert_contains(chain_text(*state, steps), "collapse: {loops: [i.grid, j.grid]}");
+  const Function *code = pipeline_run(*state, problem.prepared, steps, &diagnostic);
+  assert_ok(code, &diagnostic);
+  assert_same_results(*state, problem.prepared->source, code, "m=150,n=9,k=2; m=2,n=150,k=3");
+}
+
 static void test_a_small_kernel_starts_without_threads_or_copies(void **state) {
   Diagnostic diagnostic;
   Problem problem = problem_from(*state, PRODUCT, STRATEGY_GUIDED);
@@ -157,6 +177,7 @@ int main(void) {
       ARENA_TEST(test_candidates_replay_and_keep_the_result),
       ARENA_TEST(test_the_way_a_nest_is_typed_does_not_change_its_seed),
       ARENA_TEST(test_seeds_follow_the_machine),
+      ARENA_TEST(test_many_threads_divide_two_loops),
       ARENA_TEST(test_a_small_kernel_starts_without_threads_or_copies),
       ARENA_TEST(test_empty_and_huge_sizes_have_candidates),
   };

@@ -142,6 +142,19 @@ static void test_the_budget_goes_where_the_time_is(void **state) {
   assert_in_range(small.count, 1, 4);
 }
 
+static bool count_down(void *left) {
+  return --*(int *)left < 0;
+}
+
+static void test_it_stops_in_the_middle_of_a_proposal(void **state) {
+  for (Strategy strategy = STRATEGY_GUIDED; strategy <= STRATEGY_RANDOM; strategy++) {
+    Problem problem = problem_from(*state, PRODUCT, strategy);
+    problem.out_of_time = count_down;
+    problem.context = &(int){1};
+    assert_null(search_propose(search_from(*state, problem)));
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(test_guided_leaves_its_seed_for_what_measures_better),
@@ -152,6 +165,7 @@ int main(void) {
       ARENA_TEST(test_every_strategy_spends_a_small_space),
       ARENA_TEST(test_a_kernel_without_loops_has_next_to_nothing_to_try),
       ARENA_TEST(test_the_budget_goes_where_the_time_is),
+      ARENA_TEST(test_it_stops_in_the_middle_of_a_proposal),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

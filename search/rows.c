@@ -1,0 +1,136 @@
+#include "search/rows.h"
+
+#include "search/normalise.h"
+#include "search/threads.h"
+
+#include <math.h>
+
+typedef enum { LANES_PLAIN, LANES_JAM, LANES_VECTOR, LANES_COUNT } Lanes;
+
+enum { LONG_BODY = 12, STRIP = 16, DENSE_STRIP = 96 };
+
+static const double MISS = 2; /* cycles that an access across rows adds */
+
+/* The estimated cycles of all the stages, with each kind of lanes across the rows, and with each stage's own best. */
+typedef struct {
+  double cycles[LANES_COUNT], least;
+} Estimate;
+
+static void add_stage(const Builder *builder, const Band *stage, Estimate *estimate) {
+  int inner = stage->count - 1;
+  int width = native_width(builder, stage);
+  double scalars = 0;
+  double along = 0;
+  double across = 0;
+  double misses = 0;
+  double shared_misses = 0; /* that lanes across the rows share */
+  FOR_EACH (stream, stage->streams) {
+    Motion within = stream_motion(&stream, inner);
+    Motion between = stream_motion(&stream, 0);
+    if (within == MOTION_NONE)
+      continue;
+    double accesses = stream.loads.count * (stream.read + 2 * stream.written);
+    bool transposes = between == MOTION_FAR && within == MOTION_UNIT && !stream.written;
+    scalars += accesses;
+    along += accesses * vector_access_cost(within, false, width);
+    across += accesses * vector_access_cost(between, transposes, width);
+    *(between == MOTION_UNIT ? &shared_misses : &misses) += within >= MOTION_FAR ? MISS : 0;
+  }
+  bool stalls = stage->innermost_carries == CARRIES_DEPENDENCE;
+  double scalar = fmax(stage->operations, scalars) / 2;
+  double body = stalls ? scalar : fmin(scalar, fmax(stage->operations, along) / 2 / width);
+  double cycles[LANES_COUNT] = {
+      [LANES_PLAIN] = fmax(body, stalls ? 4 : 0) + misses + shared_misses,
+      [LANES_JAM] = 1.1 * fmax(body, stalls ? 1 : 0) + misses + shared_misses / 4,
+      [LANES_VECTOR] = 1.2 * fmax(stage->operations, across) / 2 / width + misses + shared_misses / 4 / width,
+  };
+  for (Lanes lanes = LANES_PLAIN; lanes < LANES_COUNT; lanes++)
+    estimate->cycles[lanes] += stage->points * cycles[lanes];
+  estimate->least += stage->points * fmin(cycles[LANES_PLAIN], fmin(cycles[LANES_JAM], cycles[LANES_VECTOR]));
+}
+
+static Estimate estimate_stages(const Builder *builder, const Node *loop) {
+  Estimate estimate = {{1, 1.1, 1.2}, 1};
+  NodeList loops = node_collect(builder->arena, loop, NODE_LOOP);
+  FOR_EACH (inner, loops)
+    if (inner != loop && node_collect(builder->arena, inner, NODE_LOOP).count == 1) {
+      Band stage = band_between(builder, loop, inner);
+      if (stage.innermost == inner)
+        add_stage(builder, &stage, &estimate);
+      else if (inner->pinned) /* lanes would wait for the longest of their rows */
+        estimate.cycles[LANES_VECTOR] += node_work(builder, inner);
+    }
+  return estimate;
+}
+
+bool stages_disagree(const Builder *builder, const Node *loop) {
+  Estimate estimate = estimate_stages(builder, loop);
+  return fmin(estimate.cycles[LANES_PLAIN], fmin(estimate.cycles[LANES_JAM], estimate.cycles[LANES_VECTOR])) >
+         1.3 * estimate.least;
+}
+
+static Lanes decide_lanes(Builder *builder, const Node *loop, Scope scope) {
+  Estimate estimate = estimate_stages(builder, loop);
+  OptionList options = {0};
+  PUSH(builder->arena, &options, (Option){"plain", LANES_PLAIN, estimate.cycles[LANES_PLAIN]});
+  if (builder_allows(builder, "unroll_and_jam"))
+    PUSH(builder->arena, &options, (Option){"jam", LANES_JAM, estimate.cycles[LANES_JAM]});
+  if (builder_allows(builder, "vectorize") && !scope.width)
+    PUSH(builder->arena, &options, (Option){"vector", LANES_VECTOR, estimate.cycles[LANES_VECTOR]});
+  return (Lanes)decide(builder, TOPIC_STRUCTURE, "lanes", options).number;
+}
+
+static bool decide_threads(Builder *builder, const Node *loop, Scope scope) {
+  return may_thread(builder, scope) && builder_allows(builder, "parallel") &&
+         decide_whether(builder, TOPIC_LAYOUT, "threads", "threads", worth_threads(builder, loop));
+}
+
+void schedule_rows(Builder *builder, const char *handle, Scope scope) {
+  const Node *loop = builder_loop(builder, handle);
+  Band band = band_of(builder, loop);
+  bool threads = decide_threads(builder, loop, scope);
+  Lanes lanes = decide_lanes(builder, loop, scope);
+  int width = 1;
+  int jam = 1;
+  if (lanes == LANES_VECTOR)
+    scope.width = width = (int)decide_number(builder, TOPIC_WIDTH, "width", NUMBERS(native_width(builder, &band)), 0);
+  NumberList factors = lanes == LANES_VECTOR ? NUMBERS(1, 2, 4, 8) : NUMBERS(2, 4, 6, 8);
+  bool crowded = band.operations > LONG_BODY;
+  FOR_EACH (stream, band.streams)
+    crowded |=
+        lanes == LANES_VECTOR && stream_motion(&stream, 0) == MOTION_FAR && stream_motion(&stream, band.count - 1);
+  if (lanes != LANES_PLAIN && builder_allows(builder, "unroll_and_jam"))
+    jam = (int)decide_number(builder, TOPIC_JAM, "jam", factors, crowded ? 1 : 4);
+  if (threads)
+    scope.threaded = mark_parallel(builder, handle, (int64_t)width * jam, band.triangular);
+  scope.lanes |= width * jam > 1;
+  schedule_children(builder, builder_loop(builder, handle), scope);
+  if (width > 1)
+    builder_try(builder, "vectorize loop=%s width=%d", handle, width);
+  if (jam > 1)
+    builder_try(builder, "unroll_and_jam loop=%s factor=%d", handle, jam);
+}
+
+bool schedule_strips(Builder *builder, const char *handle, Scope scope) {
+  const Node *loop = builder_loop(builder, handle);
+  Band band = band_of(builder, loop);
+  bool threads = band.axes[0].carries == CARRIES_NOTHING && decide_threads(builder, loop, scope);
+  /* What every row reads is fetched, or packed, once for each strip. */
+  bool shares = false;
+  FOR_EACH (stream, band.streams)
+    shares |= stream_motion(&stream, 0) == MOTION_NONE &&
+              stream_footprint(&band, &stream, NULL) > (double)builder->problem->machine.cache_bytes[0];
+  int64_t wanted = shares ? DENSE_STRIP : STRIP;
+  while (threads && wanted > STRIP && wanted * builder->problem->machine.threads > band.axes[0].extent)
+    wanted /= 2;
+  int64_t size = decide_number(builder, TOPIC_TILE, "strip", NUMBERS(8, STRIP, 32, 48, DENSE_STRIP, 192), wanted);
+  if (size < 2 || !try_tile(builder, (StringList){.items = &handle, .count = 1}, &size))
+    return false;
+  StringList parts = distribute(builder, arena_format(builder->arena, "%s.intra", handle), false);
+  if (parts.count < 2)
+    return false;
+  if (threads)
+    scope.threaded = mark_parallel(builder, arena_format(builder->arena, "%s.grid", handle), 1, band.triangular);
+  schedule_parts(builder, parts, scope);
+  return true;
+}

@@ -1,0 +1,12 @@
+/* Structures for a loop whose iterations, the rows, each run several stages. */
+#pragma once
+
+#include "search/space.h"
+
+/* Keeps each row whole, with threads or lanes across the rows. They must be independent. */
+void schedule_rows(Builder *builder, const char *handle, Scope scope);
+/* Runs each stage for a strip of rows that stays in cache, so that each can have lanes and an order of its own. False
+ * if the stages cannot be parted, and the caller then undoes its steps. */
+bool schedule_strips(Builder *builder, const char *handle, Scope scope);
+/* Whether the stages lose much by all having the same lanes. */
+bool stages_disagree(const Builder *builder, const Node *loop);
