@@ -1,6 +1,4 @@
 /* The order of the passes, and the kernel's signature. */
-#include <string.h>
-
 #include "ir/c/kernel.h"
 #include "ir/c/translate.h"
 #include "ir/simplify.h"
@@ -113,11 +111,8 @@ static void add_parameter(Import *import, Function *kernel, Symbol *parameter) {
   Arena *arena = import->arena;
   if (!parameter)
     return;
-  FOR_EACH (other, kernel->parameters)
-    if (strings_equal(other->name, parameter->name))
-      parameter->name = arena_format(arena, "%s.%d", parameter->name, kernel->parameters.count + 1);
   if (!parameter->name[0])
-    parameter->name = arena_format(arena, "unnamed.%d", kernel->parameters.count + 1);
+    parameter->name = "unnamed";
   if (parameter->kind == SYMBOL_VALUE && !parameter->initial && scalar_is_float(parameter->type.scalar))
     parameter->initial = expr_literal(arena, parameter->type.scalar, (Value){.real = DEFAULT_FLOAT});
   else if (parameter->kind == SYMBOL_VALUE && !parameter->initial && !is_used(import, kernel, parameter))
@@ -162,62 +157,6 @@ static void add_parameters(Import *import, Function *kernel) {
   add_parameter(import, kernel, raiser->calls);
 }
 
-typedef struct {
-  Import *import;
-  StringList names; /* of the loops so far */
-  Map handles;      /* by counter */
-  Block loops;
-} Namer;
-
-/* As lowering will name it. A label that inlining has repeated stays on its first loop. */
-static bool name_loop(void *context, const Stmt *stmt) {
-  Namer *namer = context;
-  Arena *arena = namer->import->arena;
-  if (stmt->kind != STMT_FOR)
-    return true;
-  if (stmt->loop.handle && strings_find(namer->names, stmt->loop.handle) >= 0)
-    ((Stmt *)stmt)->loop.handle = NULL;
-  const char *name = stmt->loop.handle ? stmt->loop.handle : stmt->symbol->name;
-  int ordinal = 1;
-  FOR_EACH (earlier, namer->names)
-    ordinal += strings_equal(earlier, name);
-  PUSH(arena, &namer->names, name);
-  PUSH(arena, &namer->loops, stmt);
-  map_put(&namer->handles, stmt->symbol, ordinal > 1 ? arena_format(arena, "%s.%d", name, ordinal) : name);
-  return true;
-}
-
-static const Stmt *first_loop_in(Block block) {
-  FOR_EACH (stmt, block)
-    if (stmt->kind == STMT_FOR)
-      return stmt;
-  return NULL;
-}
-
-/* NULL if the seed names more loops than there are. */
-static const char *with_handles(const Namer *namer, const Stmt *loop, const char *seed) {
-  const char *mark = strchr(seed, '$');
-  if (!mark)
-    return seed;
-  const Stmt *named = loop;
-  for (int depth = mark[1] - '0'; named && depth > 0; depth--)
-    named = first_loop_in(named->body);
-  const char *rest = named ? with_handles(namer, loop, mark + 2) : NULL;
-  return rest ? arena_format(namer->import->arena, "%.*s%s%s", (int)(mark - seed), seed,
-                             (char *)map_get(&namer->handles, named->symbol), rest)
-              : NULL;
-}
-
-static void resolve_seeds(Import *import, const Function *kernel) {
-  Namer namer = {.import = import, .handles = {.arena = import->arena}};
-  visit_block(&(Visitor){.stmt = name_loop, .context = &namer}, kernel->body);
-  FOR_EACH (loop, namer.loops)
-    FOR_EACH (wanted, import->raiser.seeds)
-      for (int i = 0; wanted.counter == loop->symbol && i < wanted.seeds.count; i++)
-        if (with_handles(&namer, loop, wanted.seeds.items[i]))
-          PUSH(import->arena, &import->interface->seeds, with_handles(&namer, loop, wanted.seeds.items[i]));
-}
-
 static bool verify_import(const Function *function, Diagnostic *diagnostic) {
   if (verify_function(function, STAGE_SOURCE, diagnostic))
     return true;
@@ -240,8 +179,8 @@ const Function *c_import(Arena *arena, const CFile *file, const char *name, Sett
   FOR_EACH (assumption, assumptions)
     PUSH(arena, &kernel->assumptions, rewrite_expr(&(Rewriter){.arena = arena, .expr = unmark}, assumption));
   add_parameters(&import, kernel);
-  resolve_seeds(&import, kernel);
   settle_clauses(&import, kernel);
+  settle_names(&import, kernel);
   if (!verify_import(kernel, diagnostic) || !build_guard(&import, kernel, diagnostic))
     return NULL;
   if (c_options(file).init &&

@@ -1,0 +1,505 @@
+/* Kernels as people write them, and a main that calls them. Each call prints a hash of all the memory that it may have
+ * changed. The tests run this program as it stands, and again with the imported kernels in place of the weak ones.
+ * RUN expects a call to reach its kernel, and FALL_BACK expects the guard to turn it away. */
+#include <assert.h>
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define KERNEL __attribute__((weak))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+
+/* Subscripts. */
+
+KERNEL void k_flat(int m, int n, int depth, double alpha, const double *a, int lda, const double *b, double *c) {
+  int i, j, p;
+  for (i = 0; i < m; i++)
+    for (j = 0; j < n; j++) {
+      double sum = 0;
+      for (p = 0; p < depth; p++)
+        sum += a[i * lda + p] * b[p * n + j];
+      c[i * n + j] = alpha * sum;
+    }
+}
+
+KERNEL void k_halo(int nx, int ny, int nz, const float *u, float *v) {
+  for (int k = 1; k <= nz; k++)
+    for (int j = 1; j <= ny; j++)
+      for (int i = 1; i <= nx; i++) {
+        int at = (k * (ny + 2) + j) * (nx + 2) + i;
+        v[at] = u[at - 1] + u[at + (nx + 2)] - u[at - (nx + 2) * (ny + 2)];
+      }
+}
+
+KERNEL void k_interior(long n, long ld, const double *centre, double *out) {
+  for (long i = 0; i < n; i++)
+    for (long j = 0; j < n; j++)
+      out[i * n + n - 1 - j] = centre[(i - 1) * ld + j] + centre[i * ld + j - 1] + centre[i * ld + j + 1];
+}
+
+KERNEL void k_casts(int n, int m, void *memory, size_t pitch, float *image) {
+  double(*grid)[m] = memory;
+  for (int y = 0; y < n; y++) {
+    float *row = (float *)((char *)image + y * pitch);
+    for (int x = 0; x < m; x++)
+      grid[y][x] += row[x] + sizeof grid[0];
+  }
+}
+
+KERNEL void k_mixed_shapes(int n, int m, double a[n][m], const int *at) {
+  double *flat = &a[0][0];
+  for (int k = 0; k < n * m; k++)
+    flat[k] *= 2;
+  for (int i = 0; i < n; i++)
+    a[i][i % m] += flat[at[i]];
+}
+
+KERNEL void k_padded(int h, int w, const uint8_t *in, short *out) {
+  for (int y = 0; y < h; y++)
+    for (int x = 0; x < w; x++)
+      for (int c = 0; c < 3; c++)
+        for (int d = -1; d <= 1; d++)
+          if (x + d >= 0 && x + d < w)
+            out[(y * w + x) * 3 + c] += in[((y > 0 ? y - 1 : 0) * w + x + d) * 3 + c] << 7;
+}
+
+KERNEL void k_rows(int n, int m, double **a, double *const *b) {
+  for (int i = 1; i < n; i++) {
+    double *row = a[i];
+    for (int j = 0; j < m; j++)
+      row[j] = a[i - 1][j] + b[j][i];
+  }
+}
+
+KERNEL void k_sparse(size_t n, const size_t *start, const int *column, const double *x, double *y) {
+  for (size_t i = 0; i < n; i++)
+    for (size_t j = start[i]; j < start[i + 1]; j++)
+      y[i] += x[column[j]];
+}
+
+KERNEL void k_histogram(int n, const uint8_t *label, int *counts) {
+  while (n--)
+    counts[*label++]++;
+}
+
+KERNEL int k_compress(int n, const float *restrict in, float *restrict out) {
+  float *next = out;
+  for (const float *p = in; p != in + n; p++)
+    if (*p > 0.5F)
+      *next++ = *p;
+  return (int)(next - out);
+}
+
+KERNEL void k_pivot(int n, double *a) {
+  for (int k = 0; k < n; k++) {
+    int best = k;
+    for (int i = k + 1; i < n; i++)
+      if (fabs(a[i * n + k]) > fabs(a[best * n + k]))
+        best = i;
+    for (int j = 0; j < n; j++) {
+      double kept = a[k * n + j];
+      a[k * n + j] = a[best * n + j];
+      a[best * n + j] = kept;
+    }
+  }
+}
+
+KERNEL void k_packed(int n, double *triangle, const double *x, int step) {
+  for (int i = 0, k = 0; i < n; i++)
+    for (int j = 0; j <= i; j++, k++)
+      triangle[k] += triangle[i * (i + 1) / 2] * x[j * step];
+}
+
+/* Pointers that move. */
+
+static void exchange(double **a, double **b) {
+  double *kept = *a;
+  *a = *b;
+  *b = kept;
+}
+
+KERNEL void k_swap(int steps, int n, double *now, double *next) {
+  double *first = now;
+  for (int t = 0; t < steps; t++) {
+    for (int i = 1; i < n - 1; i++)
+      next[i] = now[i - 1] + 0.5 * now[i + 1];
+    exchange(&now, &next);
+  }
+  if (now != first)
+    memcpy(first, now, n * sizeof *now);
+}
+
+KERNEL void k_rotate(int steps, int n, float *old, float *now, float *next) {
+  float *spare;
+  for (int t = 1; t <= steps; t++) {
+    for (int i = 0; i < n; i++)
+      next[i] = 2 * now[i] - old[n - 1 - i];
+    spare = old, old = now, now = next, next = spare;
+  }
+  now[0] = -1;
+}
+
+KERNEL void k_choose(int n, const int *which, double *a, double *b, const double *bias) {
+  double *last = a;
+  for (int i = 0; i < n; i++) {
+    double *to = which[i] % 2 ? a : b;
+    to[i] += (i & 1 ? a : b)[n - 1 - i];
+    if (bias)
+      to[0] += bias[i];
+    if (which[i] > 4)
+      last = a + i;
+  }
+  *last = 7;
+}
+
+KERNEL void k_reverse(size_t n, int *a) {
+  for (int *low = a, *high = a + n - 1; low < high; low++, high--) {
+    *low ^= *high;
+    *high ^= *low;
+    *low ^= *high;
+  }
+}
+
+/* Loops and jumps. */
+
+KERNEL long k_loops(unsigned n, int stride, long *a) {
+  int i, j = 5;
+  for (unsigned u = n; u-- > 0;)
+    a[u] += u;
+  for (i = (int)n - 1; i >= 0; i -= 3)
+    a[i] *= 2;
+  for (j = 0; j + 3 < (int)n; j += 4)
+    a[j] += a[j + 3];
+  for (; j != (int)n; j++)
+    a[j] = -j;
+  for (int k = 1; k <= (int)n && k < 9; k += stride)
+    a[k - 1] += 100;
+  for (unsigned char c = 250; c != 3; c++)
+    a[0] += c;
+  int once = 0;
+  do
+    a[0]++;
+  while (++once < (int)n / 4);
+  return 1000L * i + j + once;
+}
+
+static inline int lesser(int a, int b) {
+  if (a < b)
+    return a;
+  return b;
+}
+
+KERNEL void k_blocked(int n, double a[][20]) {
+  for (int ii = 0; ii < n; ii += 4)
+    for (int jj = 0; jj < n; jj += 8)
+      for (int i = ii; i < MIN(ii + 4, n); i++)
+        for (int j = jj; j < lesser(jj + 8, n); j++)
+          a[i][j] += a[j][i];
+}
+
+KERNEL int k_jumps(int n, const int *a, int wanted, int *out) {
+  int i, j = -1;
+  if (n <= 0)
+    return -2;
+  for (i = 0; i < n; i++) {
+    if (a[i] == 1)
+      continue;
+    for (j = 0; j < i; j++) {
+      if (a[j] + a[i] == wanted)
+        goto found;
+      if (a[j] == 2)
+        break;
+      switch (a[j] % 5) {
+      case 0: out[j]++; /* falls through */
+      case 1:
+      case 2: out[i] += 3; break;
+      default: out[i] *= 2; continue;
+      case 4:
+        if (wanted < 0)
+          return i;
+      }
+      out[j] -= 1;
+    }
+  }
+  return -1;
+found:
+  return 100 * i + j;
+}
+
+KERNEL void k_sort(int n, int *a) {
+  for (int i = 1; i < n; i++) {
+    int item = a[i], j = i - 1;
+    while (j >= 0 && a[j] > item) {
+      a[j + 1] = a[j];
+      j--;
+    }
+    a[j + 1] = item;
+  }
+}
+
+KERNEL void k_butterflies(int n, double *a) {
+  for (int length = 2; length <= n; length <<= 1)
+    for (int i = 0; i < n; i += length)
+      for (int j = 0; j < length / 2; j++)
+        a[i + j] -= a[i + j + length / 2];
+}
+
+/* Numbers. */
+
+KERNEL unsigned k_integers(size_t n, const uint8_t *bytes, signed char bias, unsigned seed, int16_t *out) {
+  for (size_t i = 0; i < n; i++) {
+    uint8_t wrapped = bytes[i] * 3 + bias;
+    seed = seed * 2654435761U + (unsigned)i;
+    out[i] += (wrapped - 200) / 7 + (wrapped - 200) % 7 + (~wrapped >> 2) + (bias < seed) + (bool)(wrapped & 2);
+    if (i - 1 < n)
+      out[(i - 1) % 3] ^= (int16_t)(seed >> 19);
+    out[((unsigned)i - 2U) % 5U] *= 0.75;
+  }
+  return seed;
+}
+
+KERNEL float k_math(int n, const float *x, double *y) {
+  float total = 0;
+  for (int i = 0; i < n; i++) {
+    y[i] = pow(x[i], 1.5) + sqrtf(x[i]) * fmax(y[i], M_PI / 4) + lround(10 * y[i]) + abs(3 - i) + !!isnan(y[i] / 0 * 0);
+    total += x[i] * 0.1;
+  }
+  return total;
+}
+
+/* Structs, globals and local memory. */
+
+typedef struct {
+  double x, y, z;
+} Vector;
+
+typedef struct {
+  Vector at;
+  float mass;
+  int hits[2];
+} Body;
+
+typedef struct {
+  int rows, columns;
+  double scale;
+  double *cells;
+  struct {
+    long calls;
+  };
+} Grid;
+
+typedef struct {
+  float gain;
+  int n;
+  double *data;
+} Small;
+
+static Vector add(Vector a, const Vector *b) {
+  a.x += b->x;
+  return (Vector){a.x, .z = a.z + b->z};
+}
+
+KERNEL void k_bodies(int n, Vector *velocity, Body *bodies) {
+  for (int i = 0; i < n; i++) {
+    velocity[i] = add(velocity[i], &bodies[i].at);
+    bodies[i].hits[i % 2] = (int)(bodies[i].mass * 9);
+  }
+}
+
+KERNEL void k_fields(Grid *grid) {
+  for (int i = 0; i < grid->rows; i++)
+    for (int j = 0; j < grid->columns; j++) {
+      grid->cells[i * grid->columns + j] *= grid->scale;
+      grid->calls++;
+    }
+}
+
+KERNEL void k_by_value(Small first, Grid grid, Vector shift, Small second, Small third, Small last) {
+  for (int i = 0; i < first.n; i++)
+    last.data[i] += grid.scale * first.gain + shift.y + second.n * third.gain;
+}
+
+int size = 6, counter;
+double table[8][8];
+static const float weights[][3] = {{1, 2}, {-0.25F, 0.5F, 3}};
+static double private_sums[4] = {1, 2};
+
+KERNEL double k_globals(void) {
+  static const int order[] = {3, 1, 0, 2};
+  for (counter = 0; counter < size; counter++)
+    for (int j = 0; j < size; j++) {
+      table[counter][j] += weights[j % 2][counter % 3];
+      private_sums[order[j % 4]] += table[counter][j];
+    }
+  return private_sums[1];
+}
+
+KERNEL void k_scale(const int *n, const double *alpha, double *x) {
+  for (int i = 0; i < *n; i++)
+    x[i] *= *alpha;
+}
+
+KERNEL int k_locals(int n, int m, double *a) {
+  double rows[n][m], edges[4] = {0.5};
+  double *sums = calloc(m, sizeof *sums);
+  if (!sums)
+    return -1;
+  memset(rows, 0, sizeof rows);
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < m; j++)
+      sums[j] += rows[i][j] += a[i * m + j] + edges[i % 4];
+  memmove(a + 1, a, (m - 1) * sizeof *a);
+  memcpy(a + m, sums, m * sizeof *a);
+  free(sums);
+  return 0;
+}
+
+KERNEL void k_prints(int n, double *a) {
+  assert(n > 0);
+  for (int t = 0; t < 2; t++) {
+    for (int i = 0; i < n; i++)
+      a[i] += t;
+    printf("\t\"step\" %d: %.3f; ", t, a[0]);
+  }
+  fflush(stdout);
+}
+
+KERNEL double k_pragmas(int n, int m, double a[n][m], int *bins) {
+  double largest = 0, scratch[4], t = 9;
+  int j, odd = 0;
+#pragma omp parallel private(j, t)
+  {
+#pragma omp for reduction(max : largest) reduction(+ : odd, bins[ : 2]) private(scratch)
+    for (int i = 0; i < n; i++)
+      for (j = 0; j < m; j++) {
+        t = scratch[j % 4] = a[i][j] * 2;
+        if (t > largest)
+          largest = t;
+        odd += scratch[j % 4] > 1;
+        bins[t > 1]++;
+      }
+#pragma omp barrier
+  }
+  return largest + odd;
+}
+
+/* The data, and the calls. */
+
+static struct {
+  double d[3][600];
+  float f[3][600];
+  int i[2][100];
+  long l[40];
+  size_t starts[8];
+  uint8_t bytes[200];
+  int16_t shorts[200];
+  Body bodies[5];
+  Grid grid;
+  double result;
+} m;
+
+static void fill(void) {
+  unsigned state = 1;
+  memset(&m, 0, sizeof m);
+  for (int k = 0; k < 1800; k++) {
+    state = state * 1664525 + 1013904223;
+    m.d[k / 600][k % 600] = m.f[k / 600][k % 600] = (float)(state >> 8) / (1 << 24);
+    m.l[k % 40] = m.i[k / 100 % 2][k % 100] = (int)(state >> 20) % 9;
+    m.shorts[k % 200] = m.bytes[k % 200] = (uint8_t)(state >> 16);
+    m.starts[k % 8] = (size_t)(k % 8) * (k % 8);
+    m.bodies[k % 5] = (Body){{m.d[0][k % 7], 1, 2}, m.f[0][k % 9], {1, 2}};
+    table[k / 8 % 8][k % 8] = k;
+  }
+}
+
+static void report(const char *expectation, const char *call) {
+  uint64_t hash = 0;
+  m.grid.cells = NULL;
+  for (size_t k = 0; k < sizeof m + sizeof table; k++)
+    hash = (hash ^ (k < sizeof m ? ((uint8_t *)&m)[k] : ((uint8_t *)table)[k - sizeof m])) * 1099511628211U;
+  printf("%s %s %llx\n", expectation, call, (unsigned long long)hash);
+}
+
+#define RUN(...) (fill(), __VA_ARGS__, report("kernel", #__VA_ARGS__))
+#define FALL_BACK(...) (fill(), __VA_ARGS__, report("source", #__VA_ARGS__))
+
+static void call_with_subscripts(void) {
+  double *even[] = {m.d[0], m.d[0] + 9, m.d[0] + 18, m.d[0] + 27}, *uneven[] = {m.d[0], m.d[0] + 9, m.d[0] + 30};
+  double *others[] = {m.d[1], m.d[1] + 4, m.d[1] + 8, m.d[1] + 12};
+  RUN(k_flat(5, 7, 3, 1.5, m.d[0], 4, m.d[1], m.d[2]));
+  RUN(k_flat(5, 7, 3, 1.5, m.d[0], 3, m.d[0], m.d[0] + 21));
+  FALL_BACK(k_flat(5, 7, 3, 1.5, m.d[0], 3, m.d[0], m.d[0] + 20));
+  FALL_BACK(k_flat(5, 7, 3, 1.5, m.d[0], 2, m.d[1], m.d[2]));
+  FALL_BACK(k_flat(5, 7, 3, 1.5, m.d[0] + 99, -4, m.d[1], m.d[2]));
+  RUN(k_halo(5, 4, 3, m.f[0], m.f[1]));
+  FALL_BACK(k_halo(5, 4, 3, m.f[0], m.f[0]));
+  RUN(k_interior(6, 8, m.d[0] + 9, m.d[1]));
+  FALL_BACK(k_interior(6, 8, m.d[0] + 36, m.d[0]));
+  RUN(k_casts(4, 5, m.d[0], 24, m.f[0]));
+  RUN(k_mixed_shapes(4, 3, (void *)m.d[0], m.i[0]));
+  RUN(k_padded(3, 5, m.bytes, m.shorts));
+  RUN(k_rows(4, 4, even, others));
+  FALL_BACK(k_rows(3, 4, uneven, others));
+  FALL_BACK(k_rows(4, 4, even, even));
+  RUN(k_sparse(7, m.starts, m.i[0], m.d[0], m.d[0] + 9));
+  FALL_BACK(k_sparse(7, m.starts, m.i[0], m.d[0], m.d[0] + 1));
+  FALL_BACK(m.i[0][3] = -1, k_sparse(7, m.starts, m.i[0], m.d[0] + 1, m.d[1]));
+  RUN(memset(m.bytes, 3, 9), k_histogram(9, m.bytes, calloc(4, sizeof(int))), k_histogram(9, m.bytes, (int *)m.d[0]));
+  RUN(m.result = k_compress(30, m.f[0], m.f[1]));
+  RUN(k_pivot(7, m.d[0]));
+  RUN(k_packed(6, m.d[0], m.d[1], 3));
+  FALL_BACK(k_packed(6, m.d[0], m.d[1] + 50, -3));
+}
+
+static void call_with_control(void) {
+  RUN(k_swap(3, 9, m.d[0], m.d[1]));
+  RUN(k_swap(4, 9, m.d[0], m.d[1]));
+  FALL_BACK(k_swap(3, 9, m.d[0], m.d[0]));
+  RUN(k_rotate(0, 5, m.f[0], m.f[1], m.f[2]));
+  RUN(k_rotate(5, 5, m.f[0], m.f[1], m.f[2]));
+  RUN(k_choose(20, m.i[0], m.d[0], m.d[1], NULL));
+  RUN(k_choose(20, m.i[0], m.d[0], m.d[1], m.d[2]));
+  RUN(k_reverse(9, m.i[0]));
+  RUN(k_reverse(10, m.i[0]));
+  RUN(m.result = (double)k_loops(1, 1, m.l));
+  RUN(m.result = (double)k_loops(14, 3, m.l));
+  RUN(k_blocked(13, (void *)m.d[0]));
+  FALL_BACK(k_blocked(21, (void *)m.d[0]));
+  RUN(m.result = k_jumps(0, m.i[0], 0, m.i[1]));
+  RUN(m.result = k_jumps(30, m.i[0], 15, m.i[1]));
+  RUN(m.result = k_jumps(30, m.i[0], 99, m.i[1]));
+  RUN(m.result = k_jumps(30, m.i[0], -1, m.i[1]));
+  FALL_BACK(m.result = k_jumps(20, m.i[0], 99, m.i[0] + 1));
+  RUN(k_sort(40, m.i[0]));
+  RUN(k_butterflies(16, m.d[0]));
+}
+
+static void call_with_data(void) {
+  RUN(m.result = k_integers(60, m.bytes, -77, 12345, m.shorts));
+  FALL_BACK(m.result = k_integers(60, (uint8_t *)m.shorts, -77, 12345, m.shorts));
+  RUN(m.result = k_math(20, m.f[0], m.d[0]));
+  RUN(k_bodies(5, (Vector *)m.d[0], m.bodies));
+  RUN(m.grid = (Grid){3, 4, 1.5, m.d[0], {7}}, k_fields(&m.grid));
+  FALL_BACK(m.grid = (Grid){1, 1, 1.5, &m.grid.scale, {7}}, k_fields(&m.grid));
+  RUN(k_by_value((Small){2, 5, NULL}, (Grid){.scale = 3}, (Vector){1, 2, 3}, (Small){4, 6, NULL}, (Small){8, 1, NULL},
+                 (Small){0, 0, m.d[0]}));
+  RUN(m.result = k_globals(), m.i[0][0] = counter);
+  RUN(size = 3, m.result = k_globals(), m.i[0][0] = counter);
+  RUN(k_scale(&(int){9}, m.d[1], m.d[0]));
+  FALL_BACK(k_scale(&(int){9}, m.d[0] + 4, m.d[0]));
+  FALL_BACK(k_scale(&(int){0}, NULL, NULL));
+  RUN(m.result = k_locals(5, 6, m.d[0]));
+  RUN(k_prints(4, m.d[0]));
+  RUN(m.result = k_pragmas(9, 7, (void *)m.d[0], m.i[0]));
+}
+
+int main(void) {
+  call_with_subscripts();
+  call_with_control();
+  call_with_data();
+  return 0;
+}

@@ -1,0 +1,212 @@
+/* What C becomes, and what is refused. That it computes the same is for test_c_programs.c. */
+#include "ir/c/import.h"
+#include "ir/c/interface.h"
+#include "ir/syntax.h"
+#include "ir/text.h"
+#include "tests/support/command.h"
+
+#if HAVE_LIBCLANG
+static const Function *try_import(Arena *arena, const char *text, const char *settings, Diagnostic *diagnostic) {
+  Source *source = NEW(arena, Source);
+  *source = (Source){"test.c", text};
+  const CFile *file = c_parse(arena, source, (COptions){0}, diagnostic);
+  return file ? c_import(arena, file, NULL, settings_from(arena, settings), diagnostic) : NULL;
+}
+
+static const Function *imported(Arena *arena, const char *text, const char *settings) {
+  Diagnostic diagnostic = {0};
+  const Function *kernel = try_import(arena, text, settings, &diagnostic);
+  assert_ok(kernel, &diagnostic);
+  return kernel;
+}
+
+/* `parts` are separated by `|`. */
+static void assert_becomes(Arena *arena, const char *text, const char *parts) {
+  const char *printed = print_function(arena, imported(arena, text, ""));
+  StringList wanted = split_text(arena, parts, '|');
+  FOR_EACH (part, wanted)
+    assert_contains(printed, part);
+}
+
+static void assert_refused(Arena *arena, const char *text, const char *message) {
+  Diagnostic diagnostic = {0};
+  assert_null(try_import(arena, text, "", &diagnostic));
+  assert_diagnostic(&diagnostic, FAILURE_INPUT, message);
+  assert_contains(diagnostic.report, "test.c:");
+}
+
+static void test_flat_subscripts_get_rows(void **state) {
+  assert_becomes(
+      *state,
+      "#include <stddef.h>\nvoid f(size_t n, size_t m, size_t ld, float *a) {\n"
+      "  for (size_t i = 1; i < n; i++) for (size_t j = 0; j < m; j++) a[i * ld + j] = a[(i - 1) * ld + m - 1 - j]; }",
+      "f32[n][ld] | assume m <= ld | a[i][j] = a[i - 1][m - j - 1]");
+  assert_becomes(*state,
+                 "void f(int n, double *u, double *v) { for (int i = 1; i <= n; i++) for (int j = 1; j <= n; j++) {\n"
+                 "  int at = i * (n + 2) + j; v[at] = u[at + n + 2] + u[at - 1]; } }",
+                 "u: f64[n + 2][n + 2] | v[i][j] = u[i + 1][j] + u[i][j - 1]");
+  assert_becomes(*state,
+                 "void f(int h, int w, const char *s, char *d) { for (int y = 0; y < h; y++) for (int x = 0; x < w; "
+                 "x++) *d++ = *s++; }",
+                 "d[y][x] = s[y][x]");
+  assert_becomes(*state,
+                 "void f(int n, int m, int *c) { for (int k = 0; k < n * m; k++) c[k] = 0;\n"
+                 "  for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) c[i * m + j]++; }",
+                 "for k in 0 .. n | c[k][k_2] = 0 | c[i][j] += 1");
+}
+
+static void test_settings_tell_a_window_from_a_matrix(void **state) {
+  const char *text = "void f(int n, int k, int s, const float *x, float *y) {\n"
+                     "  for (int i = 0; i < n; i++) for (int j = 0; j < k; j++) y[i] += x[i * s + j]; }";
+  assert_contains(print_function(*state, imported(*state, text, "n=9,k=4,s=4")), "x[i][j]");
+  assert_contains(print_function(*state, imported(*state, text, "n=9,k=4,s=2")), "x[i * s + j]");
+}
+
+static void test_loops_keep_their_counters(void **state) {
+  assert_becomes(*state,
+                 "static int least(int a, int b) { if (a < b) return a; return b; }\n"
+                 "int f(int n, double a[n]) { int i = n - 1, j;\n"
+                 "  down: while (i >= 0) { a[i] = 1; i -= 2; }\n"
+                 "  for (j = 3; j != least(n, 9); ++j) { if (a[j] < 0) continue; a[j] = 2; }\n"
+                 "  for (int k = 0; k <= n - 1 && a[k] > 0; k++) a[k] = 3;\n  return j; }",
+                 "down: for i in n - 1 ..= 0 step -2 | for j in 3 .. min(n, 9) { | for k in 0 .. n while a[k] > 0.0 | "
+                 "out result: i32");
+}
+
+static void test_swapped_pointers_alternate(void **state) {
+  assert_becomes(*state,
+                 "void f(int steps, int n, double *a, double *b) { for (int t = 0; t < steps; t++) {\n"
+                 "  for (int i = 0; i < n; i++) b[i] = a[i] + 1; double *c = a; a = b; b = c; } }",
+                 "if t % 2 == 0 | b[i] = a[i] + 1.0 | a[i] = b[i] + 1.0");
+}
+
+static void test_fields_and_globals_are_parameters(void **state) {
+  assert_becomes(
+      *state,
+      "struct grid { int n; double dt, *u; }; int width = 12; static const int shift[] = {4, 5};\n"
+      "void f(struct grid *g, const float *gain) { for (int i = 0; i < g->n; i++) for (int j = 0; j < width; j++)\n"
+      "  g->u[i * width + j] += g->dt * shift[j % 2] + (gain ? *gain : 1); }",
+      "g.u: f64[g.n][width] | g.dt: f64 = 1.5 | width: i64 = 12 | const shift: i32[2] = [4, 5] | optional in gain: "
+      "f32");
+}
+
+static void test_a_table_is_only_as_long_as_its_data_needs(void **state) {
+  assert_becomes(*state, "void f(int n, const unsigned char *p, int *h) { for (int i = 0; i < n; i++) h[p[i]]++; }",
+                 "h: i32[h.size]");
+  assert_becomes(*state, "void f(int n, const unsigned char *p, int h[10]) { for (int i = 0; i < n; i++) h[p[i]]++; }",
+                 "h: i32[10]");
+}
+
+static void test_pragmas_keep_their_meaning(void **state) {
+  const char *text =
+      "#define ROWS 4\n#define OMP(x) _Pragma(#x)\n"
+      "double f(int n, double a[n][n]) { double top = 0, t; int j;\n"
+      "#if 0\n#pragma omp barrier\n#endif\n"
+      "#pragma omp parallel for schedule(dynamic) \\\n private(j, t) reduction(max : top) // reduction(+: t)\n"
+      "  for (int i = 0; i < n; i++) for (j = 0; j < n; j++) { t = a[i][j]; if (t > top) top = t; }\n"
+      "#pragma acc kernels\n#pragma omp tile sizes(ROWS, 8) apply(intratile: nothing, unroll full)\n"
+      "  for (int i = 0; i < n; i++) for (j = 0; j < n; j++) a[i][j] /= top;\n"
+      "  OMP(omp parallel for) for (int k = 0; k < n; k++) a[k][0] = 0;\n"
+      "#pragma omp parallel for\n  for (int last = 0; last < n; last++) {\n#pragma omp atomic\n top += a[last][0]; }\n"
+      "  return top; }";
+  assert_becomes(*state, text,
+                 "for i in 0 .. n reduce(max: top) dynamic | top = max( | offload { | for k in 0 .. n parallel | for "
+                 "last in 0 .. n {");
+  const CInterface *interface = imported(*state, text, "")->interface;
+  assert_string_equal(strings_join(*state, interface->seeds, "; "),
+                      "tile loops=i.2,j.2 sizes=4,8; unroll loop=j.2.intra factor=full");
+  assert_contains(strings_join(*state, interface->notices, "\n"), "on one thread, as it holds `atomic`");
+}
+
+static void test_what_cannot_be_imported_is_refused(void **state) {
+  static const char *const refusals[][2] = {
+      {"void f(int n) {\n  x = n;\n}", "test.c:2:3: error: use of undeclared identifier 'x'"},
+      {"#include \"missing.h\"\nvoid f(void) {}", "name its folder with -I"},
+      {"int x;", "defines no function"},
+      {"void f(int *a) { for (;;) *a = 1; }\nvoid g(int *a) { for (;;) *a = 2; }", "--function: f, g"},
+      {"void g(int);\nvoid f(int n) { g(n); }", "--link"},
+      {"int f(int n) { return n ? f(n - 1) : 0; }", "recursive"},
+      {"void f(int *a) { again: if (--*a) goto again; }", "only forwards"},
+      {"void f(_Complex double *z) { z[0] *= 2; }", "complex numbers"},
+      {"void f(_Float16 *h) { h[0] = 1; }", "16-bit floats"},
+      {"void f(double *a) { a[0] *= 2.0L; }", "long double"},
+      {"void f(volatile int *a) { a[0] = 1; }", "volatile"},
+      {"union u { int i; float f; };\nvoid f(union u *a) { a->f = 1; }", "unions"},
+      {"void f(void (*g)(void)) { g(); }", "function pointers"},
+      {"void f(void) { __asm__(\"nop\"); }", "assembly"},
+      {"void f(int *a) { static int calls; a[0] = calls++; }", "move `calls` to file scope"},
+      {"void f(float *a) { a[1] = ((int *)a)[2]; }", "both as"},
+      {"void f(int *a) { a[0] = (long)a % 16; }", "the address of `a` is used as a number"},
+      {"struct s { struct s *next; int x; };\nvoid f(struct s *p) { for (; p; p = p->next) p->x = 0; }", "pointer"},
+      {"void f(int **rows, int *a) { rows[0] = a; }", "cannot store a pointer"},
+      {"void f(int ***a) { a[1][1][1] = 0; }", "one block of memory"},
+      {"#include <stdlib.h>\nvoid f(int *a) { free(a); }", "free only what it allocates"},
+      {"void f(int n, int *a, int *b) { for (int i = 0; i < n; i++) b[a[i]++] = 0; }", "declare it `restrict`"},
+      {"void f(int n, int *a) {\n#pragma omp for\nfor (int i = 0; i < n; i++) a[i] = 0; }",
+       "test.c:2:1: error: `for` outside a parallel region"},
+      {"void f(int *a) { a[0] = 1;\n#pragma omp barrier\n}", "`barrier` outside a parallel region"},
+      {"int own;\n#pragma omp threadprivate(own)\nvoid f(void) { own++; }", "each thread has its own `own`"},
+      {"#include <omp.h>\nvoid f(int *a) { a[omp_get_thread_num()] = 1; }", "depends on the threads"},
+  };
+  for (int i = 0; i < COUNT_OF(refusals); i++)
+    assert_refused(*state, refusals[i][0], refusals[i][1]);
+}
+
+static void test_deep_nesting_is_refused(void **state) {
+  Text sum = {.arena = *state}, loops = {.arena = *state};
+  for (int i = 0; i < 1000; i++)
+    text_append(&sum, " + x");
+  for (int i = 0; i < 20; i++)
+    text_append(&loops, "for (int i = 0; i < x; i++) ");
+  assert_refused(*state, arena_format(*state, "int f(int x) { return 0%s; }", text_string(&sum)), "nested more than");
+  assert_refused(*state, arena_format(*state, "void f(int x, int *a) { %s ++*a; }", text_string(&loops)),
+                 "nested more than");
+}
+
+static void test_options_reach_the_compiler(void **state) {
+  shell(*state, "mkdir headers");
+  write_file("headers/scale.h", "double scale(double x);\n");
+  write_file("scale.c", "double scale(double x) { return 10 * x; }\n");
+  write_file("k.c", "#include \"scale.h\"\nvoid k(double *y) { for (int i = 0; i < COUNT; i++) y[i] = scale(i); }\n");
+  tune_fails(*state, 1, "--link", "run k.c -Iheaders -D COUNT=4");
+  assert_contains(tune_succeeds(*state, "run k.c -Iheaders -D COUNT=4 --link scale.c").out, "y = 60");
+}
+
+static void test_sizes_follow_from_the_inputs(void **state) {
+  write_file("k.c",
+             "#include <stdlib.h>\ntypedef struct { int n, *at; } Picks;\n"
+             "void fill(Picks *p, double *x, double *gain) { p->n = 3; *gain = 2; p->at = malloc(3 * sizeof(int));\n"
+             "  for (int i = 0; i < p->n; i++) p->at[i] = 4 * i;\n  for (int i = 0; i < 50; i++) x[i] = i; }\n"
+             "double k(const Picks *p, const double *x, double gain) { double sum = 0;\n"
+             "  for (int i = 0; i < p->n; i++) sum += gain * x[p->at[i]];\n  return sum; }\n");
+  tune_fails(*state, 1, "add --set p.n=VALUE,x.size=VALUE", "run k.c --function k");
+  assert_contains(tune_succeeds(*state, "run k.c --init fill --output p.at=at.npy --output x=x.npy").out,
+                  "result = 24");
+  assert_contains(tune_succeeds(*state, "run k.c --function k --set p.n=3 --input p.at=at.npy --input x=x.npy").out,
+                  "result = 18");
+  tune_succeeds(*state, "run k.c --function k --set p.n=3 --input p.at=at.npy --interpret");
+}
+
+static void test_static_data_is_not_split_between_objects(void **state) {
+  write_file("k.c", "static int total;\nint get(void) { return total; }\nvoid k(int n) { for (int i = 0; i < n; i++) "
+                    "total += i; }\n");
+  write_file("k.yaml", "kernel: k\nsteps: []\n");
+  tune_fails(*state, 1, "cannot share the static `total` with get", "apply k.c k.yaml -o k.o");
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      ARENA_TEST(test_flat_subscripts_get_rows),          ARENA_TEST(test_settings_tell_a_window_from_a_matrix),
+      ARENA_TEST(test_loops_keep_their_counters),         ARENA_TEST(test_swapped_pointers_alternate),
+      ARENA_TEST(test_fields_and_globals_are_parameters), ARENA_TEST(test_a_table_is_only_as_long_as_its_data_needs),
+      ARENA_TEST(test_pragmas_keep_their_meaning),        ARENA_TEST(test_what_cannot_be_imported_is_refused),
+      ARENA_TEST(test_deep_nesting_is_refused),           FOLDER_TEST(test_options_reach_the_compiler),
+      FOLDER_TEST(test_sizes_follow_from_the_inputs),     FOLDER_TEST(test_static_data_is_not_split_between_objects),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
+#else
+int main(void) {
+  return 0;
+}
+#endif
