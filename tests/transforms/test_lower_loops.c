@@ -174,6 +174,17 @@ static void test_stores_through_pointers_that_may_overlap_all_stay(void **state)
   assert_contains(one_line(*state, &canonical), "{ r = 41.0 i: for i in 0 .. 8 { r = x[i] } }");
 }
 
+static void test_a_guarded_extremum_loses_its_guard(void **state) {
+  assert_contains(
+      lowered(*state,
+              "kernel k(in x: f64[6], in p: i32[6], inout y: f64[3], inout q: i32) { for i in 0 .. 6 {\n"
+              "  if x[i] < y[0] { y[0] = x[i] }; if y[1] < x[i] { y[1] = x[i] }; if x[i] >= y[2] { y[2] = x[i] }\n"
+              "  if q >= p[i] { q = p[i] } } }\n"
+              "setup k { x[..] = [0.0, -0.0, 0.0 / 0.0, 2.0, -1.0, 0.0 / 0.0] }",
+              ""),
+      "y[0] = min(x[i], y[0]) y[1] = max(x[i], y[1]) if x[i] >= y[2] { y[2] = x[i] } q = min(p[i], q)");
+}
+
 static void test_products_fuse_by_one_rule(void **state) {
   const Function *source =
       kernel_from(*state, "kernel k(a: f64, b: f64, c: f64, n: i64, inout y: f64[5], out z: i64) {\n"
@@ -202,6 +213,7 @@ int main(void) {
       ARENA_TEST(test_only_the_last_iteration_stores_a_value_that_outlives_the_loops),
       ARENA_TEST(test_a_store_goes_only_if_the_loop_surely_overwrites_it),
       ARENA_TEST(test_stores_through_pointers_that_may_overlap_all_stay),
+      ARENA_TEST(test_a_guarded_extremum_loses_its_guard),
       ARENA_TEST(test_products_fuse_by_one_rule),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,6 +7,7 @@
 #include <math.h>
 
 Block expand_block(Arena *arena, Block block) {
+  block = unguard_extrema(arena, block);
   block = isolate_updates(arena, block);
   block = lower_arrays(arena, block);
   block = lower_loops(arena, block);

@@ -13,8 +13,9 @@ const char *loop_name(const Stmt *loop);
 
 const Function *resolve_constants(Arena *arena, const Function *function, Diagnostic *diagnostic);
 
-/* The next five passes, in order. Inlining runs them again on each body that it brings in. */
+/* The next six passes, in order. Inlining runs them again on each body that it brings in. */
 Block expand_block(Arena *arena, Block block);
+Block unguard_extrema(Arena *arena, Block block);
 Block isolate_updates(Arena *arena, Block block);
 /* Leaves two forms to inlining: a whole `using` whose sides do not overlap, and a call assigned to a section. */
 Block lower_arrays(Arena *arena, Block block);
