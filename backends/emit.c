@@ -6,7 +6,7 @@ bool backend_emit(Arena *arena, ExportList exports, OutputForm form, Bytes *byte
   if (!exports_base(arena, exports, &base, diagnostic))
     return false;
   switch (form) {
-  case OUTPUT_C: return fail(diagnostic, FAILURE_USAGE, NOWHERE, "this build cannot write that form; use .o");
+  case OUTPUT_C: return emit_c(arena, exports, &base, bytes, diagnostic);
   case OUTPUT_PTX: return gpu_emit_ptx(arena, exports, &base, bytes, diagnostic);
   case OUTPUT_SHARED:
     return emit_with_llvm(arena, exports, &base, form, bytes, diagnostic) &&

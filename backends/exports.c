@@ -26,7 +26,19 @@ bool exports_base(Arena *arena, ExportList exports, Cpu *base, Diagnostic *diagn
 
 /* Code generation may call these at a late stage, and so may the program that links the kernel. */
 static bool is_library_name(Arena *arena, const char *name) {
-  static const char *memory[] = {"memcpy", "memmove", "memset", "malloc", "calloc", "free", "sincos", "sincosf"};
+  static const char *memory[] = {"memcpy",
+                                 "memmove",
+                                 "memset",
+                                 "malloc",
+                                 "calloc",
+                                 "free",
+                                 "sincos",
+                                 "sincosf",
+                                 "aligned_alloc",
+                                 "abort",
+                                 "perror",
+                                 "omp_get_max_threads",
+                                 "omp_get_thread_num"};
   for (Op op = OP_FMA; op < OP_RANDOM; op++)
     if (strings_equal(name, op_info(op)->spelling) ||
         strings_equal(name, arena_format(arena, "%sf", op_info(op)->spelling)))

@@ -34,5 +34,7 @@ static inline int cpu_word(InstructionSet instructions) {
 /* llvm/export.c: for OUTPUT_SHARED, the object to link. */
 bool emit_with_llvm(Arena *arena, ExportList exports, const Cpu *base, OutputForm form, Bytes *bytes,
                     Diagnostic *diagnostic);
+/* c/file.c */
+bool emit_c(Arena *arena, ExportList exports, const Cpu *base, Bytes *bytes, Diagnostic *diagnostic);
 /* link.c: replaces an object by a shared library. */
 bool link_shared(Arena *arena, const Cpu *base, Bytes *bytes, Diagnostic *diagnostic);

@@ -21,6 +21,28 @@ bool loop_is_threaded(const Stmt *stmt) {
          !stmt->condition;
 }
 
+typedef struct {
+  bool scheduled, left_innermost;
+} Survey;
+
+static bool survey_stmt(void *context, const Stmt *stmt) {
+  Survey *survey = context;
+  if (stmt->kind == STMT_FOR) {
+    survey->scheduled |= stmt->loop.scheduled;
+    survey->left_innermost |=
+        !stmt->loop.scheduled && stmt->loop.runs != RUNS_ONCE && !block_contains(stmt->body, STMT_FOR);
+  }
+  return true;
+}
+
+Scheduling scheduling_of(const Function *function) {
+  Survey survey = {0};
+  visit_block(&(Visitor){.stmt = survey_stmt, .context = &survey}, function->body);
+  if (!survey.scheduled)
+    return SCHEDULED_NOWHERE;
+  return survey.left_innermost ? SCHEDULED_PARTLY : SCHEDULED_FULLY;
+}
+
 bool find_ramp(RampFinder finder, const Expr *expr, Ramp *ramp) {
   bool vector = expr->type.lanes > 1, rises = vector && expr_is_op(expr, OP_RAMP);
   if (expr->type.scalar != SCALAR_I64)

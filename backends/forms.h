@@ -13,6 +13,11 @@ typedef LIST(KnownValue) KnownValueList;
 void condition_fixes(Arena *arena, const Expr *condition, KnownValueList *known);
 bool loop_is_threaded(const Stmt *stmt);
 
+/* How much is left for another optimiser to do. PARTLY: some innermost loop is as the source wrote it. */
+typedef enum { SCHEDULED_NOWHERE, SCHEDULED_PARTLY, SCHEDULED_FULLY } Scheduling;
+
+Scheduling scheduling_of(const Function *function);
+
 /* An i64 scalar or vector whose lane l is base + l * stride. */
 typedef struct {
   const Expr *base, *stride;

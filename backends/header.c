@@ -35,7 +35,8 @@ static void declare_in_c(Text *text, const Export *export) {
               parameters.count ? "" : "void");
   FOR_EACH (parameter, parameters) {
     text_append(text, "%s\n    %s", parameter_index ? "," : "",
-                c_parameter(arena, parameter, c_fresh_name(&taken, parameter->name), false));
+                c_parameter(arena, parameter, c_scalar_type(parameter->type.scalar),
+                            c_fresh_name(&taken, parameter->name), false));
     if (parameter->kind == SYMBOL_REFERENCE && !parameter->inferred)
       text_append(text, " /* %s */", describe(arena, parameter));
   }

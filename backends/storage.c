@@ -11,6 +11,9 @@ enum {
   MAX_EXTENT_NODES = 1000,
 };
 
+const Symbol threads_symbol = {.kind = SYMBOL_VALUE, .name = "threads", .type = {SCALAR_I64, 1}};
+const Symbol slice_symbol = {.kind = SYMBOL_VALUE, .name = "slice", .type = {SCALAR_I64, 1}};
+
 typedef struct {
   Arena *arena;
   const Function *function;

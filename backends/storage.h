@@ -27,9 +27,13 @@ typedef struct Storage {
 
 enum {
   SCRATCH_ALIGNMENT = 64,
+  TOO_MANY_BYTES_LOG2 = 48,       /* sizes saturate here: more than any machine has, yet their sums do not wrap */
   SCRATCH_GAP = 192,              /* between arrays, so that equal subscripts fall in different cache sets */
   SCRATCH_KEPT_BYTES = 256 << 20, /* a block up to this size is kept for the next call, which then faults no pages */
 };
+
+/* Values that a version works out on entry: threads(), and the distance between two threads' slices of scratch. */
+extern const Symbol threads_symbol, slice_symbol;
 
 /* The `last` version cannot decline to run, so it asks on entry only for what it is sure to need. */
 const Storage *storage_plan(Arena *arena, const Function *function, bool last);
@@ -37,4 +41,4 @@ const LocalArray *storage_find(const Storage *storage, const Symbol *symbol);
 /* Whether no statement after the one at `index` uses the symbol. An array on the heap is freed there. */
 bool is_dead_after(Block block, int index, const Symbol *symbol);
 
-#define OUT_OF_MEMORY_MESSAGE "nestune: out of memory for a kernel's local array\n"
+#define OUT_OF_MEMORY_MESSAGE "nestune: out of memory for a kernel's local array"

@@ -4,6 +4,7 @@
 
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define LETTERS CAPITALS "abcdefghijklmnopqrstuvwxyz"
+#define DIGITS "0123456789"
 
 enum { MAX_NAME_LENGTH = 48 }; /* with a suffix, it stays within Fortran's 63 */
 
@@ -39,10 +40,20 @@ static bool ends_with(const char *name, const char *suffix) {
   return strlen(name) > strlen(suffix) && !strcmp(name + strlen(name) - strlen(suffix), suffix);
 }
 
+/* Like a macro's temporary, such as a_, or a vector type, such as f64x4. */
+static bool is_generated(const char *name) {
+  const char *after_stem = name + strspn(name, "boolfiu");
+  const char *after_bits = after_stem + strspn(after_stem, DIGITS);
+  if (after_stem > name && after_bits[0] == 'x' && after_bits[1])
+    return !after_bits[1 + strspn(after_bits + 1, DIGITS)];
+  return name[0] >= 'a' && name[1] == '_' && !name[2];
+}
+
 bool c_is_reserved(const char *name) {
   bool like_a_limit = strspn(name, CAPITALS) >= 3 && (ends_with(name, "_MIN") || ends_with(name, "_MAX") ||
                                                       ends_with(name, "_WIDTH") || ends_with(name, "_C"));
-  return is_listed(keywords, name) || is_listed(macros, name) || like_a_limit || ends_with(name, "_t");
+  return is_listed(keywords, name) || is_listed(macros, name) || is_generated(name) || like_a_limit ||
+         ends_with(name, "_t");
 }
 
 char *identifier_from(Arena *arena, const char *name) {
@@ -50,7 +61,7 @@ char *identifier_from(Arena *arena, const char *name) {
   bool starts_well = strspn(name, LETTERS) && strncasecmp(name, "nestune", strlen("nestune")) != 0;
   char *identifier = arena_format(arena, "%s%.*s", starts_well ? "" : "v", MAX_NAME_LENGTH, name);
   for (char *c = identifier; *c; c++)
-    if (!strchr(LETTERS "0123456789", *c))
+    if (!strchr(LETTERS DIGITS, *c))
       *c = '_';
   return identifier;
 }
@@ -76,8 +87,7 @@ const char *comment_from(Arena *arena, const char *text) {
   return safe;
 }
 
-const char *c_parameter(Arena *arena, const Symbol *symbol, const char *name, bool unaliased) {
-  const char *type = c_scalar_type(symbol->type.scalar);
+const char *c_parameter(Arena *arena, const Symbol *symbol, const char *type, const char *name, bool unaliased) {
   if (symbol->kind == SYMBOL_VALUE)
     return arena_format(arena, "%s %s", type, name);
   return arena_format(arena, "%s%s *%s%s", symbol->direction == DIRECTION_IN ? "const " : "", type,
@@ -85,7 +95,7 @@ const char *c_parameter(Arena *arena, const Symbol *symbol, const char *name, bo
 }
 
 bool c_check_export_name(const char *name, Location location, Diagnostic *diagnostic) {
-  if (!*name || (*name >= '0' && *name <= '9') || name[strspn(name, LETTERS "_0123456789")])
+  if (!*name || (*name >= '0' && *name <= '9') || name[strspn(name, LETTERS DIGITS "_")])
     return fail(diagnostic, FAILURE_INPUT, location,
                 "C cannot call a function named '%s'; rename the kernel, with letters, digits and _ only", name);
   return true;

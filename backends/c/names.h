@@ -16,6 +16,6 @@ const char *c_fresh_name(Map *taken, const char *name);
 /* Text that is safe inside a comment of C or Fortran. */
 const char *comment_from(Arena *arena, const char *text);
 /* `const double *A`. A parameter that is an array is a pointer to its first element. */
-const char *c_parameter(Arena *arena, const Symbol *symbol, const char *name, bool unaliased);
+const char *c_parameter(Arena *arena, const Symbol *symbol, const char *type, const char *name, bool unaliased);
 /* Fails unless a C function can have the export's name. */
 bool c_check_export_name(const char *name, Location location, Diagnostic *diagnostic);

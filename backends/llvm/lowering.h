@@ -60,7 +60,6 @@ struct Lowering {
   LLVMBuilderRef builder;
   BindingList bindings;          /* the latest for a symbol wins */
   const struct Storage *storage; /* where local arrays live. NULL: all on the stack, so their sizes must be constants */
-  bool may_overlap;              /* references may share memory */
   bool in_parallel;
 };
 
@@ -198,13 +197,10 @@ bool outline_takes_parameter(Capture capture);
 /* The values to pass: `leading`, then those of the captures that take a parameter. */
 ValueList outline_arguments(Lowering *caller, ValueList leading, CaptureList captures);
 /* Starts an internal void function in `unit` that takes those arguments, and binds the captures in it. It has the
- * caller's hooks. Addresses are noalias unless references may overlap. */
+ * caller's hooks. Addresses are noalias. */
 Lowering *outline_begin(Lowering *caller, Unit *unit, const char *name, ValueList leading, CaptureList captures);
 
 /* parallel.c */
-
-/* Values that a version works out on entry: threads(), and the distance between two threads' slices of scratch. */
-extern const Symbol threads_symbol, slice_symbol;
 
 LLVMValueRef lower_threads(Lowering *lowering);
 void lower_parallel(Lowering *lowering, const Stmt *loop, Iterations iterations);
@@ -217,7 +213,6 @@ void lower_parallel(Lowering *lowering, const Stmt *loop, Iterations iterations)
 typedef struct {
   const char *name;
   Hooks hooks;
-  bool may_overlap;
   const char *gpu; /* as in Version */
   bool last;       /* nothing could run in its place, so it never declines */
 } VersionOptions;

@@ -44,8 +44,7 @@ ValueList outline_arguments(Lowering *caller, ValueList leading, CaptureList cap
 }
 
 static void describe_address(const Lowering *callee, unsigned position, const Symbol *symbol) {
-  if (symbol->kind != SYMBOL_REFERENCE || !callee->may_overlap)
-    llvm_attribute(callee->function, position + 1, "noalias", 0);
+  llvm_attribute(callee->function, position + 1, "noalias", 0);
   if (symbol->kind == SYMBOL_VARIABLE && symbol->extents.count && symbol->space == SPACE_DEFAULT)
     llvm_attribute(callee->function, position + 1, "align", SCRATCH_ALIGNMENT);
 }
@@ -59,7 +58,6 @@ Lowering *outline_begin(Lowering *caller, Unit *unit, const char *name, ValueLis
   Lowering *callee = lowering_begin(unit, caller->source, name, type);
   callee->hooks = caller->hooks;
   callee->storage = caller->storage;
-  callee->may_overlap = caller->may_overlap;
   unsigned position = (unsigned)leading.count;
   FOR_EACH (capture, captures) {
     LLVMValueRef value = capture.value;

@@ -4,9 +4,6 @@
 #include "backends/storage.h"
 #include "ir/walk.h"
 
-const Symbol threads_symbol = {.kind = SYMBOL_VALUE, .name = "threads", .type = {SCALAR_I64, 1}};
-const Symbol slice_symbol = {.kind = SYMBOL_VALUE, .name = "slice", .type = {SCALAR_I64, 1}};
-
 /* The record's first fields. The captures follow. */
 enum { FIELD_FIRST, FIELD_STEP, FIELD_TRIP_COUNT, FIELD_SLICE, FIELD_NEXT, FIELD_CAPTURES };
 

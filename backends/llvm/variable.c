@@ -5,8 +5,7 @@
 
 #define KEPT_BLOCK_NAME "nestune.scratch"
 
-/* More than any machine has, and small enough that sums of sizes do not wrap. */
-static const int64_t too_many_bytes = INT64_C(1) << 48;
+static const int64_t too_many_bytes = INT64_C(1) << TOO_MANY_BYTES_LOG2;
 
 LLVMValueRef emit_size_product(Lowering *lowering, LLVMValueRef a, LLVMValueRef b) {
   LLVMBuilderRef builder = lowering->builder;
@@ -62,7 +61,7 @@ void free_dead_arrays(Lowering *lowering, int first, Block block, int index) {
 
 static void bind_on_heap(Lowering *lowering, const Symbol *symbol) {
   LLVMValueRef address = allocate(lowering, padded_bytes(lowering, symbol->type.scalar, symbol->extents));
-  emit_abort_if(lowering, LLVMBuildIsNull(lowering->builder, address, ""), OUT_OF_MEMORY_MESSAGE);
+  emit_abort_if(lowering, LLVMBuildIsNull(lowering->builder, address, ""), OUT_OF_MEMORY_MESSAGE "\n");
   lowering_bind(lowering, symbol, address)->release = release_heap_array;
 }
 

@@ -2,7 +2,6 @@
 #include "backends/gpu/host.h"
 #include "backends/llvm/lowering.h"
 #include "backends/storage.h"
-#include "ir/walk.h"
 
 #include <string.h>
 
@@ -16,21 +15,6 @@ static const char mixed_passes[] =
     "loop-unroll-full),sroa,gvn," COMBINE ",loop-vectorize,loop-load-elim," COMBINE
     ",simplifycfg,loop-unroll<O3>," COMBINE ",loop-mssa(licm),simplifycfg)";
 
-typedef struct {
-  bool scheduled;      /* some loop is */
-  bool left_innermost; /* some innermost loop is not */
-} Survey;
-
-static bool survey_stmt(void *context, const Stmt *stmt) {
-  Survey *survey = context;
-  if (stmt->kind == STMT_FOR) {
-    survey->scheduled |= stmt->loop.scheduled;
-    survey->left_innermost |=
-        !stmt->loop.scheduled && stmt->loop.runs != RUNS_ONCE && !block_contains(stmt->body, STMT_FOR);
-  }
-  return true;
-}
-
 static void delete_keepers(Unit *unit) {
   for (LLVMValueRef global = LLVMGetFirstGlobal(unit->module), next; global; global = next) {
     next = LLVMGetNextGlobal(global);
@@ -40,11 +24,10 @@ static void delete_keepers(Unit *unit) {
 }
 
 static bool optimise(Unit *unit, const Function *function) {
-  Survey survey = {0};
-  visit_block(&(Visitor){.stmt = survey_stmt, .context = &survey}, function->body);
+  Scheduling scheduling = scheduling_of(function);
   const char *passes = "default<O3>";
-  if (survey.scheduled) {
-    passes = survey.left_innermost ? mixed_passes : scheduled_passes;
+  if (scheduling != SCHEDULED_NOWHERE) {
+    passes = scheduling == SCHEDULED_PARTLY ? mixed_passes : scheduled_passes;
     const char *width = arena_format(unit->arena, "%d", 8 * unit->cpu->vector_bytes);
     for (LLVMValueRef defined = LLVMGetFirstFunction(unit->module); defined; defined = LLVMGetNextFunction(defined))
       if (!LLVMIsDeclaration(defined))
@@ -89,7 +72,7 @@ static void call_body(Lowering *entry) {
 
 static void run_in_place(Lowering *entry) {
   FOR_EACH (parameter, entry->source->parameters)
-    if (parameter->kind == SYMBOL_REFERENCE && !entry->may_overlap)
+    if (parameter->kind == SYMBOL_REFERENCE)
       llvm_attribute(entry->function, (unsigned)parameter_index + 1, "noalias", 0);
   lower_block(entry, entry->source->body);
 }
@@ -103,7 +86,6 @@ static void leave(Lowering *entry, bool ran) {
 bool lower_version(Unit *unit, const Function *function, VersionOptions options) {
   Lowering *entry = version_begin(unit, function, options.name, unit_type(unit, TYPE_BOOL));
   entry->hooks = options.hooks;
-  entry->may_overlap = options.may_overlap;
   entry->storage = storage_plan(unit->arena, function, options.last);
   LLVMBasicBlockRef declined = emit_block(entry, "declined"), starved = emit_block(entry, "starved");
   if (options.hooks.enter)
@@ -121,7 +103,7 @@ bool lower_version(Unit *unit, const Function *function, VersionOptions options)
 
   LLVMPositionBuilderAtEnd(entry->builder, starved);
   if (options.last && scratch)
-    emit_abort_if(entry, llvm_integer(entry, TYPE_BOOL, 1), OUT_OF_MEMORY_MESSAGE);
+    emit_abort_if(entry, llvm_integer(entry, TYPE_BOOL, 1), OUT_OF_MEMORY_MESSAGE "\n");
   leave(entry, false);
   LLVMPositionBuilderAtEnd(entry->builder, declined);
   LLVMBuildRet(entry->builder, llvm_integer(entry, TYPE_BOOL, 0));

@@ -1,0 +1,259 @@
+/* The macros for operations that C has no operator for.
+ *
+ * A macro first copies its arguments, which may be macros too. So that one macro can pass its copies to another, those
+ * of scalars are x_ and y_, those of vectors a_, b_ and c_, and a vector's macro calls no other
+ * but splat, whose copy is s_. */
+#include "backends/c/writer.h"
+#include "backends/cpu.h"
+
+#include <math.h>
+#include <string.h>
+
+static const char *const words[OP_COUNT] = {
+    [OP_NEGATE] = "negate",
+    [OP_ADD] = "add",
+    [OP_SUBTRACT] = "subtract",
+    [OP_MULTIPLY] = "multiply",
+    [OP_DIVIDE] = "divide",
+    [OP_REMAINDER] = "remainder",
+    [OP_SHIFT_LEFT] = "shift_left",
+    [OP_SHIFT_RIGHT] = "shift_right",
+    [OP_EQUAL] = "equal",
+    [OP_NOT_EQUAL] = "not_equal",
+    [OP_LESS] = "less",
+    [OP_LESS_EQUAL] = "less_equal",
+    [OP_GREATER] = "greater",
+    [OP_GREATER_EQUAL] = "greater_equal",
+    [OP_SELECT] = "select",
+};
+
+const char *each_lane(Writer *writer, int lanes, const char *pattern, const char *separator) {
+  Text text = {.arena = writer->arena};
+  for (int lane = 0; lane < lanes; lane++) {
+    const char *rest = pattern;
+    text_append(&text, "%s", lane ? separator : "");
+    for (const char *mark; (mark = strchr(rest, '@')); rest = mark + 1)
+      text_append(&text, "%.*s%d", (int)(mark - rest), rest, lane);
+    text_append(&text, "%s", rest);
+  }
+  return text_string(&text);
+}
+
+const char *x86_suffix(Writer *writer, Type type) {
+  const Cpu *cpu = &writer->section->cpu;
+  int size = scalar_bytes(type.scalar), bytes = size * type.lanes;
+  if (cpu->instructions < ISA_AVX || !cpu_is_x86(cpu) || size < 4 || bytes < 16 || bytes > cpu->vector_bytes ||
+      type.lanes != padded_lanes(type.lanes))
+    return NULL;
+  return FORMAT(writer, "p%c%.0d", size == 4 ? 's' : 'd', bytes == 16 ? 0 : 8 * bytes);
+}
+
+/* "(a, b) __extension__({ T x_ = (a), y_ = (b); result; })", with a copy named by each of `letters`. */
+static const char *with_copies(Writer *writer, Type type, const char *letters, int count, const char *result) {
+  Text text = {.arena = writer->arena};
+  text_append(&text, "(%.*s) __extension__({ %s", 3 * count - 2, "a, b, c", c_type(writer, type));
+  for (int i = 0; i < count; i++)
+    text_append(&text, "%s %c_ = (%c)", i ? "," : "", letters[i], 'a' + i);
+  return FORMAT(writer, "%s; %s; })", text_string(&text), result);
+}
+
+/* Signed arithmetic wraps by way of the unsigned type. Below int, C would promote that to a signed one again. */
+static const char *wrapping(Writer *writer, Op op, Type type) {
+  const char *own = c_type(writer, type), *spelling = op_info(op)->spelling;
+  bool promoted = type.lanes == 1 && scalar_bytes(type.scalar) < 4;
+  const char *plain = promoted ? "unsigned" : c_type(writer, unsigned_type(writer, type));
+  int mask = 8 * scalar_bytes(type.scalar) - 1;
+  switch (op) {
+  case OP_NEGATE: return FORMAT(writer, "(a) ((%s)-(%s)(a))", own, plain);
+  case OP_SHIFT_LEFT: return FORMAT(writer, "(a, b) ((%s)((%s)(a) << ((%s)(b) & %d)))", own, plain, plain, mask);
+  case OP_SHIFT_RIGHT: return FORMAT(writer, "(a, b) ((%s)((%s)(a) >> ((%s)(b) & %d)))", own, own, own, mask);
+  default: return FORMAT(writer, "(a, b) ((%s)((%s)(a) %s (%s)(b)))", own, plain, spelling, plain);
+  }
+}
+
+static const char *integer_division(Writer *writer, Op op, Type type) {
+  const char *own = c_type(writer, type), *result = op == OP_REMAINDER ? "x_ % y_" : "x_ / y_";
+  if (scalar_is_signed(type.scalar) && op == OP_FLOOR_DIVIDE)
+    return FORMAT(writer, "(%s)(x_ < 0 ? ~(~x_ / y_) : x_ / y_)", own);
+  if (scalar_is_signed(type.scalar))
+    result = FORMAT(writer, "y_ == -1 ? %s : %s",
+                    op == OP_REMAINDER ? "0" : FORMAT(writer, "%s(x_)", operation_name(writer, OP_NEGATE, type, type)),
+                    result);
+  return FORMAT(writer, "if (!y_) __builtin_trap(); (%s)(%s)", own, result);
+}
+
+/* The reals from which on a cast gives the type's greatest value, and down from which its least. */
+typedef struct {
+  const char *above, *below, *greatest, *least;
+} Limits;
+
+static Limits limits_of(Writer *writer, Scalar to, Scalar from) {
+  bool is_signed = scalar_is_signed(to);
+  int bits = 8 * scalar_bytes(to) - is_signed;
+  int64_t greatest = (int64_t)(UINT64_MAX >> (64 - bits));
+  return (Limits){c_literal(writer->arena, from, (Value){.real = ldexp(1, bits)}),
+                  c_literal(writer->arena, from, (Value){.real = is_signed ? -ldexp(1, bits) : 0}),
+                  c_literal(writer->arena, to, (Value){.integer = greatest}),
+                  c_literal(writer->arena, to, (Value){.integer = is_signed ? ~greatest : 0})};
+}
+
+static const char *scalar_result(Writer *writer, Op op, Type type, Type from) {
+  const char *own = c_type(writer, type);
+  switch (op) {
+  case OP_MIN: return "x_ < y_ ? x_ : y_";
+  case OP_MAX: return "x_ > y_ ? x_ : y_";
+  case OP_FMIN: return "x_ < y_ || y_ != y_ ? x_ : y_";
+  case OP_FMAX: return "x_ > y_ || y_ != y_ ? x_ : y_";
+  case OP_ABS: return FORMAT(writer, "x_ < 0 ? %s(x_) : x_", operation_name(writer, OP_NEGATE, type, type));
+  case OP_CAST: {
+    Limits limits = limits_of(writer, type.scalar, from.scalar);
+    return FORMAT(writer, "(%s)(x_ >= %s ? %s : x_ > %s ? (%s)x_ : x_ == x_ ? %s : 0)", own, limits.above,
+                  limits.greatest, limits.below, own, limits.least);
+  }
+  default: return integer_division(writer, op, type);
+  }
+}
+
+/* A compiler would fold its built-in function with another libm, or turn pow into products. */
+static const char *library_function(Writer *writer, Op op, Type type) {
+  const char *name =
+      FORMAT(writer, "%s%s", op == OP_ABS ? "fabs" : op_info(op)->spelling, type.scalar == SCALAR_F32 ? "f" : "");
+  if (op < OP_FMOD)
+    return FORMAT(writer, "__builtin_%s", name);
+  const char *real = c_type(writer, type);
+  const char *parameters = op_info(op)->arity == 1 ? real : FORMAT(writer, "%s, %s", real, real);
+  const char *result = FORMAT(writer, "__attribute__((const)) %s", real);
+  const Section *section = writer->section;
+  if (section->source->fp != FP_FAST || !cpu_has_vector_math(&section->cpu, op))
+    return file_import(section->file, result, name, parameters);
+  const char *alias = FORMAT(writer, "nestune_fast_%s", name);
+  return file_declare(section->file, alias, "extern NESTUNE_SIMD %s %s(%s) __asm__(\"%s\");\n", result, alias,
+                      parameters, name);
+}
+
+static const char *lane_by_lane(Writer *writer, Op op, Type type, Type from) {
+  const char *name = operation_name(writer, op, SCALAR_TYPE(type.scalar), SCALAR_TYPE(from.scalar));
+  const char *lane = FORMAT(writer, "%s(%.*s)", name, 7 * op_info(op)->arity - 2, "a_[@], b_[@], c_[@]");
+  return FORMAT(writer, "(%s){%s}", c_type(writer, type), each_lane(writer, type.lanes, lane, ", "));
+}
+
+static const char *vector_library_call(Writer *writer, Op op, Type type) {
+  Section *section = writer->section;
+  const char *name = cpu_vector_math(writer->arena, &section->cpu, op, type);
+  const char *vector = FORMAT(writer, "nestune_%s", c_type(writer, type));
+  int arity = op_info(op)->arity;
+  file_declare(section->file, name, "#ifdef __x86_64__\nextern %s__attribute__((const)) %s %s(%s%s%s);\n#endif\n",
+               section_target(section), vector, name, vector, arity > 1 ? ", " : "", arity > 1 ? vector : "");
+  return FORMAT(writer, "%s(%.*s)", name, 4 * arity - 2, "a_, b_");
+}
+
+/* gcc does not reliably find these instructions in code that works lane by lane. */
+static const char *gcc_builtin(Writer *writer, Op op, Type type) {
+  const char *suffix = scalar_is_float(type.scalar) ? x86_suffix(writer, type) : NULL;
+  bool has =
+      op == OP_MIN || op == OP_MAX || op == OP_SQRT || (op == OP_FMA && writer->section->cpu.instructions >= ISA_AVX2);
+  if (!suffix || !has)
+    return NULL;
+  bool wide = strstr(suffix, "512");
+  return FORMAT(writer, "__builtin_ia32_%s%s%s(%.*s%s%s)", op == OP_FMA ? "vfmadd" : op_info(op)->spelling, suffix,
+                wide ? "_mask" : "", 4 * op_info(op)->arity - 2, "a_, b_, c_", wide && op != OP_FMA ? ", a_" : "",
+                wide ? ", -1, 4" : "");
+}
+
+static const char *picked(Writer *writer, Type type, const char *mask, const char *chosen, const char *otherwise) {
+  const char *bits = c_type(writer, signed_type(writer, type));
+  return FORMAT(writer, "(%s)(((%s)%s & %s) | ((%s)%s & ~%s))", c_type(writer, type), bits, chosen, mask, bits,
+                otherwise, mask);
+}
+
+static const char *splat(Writer *writer, Type type, const char *scalar) {
+  return FORMAT(writer, "%s(%s)", operation_name(writer, OP_SPLAT, type, type), scalar);
+}
+
+/* Only reals that are in range reach the conversion. */
+static const char *saturated(Writer *writer, Type type, Type from) {
+  Limits limits = limits_of(writer, type.scalar, from.scalar);
+  const char *own = c_type(writer, type), *bits = c_type(writer, signed_type(writer, type));
+  const char *wide = c_type(writer, signed_type(writer, from));
+  return FORMAT(writer,
+                "%s b_ = (%s)(a_ >= %s), c_ = (%s)(a_ <= %s); a_ = (%s)((%s)a_ & ~b_ & ~c_ & (%s)(a_ == a_)); "
+                "__builtin_convertvector(a_, %s) | ((%s)__builtin_convertvector(b_, %s) & %s) | "
+                "((%s)__builtin_convertvector(c_, %s) & %s)",
+                wide, wide, limits.above, wide, limits.below, c_type(writer, from), wide, wide, own, own, bits,
+                splat(writer, type, limits.greatest), own, bits, splat(writer, type, limits.least));
+}
+
+static const char *vector_cast(Writer *writer, Type type, Type from) {
+  if (scalar_is_float(from.scalar) && scalar_is_integer(type.scalar))
+    return saturated(writer, type, from);
+  const char *value = from.scalar == SCALAR_BOOL ? "-a_" : "a_";
+  return FORMAT(writer, "__builtin_convertvector(%s, %s)", type.scalar == SCALAR_BOOL ? "a_ != 0" : value,
+                c_type(writer, type));
+}
+
+static const char *portable_result(Writer *writer, Op op, Type type, Type from) {
+  const Section *section = writer->section;
+  const char *bits = c_type(writer, signed_type(writer, from));
+  int bytes = type.lanes * scalar_bytes(type.scalar);
+  if (op_info(op)->compares)
+    return FORMAT(writer, "__builtin_convertvector(a_ %s b_, %s)", op_info(op)->spelling, c_type(writer, type));
+  if (op == OP_CAST)
+    return vector_cast(writer, type, from);
+  if (op == OP_ANY)
+    return FORMAT(writer, "(%s) != 0", each_lane(writer, from.lanes, "a_[@]", " | "));
+  if ((op == OP_MIN || op == OP_MAX) && scalar_is_float(type.scalar))
+    return FORMAT(writer, "%s c_ = (%s)(a_ %c b_); %s", bits, bits, op == OP_MIN ? '<' : '>',
+                  picked(writer, type, "c_", "a_", "b_"));
+  if (op == OP_ABS && scalar_is_float(type.scalar))
+    return FORMAT(writer, "(%s)((%s)a_ & ~(%s)%s)", c_type(writer, type), bits, bits, splat(writer, type, "-0.0"));
+  if (section->source->fp == FP_FAST && cpu_has_vector_math(&section->cpu, op) && bytes >= 16 &&
+      bytes <= section->cpu.vector_bytes && type.lanes == padded_lanes(type.lanes))
+    return vector_library_call(writer, op, type);
+  return lane_by_lane(writer, op, type, from);
+}
+
+static const char *vector_result(Writer *writer, Op op, Type type, Type from) {
+  const char *portable = portable_result(writer, op, type, from), *builtin = gcc_builtin(writer, op, type);
+  if (op == OP_FMA || op == OP_SQRT)
+    portable = FORMAT(writer, "NESTUNE_ELEMENTWISE(__builtin_elementwise_%s(%s), (%s))", op_info(op)->spelling,
+                      op == OP_FMA ? "a_, b_, c_" : "a_", portable);
+  return builtin ? FORMAT(writer, "NESTUNE_GCC(%s, %s)", builtin, portable) : portable;
+}
+
+static const char *vector_definition(Writer *writer, Op op, Type type, Type from) {
+  const char *own = c_type(writer, type);
+  Type element = SCALAR_TYPE(type.scalar);
+  if (op == OP_SPLAT)
+    return with_copies(writer, element, "s", 1,
+                       FORMAT(writer, "(%s){%s}", own,
+                              each_lane(writer, type.lanes, type.scalar == SCALAR_BOOL ? "-s_" : "s_", ", ")));
+  if (op == OP_RAMP) {
+    Type plain = unsigned_type(writer, type);
+    return FORMAT(writer, "(a, b) ((%s)(%s + (%s){%s} * %s))", own, splat(writer, plain, "a"), c_type(writer, plain),
+                  each_lane(writer, type.lanes, "@", ", "), splat(writer, plain, "b"));
+  }
+  if (op == OP_SELECT) {
+    const char *bits = c_type(writer, signed_type(writer, type));
+    return FORMAT(writer, "(mask, a, b) __extension__({ %s m_ = __builtin_convertvector(mask, %s); %s; })", bits, bits,
+                  picked(writer, type, "m_", "(a)", "(b)"));
+  }
+  return with_copies(writer, from, "abc", op_info(op)->arity, vector_result(writer, op, type, from));
+}
+
+const char *operation_name(Writer *writer, Op op, Type type, Type from) {
+  bool vector = type.lanes > 1 || op == OP_ANY, real = scalar_is_float(type.scalar);
+  bool extreme = (op == OP_FMIN || op == OP_FMAX) && cpu_is_x86(&writer->section->cpu); /* see llvm/math.c */
+  if (!vector && real && !extreme && (op >= OP_FMA || op == OP_ABS))
+    return library_function(writer, op, type);
+  const char *name = op == OP_CAST ? FORMAT(writer, "%s_from", scalar_name(type.scalar))
+                                   : (words[op] ? words[op] : op_info(op)->spelling);
+  name = FORMAT(writer, "%s_%s", name, type_suffix(writer, op == OP_SPLAT || op == OP_RAMP ? type : from));
+  if (strings_find(writer->section->macro_names, name) >= 0)
+    return name;
+  if (op <= OP_SHIFT_RIGHT && !op_divides(op))
+    return writer_macro(writer, name, wrapping(writer, op, type));
+  if (vector)
+    return writer_macro(writer, name, vector_definition(writer, op, type, from));
+  return writer_macro(writer, name,
+                      with_copies(writer, from, "xy", op_info(op)->arity, scalar_result(writer, op, type, from)));
+}

@@ -1,0 +1,238 @@
+/* Statements in C. A parallel loop becomes a function of its own, since OpenMP's outlining would lose `restrict`. */
+#include "backends/c/writer.h"
+#include "ir/build.h"
+#include "ir/walk.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* Below this, a counter can step past its bound without overflow. */
+static const double safe_magnitude = 0x1p61;
+
+const char *c_threads(Writer *writer) {
+  FOR_EACH (name, writer->names)
+    if (name.symbol == &threads_symbol)
+      return name.code.text;
+  return FORMAT(writer, "(long)%s()", runtime_openmp(writer->section->file, "omp_get_max_threads", 1));
+}
+
+const char *c_bytes(Writer *writer, Scalar scalar, ExprList extents) {
+  const char *bytes = FORMAT(writer, "sizeof(%s)", c_type(writer, SCALAR_TYPE(scalar)));
+  FOR_EACH (extent, extents)
+    bytes = FORMAT(writer, "%s(%s, %s)", runtime_size(writer->section->file), bytes, c_expr(writer, extent).text);
+  return bytes;
+}
+
+static void write_array(Writer *writer, const Stmt *stmt) {
+  const Symbol *symbol = stmt->symbol;
+  const LocalArray *array = storage_find(writer->section->storage, symbol);
+  const char *type = c_type(writer, symbol->type);
+  if (array->home == HOME_STACK) {
+    c_line(writer, "%s %s[%" PRId64 "] __attribute__((aligned(%d)))%s;", type, writer_declare(writer, symbol)->own_name,
+           array->elements ? array->elements : 1, SCRATCH_ALIGNMENT, stmt->undefined ? "" : " = {0}");
+    return;
+  }
+  const char *bytes = c_bytes(writer, symbol->type.scalar, symbol->extents);
+  if (array->home == HOME_HEAP) {
+    Name *name = writer_declare(writer, symbol);
+    name->on_heap = true;
+    c_line(writer, "%s *restrict %s = %s(%s);", type, name->own_name, runtime_allocate(writer->section->file), bytes);
+  } else {
+    PUSH(writer->arena, &writer->names, (Name){.symbol = symbol, .code = writer_find(writer, array->owner).code});
+  }
+  if (!stmt->undefined)
+    c_line(writer, "__builtin_memset(%s, 0, %s);", LAST(writer->names).code.text, bytes);
+}
+
+static void write_scalar(Writer *writer, const Stmt *stmt) {
+  const Symbol *symbol = stmt->symbol;
+  Code value =
+      stmt->value ? c_expr(writer, stmt->value) : code_primary(symbol->type.lanes > 1 ? "{0}" : "0", symbol->type);
+  Name *name = writer_declare(writer, symbol);
+  if (stmt->kind == STMT_LET) {
+    name->definition = stmt->value;
+    name->code.magnitude = value.magnitude;
+  }
+  c_line(writer, "%s%s %s = %s;", stmt->kind == STMT_LET ? "const " : "", c_type(writer, symbol->type), name->own_name,
+         value.text);
+}
+
+static void write_nested(Writer *writer, Block block) {
+  writer->depth++;
+  c_block(writer, block);
+  writer->depth--;
+}
+
+static void write_if(Writer *writer, const Stmt *stmt) {
+  c_line(writer, "if (%s) {", c_expr(writer, stmt->condition).text);
+  int outer = writer->names.count;
+  KnownValueList fixed = {0};
+  condition_fixes(writer->arena, stmt->condition, &fixed);
+  FOR_EACH (known, fixed)
+    PUSH(writer->arena, &writer->names,
+         (Name){.symbol = known.symbol, .code = c_expr(writer, known.value), .is_literal = true});
+  write_nested(writer, stmt->body);
+  writer_forget(writer, outer);
+  if (stmt->otherwise.count) {
+    c_line(writer, "} else {");
+    write_nested(writer, stmt->otherwise);
+  }
+  c_line(writer, "}");
+}
+
+static void write_pragma(Writer *writer, const char *pragma) {
+  c_line(writer, "#ifdef _OPENMP\n#pragma omp %s\n#endif", pragma);
+}
+
+/* A bound is evaluated once, so anything but a name or a literal is given one. */
+static const Expr *settled(Writer *writer, const Expr *bound, const Symbol *counter, const char *role) {
+  if (bound->kind == EXPR_NAME || bound->kind == EXPR_LITERAL)
+    return bound;
+  Symbol *symbol = symbol_new(writer->arena, SYMBOL_VALUE, FORMAT(writer, "%s_%s", counter->name, role), TYPE_INDEX);
+  write_scalar(writer, stmt_let(writer->arena, symbol, bound));
+  return expr_read(writer->arena, symbol);
+}
+
+/* The same loop as `for k in 0 .. trip_count { let counter = first + k * step; ... }`, where nothing can overflow. */
+static const Stmt *counted(Writer *writer, const Stmt *loop, Expr *range) {
+  Arena *arena = writer->arena;
+  const Expr *first = settled(writer, range->operands.items[RANGE_LO], loop->symbol, "first");
+  range->operands.items[RANGE_LO] = first;
+  Symbol *k = symbol_new(arena, SYMBOL_VALUE, FORMAT(writer, "%s_turn", loop->symbol->name), TYPE_INDEX);
+  const Expr *distance = expr_binary(arena, OP_MULTIPLY, expr_read(arena, k), range->operands.items[RANGE_STEP]);
+  const Expr *counter = expr_binary(arena, OP_ADD, first, distance);
+  Stmt *plain = stmt_for(arena, k, expr_index(arena, 0), expr_trip_count(arena, range),
+                         block_of(arena, stmt_let(arena, loop->symbol, counter)));
+  block_append(arena, &plain->body, loop->body);
+  plain->condition = loop->condition ? expr_substitute(arena, loop->condition, loop->symbol, counter) : NULL;
+  plain->loop = loop->loop;
+  return plain;
+}
+
+static void write_loop(Writer *writer, const Stmt *loop, bool shared) {
+  Expr *range = CLONE(writer->arena, Expr, loop->value);
+  range->operands.items = arena_copy(writer->arena, range->operands.items, 3 * sizeof(const Expr *));
+  range->operands.items[RANGE_HI] = settled(writer, range->operands.items[RANGE_HI], loop->symbol, "end");
+  Code first = c_expr(writer, range->operands.items[RANGE_LO]), end = c_expr(writer, range->operands.items[RANGE_HI]);
+  int64_t step = 0;
+  expr_is_integer(range->operands.items[RANGE_STEP], &step);
+  double magnitude = fmax(first.magnitude, end.magnitude), pace = fabs((double)step);
+  if (!(pace == 1 && !range->inclusive) && !(step && magnitude + pace < safe_magnitude)) {
+    write_loop(writer, counted(writer, loop, range), shared);
+    return;
+  }
+  int outer = writer->names.count;
+  Name *counter = writer_declare(writer, loop->symbol);
+  counter->code.magnitude = magnitude;
+  const char *name = counter->own_name, *test = "";
+  if (loop->condition)
+    test = FORMAT(writer, " && %s", code_operand(writer, c_expr(writer, loop->condition), op_info(OP_AND)->precedence));
+  const char *advance = pace == 1 ? (step > 0 ? "++" : "--") : FORMAT(writer, " += %" PRId64, step);
+  if (shared)
+    write_pragma(writer,
+                 loop->loop.kind == LOOP_DYNAMIC ? "for schedule(dynamic) nowait" : "for schedule(static) nowait");
+  c_line(writer, "for (long %s = %s; %s %c%s %s%s; %s%s) {", name, first.text, name, step > 0 ? '<' : '>',
+         range->inclusive ? "=" : "", end.text, test, name, advance);
+  write_nested(writer, loop->body);
+  c_line(writer, "}");
+  writer_forget(writer, outer);
+}
+
+typedef struct {
+  Writer *caller, *callee;
+  StringList parameters, arguments;
+  SymbolList passed;
+} Outline;
+
+/* Each thread gets its own slice of a `sliced` array. */
+static void pass(Outline *outline, const Symbol *symbol, bool sliced) {
+  Writer *caller = outline->caller, *callee = outline->callee;
+  if (symbol->kind == SYMBOL_CONSTANT || symbols_contain(outline->passed, symbol))
+    return;
+  PUSH(caller->arena, &outline->passed, symbol);
+  Name outer = writer_find(caller, symbol);
+  if (outer.is_literal) {
+    PUSH(caller->arena, &callee->names, outer);
+    return;
+  }
+  const char *argument = writer_argument(caller, symbol);
+  if (sliced)
+    argument =
+        FORMAT(caller, "(void *)((char *)%s + %s * %s())", argument, writer_find(caller, &slice_symbol).code.text,
+               runtime_openmp(caller->section->file, "omp_get_thread_num", 0));
+  PUSH(caller->arena, &outline->arguments, argument);
+  PUSH(caller->arena, &outline->parameters, writer_parameter(callee, symbol, true));
+  LAST(callee->names).code.magnitude = outer.code.magnitude;
+}
+
+static void write_parallel(Writer *writer, const Stmt *loop) {
+  Section *section = writer->section;
+  /* Every thread must see the same bounds, even if the loop changes what they read. */
+  Stmt *inner = CLONE(writer->arena, Stmt, loop);
+  Expr *range = CLONE(writer->arena, Expr, loop->value);
+  range->operands = (ExprList){0};
+  FOR_EACH (bound, loop->value->operands)
+    PUSH(writer->arena, &range->operands,
+         settled(writer, bound, loop->symbol, bound_index == RANGE_LO ? "first" : "end"));
+  inner->value = range;
+
+  Outline outline = {writer,
+                     writer_begin(section, FORMAT(writer, "%s_parallel_%d", writer->name, ++section->outlined)),
+                     {0},
+                     {0},
+                     {0}};
+  outline.callee->in_parallel = true;
+  outline.callee->hook = writer->hook;
+  outline.callee->context = writer->context;
+  Effects effects = block_effects(writer->arena, block_of(writer->arena, inner));
+  FOR_EACH (symbol, effects.read)
+    pass(&outline, symbol, false);
+  FOR_EACH (symbol, effects.written)
+    pass(&outline, symbol, false);
+  if (section->storage->uses_threads)
+    pass(&outline, &threads_symbol, false);
+  FOR_EACH (symbol, effects.declared) {
+    const LocalArray *array = storage_find(section->storage, symbol);
+    if (array && array->home == HOME_SCRATCH)
+      pass(&outline, array->owner, true);
+  }
+  write_loop(outline.callee, inner, true);
+  writer_end(outline.callee, FORMAT(writer, "static %s__attribute__((noinline)) void", section_target(section)),
+             outline.parameters);
+  write_pragma(writer, "parallel");
+  c_line(writer, "%s(%s);", outline.callee->name, strings_join(writer->arena, outline.arguments, ", "));
+}
+
+static void write_stmt(Writer *writer, const Stmt *stmt) {
+  switch (stmt->kind) {
+  case STMT_LET:
+  case STMT_VAR: (stmt->symbol->extents.count ? write_array : write_scalar)(writer, stmt); break;
+  case STMT_ASSIGN: c_store(writer, stmt->target, stmt->value); break;
+  case STMT_IF: write_if(writer, stmt); break;
+  case STMT_FOR:
+    if (loop_is_threaded(stmt) && !writer->in_parallel && stmt->loop.runs != RUNS_ONCE)
+      write_parallel(writer, stmt);
+    else
+      write_loop(writer, stmt, false);
+    break;
+  default:
+    c_line(writer, "{");
+    write_nested(writer, stmt->body);
+    c_line(writer, "}");
+  }
+}
+
+void c_block(Writer *writer, Block block) {
+  int outer = writer->names.count;
+  FOR_EACH (stmt, block) {
+    write_stmt(writer, stmt);
+    for (int i = outer; i < writer->names.count; i++) {
+      Name *name = &writer->names.items[i];
+      if (name->on_heap && is_dead_after(block, stmt_index, name->symbol)) {
+        c_line(writer, "%s(%s);", runtime_free(writer->section->file), name->own_name);
+        name->on_heap = false;
+      }
+    }
+  }
+  writer_forget(writer, outer);
+}

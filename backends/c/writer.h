@@ -1,0 +1,152 @@
+/* STAGE_REALISED IR as GNU C for gcc and clang, on 64-bit Linux.
+ *
+ * The text includes no header, and all that it leaves defined starts with nestune_, so it can stand in front of a
+ * user's own source. Whatever C has no operator for is a macro, such as fma_f64x4, that lasts for one version: a
+ * function could not take vectors wider than its CPU's. */
+#pragma once
+
+#include "backends/backend.h"
+#include "backends/c/names.h"
+#include "backends/forms.h"
+#include "backends/storage.h"
+#include "ir/text.h"
+
+typedef struct {
+  Arena *arena;
+  Cpu base;
+  Text declarations; /* types, constants and library functions, which stand first */
+  Text code;
+  Map declared;  /* the names in `declarations` */
+  Map constants; /* from symbols to names */
+  Diagnostic *diagnostic;
+  bool failed;
+} CFile;
+
+/* The functions of one version, with the macros that they use. */
+typedef struct {
+  CFile *file;
+  const Function *source;
+  Cpu cpu;
+  const Storage *storage;
+  Text macros, functions;
+  StringList macro_names;
+  int outlined; /* functions so far */
+} Section;
+
+/* An expression. */
+typedef struct {
+  const char *text;
+  int precedence;
+  bool is_int;      /* C gives it the type int, though ours is i64 */
+  double magnitude; /* of an integer: a bound on its absolute value */
+} Code;
+
+enum { PRECEDENCE_UNARY = 12, PRECEDENCE_PRIMARY = 13 };
+
+typedef struct {
+  const Symbol *symbol;
+  Code code;              /* a value, a scalar in memory, or an array's first address */
+  const char *own_name;   /* if this declared one */
+  const Expr *definition; /* of a `let` */
+  bool is_literal, on_heap;
+} Name;
+
+/* A function under construction. */
+typedef struct Writer Writer;
+struct Writer {
+  Section *section;
+  Arena *arena;
+  const char *name;
+  Text text;
+  int depth;
+  LIST(Name) names; /* the latest for a symbol wins */
+  Map taken;
+  bool in_parallel;
+  /* May give an expression's text, or NULL for the default. Outlined functions inherit it. */
+  const char *(*hook)(Writer *writer, const Expr *expr);
+  void *context;
+};
+
+#define FORMAT(writer, ...) arena_format((writer)->arena, __VA_ARGS__)
+
+/* writer.c */
+
+Section *section_begin(CFile *file, const Function *source, const Cpu *cpu, bool last);
+/* Appends its functions to the file, between the macros and pragmas that they need. */
+void section_end(Section *section);
+Writer *writer_begin(Section *section, const char *name);
+/* Appends the function to the section. `head` is all that stands before the name, such as "static void". */
+void writer_end(Writer *writer, const char *head, StringList parameters);
+/* The attribute that lets a function use the section's CPU, with a space after it, or nothing. */
+const char *section_target(const Section *section);
+
+void c_line(Writer *writer, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Adds to the file's declarations, unless `name` is there already. Returns the name. */
+const char *file_declare(CFile *file, const char *name, const char *format, ...) __attribute__((format(printf, 3, 4)));
+/* nestune_NAME, which stands for a library's function and which compilers do not know as a built-in one. */
+const char *file_import(CFile *file, const char *result, const char *name, const char *parameters);
+/* Defines `name` followed by `definition`, unless the section has it. Returns the name. */
+const char *writer_macro(Writer *writer, const char *name, const char *definition);
+
+/* Gives the symbol a fresh identifier. The result is valid until the next call. */
+Name *writer_declare(Writer *writer, const Symbol *symbol);
+Name writer_find(Writer *writer, const Symbol *symbol);
+void writer_forget(Writer *writer, int count); /* all names but the first `count` */
+/* Declares the symbol as a parameter, and returns the declaration. A scalar in memory comes by its address. */
+const char *writer_parameter(Writer *writer, const Symbol *symbol, bool unaliased);
+/* What to pass for such a parameter. */
+const char *writer_argument(Writer *writer, const Symbol *symbol);
+RampFinder writer_ramps(Writer *writer);
+
+/* Vectors have a power of two of lanes, and those past the type's own hold anything. Their bools are 0 or -1. */
+const char *c_type(Writer *writer, Type type);
+const char *type_suffix(Writer *writer, Type type); /* "f64", "f64x4" */
+int padded_lanes(int lanes);
+Type signed_type(Writer *writer, Type type); /* of the same size; for bools, what holds them */
+Type unsigned_type(Writer *writer, Type type);
+
+/* expression.c */
+
+Code c_expr(Writer *writer, const Expr *expr);
+/* For arithmetic that cannot overflow, as that of an address. */
+Code c_index(Writer *writer, const Expr *expr);
+const char *c_literal(Arena *arena, Scalar scalar, Value value);
+Code code_primary(const char *text, Type type);
+const char *code_operand(Writer *writer, Code code, int precedence); /* in parentheses if it binds less tightly */
+
+/* operations.c: the name of the macro or function for an operation. `from` is the type of its last operand. */
+const char *operation_name(Writer *writer, Op op, Type type, Type from);
+/* `pattern` for each lane, with @ as its number. */
+const char *each_lane(Writer *writer, int lanes, const char *pattern, const char *separator);
+/* "ps", "pd256" and so on, as in the names of x86 built-ins, if the type fills a register of the section's CPU. */
+const char *x86_suffix(Writer *writer, Type type);
+
+/* access.c */
+
+Code c_load(Writer *writer, const Expr *access);
+void c_store(Writer *writer, const Expr *access, const Expr *value);
+
+/* statement.c */
+
+void c_block(Writer *writer, Block block);
+const char *c_bytes(Writer *writer, Scalar scalar, ExprList extents);
+const char *c_threads(Writer *writer);
+
+/* file.c */
+
+CFile *c_file_begin(Arena *arena, const Cpu *base, Diagnostic *diagnostic);
+/* Writes the versions, and `head name(parameters)`, which picks among them. */
+bool c_write_export(CFile *file, const Export *export, const char *head, const char *name);
+/* NULL if anything failed. */
+const char *c_file_end(CFile *file);
+
+/* runtime.c: each declares a function of the file's own, and returns its name. */
+
+const char *runtime_cpu_word(CFile *file);
+const char *runtime_size(CFile *file);     /* bytes times an extent; saturates */
+const char *runtime_allocate(CFile *file); /* which ends the program if it fails */
+const char *runtime_free(CFile *file);
+/* A function of the OpenMP runtime, or without OpenMP its answer for a lone thread. */
+const char *runtime_openmp(CFile *file, const char *name, int alone);
+const char *runtime_scratch(CFile *file); /* and nestune_release */
+const char *runtime_out_of_memory(CFile *file);

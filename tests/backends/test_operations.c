@@ -1,0 +1,191 @@
+/* Every operation, on every type, for all pairs of awkward values. */
+#include "ir/interpret.h"
+#include "tests/backends/ways.h"
+
+#include <math.h>
+
+/* The pairs divide into vectors of every width tested. */
+enum { VALUES = 24, PAIRS = VALUES * VALUES };
+
+static Value awkward(Scalar scalar, int index) {
+  static const double reals[VALUES] = {
+      0.0,    -0.0,   1,      -1,      0.5,      -2.5,      1.5,    0.49999999999999994,
+      3,      0.1,    127.5,  -129,    256,      65535.9,   NAN,    -0x1p31,
+      0x1p31, 0x1p32, 0x1p63, -0x1p63, INFINITY, -INFINITY, 0x1p64, 1e-40};
+  static const int64_t integers[VALUES] = {0,
+                                           1,
+                                           -1,
+                                           2,
+                                           -2,
+                                           3,
+                                           7,
+                                           -7,
+                                           8,
+                                           31,
+                                           64,
+                                           65,
+                                           127,
+                                           -128,
+                                           255,
+                                           32767,
+                                           -32768,
+                                           INT32_MAX,
+                                           INT32_MIN,
+                                           16777217,
+                                           INT64_MAX,
+                                           INT64_MIN,
+                                           0x7fffffbfffffffff,
+                                           -100};
+  Value value = scalar_is_float(scalar) ? (Value){.real = reals[index]} : (Value){.integer = integers[index]};
+  return scalar == SCALAR_BOOL ? (Value){.integer = index & 1} : value_normalise(scalar, value);
+}
+
+static bool applies(Op op, Scalar scalar) {
+  switch (op_info(op)->operands) {
+  case OPERANDS_NUMBER: return scalar != SCALAR_BOOL;
+  case OPERANDS_INTEGER: return scalar_is_integer(scalar);
+  case OPERANDS_FLOAT: return scalar_is_float(scalar);
+  case OPERANDS_BOOL: return scalar == SCALAR_BOOL;
+  default: return op != OP_CAST;
+  }
+}
+
+static const char *number(Arena *arena, Scalar scalar, int value, int lanes) {
+  const char *text = arena_format(arena, "%s(%d)", scalar_name(scalar), value);
+  return lanes > 1 ? arena_format(arena, "splat(%s, %d)", text, lanes) : text;
+}
+
+static const char *application(Arena *arena, Op op, Scalar scalar, int lanes) {
+  const OpInfo *info = op_info(op);
+  const char *right = "y";
+  if (op_divides(op) && !scalar_is_float(scalar))
+    right =
+        arena_format(arena, "(y %s %s ? %s : y)", op == OP_FLOOR_DIVIDE ? "<=" : "==", number(arena, scalar, 0, lanes),
+                     number(arena, scalar, 5, lanes));
+  if (op == OP_SELECT)
+    return "x == y ? x : y";
+  if (info->precedence)
+    return arena_format(arena, "%s %s %s", info->arity == 2 ? "x" : "", info->spelling, right);
+  return arena_format(arena, "%s(%s%s%s)", info->spelling, info->arity > 1 ? "x, " : "", info->arity > 2 ? "x, " : "",
+                      right);
+}
+
+/* Results go to the rows of the array of their type, R_f32 and so on. */
+static void add_loop(Text *text, Scalar scalar, int lanes, int *rows) {
+  Arena *arena = text->arena;
+  const char *at = lanes > 1 ? arena_format(arena, "ramp(i, 1, %d)", lanes) : "i", *name = scalar_name(scalar);
+  text_append(text, "for i in 0 .. %d step %d scheduled {\nlet x = X_%s[0][%s]; let y = X_%s[1][%s]\n", PAIRS, lanes,
+              name, at, name, at);
+  for (Op op = 0; op < OP_RANDOM; op++) {
+    Scalar result = op_info(op)->compares ? SCALAR_BOOL : scalar;
+    if (applies(op, scalar))
+      text_append(text, "R_%s[%d][%s] = %s\n", scalar_name(result), rows[result]++, at,
+                  application(arena, op, scalar, lanes));
+  }
+  for (int divisor = 7; divisor <= 8 && scalar_is_integer(scalar); divisor++)
+    text_append(text, "R_%s[%d][%s] = floor_divide(x, %s)\n", name, rows[scalar]++, at,
+                number(arena, scalar, divisor, lanes));
+  for (Scalar to = SCALAR_BOOL; to < SCALAR_COUNT; to++)
+    text_append(text, "R_%s[%d][%s] = %s(x)\n", scalar_name(to), rows[to]++, at, scalar_name(to));
+  text_append(text, "}\n");
+}
+
+static void check_operations(Arena *arena, int lanes, Way first, Way last) {
+  Text body = {.arena = arena};
+  int rows[SCALAR_COUNT] = {0};
+  StringList parameters = {0};
+  for (Scalar scalar = SCALAR_BOOL; scalar < SCALAR_COUNT; scalar++)
+    add_loop(&body, scalar, lanes, rows);
+  for (Scalar scalar = SCALAR_BOOL; scalar < SCALAR_COUNT; scalar++) {
+    const char *name = scalar_name(scalar);
+    PUSH(arena, &parameters,
+         arena_format(arena, "in X_%s: %s[2][%d], out R_%s: %s[%d][%d]", name, name, PAIRS, name, name, rows[scalar],
+                      PAIRS));
+  }
+  const Function *kernel = kernel_from(
+      arena, arena_format(arena, "kernel all(%s) {\n%s}", strings_join(arena, parameters, ",\n"), text_string(&body)));
+  Argument *arguments = arguments_from(arena, kernel, "");
+  for (Scalar scalar = SCALAR_BOOL; scalar < SCALAR_COUNT; scalar++)
+    for (int pair = 0; pair < PAIRS; pair++) {
+      void *data = argument_named(kernel, arguments, arena_format(arena, "X_%s", scalar_name(scalar)))->data;
+      value_store(scalar, data, pair, awkward(scalar, pair / VALUES));
+      value_store(scalar, data, PAIRS + pair, awkward(scalar, pair % VALUES));
+    }
+  const Argument *expected = interpreted(arena, kernel, arguments);
+  for (Way way = first; way <= last; way++) {
+    Argument *actual = arguments_copy(arena, kernel, arguments);
+    assert_true(run_built(build(arena, kernel, way), actual, &(Diagnostic){0}));
+    const char *mismatch = arguments_mismatch(arena, kernel, expected, actual, 0);
+    if (mismatch)
+      test_fail("way %d, %d lanes: %s in\n%s", way, lanes, mismatch, text_string(&body));
+  }
+}
+
+static void test_scalars(void **state) {
+  check_operations(*state, 1, WAY_JIT, WAY_CLANG);
+}
+
+static void test_vectors(void **state) {
+  check_operations(*state, 8, WAY_JIT, WAY_PORTABLE_OBJECT);
+  check_operations(*state, 3, WAY_JIT, WAY_CLANG);
+}
+
+static void test_nothing_fuses_or_folds_by_itself(void **state) {
+  assert_every_way(*state,
+                   "kernel k(n: i64 = 99, in X: f64[n], out R: f64[6][n]) { for i in 0 .. n { let x = X[i]\n"
+                   "  R[0][i] = x * x + x; R[1][i] = pow(x, 3.0); R[2][i] = pow(2.0, x); R[3][i] = x / 3.0\n"
+                   "  R[4][i] = f64(f32(exp(f64(f32(x))))); R[5][i] = sin(x) + cos(x) + tgamma(10.3) } }",
+                   "");
+}
+
+static void test_only_the_chosen_side_is_evaluated(void **state) {
+  assert_every_way(*state,
+                   "kernel k(n: i64 = 9, d: i64 = 0, in X: i64[n], optional in s: i64, out R: i64[3][n + 1]) {\n"
+                   "  for i in 0 .. n + 1 {\n"
+                   "    R[0][i] = i < n && X[i] > 2 || d != 0 && i / d > 1 ? 1 : 2\n"
+                   "    R[1][i] = present(s) ? s : -1; R[2][i] = d == 0 ? 0 : i % d } }",
+                   "; s=null; d=2");
+}
+
+static void test_fast_math_is_close(void **state) {
+  assert_every_way_close(
+      *state,
+      "kernel k(n: i64 = 66, in X: f32[n], in Y: f64[n], out R: f32[2][n], out S: f64[n]) fp fast {\n"
+      "  for i in 0 .. n { R[0][i] = exp(X[i]) / 3.0 }\n"
+      "  for i in 0 .. n step 11 scheduled { let l = ramp(i, 1, 11)\n"
+      "    R[1][l] = tanh(X[l]); S[l] = pow(abs(Y[l]), sin(Y[l])) } }",
+      "", 1e-5);
+}
+
+static void test_fast_math_calls_vector_functions(void **state) {
+  const Function *kernel =
+      kernel_from(*state, "kernel k(n: i64, inout X: f32[n]) fp fast { for i in 0 .. n { X[i] = exp(X[i]) } }");
+  emit_file(*state, export_of(*state, kernel, "haswell"), OUTPUT_ASSEMBLY, "k.s");
+  assert_contains(read_file(*state, "k.s"), "_ZGVdN8v_expf");
+}
+
+static void test_random_numbers_are_the_interpreters(void **state) {
+  const Function *kernel =
+      kernel_from(*state, "kernel k(inout A: f64[9], inout B: f32[9]) { }\n"
+                          "setup k { for i in 0 .. 9 { A[i] = random() - random(); B[i] = random() } }");
+  Argument *expected = arguments_from(*state, kernel, ""), *actual = arguments_from(*state, kernel, "");
+  Diagnostic diagnostic = {0};
+  assert_ok(interpret(kernel->setup, expected, &(InterpretOptions){.seed = 77}, &diagnostic), &diagnostic);
+  const Compiled *compiled = build(*state, kernel->setup, WAY_JIT)->compiled;
+  jit_seed(compiled, 77);
+  assert_true(jit_call(compiled, actual));
+  assert_same_arguments(*state, kernel, expected, actual);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      FOLDER_TEST(test_scalars),
+      FOLDER_TEST(test_vectors),
+      FOLDER_TEST(test_nothing_fuses_or_folds_by_itself),
+      FOLDER_TEST(test_only_the_chosen_side_is_evaluated),
+      FOLDER_TEST(test_fast_math_is_close),
+      FOLDER_TEST(test_fast_math_calls_vector_functions),
+      FOLDER_TEST(test_random_numbers_are_the_interpreters),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}

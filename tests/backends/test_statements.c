@@ -1,0 +1,172 @@
+/* Loops, memory and threads. Every array ends at an unreadable page, so a stray lane is a crash. */
+#include "tests/backends/ways.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+
+static void test_loops_near_the_ends_of_i64(void **state) {
+  Text text = {.arena = *state};
+  static const char *const steps[] = {"1", "3", "-1", "-3", "4611686018427387904", "-9223372036854775807"};
+  text_append(&text, "kernel k(lo: i64, hi: i64, s: i64 = 2, out R: i64[%d][2]) {\n", 2 * COUNT_OF(steps));
+  for (int i = 0; i < 2 * COUNT_OF(steps); i++)
+    text_append(&text,
+                "R[%d][0] = 0; R[%d][1] = 0\n"
+                "for i in lo %s hi step %s while R[%d][0] < 9 { R[%d][0] += 1; R[%d][1] = R[%d][1] * 31 + i }\n",
+                i, i, i % 2 ? "..=" : "..", steps[i / 2], i, i, i, i);
+  text_append(&text, "}");
+  assert_every_way(*state, text_string(&text),
+                   "lo=0,hi=0; lo=0,hi=7; lo=7,hi=-2; lo=9223372036854775803,hi=9223372036854775807;"
+                   "lo=-9223372036854775804,hi=-9223372036854775808; lo=-9223372036854775808,hi=9223372036854775807;"
+                   "lo=9223372036854775807,hi=-9223372036854775808; lo=9223372036854775807,hi=9223372036854775807");
+}
+
+static void test_bounds_are_evaluated_once(void **state) {
+  assert_every_way(*state,
+                   "kernel k(n: i64, out r: i64) { var end: i64 = n; r = 0\n"
+                   "  for i in end - 5 .. end { end += 1; r += i } }",
+                   "n=0; n=9");
+}
+
+/* The lanes run up or down to the array's last element, or past it under a mask. */
+static void add_accesses(Text *text, int lanes, int stride, int *row) {
+  int span = abs(stride) * (lanes - 1), start = stride > 0 ? span : 0;
+  const char *whole = arena_format(text->arena, "ramp(n - %d, %d, %d)", start + 1, stride, lanes);
+  const char *cut = arena_format(text->arena, "ramp(n + past - %d, %d, %d)", start + 1, stride, lanes);
+  const char *mask = arena_format(text->arena, "when(%s < splat(n, %d))", cut, lanes);
+  const char *first = arena_format(text->arena, "ramp(0, 1, %d)", lanes);
+  text_append(text, "R[%d][%s] = X[%s]\nR[%d][%s] = X[%s] %s\n", *row, first, whole, *row + 1, first, cut, mask);
+  text_append(text, "R[%d][%s] = X[%s]\nR[%d][%s] %s = X[%s]\n", *row + 2, whole, first, *row + 3, cut, mask, first);
+  *row += 4;
+}
+
+static void test_every_stride_and_mask(void **state) {
+  static const struct {
+    const char *type;
+    int lanes;
+  } shapes[] = {{"f64", 4}, {"f32", 16}, {"i16", 5}, {"bool", 2}};
+  static const int strides[] = {1, -1, 0, 2, -2, 3, 4, 5, -7};
+  for (int i = 0; i < COUNT_OF(shapes); i++) {
+    Text body = {.arena = *state};
+    int rows = 0;
+    for (int k = 0; k < COUNT_OF(strides); k++)
+      add_accesses(&body, shapes[i].lanes, strides[k], &rows);
+    assert_every_way(*state,
+                     arena_format(*state, "kernel k(n: i64 = 131, past: i64, in X: %s[n], inout R: %s[%d][n]) {\n%s}",
+                                  shapes[i].type, shapes[i].type, rows, text_string(&body)),
+                     "past=0; past=1; past=3; past=9; past=1000");
+  }
+}
+
+static void test_gathers_columns_and_scatters(void **state) {
+  assert_every_way(*state,
+                   "const table: f32[3] = [0.5, 1.5, -2.0]\n"
+                   "kernel k(n: i64, in at: i64[8], in X: f32[n][n], inout R: f32[6][8], inout D: f32[n][n]) {\n"
+                   "  let l = ramp(0, 1, 8); let inside = l < splat(n, 8); let few = abs(at[l]) % splat(3, 8)\n"
+                   "  R[0][l] = X[l][1] when(inside); R[1][l] = X[few][l] when(inside); R[2][l] = table[few]\n"
+                   "  R[3][few] = f32(l); R[4][few] when(l > splat(2, 8)) = f32(l)\n"
+                   "  D[ramp(0, 1, 3)][ramp(2, -1, 3)] = X[ramp(0, 1, 3)][0]\n"
+                   "  if any(inside && l > splat(4, 8)) { R[5][0] = extract(f32(l), n % 8) }\n"
+                   "  var v: f32x8 = R[0][l]; v = weave(v, f32(l), 2) + weave(v, f32(l), -4); R[0][l] = v }",
+                   "n=3; n=6; n=11");
+}
+
+static void test_comparisons_of_ramps(void **state) {
+  Text text = {.arena = *state};
+  static const char *const tests[] = {"<", "<=", ">", ">=", "==", "!="};
+  text_append(&text, "kernel k(a: i64, b: i64, out R: bool[18][32]) {\n");
+  for (int i = 0; i < COUNT_OF(tests); i++)
+    text_append(&text,
+                "R[%d][ramp(0, 1, 8)] = ramp(a, 1, 8) %s splat(b, 8)\n"
+                "R[%d][ramp(0, 1, 32)] = splat(b, 32) %s ramp(a, 3, 32)\n"
+                "R[%d][ramp(0, 1, 16)] = ramp(a, 2, 16) %s ramp(b, -1, 16)\n",
+                3 * i, tests[i], 3 * i + 1, tests[i], 3 * i + 2, tests[i]);
+  text_append(&text, "}");
+  assert_every_way(*state, text_string(&text),
+                   "a=0,b=0; a=2,b=8; a=-4,b=29; a=5,b=-5; a=0,b=65539; a=4294967296,b=3; a=-5,b=9223372036854775807;"
+                   "a=9223372036854775000,b=-9223372036854775000");
+}
+
+static void test_local_arrays(void **state) {
+  assert_every_way(*state,
+                   "kernel k(n: i64, in X: f64[n], inout R: f64[n]) {\n"
+                   "  let twice = 2 * n; var whole: f64[twice][3]; var large: f64[5000]; var none: f64[-n]\n"
+                   "  for i in 0 .. n {\n"
+                   "    var tile: f64[8]; var growing: f64[i + 1]; var capped: f64[min(i + 1, 4)]\n"
+                   "    tile[ramp(2, 1, 4)] when(ramp(i, 1, 4) < splat(n, 4)) = splat(X[i], 4)\n"
+                   "    growing[i] += tile[4]; capped[0] += growing[0]; whole[i + n][2] += X[i]; large[i] += 1.0\n"
+                   "    R[i] = growing[i] + capped[0] + whole[n][2] + large[0] } }",
+                   "n=0; n=1; n=70; n=5; n=300");
+}
+
+static const char *const threaded =
+    "kernel k(n: i64, in X: f64[n], inout R: f64[3][n], out last: i64) {\n"
+    "  var scale: f64 = 2.0; var seen: i64 = -1; var shared: f64[n]; var each: f64[threads()][n]\n"
+    "  for i in n - 1 ..= 0 step -1 parallel { var own: f64[n]; shared[i] = scale * X[i]; each[threads() - 1][i] = "
+    "1.0\n"
+    "    for j in 0 ..= i parallel { own[j] += X[j] }\n"
+    "    R[0][i] = own[i / 2] + own[n - 1]; if i == 3 { seen = i } }\n"
+    "  for i in 0 .. n step 2 dynamic { var own: f64[n]; own[i] = shared[n - 1 - i]; R[1][i] = own[i] + own[0] }\n"
+    "  if n == 7 { for i in 0 .. n parallel { R[2][i] = f64(n) + each[threads() - 1][i] } }\n"
+    "  last = seen }";
+
+static void test_parallel_loops(void **state) {
+  assert_every_way(*state, threaded, "n=0; n=1; n=2; n=7; n=101");
+}
+
+static void test_any_team_and_inside_a_team(void **state) {
+  const Function *kernel = kernel_from(*state, threaded);
+  emit_header(*state, export_of(*state, kernel, NULL), HEADER_C, "k.h");
+  emit_file(*state, export_of(*state, kernel, NULL), OUTPUT_OBJECT, "k.o");
+  emit_file(*state, export_of(*state, kernel, NULL), OUTPUT_C, "k.c");
+  write_file("main.c", "#include \"k.h\"\n#include <stdio.h>\n"
+                       "static double sum(void) { double X[37], R[3 * 37] = {0}, s = 0; int64_t last;\n"
+                       "  for (int i = 0; i < 37; i++) X[i] = i;\n"
+                       "  k(37, X, R, &last); for (int i = 0; i < 3 * 37; i++) s += R[i]; return s + last; }\n"
+                       "int main(void) { double s = sum();\n#pragma omp parallel for reduction(+: s)\n"
+                       "  for (int i = 0; i < 9; i++) s += sum();\n printf(\"%g\", s); }");
+  succeeds(*state, "cc main.c k.o -fopenmp -lm -o object && cc main.c k.c -fopenmp -lm -o source");
+  static const char *const teams[] = {"1", "5", "50 OMP_THREAD_LIMIT=3", "2,3 OMP_MAX_ACTIVE_LEVELS=2"};
+  for (int i = 0; i < COUNT_OF(teams); i++) {
+    const char *command = arena_format(*state, "export OMP_NUM_THREADS=%s; ./object && ./source", teams[i]);
+    assert_string_equal(succeeds(*state, command), "1119011190");
+  }
+}
+
+static void test_a_fixed_parameter_reaches_outlined_strides(void **state) {
+  const Function *kernel = kernel_from(*state, "kernel k(n: i64, inout A: f64[n][n]) { if n == 1001 {\n"
+                                               "  for i in 0 .. n parallel scheduled { A[i][0] = 1.0 } } }");
+  emit_file(*state, export_of(*state, kernel, "haswell"), OUTPUT_ASSEMBLY, "k.s");
+  assert_contains(read_file(*state, "k.s"), "8008");
+}
+
+static void test_repeated_calls_fault_no_pages(void **state) {
+  const Function *kernel =
+      kernel_from(*state, "kernel k(n: i64 = 5000000, out r: f64) { var t: f64[n]; t[n - 1] = 1.0; r = t[n / 2] }");
+  const Argument *arguments = arguments_from(*state, kernel, "");
+  for (Way way = 0; way <= WAY_GCC; way++) {
+    const Built *built = build(*state, kernel, way);
+    struct rusage before, after;
+    assert_true(run_built(built, arguments, &(Diagnostic){0}));
+    getrusage(RUSAGE_THREAD, &before);
+    for (int i = 0; i < 4; i++)
+      assert_true(run_built(built, arguments, &(Diagnostic){0}));
+    getrusage(RUSAGE_THREAD, &after);
+    assert_in_range(after.ru_minflt - before.ru_minflt, 0, 15); /* the array has 20 huge pages */
+  }
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      FOLDER_TEST(test_loops_near_the_ends_of_i64),
+      FOLDER_TEST(test_bounds_are_evaluated_once),
+      FOLDER_TEST(test_every_stride_and_mask),
+      FOLDER_TEST(test_gathers_columns_and_scatters),
+      FOLDER_TEST(test_comparisons_of_ramps),
+      FOLDER_TEST(test_local_arrays),
+      FOLDER_TEST(test_parallel_loops),
+      FOLDER_TEST(test_any_team_and_inside_a_team),
+      FOLDER_TEST(test_a_fixed_parameter_reaches_outlined_strides),
+      FOLDER_TEST(test_repeated_calls_fault_no_pages),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
