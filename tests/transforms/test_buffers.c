@@ -119,6 +119,19 @@ static void test_a_scratch_array_blocks_nothing(void **state) {
   refused(state, accumulated, "parallel loop=i", "on 'row'");
 }
 
+static void test_a_scratch_array_is_private_whatever_other_sizes_there_are(void **state) {
+  right(state,
+        "kernel k(n: i64 = 5, d: i64 = 3, inout A: f64[n][d]) {\n"
+        "  var row: f64[n]\n"
+        "  for i in 0 .. n {\n"
+        "    for j in 0 .. n { row[j] = f64(i + j) }\n"
+        "    for j in 0 .. n { row[j] *= 0.5 }\n"
+        "    for c in 0 .. d { for j in 0 .. n { A[i][c] += row[j] } }\n"
+        "  }\n"
+        "}",
+        "parallel loop=i", "; n=0; d=0");
+}
+
 static void test_fusion_shrinks_an_intermediate(void **state) {
   const char *kernel = "kernel k(n: i64 = 9, in a: f64[n], out b: f64[n], out c: f64[n]) {\n"
                        "  var t: f64[n]\n"
@@ -151,6 +164,7 @@ int main(void) {
       ARENA_TEST(test_a_scalar_stays_one_unless_it_is_cut),
       ARENA_TEST(test_a_cut_accumulator_lives_in_its_output),
       ARENA_TEST(test_a_scratch_array_blocks_nothing),
+      ARENA_TEST(test_a_scratch_array_is_private_whatever_other_sizes_there_are),
       ARENA_TEST(test_fusion_shrinks_an_intermediate),
       ARENA_TEST(test_a_fused_pipeline_keeps_a_ring_of_rows),
   };

@@ -280,8 +280,10 @@ static void finish_statement(Model *model, Node *node) {
   node->handle = arena_format(arena, "S%d", statement->number);
   isl_set *domain = isl_set_align_params(COPY(statement->domain), isl_set_get_space(model->assumed));
   statement->domain = KEEP(arena, set_coalesce(isl_set_intersect_params(domain, COPY(model->assumed))));
-  FOR_EACH (access, statement->accesses)
-    access->relation = KEEP(arena, isl_map_align_params(COPY(access->relation), isl_set_get_space(model->assumed)));
+  FOR_EACH (access, statement->accesses) {
+    isl_map *relation = isl_map_align_params(COPY(access->relation), isl_set_get_space(model->assumed));
+    access->relation = KEEP(arena, isl_map_intersect_params(relation, COPY(model->assumed)));
+  }
 
   Placement *placement = NEW(arena, Placement);
   placement->domain = statement->domain;
