@@ -27,6 +27,11 @@ struct Journal {
 const char *entry_print(Arena *arena, const Entry *entry) {
   Yaml *root = yaml_new(arena, YAML_MAP);
   yaml_put(arena, root, "at", yaml_real(arena, entry->at));
+  if (entry->summary) {
+    yaml_put(arena, root, "target", target_yaml(arena, entry->target));
+    yaml_put(arena, root, "summary", entry->summary);
+    return yaml_print(arena, root);
+  }
   yaml_put(arena, root, "outcome", yaml_text(arena, outcome_names[entry->outcome]));
   yaml_put(arena, root, "seconds", isfinite(entry->seconds) ? yaml_real(arena, entry->seconds) : NULL);
   yaml_put(arena, root, "code", entry->code ? yaml_text(arena, arena_format(arena, "%016" PRIx64, entry->code)) : NULL);
@@ -37,8 +42,8 @@ const char *entry_print(Arena *arena, const Entry *entry) {
 }
 
 bool entry_read(Arena *arena, const Yaml *document, Entry *entry, Diagnostic *diagnostic) {
-  *entry = (Entry){.seconds = INFINITY};
-  int outcome = -1;
+  *entry = (Entry){.seconds = INFINITY, .summary = yaml_get(document, "summary")};
+  int outcome = entry->summary ? OUTCOME_SAME : -1;
   const char *code = "0";
   if (!yaml_read_real(yaml_get(document, "at"), "'at'", &entry->at, diagnostic) ||
       !yaml_read_word(arena, yaml_get(document, "outcome"), "'outcome'", outcome_names, &outcome, diagnostic) ||

@@ -25,6 +25,7 @@ typedef struct {
   double seconds;      /* INFINITY if it has no time */
   uint64_t code;       /* a hash of the realised IR; 0 if there is none */
   const char *message; /* why it failed, or NULL */
+  const Yaml *summary; /* if not NULL, a search has ended, and only `target` and `at` hold besides */
 } Entry;
 
 /* What must be the same for results to carry over. */

@@ -68,6 +68,15 @@ bool targets_equal(Target a, Target b) {
          a.cold == b.cold && a.resident == b.resident;
 }
 
+const char *target_print(Arena *arena, Target target) {
+  if (target.gpu)
+    return arena_format(arena, "%s, arrays on the %s", target.gpu, target.resident ? "device" : "host");
+  return arena_format(arena, "%s, %d thread%s%s%s", target.cpu ? target.cpu : "the host", target.threads,
+                      target.threads == 1 ? "" : "s",
+                      target.copies ? arena_format(arena, " in each of %d copies", target.copies) : "",
+                      target.cold ? ", cold caches" : "");
+}
+
 Yaml *target_yaml(Arena *arena, Target target) {
   Yaml *map = yaml_new(arena, YAML_MAP);
   yaml_put(arena, map, "cpu", yaml_text(arena, target.cpu));

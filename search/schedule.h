@@ -45,6 +45,7 @@ bool schedule_read(Arena *arena, const Yaml *document, Schedule *schedule, Diagn
 
 bool target_given(Target target);
 bool targets_equal(Target a, Target b);
+const char *target_print(Arena *arena, Target target); /* for people */
 Yaml *target_yaml(Arena *arena, Target target);
 bool target_read(Arena *arena, const Yaml *node, Target *target, Diagnostic *diagnostic);
 

@@ -20,7 +20,7 @@ struct Yaml {
   const char *text; /* of YAML_TEXT, which numbers are too */
   YamlList items;   /* of a list, or a map's values */
   YamlList keys;    /* of a map */
-  bool literal;     /* for writing: a number or a bool, which takes no quotes */
+  bool literal;     /* a number or a bool, which takes no quotes */
   bool block;       /* for writing: one item to a line */
   size_t offset;    /* of a document's root: the byte at which the document starts */
 };

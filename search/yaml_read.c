@@ -77,6 +77,8 @@ static bool read_scalar(Reader *reader, Yaml *node) {
     return true;
   node->kind = YAML_TEXT;
   node->text = arena_copy(reader->arena, text, length + 1);
+  node->literal = plain && (yaml_scalar(reader->arena, text)->literal || strings_equal(text, "true") ||
+                            strings_equal(text, "false"));
   return count_nodes(reader, (int64_t)length / BYTES_PER_NODE);
 }
 

@@ -9,8 +9,12 @@ static const double baseline_share = 0.1;
 static const double slow_statement_seconds = 20e-9;
 
 Effort baseline_effort(double budget, double limit) {
-  return (Effort){
-      .limit = limit, .compile_limit = INFINITY, .seconds = fmin(0.02 * budget, 0.1), .best = INFINITY, .keep = true};
+  return (Effort){.limit = limit,
+                  .compile_limit = INFINITY,
+                  .seconds = fmin(0.02 * budget, 0.1),
+                  .best = INFINITY,
+                  .keep = true,
+                  .count = true};
 }
 
 bool baseline_fail_to_fit(const Lab *lab, double seconds, Diagnostic *diagnostic) {

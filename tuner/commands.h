@@ -5,4 +5,4 @@
 
 typedef bool CommandFunction(Arena *arena, const Options *options, Diagnostic *diagnostic);
 
-CommandFunction command_tune, command_apply, command_run, command_bench, command_check, command_explain;
+CommandFunction command_tune, command_apply, command_run, command_bench, command_check, command_explain, command_report;

@@ -75,7 +75,7 @@ bool final_race(Tuning *tuning, Diagnostic *diagnostic) {
     if (seconds_of(&tuning->finalists[i]) < 1.25 * best)
       enter(arena, &entrants, &tuning->finalists[i]);
   lab_set_deadline(tuning->lab, tuning->end);
-  race_run(tuning->lab, entrants.items, entrants.count, (RaceOptions){.seconds = seconds});
+  race_run(tuning->lab, entrants.items, entrants.count, (RaceOptions){.seconds = seconds, .count = true});
   /* One cold turn each says less than the search's own times do. */
   bool conclusive = true;
   FOR_EACH (entrant, entrants) {

@@ -14,13 +14,17 @@ static int exit_status(Failure failure) {
 }
 
 static bool run_command(Arena *arena, int count, char **words, Diagnostic *diagnostic) {
-  static CommandFunction *const commands[COMMAND_COUNT] = {command_tune,  command_apply, command_run,
-                                                           command_bench, command_check, command_explain};
+  static CommandFunction *const commands[COMMAND_COUNT] = {command_tune,  command_apply,   command_run,   command_bench,
+                                                           command_check, command_explain, command_report};
   Options options;
   if (!options_parse(arena, count, words, &options, diagnostic))
     return launcher_is_follower(); /* the first rank says what is wrong, and its status is the job's */
   if (options.help)
-    options_help(options.command, stdout);
+    help_print(options.command, stdout);
+  else if (options.manual)
+    help_print_manual(arena, stdout);
+  else if (options.completion)
+    help_print_completion(arena, stdout);
   else if (options.version)
     puts("tune (nestune) " NESTUNE_VERSION);
   else if (!gpu_settle_options(&options, diagnostic))

@@ -9,12 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-typedef struct {
-  const char *name, *operands, *summary, *example;
-  int least_schedules, most_schedules;
-} CommandInfo;
-
-static const CommandInfo commands[COMMAND_COUNT] = {
+const CommandInfo command_table[COMMAND_COUNT] = {
     {"", "KERNEL", "search for a fast schedule, and save it", "gemm.ir --budget 30s --set m=2000,n=2000", 0, 0},
     {"apply ", "KERNEL SCHEDULE -o OUT", "build a schedule as .o, .so, .c, .ir, .ll, .s or .ptx",
      "gemm.ir gemm.yaml -o gemm.o", 1, 1},
@@ -25,6 +20,7 @@ static const CommandInfo commands[COMMAND_COUNT] = {
      0, 1},
     {"explain ", "KERNEL [SCHEDULE]", "show loop handles, dependences, and the nest after each step",
      "gemm.ir gemm.yaml", 0, 1},
+    {"report ", "JOURNAL -o OUT.html", "show a search as one self-contained page", "gemm.journal -o gemm.html", 0, 0},
 };
 
 enum {
@@ -34,34 +30,14 @@ enum {
   BENCH = 1 << COMMAND_BENCH,
   CHECK = 1 << COMMAND_CHECK,
   RUNNING = TUNE | RUN | BENCH,
-  ALL = (1 << COMMAND_COUNT) - 1,
+  REPORT = 1 << COMMAND_REPORT,
+  ALL = REPORT - 1, /* that read a kernel */
 };
-
-/* What an option takes, and so the type of its field. */
-typedef enum {
-  TAKES_NOTHING,  /* bool */
-  TAKES_TEXT,     /* const char * */
-  TAKES_TEXTS,    /* StringList: it may be repeated */
-  TAKES_NUMBER,   /* int64_t */
-  TAKES_WORD,     /* int: which of the words in `value` */
-  TAKES_PAIRS,    /* SettingList, from name=value,... */
-  TAKES_FILE,     /* SettingList, from one name=path */
-  TAKES_DURATION, /* double; the value may be left out */
-} Takes;
-
-typedef struct {
-  const char *name, *value;
-  Takes takes;
-  size_t field;
-  unsigned commands;
-  const char *help;
-  int64_t least, most;
-} OptionInfo;
 
 #define FIELD(name) offsetof(Options, name)
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
-static const OptionInfo option_table[] = {
+const OptionInfo option_table[] = {
     {"--budget", "TIME", TAKES_DURATION, FIELD(budget), TUNE | BENCH,
      "wall time of the whole command: 90, 90s, 5m, 1h30m or 01:30:00 (60s)"},
     {"--trials", "N", TAKES_NUMBER, FIELD(trials), TUNE, "stop after N candidates", 1, INT32_MAX},
@@ -95,13 +71,17 @@ static const OptionInfo option_table[] = {
     {"--seed", "N", TAKES_NUMBER, FIELD(seed), RUNNING, "of the search and of random data (1)", 0, INT64_MAX},
     {"-o", "FILE", TAKES_TEXT, FIELD(output), TUNE, "the schedule file (the kernel's stem + .yaml, in this folder)"},
     {"-o", "OUT", TAKES_TEXT, FIELD(output), APPLY, "the file to write; its extension picks the form"},
+    {"-o", "OUT.html", TAKES_TEXT, FIELD(output), REPORT, "the page to write"},
     {"--header", "FILE", TAKES_TEXT, FIELD(header), APPLY, "also write a C prototype (.h) or a Fortran module (.f90)"},
     {"--journal", "FILE", TAKES_TEXT, FIELD(journal), TUNE, "the record of every candidate (beside the schedule)"},
     {"--json", NULL, TAKES_NOTHING, FIELD(json), RUNNING | CHECK, "print the result as JSON"},
-    {"-q", NULL, TAKES_NOTHING, FIELD(quiet), ALL, "print no progress, notes or summary"},
+    {"-q", NULL, TAKES_NOTHING, FIELD(quiet), ALL | REPORT, "print no progress, notes or summary"},
     {"-v", NULL, TAKES_NOTHING, FIELD(verbose), ALL, "print more: when tuning, every candidate"},
-    {"--help", NULL, TAKES_NOTHING, FIELD(help), ALL, "print this"},
-    {"--version", NULL, TAKES_NOTHING, FIELD(version), ALL, "print the version"},
+    {"--help", NULL, TAKES_NOTHING, FIELD(help), ALL | REPORT, "print this"},
+    {"--version", NULL, TAKES_NOTHING, FIELD(version), ALL | REPORT, "print the version"},
+    {"--manual", NULL, TAKES_NOTHING, FIELD(manual), TUNE, "print the man page"},
+    {"--completion", NULL, TAKES_NOTHING, FIELD(completion), TUNE, "print a script that completes these words in bash"},
+    {0},
 };
 
 /* Digits with at most one point among them: strtod alone would also take signs, exponents and "inf". */
@@ -203,7 +183,7 @@ static bool store(Arena *arena, const OptionInfo *option, const char *value, Opt
 /* Prefers the row that serves the command. */
 static const OptionInfo *find_option(const char *name, Command command) {
   const OptionInfo *found = NULL;
-  for (int i = 0; i < COUNT_OF(option_table); i++)
+  for (int i = 0; option_table[i].name; i++)
     if (strings_equal(option_table[i].name, name) && (!found || (option_table[i].commands >> command & 1)))
       found = &option_table[i];
   return found;
@@ -211,7 +191,7 @@ static const OptionInfo *find_option(const char *name, Command command) {
 
 static bool fail_unknown_option(Arena *arena, const char *name, Diagnostic *diagnostic) {
   StringList names = {0};
-  for (int i = 0; i < COUNT_OF(option_table); i++)
+  for (int i = 0; option_table[i].name; i++)
     PUSH(arena, &names, option_table[i].name);
   const char *nearest = strlen(name) > 2 ? strings_nearest(names, name) : NULL;
   return fail(diagnostic, FAILURE_USAGE, NOWHERE, "unknown option '%s'; %s", name,
@@ -270,7 +250,7 @@ static bool take_command(Arena *arena, StringList *operands, Command *command, D
     return true;
   StringList names = {0};
   for (int i = 1; i < COMMAND_COUNT; i++)
-    PUSH(arena, &names, split(arena, commands[i].name, " ").items[0]);
+    PUSH(arena, &names, split(arena, command_table[i].name, " ").items[0]);
   const char *first = operands->items[0], *nearest = strings_nearest(names, first);
   *command = (Command)(strings_find(names, first) + 1);
   if (*command != COMMAND_TUNE) {
@@ -283,9 +263,9 @@ static bool take_command(Arena *arena, StringList *operands, Command *command, D
 }
 
 static bool take_operands(StringList operands, Options *options, Diagnostic *diagnostic) {
-  const CommandInfo *command = &commands[options->command];
+  const CommandInfo *command = &command_table[options->command];
   int schedules = operands.count - 1;
-  bool needs_output = options->command == COMMAND_APPLY && !options->output;
+  bool needs_output = (options->command == COMMAND_APPLY || options->command == COMMAND_REPORT) && !options->output;
   if (schedules < command->least_schedules || schedules > command->most_schedules || needs_output)
     return fail(diagnostic, FAILURE_USAGE, NOWHERE, "%s; the usage is 'tune %s%s [options]', and --help says more",
                 schedules > command->most_schedules ? "too many files are named" : "a file is not named", command->name,
@@ -304,40 +284,13 @@ bool options_parse(Arena *arena, int count, char **words, Options *options, Diag
     return false;
   FOR_EACH (item, given) {
     const OptionInfo *option = find_option(item.name, options->command);
-    const char *command = commands[options->command].name;
+    const char *command = command_table[options->command].name;
     if (!(option->commands >> options->command & 1))
       return fail(diagnostic, FAILURE_USAGE, NOWHERE, "%s does not go with 'tune %sKERNEL'; see 'tune %s--help'",
                   item.name, command, command);
     if (!store(arena, option, item.value, options, diagnostic))
       return false;
   }
-  return options->help || options->version || take_operands(operands, options, diagnostic);
-}
-
-static void print_row(FILE *out, const char *first, const char *second, const char *text) {
-  enum { COLUMN = 38 };
-  int width = fprintf(out, "  %s %s", first, second);
-  fprintf(out, "%*s%s\n", width < COLUMN ? COLUMN - width : 1, "", text);
-}
-
-void options_help(Command command, FILE *out) {
-  fputs("usage:\n", out);
-  for (int i = 0; i < COMMAND_COUNT; i++) {
-    char usage[80];
-    snprintf(usage, sizeof usage, "%s%s", commands[i].name, commands[i].operands);
-    if (command == COMMAND_TUNE || i == (int)command)
-      print_row(out, "tune", usage, commands[i].summary);
-  }
-  fputs("\noptions, with their defaults in brackets:\n", out);
-  for (const OptionInfo *option = option_table; option < option_table + COUNT_OF(option_table); option++)
-    if (option->commands >> command & 1)
-      print_row(out, option->name, option->value ? option->value : "", option->help);
-  if (command == COMMAND_APPLY || command == COMMAND_EXPLAIN) {
-    fputs("\nsteps of a schedule:\n", out);
-    for (const StepType *const *type = step_types; *type; type++)
-      print_row(out, (*type)->name, "", (*type)->summary);
-  }
-  fprintf(out, "\nexample:\n  tune %s%s\n", commands[command].name, commands[command].example);
-  if (command == COMMAND_TUNE)
-    fputs("\n'tune COMMAND --help' lists a command's own options.\n", out);
+  return options->help || options->version || options->manual || options->completion ||
+         take_operands(operands, options, diagnostic);
 }

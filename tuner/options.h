@@ -15,6 +15,7 @@ typedef enum {
   COMMAND_BENCH,
   COMMAND_CHECK,
   COMMAND_EXPLAIN,
+  COMMAND_REPORT,
   COMMAND_COUNT,
 } Command;
 
@@ -24,7 +25,7 @@ enum { UNSET = -1 };
 
 typedef struct {
   Command command;
-  const char *kernel;
+  const char *kernel; /* or the journal, to report */
   StringList schedules;
 
   double budget;
@@ -37,12 +38,47 @@ typedef struct {
   SettingList settings, inputs, outputs;
   StringList includes, defines, links;
   const char *function, *init, *cpu, *gpu, *config, *output, *header, *journal;
-  bool resume, resident, interpret, json, quiet, verbose, help, version;
+  bool resume, resident, interpret, json, quiet, verbose, help, version, manual, completion;
   bool silent; /* another rank does the talking */
 } Options;
 
-/* Fails with FAILURE_USAGE. With `help` or `version` set, the operands may be missing. */
+typedef struct {
+  const char *name; /* with a space after it, or empty */
+  const char *operands, *summary, *example;
+  int least_schedules, most_schedules;
+} CommandInfo;
+
+/* What an option takes, and so the type of its field. */
+typedef enum {
+  TAKES_NOTHING,  /* bool */
+  TAKES_TEXT,     /* const char * */
+  TAKES_TEXTS,    /* StringList: it may be repeated */
+  TAKES_NUMBER,   /* int64_t */
+  TAKES_WORD,     /* int: which of the words in `value` */
+  TAKES_PAIRS,    /* SettingList, from name=value,... */
+  TAKES_FILE,     /* SettingList, from one name=path */
+  TAKES_DURATION, /* double; the value may be left out */
+} Takes;
+
+typedef struct {
+  const char *name, *value;
+  Takes takes;
+  size_t field;
+  unsigned commands; /* a bit for each that takes it */
+  const char *help;
+  int64_t least, most;
+} OptionInfo;
+
+extern const CommandInfo command_table[COMMAND_COUNT];
+extern const OptionInfo option_table[]; /* ends with a row that has no name */
+
+/* Fails with FAILURE_USAGE. With --help and the like, the operands may be missing. */
 bool options_parse(Arena *arena, int count, char **words, Options *options, Diagnostic *diagnostic);
-void options_help(Command command, FILE *out);
 /* Reads 90, 90s, 1.5m, 1h30m, 30:00 or 01:30:00. */
 bool duration_parse(const char *text, double *seconds);
+
+/* help.c */
+
+void help_print(Command command, FILE *out);
+void help_print_manual(Arena *arena, FILE *out);
+void help_print_completion(Arena *arena, FILE *out);

@@ -1,4 +1,5 @@
 #include "ir/text.h"
+#include "transforms/describe.h"
 #include "tuner/console.h"
 #include "tuner/tuning.h"
 
@@ -82,13 +83,8 @@ static double speedup(const Tuning *tuning) {
 }
 
 static const char *machine_text(Arena *arena, const Tuning *tuning) {
-  Target target = tuning->schedule.target;
-  if (tuning->gpu.name)
-    return arena_format(arena, "%s (%s), arrays on the %s", tuning->gpu.name, target.gpu,
-                        target.resident ? "device" : "host");
-  return arena_format(arena, "%s, %d thread%s%s%s", target.cpu, target.threads, target.threads == 1 ? "" : "s",
-                      target.copies ? arena_format(arena, " in each of %d copies", target.copies) : "",
-                      target.cold ? ", cold caches" : "");
+  const char *target = target_print(arena, tuning->schedule.target);
+  return tuning->gpu.name ? arena_format(arena, "%s, %s", tuning->gpu.name, target) : target;
 }
 
 /* How many times faster the GPU's best is than the CPU's, with its copies. */
@@ -184,4 +180,27 @@ Yaml *summary_yaml(Arena *arena, const Tuning *tuning) {
   yaml_put(arena, root, "journal", yaml_text(arena, tuning->store->journal_path));
   yaml_put(arena, root, "next", yaml_text(arena, apply_command(arena, tuning)));
   return root;
+}
+
+static Yaml *nest_yaml(Arena *arena, const Nest *nest) {
+  enum { MOST_BYTES = 100000 };
+  return nest ? yaml_text(arena, arena_format(arena, "%.*s", MOST_BYTES, nest_explain(arena, nest))) : NULL;
+}
+
+Entry summary_entry(Arena *arena, const Tuning *tuning) {
+  const Prepared *prepared = tuning->problem.prepared;
+  Diagnostic ignored;
+  Yaml *summary = summary_yaml(arena, tuning);
+  bool doubles = false;
+  FOR_EACH (parameter, prepared->source->parameters)
+    doubles = doubles || (parameter->extents.count > 0 && parameter->type.scalar == SCALAR_F64);
+  yaml_put(arena, summary, "precision", yaml_text(arena, doubles ? "f64" : "f32"));
+  yaml_put(arena, summary, "nest_before", nest_yaml(arena, prepared->nest));
+  /* Applying the steps again can take longer than a signal allows. */
+  if (!stop_requested)
+    yaml_put(arena, summary, "nest_after",
+             nest_yaml(arena, pipeline_schedule(arena, prepared, tuning->best.steps, &ignored)));
+  return (Entry){.target = tuning->schedule.target,
+                 .at = tuning->resumed_at + clock_seconds() - tuning->start,
+                 .summary = summary};
 }

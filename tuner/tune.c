@@ -138,6 +138,9 @@ static bool read_work(Arena *arena, Tuning *tuning, const Cpu *cpu, const Cluste
 static bool search(Arena *arena, Tuning *tuning, Diagnostic *diagnostic) {
   if (!tuning_run(arena, tuning, diagnostic))
     return false;
+  Entry closing = summary_entry(arena, tuning);
+  if (!store_append(tuning->store, &closing, diagnostic))
+    return false;
   store_summarise(tuning->store,
                   (Summary){summary_text(arena, tuning), yaml_print_json(arena, summary_yaml(arena, tuning))});
   return true;

@@ -288,7 +288,7 @@ static bool advance(Tuning *tuning, bool *idle, Diagnostic *diagnostic) {
       return false;
   submit_challenger(tuning);
   bool submitted = submit_candidate(tuning);
-  *idle = !submitted && lab_pending(tuning->lab) + crew_pending(tuning->crew) == 0;
+  *idle = !submitted && !lab_is_closed(tuning->lab) && lab_pending(tuning->lab) + crew_pending(tuning->crew) == 0;
   /* The other runners get their work first, unless a challenger is kept waiting by that. */
   if (*idle || (submitted && tuning->challenger.steps.count == 0))
     return true;
@@ -355,11 +355,18 @@ LabOptions tuning_lab_options(const Tuning *tuning) {
                       .gpu = tuning->gpu};
 }
 
+static bool is_out_of_time(void *context) {
+  const Tuning *tuning = context;
+  return tuning->lab ? lab_is_closed(tuning->lab) : stop_requested || clock_seconds() >= tuning->end;
+}
+
 bool tuning_run(Arena *arena, Tuning *tuning, Diagnostic *diagnostic) {
   const Options *options = tuning->options;
   tuning->arena = arena;
   tuning->baseline = tuning->best = (Contender){.result.timing.seconds = INFINITY};
   tuning->shown_at = tuning->start;
+  tuning->problem.out_of_time = is_out_of_time;
+  tuning->problem.context = tuning;
   if (!(tuning->search = search_create(arena, &tuning->problem, diagnostic)))
     return false;
   if (options->strategy == STRATEGY_EXHAUSTIVE)

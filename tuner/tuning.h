@@ -81,6 +81,8 @@ bool final_race(Tuning *tuning, Diagnostic *diagnostic);
 
 const char *summary_text(Arena *arena, const Tuning *tuning);
 Yaml *summary_yaml(Arena *arena, const Tuning *tuning);
+/* The journal's last entry: the summary, with what else a report shows. */
+Entry summary_entry(Arena *arena, const Tuning *tuning);
 /* Puts a timing and its event counts in a map. */
 void summary_put_result(Arena *arena, Yaml *map, const Result *result);
 void summary_put_gpu_times(Arena *arena, Yaml *map, const Result *result);

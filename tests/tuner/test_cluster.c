@@ -88,7 +88,7 @@ static Finished succeeded(Finished finished) {
 static int assert_no_repeats(Arena *arena, const char *path) {
   StringList lines = split_text(arena, read_file(arena, path), '\n'), seen = {0};
   FOR_EACH (line, lines) {
-    if (!strstr(line, "steps: [{"))
+    if (!strstr(line, "outcome:") || !strstr(line, "steps: [{"))
       continue;
     assert_int_equal(strings_find(seen, strstr(line, "target:")), -1);
     PUSH(arena, &seen, strstr(line, "target:"));

@@ -18,7 +18,7 @@ static void test_a_search_leaves_a_schedule_that_applies(void **state) {
   assert_contains(finished.out, "tune apply k.ir k.yaml -o gemm.o");
   assert_true(count_occurrences(finished.out, "\n") <= 25);
   const Yaml *schedule = document_from(*state, read_file(*state, "k.yaml"));
-  assert_string_equal(document_text(*state, schedule, "set"), "{\"m\": \"33\", \"n\": \"48\", \"k\": \"32\"}\n");
+  assert_string_equal(document_text(*state, schedule, "set"), "{\"m\": 33, \"n\": 48, \"k\": 32}\n");
   assert_string_equal(document_text(*state, schedule, "target.threads"), "2");
   assert_string_equal(document_text(*state, schedule, "measured.trials"), "4");
   assert_int_equal(count_occurrences(read_file(*state, "k.journal"), "outcome:"), 5);
@@ -87,7 +87,7 @@ static void test_resuming_after_a_kill_repeats_nothing(void **state) {
   assert_int_equal(document_number(*state, tuned(*state, "k.ir --resume --trials 3"), "trials"), earlier + 3);
   StringList lines = split_text(*state, read_file(*state, "k.journal"), '\n'), seen = {0};
   FOR_EACH (line, lines) {
-    const char *steps = strstr(line, "steps: [{");
+    const char *steps = strstr(line, "outcome:") ? strstr(line, "steps: [{") : NULL;
     assert_true(!steps || strings_find(seen, steps) < 0);
     if (steps)
       PUSH(*state, &seen, steps);

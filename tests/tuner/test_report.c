@@ -1,0 +1,96 @@
+#include "ir/text.h"
+#include "tests/support/command.h"
+#include "tests/tuner/kernels.h"
+
+#include <string.h>
+
+#define HEADER "--- {journal: 1, kernel: k, fingerprint: x, fp: fma, set: {n: 9}}\n"
+
+static const char *report_of(Arena *arena, const char *journal) {
+  write_file("j", journal);
+  tune_succeeds(arena, "report j -o j.html");
+  const char *page = read_file(arena, "j.html");
+  assert_lacks(page, "nan");
+  assert_lacks(page, "inf");
+  return page;
+}
+
+static void test_a_real_search_fills_every_section(void **state) {
+  write_file("k.ir", PRODUCT);
+  tune_succeeds(*state, "k.ir --trials 3 --target cpu");
+  const char *page = report_of(*state, read_file(*state, "k.journal"));
+  static const char *const parts[] = {"<b>3</b>candidates", "Every candidate", "The roofs were measured",
+                                      "The nest before",    "The nest after",  "The fastest candidates"};
+  for (int i = 0; i < COUNT_OF(parts); i++)
+    assert_contains(page, parts[i]);
+  assert_lacks(page, "http");
+}
+
+static void test_the_choice_that_matters_comes_first(void **state) {
+  Text journal = {.arena = *state};
+  text_append(&journal, HEADER "--- {at: 0, outcome: ok, seconds: 8, target: {cpu: other, threads: 2}, steps: []}\n");
+  for (int i = 0; i < 20000; i++)
+    text_append(&journal,
+                "--- {at: %d, outcome: ok, seconds: %d.%03d, target: {cpu: other, threads: 2}, "
+                "steps: [tile: {loops: [i, j], sizes: [%d, %d]}]}\n",
+                i, 1 + i % 2, i * 7 % 100, 8 << i % 3, 8 << i % 2);
+  for (int i = 0; i < 30; i++)
+    text_append(
+        &journal,
+        "--- {at: 1, outcome: wrong, target: {cpu: other, threads: 2}, steps: [licm], message: 'C[%d] is off'}\n", i);
+  const char *page = report_of(*state, text_string(&journal));
+  assert_contains(page, "<th>values\n<tr><td>tile j: sizes<td class=tight><meter value=1.00>");
+  assert_contains(page, "<b>8.00&times;</b>speed-up");
+  assert_contains(page, ">30<td>wrong: C[0] is off");
+  assert_true(strlen(page) < 100000);
+}
+
+static void test_text_stays_text(void **state) {
+  const char *page = report_of(
+      *state,
+      "--- {journal: 1, kernel: <x>, set: {<x>: <x>}}\n"
+      "--- {at: 1, outcome: failed, target: {cpu: <x>}, steps: [licm], message: <x>}\n"
+      "--- {at: 1, outcome: ok, seconds: 1e300, target: {cpu: <x>}, steps: [parallel: {loop: <x>}]}\n"
+      "--- {at: 1, target: {cpu: <x>}, summary: {verified: <x>, nest_after: <x>, best: {counters: {<x>: <x>}}}}\n");
+  assert_lacks(page, "<x>");
+  assert_true(count_occurrences(page, "&#60;x&#62;") >= 10);
+}
+
+static void test_bad_journals(void **state) {
+  assert_contains(report_of(*state, HEADER "--- {at: 1, outc"), "Nothing has been measured");
+  write_file("j.html", "old");
+  write_file("j", HEADER "--- {at: 1, outcome: fine}\n");
+  tune_fails(*state, 1, "j:2:1: error:", "report j -o j.html");
+  write_file("j", "steps: []\n");
+  tune_fails(*state, 1, "does not start as a journal", "report j -o j.html");
+  tune_fails(*state, 1, "none", "report none -o j.html");
+  tune_fails(*state, 2, "-o OUT.html", "report j");
+  assert_string_equal(read_file(*state, "j.html"), "old");
+}
+
+static void test_the_manual_and_completion_follow_the_tables(void **state) {
+  assert_contains(tune_succeeds(*state, "--manual").out, "\\-\\-budget TIME");
+  write_file("completion", tune_succeeds(*state, "--completion").out);
+  static const char *const cases[][2] = {{"tune ap", "apply\n"},
+                                         {"tune k.ir --bud", "--budget\n"},
+                                         {"tune apply --bud", "\n"},
+                                         {"tune run --fp f", "fma fast\n"}};
+  for (int i = 0; i < COUNT_OF(cases); i++)
+    assert_string_equal(shell(*state,
+                              "bash -c '. ./completion; COMP_WORDS=(%s); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _tune; "
+                              "echo ${COMPREPLY[@]}'",
+                              cases[i][0])
+                            .out,
+                        cases[i][1]);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      FOLDER_TEST(test_a_real_search_fills_every_section),
+      FOLDER_TEST(test_the_choice_that_matters_comes_first),
+      FOLDER_TEST(test_text_stays_text),
+      FOLDER_TEST(test_bad_journals),
+      FOLDER_TEST(test_the_manual_and_completion_follow_the_tables),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
