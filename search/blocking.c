@@ -334,8 +334,9 @@ static void unroll_window(Blocking *blocking) {
       band->axes[axis].extent > SHORT_LOOP / 2)
     return;
   int64_t extent = band->axes[axis].extent;
+  bool whole_sum = band->count < 3 || !band->axes[blocking->order[band->count - 3]].reduces;
   int64_t factor = decide_number(blocking->builder, TOPIC_UNROLL, "unroll window", NUMBERS(1, extent),
-                                 blocking->tile.jam > 1 ? extent : 1);
+                                 whole_sum && blocking->tile.jam > 1 ? extent : 1);
   if (factor > 1)
     builder_try(blocking->builder, "unroll loop=%s factor=%" PRId64, band->axes[axis].handle, factor);
 }

@@ -2,6 +2,7 @@
 
 #include "ir/text.h"
 #include "ir/walk.h"
+#include "search/branch.h"
 #include "search/config.h"
 #include "search/table.h"
 #include "transforms/describe.h"
@@ -9,7 +10,7 @@
 #include <math.h>
 
 /* Nests differ in size, so the cache counts their nodes. */
-enum { MAX_CACHED_NODES = 20000 };
+enum { MAX_CACHED_NODES = 100000, NODES_PER_STEP = 50 /* stands for the sets that a step makes */ };
 
 typedef struct {
   const Nest *nest; /* NULL if the step was refused */
@@ -19,6 +20,7 @@ struct NestCache {
   Table outcomes; /* by nest and step. It has an arena of its own, which holds the nests too */
   Table memos;
   int nodes;
+  BranchCache *branches;
 };
 
 static void cache_release(void *cache) {
@@ -29,11 +31,13 @@ static void cache_clear(NestCache *cache) {
   cache_release(cache);
   Arena *arena = arena_create();
   *cache = (NestCache){.outcomes = {.arena = arena, .value_bytes = sizeof(Outcome)},
-                       .memos = {.arena = arena, .value_bytes = sizeof(Memo)}};
+                       .memos = {.arena = arena, .value_bytes = sizeof(Memo)},
+                       .branches = cache->branches};
 }
 
 NestCache *nest_cache_create(Arena *arena) {
   NestCache *cache = NEW(arena, NestCache);
+  cache->branches = branch_cache_create(arena);
   cache_clear(cache);
   arena_defer(arena, cache_release, cache);
   return cache;
@@ -42,11 +46,13 @@ NestCache *nest_cache_create(Arena *arena) {
 Builder builder_start(Arena *scratch, const Problem *problem, NestCache *cache, Chooser chooser) {
   if (cache->nodes > MAX_CACHED_NODES)
     cache_clear(cache);
+  branch_cache_trim(cache->branches);
   return (Builder){.arena = scratch,
                    .problem = problem,
                    .nest = problem->prepared->nest,
                    .chooser = chooser,
                    .cache = cache,
+                   .branches = cache->branches,
                    .share = 1};
 }
 
@@ -77,7 +83,7 @@ bool builder_apply(Builder *builder, const Step *step, Diagnostic *diagnostic) {
     kept->location = step->location;
     outcome->nest = nest_apply(arena, builder->nest, kept, diagnostic ? diagnostic : &ignored);
     builder->applied++;
-    cache->nodes += count_nodes(builder->nest->root);
+    cache->nodes += NODES_PER_STEP + count_nodes(builder->nest->root);
   }
   if (!outcome->nest)
     return false;
@@ -159,8 +165,10 @@ double node_work(const Builder *builder, const Node *node) {
 }
 
 void builder_focus(Builder *builder, const Node *node) {
+  if (builder->total_work == 0 || !node->parent)
+    builder->total_work = node_work(builder, builder->nest->root);
   builder->subject = node->handle ? string_hash(node->handle) : 0;
-  builder->share = fmin(1, (node_work(builder, node) + 1) / (node_work(builder, builder->nest->root) + 1));
+  builder->share = fmin(1, (node_work(builder, node) + 1) / (builder->total_work + 1));
 }
 
 static bool same_option(Option a, Option b) {
@@ -204,6 +212,13 @@ bool decide_whether(Builder *builder, Topic topic, const char *name, const char 
 NumberList builder_numbers(const Builder *builder, Topic topic, NumberList numbers) {
   const Config *config = builder->problem->config;
   return config && config->numbers[topic].count ? config->numbers[topic] : numbers;
+}
+
+uint64_t chain_hash(Arena *scratch, StepList steps) {
+  uint64_t hash = 0;
+  FOR_EACH (step, steps)
+    hash = hash_combine(hash, string_hash(step_print(scratch, step)));
+  return hash;
 }
 
 double size_distance(int64_t a, int64_t b) {

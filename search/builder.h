@@ -47,6 +47,7 @@ typedef struct {
 } Chooser;
 
 typedef struct NestCache NestCache;
+typedef struct BranchCache BranchCache;
 
 typedef struct {
   Arena *arena; /* dies after this chain; so may every nest and node seen while building it */
@@ -58,8 +59,9 @@ typedef struct {
 
   Chooser chooser;
   NestCache *cache;
+  BranchCache *branches;
   uint64_t subject;
-  double share;
+  double share, total_work;
   int applied; /* steps that the cache did not know */
 } Builder;
 
@@ -104,6 +106,7 @@ NumberList builder_numbers(const Builder *builder, Topic topic, NumberList numbe
 #define NUMBERS(...) \
   ((NumberList){.items = (int64_t[]){__VA_ARGS__}, .count = (int)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t))})
 
+uint64_t chain_hash(Arena *scratch, StepList steps);
 /* How far apart two sizes are, as the logarithm of their ratio. 0 counts as larger than any other. */
 double size_distance(int64_t a, int64_t b);
 /* About how many operations the statements at or under a node run in all. */

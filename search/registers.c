@@ -126,6 +126,11 @@ static double trips_in_registers(const Band *band, const RegisterTile *tile) {
   return fmax(1, fmin(trips, USUAL_TRIPS));
 }
 
+/* A sum's chain is one addition long. Of any other recurrence, assume half the operations. */
+double chain_latency(const Band *band, int axis) {
+  return LATENCY * (band->axes[axis].reduces ? 1.25 : 1 + band->operations / 2);
+}
+
 static double tile_cost(const Chart *chart, const RegisterTile *tile) {
   const Band *band = chart->band;
   double copies = tile->vectors * tile->jam;
@@ -154,9 +159,7 @@ static double tile_cost(const Chart *chart, const RegisterTile *tile) {
   loads += 3 * spilled;
   double arithmetic = band->operations * copies;
   bool chained = band->axes[tile->inner].carries != CARRIES_NOTHING && tile->inner != tile->vector;
-  /* A sum's chain is one addition long. Of any other recurrence, assume half the operations. */
-  double latency = LATENCY * (band->axes[tile->inner].reduces ? 1.25 : chained ? 1 + band->operations / 2 : 0);
-
+  double latency = chained || band->axes[tile->inner].reduces ? chain_latency(band, tile->inner) : 0;
   double cycles = fmax(fmax(arithmetic, loads) / PORTS, latency) + 0.15 * loads + 0.3 + entry / PORTS / trips;
   cycles *= edge_factor(band, tile, tile->vector) * edge_factor(band, tile, tile->jammed);
   /* Large bodies take long to compile, and many rows crowd the prefetchers and the cache's ways. */

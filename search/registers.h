@@ -20,6 +20,8 @@ RegisterTile decide_register_tile(Builder *builder, const Band *band, Scope scop
 int64_t register_span(const RegisterTile *tile, int axis);
 /* Of one vector whose lanes move so, in plain loads. */
 double vector_access_cost(Motion motion, bool transposed, int width);
+/* The cycles that each iteration of a loop with a recurrence waits for the one before. */
+double chain_latency(const Band *band, int axis);
 /* Lanes in a full vector of the band's elements. */
 int native_width(const Builder *builder, const Band *band);
 /* Whether copying the stream to a buffer could repay the copy. */

@@ -37,12 +37,14 @@ static void add_stage(const Builder *builder, const Band *stage, Estimate *estim
     *(between == MOTION_UNIT ? &shared_misses : &misses) += within >= MOTION_FAR ? MISS : 0;
   }
   bool stalls = stage->innermost_carries == CARRIES_DEPENDENCE;
+  double latency = stalls ? chain_latency(stage, inner) : 0;
   double scalar = fmax(stage->operations, scalars) / 2;
   double body = stalls ? scalar : fmin(scalar, fmax(stage->operations, along) / 2 / width);
   double cycles[LANES_COUNT] = {
-      [LANES_PLAIN] = fmax(body, stalls ? 4 : 0) + misses + shared_misses,
-      [LANES_JAM] = 1.1 * fmax(body, stalls ? 1 : 0) + misses + shared_misses / 4,
-      [LANES_VECTOR] = 1.2 * fmax(stage->operations, across) / 2 / width + misses + shared_misses / 4 / width,
+      [LANES_PLAIN] = fmax(body, latency) + misses + shared_misses,
+      [LANES_JAM] = 1.1 * fmax(body, latency / 4) + misses + shared_misses / 4,
+      [LANES_VECTOR] =
+          1.2 * fmax(fmax(stage->operations, across) / 2, latency / 2) / width + misses + shared_misses / 4 / width,
   };
   for (Lanes lanes = LANES_PLAIN; lanes < LANES_COUNT; lanes++)
     estimate->cycles[lanes] += stage->points * cycles[lanes];

@@ -11,7 +11,7 @@
 #include <math.h>
 
 enum {
-  MAX_MOVES = 24,           /* that one proposal tries before it takes a random path */
+  MAX_MOVES = 200,          /* that one proposal tries before it takes a random path */
   MAX_REPEATS = 200,        /* random paths in a row to known chains, after which a space counts as spent */
   MAX_COUNTED_STEPS = 1000, /* the effort that counting a space may take */
 };
@@ -64,13 +64,6 @@ static Builder build(const Search *search, Arena *scratch, Chooser chooser) {
   else
     build_from_scratch(&builder);
   return builder;
-}
-
-static uint64_t chain_hash(Arena *scratch, StepList steps) {
-  uint64_t hash = 0;
-  FOR_EACH (step, steps)
-    hash = hash_combine(hash, string_hash(step_print(scratch, step)));
-  return hash;
 }
 
 static StepList keep_steps(Search *search, Arena *scratch, StepList steps) {

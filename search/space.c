@@ -2,6 +2,7 @@
 
 #include "ir/text.h"
 #include "search/blocking.h"
+#include "search/branch.h"
 #include "search/config.h"
 #include "search/normalise.h"
 #include "search/registers.h"
@@ -42,18 +43,12 @@ static void schedule_node(Builder *builder, const Node *node, Scope scope) {
   }
 }
 
-/* Top-level nests cannot affect each other's steps. Each starts from the same nest, so that a change to one leaves the
- * others' steps in the cache. */
 void schedule_children(Builder *builder, const Node *parent, Scope scope) {
   if (!scope.tiled && !scope.unfused)
     fuse_children(builder, parent);
-  const Nest *start = builder->nest;
   NodeList children = builder_node(builder, parent)->children;
-  FOR_EACH (child, children) {
+  FOR_EACH (child, children)
     schedule_node(builder, child, scope);
-    if (parent->kind == NODE_ROOT)
-      builder->nest = start;
-  }
 }
 
 void schedule_parts(Builder *builder, StringList handles, Scope scope) {
@@ -84,9 +79,10 @@ static double distribution_cost(Builder *builder, const Band *whole, bool finest
     bool misordered = false;
     FOR_EACH (stream, band.streams)
       misordered |= stream_motion(&stream, band.count - 1) == MOTION_FAR && stream_reuse(&band, &stream) < 2;
-    bool unblocks = band.perfect && !whole->perfect && (band_reuse(&band) >= BLOCKING_REUSE || misordered);
-    bool frees =
-        count_free(&band) > count_free(whole) && (whole->single || whole->axes[0].carries == CARRIES_DEPENDENCE);
+    /* A lone path of loops can be blocked as it stands, if less well. */
+    bool reuses = band_reuse(&band) >= (whole->single ? BLOCKING_REUSE : BLOCKING_REUSE / 4);
+    bool unblocks = band.perfect && !whole->perfect && (reuses || misordered);
+    bool frees = count_free(&band) > count_free(whole) && whole->axes[0].carries == CARRIES_DEPENDENCE;
     cost = frees || unblocks ? 0.7 : 1.15;
     cost *= finest ? 1.05 : 1;
   }
@@ -142,7 +138,7 @@ static bool has_pivot(const Builder *builder, const Band *band) {
 /* Strips gain what distribution gains, without its trips to memory. They cannot share sequential rows among threads,
  * nor block for more than the first caches. */
 static double strips_cost(const Builder *builder, const Band *band, double distribution) {
-  if (band->axes[0].carries != CARRIES_NOTHING || band_reuse(band) >= BLOCKING_REUSE)
+  if (band->axes[0].carries != CARRIES_NOTHING || band_reuse(band) >= 2 * BLOCKING_REUSE)
     return 1.1 * distribution;
   return stages_disagree(builder, builder_loop(builder, band->axes[0].handle)) ? 0.65 : 0.98 * distribution;
 }
@@ -288,9 +284,14 @@ void decide_hoisting(Builder *builder) {
     builder_apply(builder, step, NULL);
 }
 
+static void schedule_branch(Builder *builder, const Node *node) {
+  schedule_node(builder, node, (Scope){0});
+}
+
 void cpu_space(Builder *builder) {
   decide_recomputation(builder, 2);
   decide_specialisation(builder);
   decide_hoisting(builder);
-  schedule_children(builder, builder->nest->root, (Scope){0});
+  fuse_children(builder, builder->nest->root);
+  build_branches(builder, schedule_branch);
 }
