@@ -164,16 +164,6 @@ static void test_a_store_goes_only_if_the_loop_surely_overwrites_it(void **state
   assert_contains(lowered(*state, arena_format(*state, text, "n"), "n=0; n=3"), "r = 41.0 y[1] = 42.0");
 }
 
-static void test_stores_through_pointers_that_may_overlap_all_stay(void **state) {
-  Function from_c =
-      *kernel_from(*state, "kernel k(in x: f64[8], out r: f64) { r = 41.0; for i in 0 .. 8 { r = x[i] } }");
-  from_c.interface = arena_allocate(*state, 1024);
-  Diagnostic diagnostic;
-  Function canonical = *lower_function(*state, &from_c, FP_STRICT, &diagnostic);
-  canonical.interface = NULL;
-  assert_contains(one_line(*state, &canonical), "{ r = 41.0 i: for i in 0 .. 8 { r = x[i] } }");
-}
-
 static void test_a_guarded_extremum_loses_its_guard(void **state) {
   assert_contains(
       lowered(*state,
@@ -212,7 +202,6 @@ int main(void) {
       ARENA_TEST(test_a_carried_variable_stays),
       ARENA_TEST(test_only_the_last_iteration_stores_a_value_that_outlives_the_loops),
       ARENA_TEST(test_a_store_goes_only_if_the_loop_surely_overwrites_it),
-      ARENA_TEST(test_stores_through_pointers_that_may_overlap_all_stay),
       ARENA_TEST(test_a_guarded_extremum_loses_its_guard),
       ARENA_TEST(test_products_fuse_by_one_rule),
   };

@@ -15,11 +15,11 @@ Block expand_block(Arena *arena, Block block) {
   return inline_calls(arena, block);
 }
 
-static Block canonicalise(Arena *arena, Block block, FpMode fp, bool references_overlap) {
+static Block canonicalise(Arena *arena, Block block, FpMode fp) {
   block = expand_block(arena, block);
   block = decide_runs(arena, block);
   block = narrow_scopes(arena, block);
-  block = remove_dead_stores(arena, block, references_overlap);
+  block = remove_dead_stores(arena, block);
   return fp == FP_STRICT ? block : fuse_multiply_adds(arena, block);
 }
 
@@ -41,7 +41,7 @@ const Function *lower_function(Arena *arena, const Function *function, FpMode fp
   if (!function)
     return NULL;
   StringList handles;
-  Block body = canonicalise(arena, name_own_loops(arena, function->body, &handles), fp, function->interface != NULL);
+  Block body = canonicalise(arena, name_own_loops(arena, function->body, &handles), fp);
   body = locate_block(arena, name_other_loops(arena, body, handles), function->location);
   Function *canonical = function_with_body(arena, function, body);
   canonical->fp = fp;
@@ -56,7 +56,7 @@ static bool drop_handle(Rewriter *rewriter, const Stmt *stmt, Block *out) {
 }
 
 static void append_assignment(Arena *arena, const Expr *target, const Expr *value, FpMode fp, Block *out) {
-  Block block = canonicalise(arena, block_of(arena, stmt_assign(arena, target, value)), fp, false);
+  Block block = canonicalise(arena, block_of(arena, stmt_assign(arena, target, value)), fp);
   block_append(arena, out, rewrite_block(&(Rewriter){.arena = arena, .stmt = drop_handle}, block));
 }
 

@@ -25,8 +25,7 @@ Block inline_calls(Arena *arena, Block block);
 
 Block decide_runs(Arena *arena, Block block);
 Block narrow_scopes(Arena *arena, Block block);
-/* If `references_overlap`, as the pointers of a C function may, every store to a reference stays. */
-Block remove_dead_stores(Arena *arena, Block block, bool references_overlap);
+Block remove_dead_stores(Arena *arena, Block block);
 Block fuse_multiply_adds(Arena *arena, Block block);
 
 /* What becomes of the value that a location holds when a statement starts. */

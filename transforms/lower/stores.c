@@ -35,9 +35,8 @@ Fate block_fate(Block block, const Expr *location) {
   return FATE_KEPT;
 }
 
-static bool is_plain_store(const Stmt *stmt, bool references_overlap) {
-  if (stmt->kind != STMT_ASSIGN || stmt->target->mask || expr_has_effect(stmt->value) ||
-      (references_overlap && stmt->target->symbol->kind == SYMBOL_REFERENCE))
+static bool is_plain_store(const Stmt *stmt) {
+  if (stmt->kind != STMT_ASSIGN || stmt->target->mask || expr_has_effect(stmt->value))
     return false;
   FOR_EACH (subscript, stmt->target->operands)
     if (!expr_is_pure(subscript))
@@ -50,7 +49,6 @@ typedef struct {
   SymbolList read;    /* by the loop */
   SymbolList varying; /* between its iterations */
   SymbolList local;
-  bool references_overlap;
 } LastWriter;
 
 static const Expr *is_last_iteration(Arena *arena, const Stmt *loop) {
@@ -76,28 +74,26 @@ static bool keep_last_store(Rewriter *rewriter, const Stmt *stmt, Block *out) {
     PUSH(arena, &writer->varying, stmt->symbol);
   if (stmt->body.count + stmt->otherwise.count > 0 && !varies(writer, stmt->value) && !varies(writer, stmt->condition))
     return false;
-  if (is_plain_store(stmt, writer->references_overlap) && stmt->target->operands.count == 0 &&
+  if (is_plain_store(stmt) && stmt->target->operands.count == 0 &&
       !symbols_contain(writer->read, stmt->target->symbol) && !symbols_contain(writer->local, stmt->target->symbol))
     stmt = stmt_if(arena, is_last_iteration(arena, writer->loop), block_of(arena, stmt), (Block){0});
   PUSH(arena, out, stmt);
   return true;
 }
 
-static Block keep_last_stores(Arena *arena, const Stmt *loop, bool references_overlap) {
+static Block keep_last_stores(Arena *arena, const Stmt *loop) {
   if (loop->condition || loop->loop.runs == RUNS_ONCE || loop->loop.kind != LOOP_SERIAL || !expr_is_pure(loop->value))
     return loop->body;
   Effects effects = block_effects(arena, loop->body);
-  LastWriter writer = {
-      .loop = loop, .read = effects.read, .local = effects.declared, .references_overlap = references_overlap};
+  LastWriter writer = {.loop = loop, .read = effects.read, .local = effects.declared};
   PUSH(arena, &writer.varying, loop->symbol);
   return rewrite_block(&(Rewriter){.arena = arena, .stmt = keep_last_store, .context = &writer}, loop->body);
 }
 
-static bool is_overwritten(Block block, int at, bool references_overlap) {
+static bool is_overwritten(Block block, int at) {
   int following = block.count - at - 1;
   Block rest = {block.items + at + 1, following < LOOKAHEAD ? following : LOOKAHEAD, 0};
-  return is_plain_store(block.items[at], references_overlap) &&
-         block_fate(rest, block.items[at]->target) == FATE_OVERWRITTEN;
+  return is_plain_store(block.items[at]) && block_fate(rest, block.items[at]->target) == FATE_OVERWRITTEN;
 }
 
 /* Once dead code has gone, a clause may name a variable that no longer exists. */
@@ -109,16 +105,16 @@ static ReductionList live_reductions(Arena *arena, const Stmt *loop) {
   return live;
 }
 
-Block remove_dead_stores(Arena *arena, Block block, bool references_overlap) {
+Block remove_dead_stores(Arena *arena, Block block) {
   Block out = {0};
   FOR_EACH (stmt, block) {
-    if (is_overwritten(block, stmt_index, references_overlap))
+    if (is_overwritten(block, stmt_index))
       continue;
     Stmt *copy = CLONE(arena, Stmt, stmt);
-    copy->body = remove_dead_stores(arena, stmt->body, references_overlap);
-    copy->otherwise = remove_dead_stores(arena, stmt->otherwise, references_overlap);
+    copy->body = remove_dead_stores(arena, stmt->body);
+    copy->otherwise = remove_dead_stores(arena, stmt->otherwise);
     if (stmt->kind == STMT_FOR) {
-      copy->body = keep_last_stores(arena, copy, references_overlap);
+      copy->body = keep_last_stores(arena, copy);
       copy->loop.reductions = live_reductions(arena, copy);
     }
     if (stmt->kind != STMT_FOR || copy->body.count > 0)
