@@ -344,7 +344,7 @@ bool build_guard(Import *import, const Function *kernel, Diagnostic *diagnostic)
   FOR_EACH (assumption, kernel->assumptions)
     require(&builder, assumption);
   FOR_EACH (view, import->views) {
-    if (is_local(view->object) || (is_constant(view->object) && !block_uses(interface->inspector, view->symbol)))
+    if (is_local(view->object) || is_constant(view->object))
       continue;
     bind_address(&builder, view);
     if (view->bounded)

@@ -74,17 +74,28 @@ static Block instrument(const Inspector *inspector, Block block) {
   return out;
 }
 
+typedef struct {
+  Arena *arena;
+  DataSize *size;
+  bool stable;
+} Sources;
+
+static bool add_source(void *context, const Expr *expr) {
+  Sources *sources = context;
+  const Symbol *symbol = expr->kind == EXPR_LOAD ? expr->symbol : NULL;
+  if (symbol && (symbol->direction > DIRECTION_IN || (symbol->kind == SYMBOL_VARIABLE && symbol->extents.count > 0)))
+    sources->stable = false;
+  if (symbol && symbol->kind == SYMBOL_REFERENCE)
+    symbols_add(sources->arena, &sources->size->sources, symbol);
+  return true;
+}
+
 /* Whether the slice for one size reads only what the kernel leaves alone. */
 static bool find_sources(Arena *arena, Block instrumented, DataSize *size) {
-  SymbolList live = {.items = &size->greatest, .count = 1};
-  SymbolList read = block_effects(arena, drop_dead_code(arena, instrumented, live)).read;
-  FOR_EACH (symbol, read) {
-    if (symbol->direction > DIRECTION_IN || (symbol->kind == SYMBOL_VARIABLE && symbol->extents.count > 0))
-      return false;
-    if (symbol->kind == SYMBOL_REFERENCE)
-      PUSH(arena, &size->sources, symbol);
-  }
-  return true;
+  Sources sources = {arena, size, true};
+  Block slice = drop_dead_code(arena, instrumented, (SymbolList){.items = &size->greatest, .count = 1});
+  visit_block(&(Visitor){.expr = add_source, .context = &sources}, slice);
+  return sources.stable;
 }
 
 void build_inspector(Import *import, const Symbol **least) {

@@ -449,6 +449,11 @@ static void check_bases(Finder *finder) {
   }
 }
 
+/* Whether every iteration leaves the same integer in it, as in the counter of an inner loop. */
+static bool is_reset(const Finder *finder, const Mover *mover) {
+  return mover->start && mover->end && !mover->base && expr_is_pure(mover->end) && !varies(finder, mover->end);
+}
+
 static void leave_loop(Finder *finder) {
   Arena *arena = finder->arena;
   Raiser *raiser = finder->raiser;
@@ -465,6 +470,11 @@ static void leave_loop(Finder *finder) {
     Location location = finder->raw->location;
     if (count && mover->step)
       assign_variable(raiser, mover->variable, in_own_type(finder, mover, value_after(finder, mover, count)), location);
+    else if (count && is_reset(finder, mover))
+      assign_variable(
+          raiser, mover->variable,
+          choose_value(raiser, expr_binary(arena, OP_GREATER, count, expr_index(arena, 0)), mover->end, mover->start),
+          location);
     else if (count && period_of(mover))
       assign_variable(raiser, mover->variable, rotated(finder, mover, count), location);
     else

@@ -58,6 +58,7 @@ struct RawSymbol {
   const void *contents; /* its first `bytes` bytes, if the file defines it and they are plain numbers */
   int64_t bytes;
   bool constant, internal;
+  bool visible;           /* by its name, at the end of the kernel's file */
   const char *other_user; /* a function of its file that uses it, and that the kernel does not call */
 };
 

@@ -1,5 +1,6 @@
 /* Gives each indexed object arrays whose extents hold all its accesses. */
 #include "ir/c/kernel.h"
+#include "ir/interpret.h"
 #include "ir/simplify.h"
 
 enum { RANGE_ROUNDS = 3, MAX_RENESTINGS = 4, MAX_CONSTANT_ELEMENTS = 1 << 20 };
@@ -488,6 +489,8 @@ bool give_shapes(Import *import, Diagnostic *diagnostic) {
       return fail(diagnostic, FAILURE_INPUT, view->symbol->location,
                   "a const array may have at most %d elements; drop `const`", MAX_CONSTANT_ELEMENTS);
     make_constant(arena, view);
+    if (!(view->symbol->contents = interpret_constant(arena, view->symbol, diagnostic))) /* the guard may read it */
+      return false;
   }
   Rewriter rewriter = {.arena = arena, .expr = replace_access, .stmt = replace_memory, .context = &shaper};
   import->body = rewrite_block(&rewriter, import->body);

@@ -115,6 +115,8 @@ Operand global_named(Translator *translator, CXCursor reference, CXCursor declar
     PUSH(arena, &translator->globals, (Meaning){.cursor = clang_getCanonicalCursor(declaration), .symbol = global});
     PUSH(arena, &translator->function->globals, global);
   }
+  global->visible |= clang_getCursorLexicalParent(declaration).kind == CXCursor_TranslationUnit &&
+                     clang_Cursor_getTranslationUnit(declaration) == translator->file->units.items[0];
   return operand_at(translator, global->type, expr_read(arena, &global->symbol), location_of(translator, reference));
 }
 

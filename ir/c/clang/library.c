@@ -1,5 +1,6 @@
 /* Calls: of helpers, and of the library functions whose meaning we know. */
 #if HAVE_LIBCLANG
+#include <errno.h>
 #include <math.h>
 #include <string.h>
 
@@ -116,6 +117,15 @@ static Operand translate_allocation(const Call *call) {
   if (named(call, "calloc"))
     bytes = expr_binary(arena, OP_MULTIPLY, bytes, argument_as(call, 1, SCALAR_I64));
   return allocate(call, ctype_number(SCALAR_VOID), bytes);
+}
+
+static Operand translate_posix_allocation(const Call *call) {
+  Translator *translator = call->translator;
+  Arena *arena = translator->arena;
+  Operand pointer = allocate(call, ctype_number(SCALAR_VOID), argument_as(call, 2, SCALAR_I64));
+  assign_operand(translator, call->cursor, element_of(translator, call->cursor, typed_pointer(call, 0), NULL), pointer);
+  const Expr *succeeded = convert_to(translator, SCALAR_BOOL, pointer.value);
+  return result(call, expr_ternary(arena, OP_SELECT, succeeded, expr_index(arena, 0), expr_index(arena, ENOMEM)));
 }
 
 /* Copies from `from` if it is a pointer, and otherwise stores it in each element. */
@@ -274,6 +284,8 @@ static bool translate_known(const Call *call, Operand *value) {
     *value = argument(call, 0);
   } else if (named(call, "malloc calloc aligned_alloc memalign")) {
     *value = translate_allocation(call);
+  } else if (named(call, "posix_memalign")) {
+    *value = translate_posix_allocation(call);
   } else if (named(call, "free")) {
     deallocate(call, argument(call, 0));
   } else if (named(call, "memset memcpy memmove")) {
@@ -305,6 +317,10 @@ Operand translate_call(Translator *translator, CXCursor cursor) {
   Call call = {translator, cursor, cursor_name(arena, callee), location_of(translator, cursor)};
   if (strncmp(call.name, "__builtin_", strlen("__builtin_")) == 0)
     call.name += strlen("__builtin_");
+  if (strncmp(call.name, "__tg_", strlen("__tg_")) == 0) { /* <tgmath.h> has chosen by the first argument's type */
+    bool single = scalar_of(clang_getCursorType(clang_Cursor_getArgument(cursor, 0))) == SCALAR_F32;
+    call.name = arena_format(arena, "%s%s", call.name + strlen("__tg_"), single ? "f" : "");
+  }
   Operand value = NO_OPERAND;
   if (translate_known(&call, &value))
     return value;

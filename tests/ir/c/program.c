@@ -323,7 +323,7 @@ KERNEL void k_by_value(Small first, Grid grid, Vector shift, Small second, Small
     last.data[i] += grid.scale * first.gain + shift.y + second.n * third.gain;
 }
 
-int size = 6, counter;
+int size = 6, counter, inner;
 double table[8][8];
 static const float weights[][3] = {{1, 2}, {-0.25F, 0.5F, 3}};
 static double private_sums[4] = {1, 2};
@@ -331,11 +331,23 @@ static double private_sums[4] = {1, 2};
 KERNEL double k_globals(void) {
   static const int order[] = {3, 1, 0, 2};
   for (counter = 0; counter < size; counter++)
-    for (int j = 0; j < size; j++) {
-      table[counter][j] += weights[j % 2][counter % 3];
-      private_sums[order[j % 4]] += table[counter][j];
+    for (inner = 0; inner <= size; inner++) {
+      table[counter][inner] += weights[inner % 2][counter % 3];
+      private_sums[order[inner % 4]] += table[counter][inner];
     }
   return private_sums[1];
+}
+
+KERNEL void k_lookup(int n, const int *key, float *out) {
+  static const short slot[] = {4, 0, 7, 1, 2, 9, 3, 3, 5};
+  float *copy;
+  if (posix_memalign((void **)&copy, 64, n * sizeof *copy))
+    return;
+  for (int i = 0; i < n; i++)
+    copy[i] = (float)key[i];
+  for (int i = 0; i < n; i++)
+    out[slot[key[i]]] += copy[n - 1 - i];
+  free(copy);
 }
 
 KERNEL void k_scale(const int *n, const double *alpha, double *x) {
@@ -487,8 +499,9 @@ static void call_with_data(void) {
   FALL_BACK(m.grid = (Grid){1, 1, 1.5, &m.grid.scale, {7}}, k_fields(&m.grid));
   RUN(k_by_value((Small){2, 5, NULL}, (Grid){.scale = 3}, (Vector){1, 2, 3}, (Small){4, 6, NULL}, (Small){8, 1, NULL},
                  (Small){0, 0, m.d[0]}));
-  RUN(m.result = k_globals(), m.i[0][0] = counter);
-  RUN(size = 3, m.result = k_globals(), m.i[0][0] = counter);
+  RUN(m.result = k_globals(), m.i[0][0] = 10 * counter + inner);
+  RUN(size = 3, m.result = k_globals(), m.i[0][0] = 10 * counter + inner);
+  RUN(k_lookup(30, m.i[0], m.f[0]));
   RUN(k_scale(&(int){9}, m.d[1], m.d[0]));
   FALL_BACK(k_scale(&(int){9}, m.d[0] + 4, m.d[0]));
   FALL_BACK(k_scale(&(int){0}, NULL, NULL));
