@@ -58,7 +58,7 @@ static Parameter declare_parameter(Parser *parser) {
     symbol->direction = direction ? direction : DIRECTION_IN;
     symbol->optional = optional;
   }
-  parser_declare(parser, symbol, name->kind == TOKEN_QUOTED);
+  parser_declare(parser, symbol, name);
   Parameter parameter = {symbol, parser->at};
   while (!token_is(parser->at, ",") && !token_is(parser->at, ")"))
     parser->at = skip(parser->at);
@@ -72,7 +72,7 @@ static void declare_sizes(Parser *parser, Function *function, const Token *exten
     if (extent->to_partner != 2 || !token_is_name(name) || parser_knows(parser, name))
       continue;
     Symbol *size = parser_symbol(parser, SYMBOL_VALUE, name, TYPE_INDEX);
-    parser_declare(parser, size, name->kind == TOKEN_QUOTED);
+    parser_declare(parser, size, name);
     PUSH(parser->arena, &function->parameters, size);
   }
 }
@@ -166,7 +166,7 @@ static const Function *parse_setup(Parser *outer, const Function *kernel, Item *
     copy->extents = (ExprList){0};
     FOR_EACH (extent, kernel->parameters.items[copy_index]->extents)
       PUSH(arena, &copy->extents, rewrite_expr(&rewriter, extent));
-    parser_declare(&parser, copy, outer->bindings.items[copy_index]->quoted);
+    parser_declare(&parser, copy, outer->bindings.items[copy_index]->name);
     PUSH(arena, &setup->parameters, copy);
   }
   parse_body(&parser, setup);
@@ -177,12 +177,12 @@ static const Function *parse_setup(Parser *outer, const Function *kernel, Item *
 static void parse_function(Parser *parser) {
   Function *function = NEW(parser->arena, Function);
   function->kind = (FunctionKind)words_find(function_words, parser->at++->text);
-  function->name = parser->at->text;
+  function->name = function->kind == FUNCTION_KERNEL ? parser->at->text : word_stem(parser->arena, parser->at->text);
   function->location = parser->at++->location;
   parse_parameters(parser, function);
   parse_result(parser, function);
   parse_body(parser, function);
-  Item *setup = map_get(&parser->file->setups, function->name);
+  Item *setup = map_get(&parser->file->setups, parser->item->start[1].text);
   if (setup)
     function->setup = parse_setup(parser, function, setup);
   parser->item->function = function;
@@ -301,7 +301,7 @@ const Module *parse_module(Arena *arena, const Source *source, Diagnostic *diagn
 static const Expr *parse_lone_index(Parser parser, SymbolList scope) {
   FOR_EACH (symbol, scope) {
     parser.scope++;
-    parser_declare(&parser, symbol, false);
+    parser_declare(&parser, symbol, CLONE(parser.arena, Token, (&(Token){symbol->name, .kind = TOKEN_WORD})));
   }
   const Expr *index = typing_index(&parser, parse_expression(&parser), "an index");
   if (parser.at->kind != TOKEN_END)

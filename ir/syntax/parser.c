@@ -91,24 +91,24 @@ void parser_open_scope(Parser *parser) {
 
 void parser_close_scope(Parser *parser) {
   for (; parser->bindings.count > 0 && LAST(parser->bindings)->scope == parser->scope; parser->bindings.count--)
-    map_put(&parser->names, LAST(parser->bindings)->symbol->name, LAST(parser->bindings)->hidden);
+    map_put(&parser->names, LAST(parser->bindings)->name->text, LAST(parser->bindings)->hidden);
   parser->scope--;
   parser->nesting--;
 }
 
 Symbol *parser_symbol(Parser *parser, SymbolKind kind, const Token *name, Type type) {
-  Symbol *symbol = symbol_new(parser->arena, kind, name->text, type);
+  Symbol *symbol = symbol_new(parser->arena, kind, word_stem(parser->arena, name->text), type);
   symbol->location = name->location;
   return symbol;
 }
 
-Binding *parser_declare(Parser *parser, const Symbol *symbol, bool quoted) {
-  Binding *hidden = map_get(&parser->names, symbol->name);
+Binding *parser_declare(Parser *parser, const Symbol *symbol, const Token *name) {
+  Binding *hidden = map_get(&parser->names, name->text);
   if (hidden && hidden->scope == parser->scope)
-    parser_fail(parser, symbol->location, "`%s` is already declared on line %d; choose another name", symbol->name,
+    parser_fail(parser, symbol->location, "`%s` is already declared on line %d; choose another name", name->text,
                 hidden->symbol->location.line);
-  Binding *binding = CLONE(parser->arena, Binding, (&(Binding){symbol, hidden, parser->scope, quoted, false}));
-  map_put(&parser->names, symbol->name, binding);
+  Binding *binding = CLONE(parser->arena, Binding, (&(Binding){symbol, name, hidden, parser->scope, false}));
+  map_put(&parser->names, name->text, binding);
   PUSH(parser->arena, &parser->bindings, binding);
   return binding;
 }
@@ -118,7 +118,7 @@ bool parser_knows(const Parser *parser, const Token *name) {
   const Item *item = map_get(&parser->file->named, name->text);
   if (!binding && (!item || !token_is(item->start, "const")))
     return false;
-  bool quoted = binding ? binding->quoted : item->start[1].kind == TOKEN_QUOTED;
+  bool quoted = (binding ? binding->name : item->start + 1)->kind == TOKEN_QUOTED;
   return !quoted || name->kind == TOKEN_QUOTED || !word_is_number(name->text);
 }
 
@@ -134,7 +134,7 @@ const Symbol *parser_resolve(Parser *parser, const Token *name) {
                 item->start->location.line);
   StringList names = {0};
   for (int i = parser->bindings.count - 1; i >= 0; i--)
-    PUSH(parser->arena, &names, parser->bindings.items[i]->symbol->name);
+    PUSH(parser->arena, &names, parser->bindings.items[i]->name->text);
   const char *advice = "declare it with `let` or `var`, or make it a parameter";
   if (!parser->item)
     advice = arena_format(parser->arena, "the names here are %s", strings_join(parser->arena, names, ", "));

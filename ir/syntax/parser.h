@@ -22,9 +22,10 @@ typedef struct {
 typedef struct Binding Binding;
 struct Binding {
   const Symbol *symbol;
+  const Token *name;
   Binding *hidden;
   int scope;
-  bool quoted, read_only;
+  bool read_only;
 };
 
 typedef struct {
@@ -74,7 +75,7 @@ void parser_descend(Parser *parser);
 void parser_open_scope(Parser *parser);
 void parser_close_scope(Parser *parser);
 Symbol *parser_symbol(Parser *parser, SymbolKind kind, const Token *name, Type type);
-Binding *parser_declare(Parser *parser, const Symbol *symbol, bool quoted);
+Binding *parser_declare(Parser *parser, const Symbol *symbol, const Token *name);
 bool parser_knows(const Parser *parser, const Token *name);
 /* A name in scope, or a constant. */
 const Symbol *parser_resolve(Parser *parser, const Token *name);

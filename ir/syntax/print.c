@@ -35,14 +35,14 @@ static Writer writer_new(Arena *arena, bool renames) {
       {arena, {.arena = arena}, {.arena = arena}}, renames, namespace_new(arena), namespace_new(arena), 0, {0}};
 }
 
-/* The name, or else the first free one of name_2, name_3 and so on. */
+/* The name, or else the first free one of name'2, name'3 and so on. */
 static const char *claim(Namespace *space, const char *name) {
   Arena *arena = space->taken.arena;
   Claim *made = NEW(arena, Claim);
   *made = (Claim){.name = name, .stem = map_get(&space->taken, name)};
   if (made->stem)
     for (int suffix = ++made->stem->variants + 1; map_get(&space->taken, made->name); suffix++)
-      made->name = arena_format(arena, "%s_%d", name, suffix);
+      made->name = arena_format(arena, "%s'%d", name, suffix);
   map_put(&space->taken, made->name, made);
   PUSH(arena, &space->claims, made);
   return made->name;

@@ -83,12 +83,12 @@ static void parse_declaration(Parser *parser, Stmt *stmt, bool read_only, Block 
   FOR_EACH (extent, symbol->extents)
     if (extent->rank == 0 && (!expr_is_pure(extent) || (stmt->value && expr_size(extent) > MAX_RANK)))
       symbol->extents.items[extent_index] = bind(parser, block, "extent", extent);
-  parser_declare(parser, symbol, name->kind == TOKEN_QUOTED)->read_only = read_only;
+  parser_declare(parser, symbol, name)->read_only = read_only;
 }
 
 static const Expr *parse_target(Parser *parser) {
+  const Binding *binding = map_get(&parser->names, parser->at->text);
   const Expr *target = parse_access(parser);
-  const Binding *binding = map_get(&parser->names, target->symbol->name);
   if (binding && binding->read_only)
     parser_fail(parser, target->location, "cannot assign to `%s`, which `let` declared; declare it with `var`",
                 target->symbol->name);
@@ -169,7 +169,7 @@ static void parse_counter(Parser *parser, Stmt *stmt) {
   stmt->value = parse_range(parser);
   stmt->symbol = parser_symbol(parser, SYMBOL_VALUE, name, TYPE_INDEX);
   parser_open_scope(parser);
-  parser_declare(parser, stmt->symbol, name->kind == TOKEN_QUOTED);
+  parser_declare(parser, stmt->symbol, name);
 }
 
 /* forall = "forall" name "in" range {"," name "in" range} ["if" expression] block */
@@ -226,9 +226,9 @@ static void parse_for(Parser *parser, Stmt *stmt) {
   if (parser_accept(parser, "final")) {
     /* The counter may hide the variable of the same name that takes its last value. */
     const Binding *counter = LAST(parser->bindings);
-    map_put(&parser->names, stmt->symbol->name, counter->hidden);
+    map_put(&parser->names, counter->name->text, counter->hidden);
     stmt->target = parse_target(parser);
-    map_put(&parser->names, stmt->symbol->name, counter);
+    map_put(&parser->names, counter->name->text, counter);
   }
   while (parser_accept(parser, "reduce"))
     parse_reduce(parser, &stmt->loop.reductions);
@@ -253,7 +253,7 @@ static void parse_labelled(Parser *parser, Stmt *stmt) {
     parser_fail(parser, label->location, "the label `%s` is already used on line %d; choose another", label->text,
                 earlier->location.line);
   map_put(&parser->labels, label->text, label);
-  stmt->loop.handle = label->text;
+  stmt->loop.handle = word_stem(parser->arena, label->text);
   parse_for(parser, stmt);
 }
 

@@ -35,16 +35,26 @@ static bool is_letter(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_';
 }
 
+static bool is_digit(char c) {
+  return c >= '0' && c <= '9';
+}
+
 static bool continues_word(char c) {
-  return is_letter(c) || (c >= '0' && c <= '9');
+  return is_letter(c) || is_digit(c);
 }
 
 size_t word_length(const char *text) {
   size_t length = 0;
   if (is_letter(text[0]))
-    while (continues_word(text[length]) || (text[length] == '.' && continues_word(text[length + 1])))
+    while (continues_word(text[length]) || (text[length] == '.' && continues_word(text[length + 1])) ||
+           (text[length] == '\'' && is_digit(text[length + 1])))
       length++;
   return length;
+}
+
+const char *word_stem(Arena *arena, const char *word) {
+  const char *mark = strchr(word, '\'');
+  return mark && mark > word && is_digit(mark[1]) ? arena_format(arena, "%.*s", (int)(mark - word), word) : word;
 }
 
 bool word_type(const char *word, Type *type) {

@@ -16,6 +16,8 @@ bool word_is_reserved(const char *word);
 bool word_is_number(const char *word);
 /* How many characters at the start of the text form a name. */
 size_t word_length(const char *text);
+/* The printer tells equal names apart as i, i'2, i'3. All read back as `i`, since schedules name loops and arrays. */
+const char *word_stem(Arena *arena, const char *word);
 /* Reads "f32" or "f32x8". */
 bool word_type(const char *word, Type *type);
 /* The operation that is called by this name, or OP_COUNT. */

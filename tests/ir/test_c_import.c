@@ -52,7 +52,7 @@ static void test_flat_subscripts_get_rows(void **state) {
   assert_becomes(*state,
                  "void f(int n, int m, int *c) { for (int k = 0; k < n * m; k++) c[k] = 0;\n"
                  "  for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) c[i * m + j]++; }",
-                 "for k in 0 .. n | c[k][k_2] = 0 | c[i][j] += 1");
+                 "for k in 0 .. n | c[k][k'2] = 0 | c[i][j] += 1");
 }
 
 static void test_settings_tell_a_window_from_a_matrix(void **state) {

@@ -139,12 +139,15 @@ static void test_keywords_take_few_names(void **state) {
 }
 
 static void test_hidden_names_are_told_apart(void **state) {
-  assert_string_equal(printed_body(*state, "let n = n + 1; let n_2 = n; for n in 0 .. n_2 { A = B }"),
-                      "let n_2 = n + 1 let n_2_2 = n_2 for n_3 in 0 .. n_2_2 { A[..] = B[..] }");
+  assert_string_equal(printed_body(*state, "let n = n + 1; let n'7 = n; for n in 0 .. n'7 { A = B }"),
+                      "let n = n + 1 let n = n for n in 0 .. n { A[..] = B[..] }");
+  assert_contains(
+      reprinted(*state, in_kernel(*state, "let n = n + 1; a: for n in 0 .. n { a'5: for n in 0 .. n { } }")),
+      "let n'2 = n + 1\n  a: for n'3 in 0 .. n'2 {\n    a'2: for n'4 in 0 .. n'3 {");
   const char *printed = reprinted(*state, "const n: f64 = 2; func abs(a: f64) -> f64 { return fabs(a) * n }\n"
                                           "kernel k(n: i64, out r: f64) { r = abs(1) }");
-  assert_contains(printed, "return abs(a) * n_2");
-  assert_contains(printed, "kernel k(n: i64, out r: f64) {\n  r = abs_2(1.0)");
+  assert_contains(printed, "return abs(a) * n'2");
+  assert_contains(printed, "kernel k(n: i64, out r: f64) {\n  r = abs'2(1.0)");
 }
 
 static void test_items_stand_in_any_order(void **state) {

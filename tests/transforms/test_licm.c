@@ -26,8 +26,8 @@ static void test_each_part_moves_as_far_as_it_can(void **state) {
   assert_contains(hoisted(*state,
                           "for i in 0 .. n { for j in 0 .. n { let u = a + b; A[i][j] += (u * c + f64(i)) * y[j] } }",
                           NULL, NESTED_NONE),
-                  "{ let u = a + b let invariant = u * c i: for i in 0 .. n { let invariant_2 = invariant + f64(i) "
-                  "j: for j in 0 .. n { A[i][j] += invariant_2 * y[j] } } }");
+                  "{ let u = a + b let invariant = u * c i: for i in 0 .. n { let invariant'2 = invariant + f64(i) "
+                  "j: for j in 0 .. n { A[i][j] += invariant'2 * y[j] } } }");
 }
 
 static void test_what_can_fault_leaves_only_a_loop_that_runs(void **state) {
@@ -56,7 +56,7 @@ static void test_nested_governs_conditionals(void **state) {
   const char *body = "for i in 0 .. n { if y[i] > 0.5 { y[i] = y[i] * (a + b) - sqrt(a) } }";
   assert_lacks(hoisted(*state, body, NULL, NESTED_NONE), "let ");
   assert_contains(hoisted(*state, body, NULL, NESTED_CHEAP), "y[i] * invariant - sqrt(a)");
-  assert_contains(hoisted(*state, body, NULL, NESTED_AGGRESSIVE), "let invariant_2 = sqrt(a) i: for");
+  assert_contains(hoisted(*state, body, NULL, NESTED_AGGRESSIVE), "let invariant'2 = sqrt(a) i: for");
 }
 
 static void test_only_inside_selects_loops_by_their_ancestors(void **state) {
@@ -89,7 +89,7 @@ static void test_a_ramp_stays_in_its_subscript(void **state) {
       kernel_from(*state, "kernel k(n: i64 = 3, at: i64 = 1, a: f64 = 2.0, inout y: f64[8]) {\n"
                           "  for i in 0 .. n { y[ramp(at + 1, 1, 4)] = y[ramp(at + 1, 1, 4)] * splat(a, 4) } }");
   const char *text = hoisted_kernel(*state, kernel, (LicmScope){0}, "");
-  assert_contains(text, "let invariant = at + 1 let invariant_2 = splat(a, 4) for");
+  assert_contains(text, "let invariant = at + 1 let invariant'2 = splat(a, 4) for");
   assert_contains(text, "y[ramp(invariant, 1, 4)]");
 }
 

@@ -123,7 +123,7 @@ static void test_each_web_gets_a_variable(void **state) {
                                   "    sum = 1.0; for j in 0 .. n { sum *= A[j][i] }; y[i] = sum } }",
                                   "n=0; n=4");
   assert_contains(canonical, "{ i: for i in 0 .. n { var sum: f64 = 0.0 j: for");
-  assert_contains(canonical, "var sum_2: f64 = 1.0 j.2: for");
+  assert_contains(canonical, "var sum'2: f64 = 1.0 j.2: for");
 }
 
 static void test_a_reduce_clause_goes_with_its_last_update(void **state) {
@@ -149,7 +149,7 @@ static void test_only_the_last_iteration_stores_a_value_that_outlives_the_loops(
                              "  for i in %s { for j in %s { t = A[i][j] * 2.0; A[i][j] = t + t } }; r = t }";
   const char *cases = "n=0,m=3; n=3,m=0; n=4,m=5; n=8,m=1";
   assert_contains(lowered(*state, arena_format(*state, text, "0 .. n", "m ..= 1 step -1"), cases),
-                  "A[i][j] = t_2 + t_2 if j == 1 { if i == n - 1 { t = t_2 } }");
+                  "A[i][j] = t'2 + t'2 if j == 1 { if i == n - 1 { t = t'2 } }");
   assert_lacks(lowered(*state, arena_format(*state, text, "0 .. n", "i .. m"), cases), "i == n");
   lowered(*state, arena_format(*state, text, "n .. 0 step -3", "0 ..= m step 2"), cases);
   lowered(*state, arena_format(*state, text, "0 .. n while A[i][0] < 0.9", "0 .. m"), cases);
