@@ -44,9 +44,9 @@ static const char *const idle_warnings[] = {"unused",
                                             "missing-prototypes",
                                             "builtin-declaration-mismatch"};
 
-CFile *c_file_begin(Arena *arena, const Cpu *base, Diagnostic *diagnostic) {
-  CFile *file = NEW(arena, CFile);
-  *file = (CFile){.arena = arena,
+CText *c_file_begin(Arena *arena, const Cpu *base, Diagnostic *diagnostic) {
+  CText *file = NEW(arena, CText);
+  *file = (CText){.arena = arena,
                   .base = *base,
                   .declarations = {.arena = arena},
                   .code = {.arena = arena},
@@ -56,7 +56,7 @@ CFile *c_file_begin(Arena *arena, const Cpu *base, Diagnostic *diagnostic) {
   return file;
 }
 
-const char *c_file_end(CFile *file) {
+const char *c_file_end(CText *file) {
   Text warnings = {.arena = file->arena}, text = {.arena = file->arena};
   for (int i = 0; i < COUNT_OF(idle_warnings); i++)
     text_append(&warnings, "#pragma GCC diagnostic ignored \"-W%s\"\n", idle_warnings[i]);
@@ -146,7 +146,7 @@ static void write_with_scratch(Writer *entry, SymbolList passed, bool last) {
 }
 
 /* static _Bool name(parameters), which returns 0 if it ran nothing. */
-static void write_version(CFile *file, const Choice *choice, const char *name) {
+static void write_version(CText *file, const Choice *choice, const char *name) {
   const Function *function = choice->version.code;
   Section *section = section_begin(file, function, &choice->cpu, choice->last);
   Writer *entry = writer_begin(section, name);
@@ -193,7 +193,7 @@ static void try_version(Writer *writer, const Choice *choice, const char *name) 
 
 /* Versions for a named CPU are left out where the file is compiled for another architecture. */
 static void add_choice(Writer *dispatcher, const Choice *choice, const char *name) {
-  CFile *file = dispatcher->section->file;
+  CText *file = dispatcher->section->file;
   const char *guard = cpu_is_x86(&choice->cpu) ? "__x86_64__" : "__aarch64__", *cpu = choice->version.cpu;
   bool guarded = cpu && !choice->last;
   text_append(&file->code, "\n/* %s: %s, for %s. */\n", name,
@@ -213,7 +213,7 @@ static void add_choice(Writer *dispatcher, const Choice *choice, const char *nam
   }
 }
 
-bool c_write_export(CFile *file, const Export *export, const char *head, const char *name) {
+bool c_write_export(CText *file, const Export *export, const char *head, const char *name) {
   Function *tests = CLONE(file->arena, Function, LAST(export->versions).code);
   tests->fp = FP_STRICT;
   ChoiceList choices = {0};
@@ -237,7 +237,7 @@ bool c_write_export(CFile *file, const Export *export, const char *head, const c
 }
 
 bool emit_c(Arena *arena, ExportList exports, const Cpu *base, Bytes *bytes, Diagnostic *diagnostic) {
-  CFile *file = c_file_begin(arena, base, diagnostic);
+  CText *file = c_file_begin(arena, base, diagnostic);
   FOR_EACH (export, exports)
     if (!c_write_export(file, &export, "void", export.name))
       return false;

@@ -3,7 +3,7 @@
 #include "backends/cpu.h"
 #include "backends/exports.h"
 
-const char *runtime_cpu_word(CFile *file) {
+const char *runtime_cpu_word(CText *file) {
   Text tests = {.arena = file->arena};
   for (InstructionSet set = ISA_SSE4; set < ISA_NEON; set++) {
     text_append(&tests, "      {%d", cpu_word(set));
@@ -36,14 +36,14 @@ const char *runtime_cpu_word(CFile *file) {
                       EXTENDED_LEAF, text_string(&tests), OSXSAVE_BIT, cpu_word(ISA_SSE2), AMD_SIGNATURE);
 }
 
-const char *runtime_openmp(CFile *file, const char *name, int alone) {
+const char *runtime_openmp(CText *file, const char *name, int alone) {
   const char *alias = arena_format(file->arena, "nestune_%s", name);
   return file_declare(file, alias,
                       "#ifdef _OPENMP\nextern int %s(void) __asm__(\"%s\");\n#else\n#define %s() %d\n#endif\n", alias,
                       name, alias, alone);
 }
 
-const char *runtime_size(CFile *file) {
+const char *runtime_size(CText *file) {
   file_declare(file, "nestune_room",
                "#define nestune_room(bytes) (((bytes) + %d) & -%dul) /* with a gap before the next array */\n"
                "#define nestune_most(a, b) __extension__({ unsigned long a_ = (a), b_ = (b); a_ > b_ ? a_ : b_; })\n",
@@ -57,7 +57,7 @@ const char *runtime_size(CFile *file) {
       TOO_MANY_BYTES_LOG2, TOO_MANY_BYTES_LOG2);
 }
 
-const char *runtime_out_of_memory(CFile *file) {
+const char *runtime_out_of_memory(CText *file) {
   const char *perror = file_import(file, "void", "perror", "const char *");
   return file_declare(file, "nestune_out_of_memory",
                       "\nstatic __attribute__((noreturn)) void nestune_out_of_memory(void) {\n"
@@ -65,16 +65,16 @@ const char *runtime_out_of_memory(CFile *file) {
                       perror);
 }
 
-const char *runtime_free(CFile *file) {
+const char *runtime_free(CText *file) {
   return file_import(file, "void", "free", "void *");
 }
 
-static const char *import_allocator(CFile *file) {
+static const char *import_allocator(CText *file) {
   runtime_size(file);
   return file_import(file, "__attribute__((malloc)) void *", "aligned_alloc", "unsigned long, unsigned long");
 }
 
-const char *runtime_allocate(CFile *file) {
+const char *runtime_allocate(CText *file) {
   const char *allocator = import_allocator(file), *failure = runtime_out_of_memory(file);
   return file_declare(file, "nestune_allocate",
                       "\nstatic void *nestune_allocate(unsigned long bytes) {\n"
@@ -83,7 +83,7 @@ const char *runtime_allocate(CFile *file) {
                       allocator, SCRATCH_ALIGNMENT, failure);
 }
 
-const char *runtime_scratch(CFile *file) {
+const char *runtime_scratch(CText *file) {
   const char *allocator = import_allocator(file);
   runtime_free(file);
   return file_declare(

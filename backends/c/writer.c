@@ -5,7 +5,7 @@
 
 enum { PARAMETERS_WIDTH = 100, CONSTANTS_PER_LINE = 6 };
 
-Section *section_begin(CFile *file, const Function *source, const Cpu *cpu, bool last) {
+Section *section_begin(CText *file, const Function *source, const Cpu *cpu, bool last) {
   Section *section = NEW(file->arena, Section);
   *section = (Section){.file = file,
                        .source = source,
@@ -35,7 +35,7 @@ void section_end(Section *section) {
 }
 
 const char *section_target(const Section *section) {
-  CFile *file = section->file;
+  CText *file = section->file;
   StringList features = cpu_features(file->arena, section->cpu.instructions);
   if (!features.count)
     return "";
@@ -85,7 +85,7 @@ void c_line(Writer *writer, const char *format, ...) {
   text_append(&writer->text, "%*s%s\n", *line == '#' ? 0 : 2 * writer->depth, "", line);
 }
 
-const char *file_declare(CFile *file, const char *name, const char *format, ...) {
+const char *file_declare(CText *file, const char *name, const char *format, ...) {
   if (map_get(&file->declared, name))
     return name;
   map_put(&file->declared, name, name);
@@ -96,7 +96,7 @@ const char *file_declare(CFile *file, const char *name, const char *format, ...)
   return name;
 }
 
-const char *file_import(CFile *file, const char *result, const char *name, const char *parameters) {
+const char *file_import(CText *file, const char *result, const char *name, const char *parameters) {
   const char *alias = arena_format(file->arena, "nestune_%s", name);
   return file_declare(file, alias, "extern %s %s(%s) __asm__(\"%s\");\n", result, alias, parameters, name);
 }
@@ -125,7 +125,7 @@ static int64_t constant_elements(const Symbol *symbol) {
 }
 
 static const char *define_constant(Writer *writer, const Symbol *symbol) {
-  CFile *file = writer->section->file;
+  CText *file = writer->section->file;
   const char *name = map_get(&file->constants, symbol);
   if (name)
     return name;

@@ -20,11 +20,11 @@ typedef struct {
   Map constants; /* from symbols to names */
   Diagnostic *diagnostic;
   bool failed;
-} CFile;
+} CText;
 
 /* The functions of one version, with the macros that they use. */
 typedef struct {
-  CFile *file;
+  CText *file;
   const Function *source;
   Cpu cpu;
   const Storage *storage;
@@ -71,7 +71,7 @@ struct Writer {
 
 /* writer.c */
 
-Section *section_begin(CFile *file, const Function *source, const Cpu *cpu, bool last);
+Section *section_begin(CText *file, const Function *source, const Cpu *cpu, bool last);
 /* Appends its functions to the file, between the macros and pragmas that they need. */
 void section_end(Section *section);
 Writer *writer_begin(Section *section, const char *name);
@@ -82,9 +82,9 @@ const char *section_target(const Section *section);
 
 void c_line(Writer *writer, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Adds to the file's declarations, unless `name` is there already. Returns the name. */
-const char *file_declare(CFile *file, const char *name, const char *format, ...) __attribute__((format(printf, 3, 4)));
+const char *file_declare(CText *file, const char *name, const char *format, ...) __attribute__((format(printf, 3, 4)));
 /* nestune_NAME, which stands for a library's function and which compilers do not know as a built-in one. */
-const char *file_import(CFile *file, const char *result, const char *name, const char *parameters);
+const char *file_import(CText *file, const char *result, const char *name, const char *parameters);
 /* Defines `name` followed by `definition`, unless the section has it. Returns the name. */
 const char *writer_macro(Writer *writer, const char *name, const char *definition);
 
@@ -134,19 +134,19 @@ const char *c_threads(Writer *writer);
 
 /* file.c */
 
-CFile *c_file_begin(Arena *arena, const Cpu *base, Diagnostic *diagnostic);
+CText *c_file_begin(Arena *arena, const Cpu *base, Diagnostic *diagnostic);
 /* Writes the versions, and `head name(parameters)`, which picks among them. */
-bool c_write_export(CFile *file, const Export *export, const char *head, const char *name);
+bool c_write_export(CText *file, const Export *export, const char *head, const char *name);
 /* NULL if anything failed. */
-const char *c_file_end(CFile *file);
+const char *c_file_end(CText *file);
 
 /* runtime.c: each declares a function of the file's own, and returns its name. */
 
-const char *runtime_cpu_word(CFile *file);
-const char *runtime_size(CFile *file);     /* bytes times an extent; saturates */
-const char *runtime_allocate(CFile *file); /* which ends the program if it fails */
-const char *runtime_free(CFile *file);
+const char *runtime_cpu_word(CText *file);
+const char *runtime_size(CText *file);     /* bytes times an extent; saturates */
+const char *runtime_allocate(CText *file); /* which ends the program if it fails */
+const char *runtime_free(CText *file);
 /* A function of the OpenMP runtime, or without OpenMP its answer for a lone thread. */
-const char *runtime_openmp(CFile *file, const char *name, int alone);
-const char *runtime_scratch(CFile *file); /* and nestune_release */
-const char *runtime_out_of_memory(CFile *file);
+const char *runtime_openmp(CText *file, const char *name, int alone);
+const char *runtime_scratch(CText *file); /* and nestune_release */
+const char *runtime_out_of_memory(CText *file);
