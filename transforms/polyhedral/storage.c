@@ -116,6 +116,17 @@ static void find_ring(Generator *generator, const Usage *usage, const Node *scop
   }
 }
 
+/* A declared reduction over whole arrays needs the array in the shape that its combiner takes. */
+static bool is_reduced_whole(const Usage *usage) {
+  FOR_EACH (user, usage->users)
+    for (const Node *loop = user->parent; loop; loop = loop->parent)
+      FOR_EACH (reduction, loop->draft->reductions)
+        if (reduction.symbol == usage->local->symbol && reduction.combiner &&
+            reduction.combiner->parameters.items[0]->extents.count)
+          return true;
+  return false;
+}
+
 static Layout find_layout(Generator *generator, const Usage *usage, const Node *scope) {
   Arena *arena = generator->arena;
   const Symbol *source = usage->local->symbol;
@@ -126,6 +137,7 @@ static Layout find_layout(Generator *generator, const Usage *usage, const Node *
   isl_map *alive = KEEP(arena, isl_map_reverse(iterations_touching(usage, depth)));
   if (source->extents.count == 0 && isl_map_is_single_valued(alive) == isl_bool_true)
     return layout;
+  bool whole = is_reduced_whole(usage);
   for (int i = 0; i < rank; i++) {
     isl_set *points = dimension_points(arena, alive, i);
     Span span = {expr_index(arena, 0), i < copy_rank ? NULL : source->extents.items[i - copy_rank]};
@@ -133,10 +145,12 @@ static Layout find_layout(Generator *generator, const Usage *usage, const Node *
     int64_t count = INT64_MAX;
     if (i < copy_rank)
       span = draft_span(generator, points);
-    else if (window_find(arena, points, &window) && (!expr_is_integer(span.count, &count) || window.size < count))
+    else if (!whole && window_find(arena, points, &window) &&
+             (!expr_is_integer(span.count, &count) || window.size < count))
       span = (Span){translate_function(&generator->translator, window.first), expr_index(arena, window.size)};
-    if (expr_is_integer(span.count, &count) && count == 1)
+    if (expr_is_integer(span.count, &count) && count == 1 && (i < copy_rank || !whole))
       continue;
+    generator->failed |= whole && i < copy_rank;
     PUSH(arena, &layout.kept, i);
     PUSH(arena, &layout.origins, span.first);
     PUSH(arena, &symbol->extents, span.count);
@@ -237,7 +251,8 @@ static void place_local(Generator *generator, NodeList statements, const Local *
     layout.symbol = layout.alias->symbol;
     PUSH(arena, &generator->aliases, (Replacement){.symbol = local->symbol, .renamed = layout.symbol});
   } else {
-    find_ring(generator, &usage, scope, &layout);
+    if (!is_reduced_whole(&usage))
+      find_ring(generator, &usage, scope, &layout);
     PUSH(arena, &scope->draft->declared, layout.symbol);
   }
   FOR_EACH (user, usage.users)
