@@ -164,7 +164,9 @@ static double distribution_cost(Builder *builder, const Band *whole) {
       busiest = builder_loop(builder, handle);
   Band band = band_of(builder, busiest);
   bool frees = count_point_axes(builder, &band) > axes;
-  double cost = handles.count > 1 ? fmin(points_cost(builder, &band), 8) * (frees ? 0.9 : 1.6) : INFINITY;
+  /* Parts that only stream would each make their own trip through memory. */
+  double gain = !frees ? 1.6 : band_is_dense(&band) || handles.count == 2 ? 0.9 : 1.3;
+  double cost = handles.count > 1 ? fmin(points_cost(builder, &band), 8) * gain : INFINITY;
   builder_undo(builder, before);
   return cost;
 }

@@ -441,6 +441,8 @@ static bool form_block(Arena *arena, FpMode fp, Block block, Block *out, Diagnos
 }
 
 const Function *gpu_form_launches(Arena *arena, const Function *function, Diagnostic *diagnostic) {
+  if (is_placed(function))
+    return function;
   Block body = {0};
   if (!form_block(arena, function->fp, function->body, &body, diagnostic))
     return NULL;

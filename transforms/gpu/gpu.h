@@ -1,6 +1,6 @@
 /* From loops that `offload` has marked to launches, device variables and copies. The three passes stand in the pipeline
  * as: gpu_form_launches, realise, gpu_stage_shared, licm, gpu_place_data. Each leaves a kernel without block loops as
- * it is. In the result:
+ * it is, and also one that has device variables already. In the result:
  *
  *   var A_device: f32[n][m] device               declared by host code; zeros unless `undefined`
  *   copy A_device[0 .. n][1 .. m] = A[0 .. n][1 .. m]
@@ -20,9 +20,6 @@
 
 /* What every NVIDIA GPU since sm_50 gives a block. A schedule that needs more is refused. */
 enum { GPU_MAX_THREADS = 1024, GPU_MAX_SHARED_BYTES = 48 << 10, GPU_MAX_PRIVATE_BYTES = 16 << 10, GPU_WARP = 32 };
-
-/* Whether it has a block loop, or a parameter on the device. */
-bool gpu_is_used(const Function *function);
 
 /* On STAGE_SCHEDULED IR: gives each nest of block loops the form above, and turns the reduce clauses of block and
  * thread loops into partial results. Cooperative loops stay where they are. */

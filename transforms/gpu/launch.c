@@ -19,11 +19,17 @@ const Stmt *find_loop(const Stmt *stmt, LoopKind kind) {
   return found;
 }
 
-bool gpu_is_used(const Function *function) {
+static bool find_device_variable(void *found, const Stmt *stmt) {
+  *(bool *)found |= stmt->symbol && stmt->symbol->space == SPACE_DEVICE;
+  return true;
+}
+
+bool is_placed(const Function *function) {
+  bool found = false;
   FOR_EACH (parameter, function->parameters)
-    if (parameter->space == SPACE_DEVICE)
-      return true;
-  return find_loop(&(Stmt){.kind = STMT_BLOCK, .body = function->body}, LOOP_BLOCK);
+    found |= parameter->space == SPACE_DEVICE;
+  visit_block(&(Visitor){.stmt = find_device_variable, .context = &found}, function->body);
+  return found;
 }
 
 Stmt *loop_new(Arena *arena, LoopKind kind, const char *name, const Expr *count) {

@@ -23,6 +23,8 @@ const Stmt *launch_single(Arena *arena, Block body);
 typedef bool LaunchPass(Arena *arena, const Stmt *stmt, Block *out, Diagnostic *diagnostic);
 const Function *rewrite_launches(Arena *arena, const Function *function, LaunchPass *replace, Diagnostic *diagnostic);
 
+/* Whether it has device variables or parameters, as the printed result of these passes has. */
+bool is_placed(const Function *function);
 bool stmt_is_loop(const Stmt *stmt, LoopKind kind);
 /* The statement itself, or the first loop of that kind at any depth; NULL if there is none. */
 const Stmt *find_loop(const Stmt *stmt, LoopKind kind);

@@ -295,7 +295,7 @@ static void add_mirror(Placer *placer, const Function *canonical, Block body, co
 }
 
 const Function *gpu_place_data(Arena *arena, const Function *function, const Function *canonical, bool resident) {
-  if (!resident && !gpu_is_used(function))
+  if (is_placed(function) || (!resident && !find_loop(&(Stmt){.kind = STMT_BLOCK, .body = function->body}, LOOP_BLOCK)))
     return function;
   SymbolList references = {0};
   FOR_EACH (parameter, function->parameters)

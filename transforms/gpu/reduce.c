@@ -178,6 +178,8 @@ static const Stmt *sweep_end(Arena *arena, Sweep sweep, Block body) {
 /* partials[block][...] is a copy of the array for each block; afterwards one thread adds up each element. */
 static void reduce_array(Arena *arena, FpMode fp, const Reduction *reduction, Symbol *partials, const Expr *block,
                          Block *body, Surround *surround) {
+  partials->name = reduction->symbol->name; /* for messages */
+  partials->location = reduction->symbol->location;
   FOR_EACH (extent, reduction->symbol->extents)
     PUSH(arena, &partials->extents, extent);
   PUSH(arena, &surround->before, stmt_var(arena, partials, NULL));

@@ -271,5 +271,5 @@ static bool stage_launch(Arena *arena, const Stmt *stmt, Block *out, Diagnostic 
 }
 
 const Function *gpu_stage_shared(Arena *arena, const Function *function, Diagnostic *diagnostic) {
-  return rewrite_launches(arena, function, stage_launch, diagnostic);
+  return is_placed(function) ? function : rewrite_launches(arena, function, stage_launch, diagnostic);
 }

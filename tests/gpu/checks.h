@@ -1,0 +1,80 @@
+/* What the GPU tests share. Each runs the mapped IR in the interpreter, and also on a GPU if there is one. */
+#pragma once
+
+#include "backends/gpu/gpu.h"
+#include "ir/syntax.h"
+#include "ir/text.h"
+#include "search/search.h"
+#include "tests/support/compare.h"
+
+#include <stdlib.h>
+
+/* With NESTUNE_TEST_GPU=required, having none fails the test. */
+static inline bool have_gpu(void) {
+  Gpu gpu;
+  Diagnostic diagnostic = {0};
+  bool found = gpu_open(0, &gpu, &diagnostic);
+  if (!found && strings_equal(getenv("NESTUNE_TEST_GPU"), "required"))
+    test_fail("%s", diagnostic.report);
+  return found;
+}
+
+static inline const Prepared *prepared_from(Arena *arena, const Function *kernel, FpMode fp, bool resident) {
+  Diagnostic diagnostic = {0};
+  const Prepared *prepared = pipeline_prepare(arena, kernel, fp, 16, &diagnostic);
+  assert_ok(prepared, &diagnostic);
+  Prepared *placed = CLONE(arena, Prepared, prepared);
+  placed->resident = resident;
+  return placed;
+}
+
+static inline const Function *mapped(Arena *arena, const Prepared *prepared, StepList steps) {
+  Diagnostic diagnostic = {0};
+  const Function *function = pipeline_run(arena, prepared, steps, &diagnostic);
+  assert_ok(function, &diagnostic);
+  assert_true(gpu_is_needed(function));
+  return function;
+}
+
+typedef struct {
+  const Function *function;
+  const Compiled *compiled;
+} DeviceCode;
+
+static inline bool run_on_device(const void *context, const Argument *arguments, Diagnostic *diagnostic) {
+  const DeviceCode *code = context;
+  return gpu_run(code->compiled, code->function, arguments, &(GpuTimes){0}, diagnostic);
+}
+
+/* Compiles it in any case, unless it needs a libdevice that is not there. */
+static inline void assert_right_on_device(Arena *arena, const Function *reference, const Function *function,
+                                          const char *cases, double tolerance) {
+  Diagnostic diagnostic = {0};
+  DeviceCode code = {function, jit_compile(arena, function, &diagnostic)};
+  assert_ok(code.compiled || (diagnostic.failure == FAILURE_MACHINE && !have_gpu()), &diagnostic);
+  if (have_gpu())
+    compare_runs(arena, reference, function, run_on_device, &code, cases, tolerance);
+}
+
+/* A search for an H100 at these sizes. */
+static inline Search *gpu_search(Arena *arena, const Prepared *prepared, const char *sizes, Strategy strategy,
+                                 uint64_t seed) {
+  Diagnostic diagnostic = {0};
+  Problem problem = {.prepared = prepared,
+                     .arguments = arguments_shape(arena, prepared->canonical, settings_from(arena, sizes), &diagnostic),
+                     .machine = {1, 16, 16, false, {32 << 10, 1 << 20, 32 << 20}, 64},
+                     .strategy = strategy,
+                     .seed = seed,
+                     .gpu_processors = 132};
+  assert_ok(problem.arguments, &diagnostic);
+  Search *search = search_create(arena, &problem, &diagnostic);
+  assert_ok(search, &diagnostic);
+  return search;
+}
+
+static inline const char *steps_text(Arena *arena, StepList steps) {
+  Text text = {.arena = arena};
+  FOR_EACH (step, steps)
+    text_append(&text, "  - %s\n", step_print(arena, step));
+  return text_string(&text);
+}
