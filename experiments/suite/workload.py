@@ -15,7 +15,7 @@ from suite.catalog import Kernel, evaluate
 
 TYPES: dict[str, Any] = {"double": np.float64, "float": np.float32, "int": np.int32, "char": np.int8}
 TOLERANCES = {"float64": 1e-9, "float32": 1e-3}  # of an array's largest magnitude: peers may sum in another order
-ROUND_SECONDS = 0.1  # a contender repeats its call for this long in each round
+ROUND_SECONDS = 0.1  # a contender repeats its call for at least this long in each round
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Workload:
             for name, contender in contenders.items():
                 wait_until_idle()
                 deadline = time.monotonic() + ROUND_SECONDS
-                seconds = self.time(contender)
+                seconds = min(self.time(contender), self.time(contender))  # the first call has to wake the threads
                 while time.monotonic() < deadline:
                     seconds = min(seconds, self.time(contender))
                 if name not in best:
