@@ -98,11 +98,16 @@ static void build_branch(Builder *builder, Branch *branch, const Node *node, voi
     inner.steps = (StepList){0};
     inner.decisions = (DecisionList){0};
     inner.chooser = (Chooser){choose_again, &echo};
+    /* Each step copies the whole tree, so a large kernel's nests must not pile up. */
+    Arena *scratch = arena_create();
+    if (nest_cache_is_full(builder->cache))
+      inner.cache = nest_cache_create(scratch);
     build(&inner, node);
     builder->applied = inner.applied;
     builder->abandoned = inner.abandoned;
     arena_destroy(recordings[--index].arena);
     recordings[index] = record(&inner);
+    arena_destroy(scratch);
   }
   Recording used = recordings[index];
   for (; index > 0; index--)
@@ -116,12 +121,15 @@ static void build_branch(Builder *builder, Branch *branch, const Node *node, voi
       PUSH(builder->arena, &builder->steps, step);
 }
 
-void build_branches(Builder *builder, void (*build)(Builder *builder, const Node *node)) {
+void build_branches(Builder *builder, int shared, void (*build)(Builder *builder, const Node *node)) {
   Table *branches = &builder->branches->branches;
-  uint64_t start = chain_hash(builder->arena, builder->steps);
+  uint64_t some = chain_hash(builder->arena, (StepList){.items = builder->steps.items, .count = shared});
+  uint64_t all = chain_hash(builder->arena, builder->steps);
   FOR_EACH (node, builder->nest->root->children) {
     size_t known = branches->count;
-    Branch *branch = table_enter(branches, hash_combine(start, node_index));
+    uint64_t key =
+        node->untouched && node->handle ? hash_combine(some, string_hash(node->handle)) : hash_combine(all, node_index);
+    Branch *branch = table_enter(branches, key);
     if (branches->count > known)
       arena_defer(branches->arena, release_branch, branch);
     if (!builder->abandoned)

@@ -9,5 +9,6 @@ BranchCache *branch_cache_create(Arena *arena);
 void branch_cache_trim(BranchCache *cache);
 
 /* Runs `build` for each child of the root. It may depend only on the nest and on its own decisions. Afterwards the
- * builder's steps are ahead of its nest, so no step may follow. */
-void build_branches(Builder *builder, void (*build)(Builder *builder, const Node *node));
+ * builder's steps are ahead of its nest, so no step may follow. Of the steps so far, only the first `shared` bear on
+ * nests that they did not touch. */
+void build_branches(Builder *builder, int shared, void (*build)(Builder *builder, const Node *node));

@@ -43,8 +43,12 @@ NestCache *nest_cache_create(Arena *arena) {
   return cache;
 }
 
+bool nest_cache_is_full(const NestCache *cache) {
+  return cache->nodes > MAX_CACHED_NODES;
+}
+
 Builder builder_start(Arena *scratch, const Problem *problem, NestCache *cache, Chooser chooser) {
-  if (cache->nodes > MAX_CACHED_NODES)
+  if (nest_cache_is_full(cache))
     cache_clear(cache);
   branch_cache_trim(cache->branches);
   return (Builder){.arena = scratch,

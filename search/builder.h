@@ -67,6 +67,7 @@ typedef struct {
 
 /* Remembers what steps did to nests, in bounded memory, so that chains with a common start share its cost. */
 NestCache *nest_cache_create(Arena *arena);
+bool nest_cache_is_full(const NestCache *cache); /* the next chain then starts by emptying it */
 Builder builder_start(Arena *scratch, const Problem *problem, NestCache *cache, Chooser chooser);
 
 bool problem_out_of_time(const Problem *problem);

@@ -290,8 +290,9 @@ static void schedule_branch(Builder *builder, const Node *node) {
 
 void cpu_space(Builder *builder) {
   decide_recomputation(builder, 2);
+  int shared = builder->steps.count;
   decide_specialisation(builder);
   decide_hoisting(builder);
   fuse_children(builder, builder->nest->root);
-  build_branches(builder, schedule_branch);
+  build_branches(builder, shared, schedule_branch);
 }

@@ -155,6 +155,23 @@ static void test_it_stops_in_the_middle_of_a_proposal(void **state) {
   }
 }
 
+static void test_chains_put_together_from_many_nests_replay(void **state) {
+  Text text = {.arena = *state};
+  text_append(&text, "kernel many(n: i64 = 300, inout A: f64[n][n], inout v: f64[n]) {\n");
+  for (int nest = 0; nest < 12; nest++)
+    text_append(&text, "for i in 0 .. n { for j in 0 .. n { %s } }\n",
+                nest % 3 ? "A[i][j] += v[j]" : "v[i] += A[j][i]");
+  text_append(&text, "}");
+  Problem problem = problem_from(*state, text_string(&text), STRATEGY_GUIDED);
+  Search *search = search_from(*state, problem);
+  for (int trial = 0; trial < 20; trial++) {
+    const Candidate *candidate = search_propose(search);
+    Diagnostic diagnostic;
+    assert_ok(pipeline_schedule(*state, problem.prepared, candidate->steps, &diagnostic), &diagnostic);
+    search_report(search, candidate, 1 + 0.001 * candidate->steps.count);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(test_guided_leaves_its_seed_for_what_measures_better),
@@ -165,6 +182,7 @@ int main(void) {
       ARENA_TEST(test_every_strategy_spends_a_small_space),
       ARENA_TEST(test_a_kernel_without_loops_has_next_to_nothing_to_try),
       ARENA_TEST(test_the_budget_goes_where_the_time_is),
+      ARENA_TEST(test_chains_put_together_from_many_nests_replay),
       ARENA_TEST(test_it_stops_in_the_middle_of_a_proposal),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
