@@ -238,10 +238,11 @@ bool c_write_export(CText *file, const Export *export, const char *head, const c
 
 bool emit_c(Arena *arena, ExportList exports, const Cpu *base, Bytes *bytes, Diagnostic *diagnostic) {
   CText *file = c_file_begin(arena, base, diagnostic);
+  bool from_c = LAST(LAST(exports).versions).code->interface;
   FOR_EACH (export, exports)
-    if (!c_write_export(file, &export, "void", export.name))
+    if (!from_c && !c_write_export(file, &export, "void", export.name))
       return false;
-  const char *text = c_file_end(file);
+  const char *text = from_c ? c_splice(file, exports) : c_file_end(file);
   *bytes = (Bytes){text, text ? strlen(text) : 0};
   return text != NULL;
 }

@@ -140,6 +140,9 @@ bool c_write_export(CText *file, const Export *export, const char *head, const c
 /* NULL if anything failed. */
 const char *c_file_end(CText *file);
 
+/* splice.c: the whole output for kernels from C, or NULL if anything failed. */
+const char *c_splice(CText *file, ExportList exports);
+
 /* runtime.c: each declares a function of the file's own, and returns its name. */
 
 const char *runtime_cpu_word(CText *file);

@@ -36,7 +36,7 @@ static LLVMValueRef declare_like(Unit *unit, LLVMValueRef function) {
 
 static LLVMValueRef lower_raw_expr(Lowering *lowering, const Expr *expr) {
   const Entry *entry = lowering->hooks.context;
-  if (expr->kind == EXPR_LOAD && expr->operands.count > 0) {
+  if (expr->kind == EXPR_LOAD && expr->operands.count > 0 && expr->symbol->kind != SYMBOL_CONSTANT) {
     LLVMValueRef address = as_pointer(lowering, expr->operands.items[0]);
     LLVMValueRef stored = LLVMBuildLoad2(lowering->builder, llvm_stored_type(lowering, expr->type), address, "");
     return expr->type.scalar == SCALAR_BOOL ? LLVMBuildIsNotNull(lowering->builder, stored, "") : stored;

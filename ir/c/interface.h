@@ -33,7 +33,7 @@ typedef struct CInterface {
 
   /* Raw IR over the raw function's parameters and globals, and the three symbols below. It tests the kernel's
    * assumptions and that its arrays are apart; if all is well it calls `call`, an external function that stands for the
-   * kernel and takes its references as addresses. Memory is only read. */
+   * kernel and takes its references as addresses. It only reads memory, and may read the kernel's constants. */
   Block guard;
   const Function *call;
   const Symbol *ran;          /* a bool variable, which the guard sets if it makes that call */

@@ -81,7 +81,7 @@ int64_t offset_in_record(Arena *arena, const Object *object, const Expr *offset)
 /* clauses.c: keeps each reduce clause and parallel mark that is sound in the kernel, and says what it drops. */
 void settle_clauses(Import *import, Function *kernel);
 
-/* names.c: makes names distinct, and turns the pragmas' seeds into steps. */
+/* names.c: makes the parameters' names and the labels distinct, and turns the pragmas' seeds into steps. */
 void settle_names(Import *import, const Function *kernel);
 
 /* inspector.c: fills the interface's `sizes` and `inspector`. `least` is its variable for the least subscript. */

@@ -1,5 +1,4 @@
-/* Steps name loops and arrays, and other processes get the kernel as text. So every name must survive printing, which
- * would change one that hides another. */
+/* The names that users and steps go by: those of parameters, and the handles of loops. */
 #include <string.h>
 
 #include "ir/c/kernel.h"
@@ -7,56 +6,27 @@
 
 typedef struct {
   Import *import;
-  Map taken;         /* names of everything but counters */
-  Map named;         /* the symbols that have theirs */
   StringList wishes; /* of the loops so far */
   Map handles;       /* by counter */
   Block loops;
 } Namer;
 
 /* As lowering names them. A label that inlining has repeated counts like a repeated counter. */
-static void name_loops(Namer *namer, Block block, StringList enclosing) {
+static bool name_loop(void *context, const Stmt *stmt) {
+  Namer *namer = context;
   Arena *arena = namer->import->arena;
-  FOR_EACH (stmt, block) {
-    StringList inside = {enclosing.items, enclosing.count, 0};
-    if (stmt->kind == STMT_FOR) {
-      const char *counter = stmt->symbol->name, *wish = stmt->loop.handle ? stmt->loop.handle : counter;
-      int ordinal = 1;
-      FOR_EACH (earlier, namer->wishes)
-        ordinal += strings_equal(earlier, wish);
-      const char *handle = ordinal > 1 ? arena_format(arena, "%s.%d", wish, ordinal) : wish;
-      if (stmt->loop.handle || map_get(&namer->taken, counter) || strings_find(enclosing, counter) >= 0)
-        ((Stmt *)stmt)->loop.handle = handle;
-      map_put(&namer->handles, stmt->symbol, handle);
-      PUSH(arena, &namer->wishes, wish);
-      PUSH(arena, &namer->loops, stmt);
-      PUSH(arena, &inside, counter);
-    }
-    name_loops(namer, stmt->body, inside);
-    name_loops(namer, stmt->otherwise, inside);
-  }
-}
-
-static void name_apart(Namer *namer, const Symbol *symbol) {
-  if (map_get(&namer->named, symbol))
-    return;
-  const char *name = symbol->name;
-  for (int copy = 2; map_get(&namer->taken, name); copy++)
-    name = arena_format(namer->import->arena, "%s_%d", symbol->name, copy);
-  ((Symbol *)symbol)->name = name;
-  map_put(&namer->taken, name, name);
-  map_put(&namer->named, symbol, symbol);
-}
-
-static bool name_array(void *context, const Stmt *stmt) {
-  if (stmt->kind == STMT_VAR && stmt->symbol->extents.count > 0)
-    name_apart(context, stmt->symbol);
-  return true;
-}
-
-static bool name_scalar(void *context, const Stmt *stmt) {
-  if (stmt->kind == STMT_VAR || stmt->kind == STMT_LET)
-    name_apart(context, stmt->symbol);
+  if (stmt->kind != STMT_FOR)
+    return true;
+  const char *wish = stmt->loop.handle ? stmt->loop.handle : stmt->symbol->name;
+  int ordinal = 1;
+  FOR_EACH (earlier, namer->wishes)
+    ordinal += strings_equal(earlier, wish);
+  const char *handle = ordinal > 1 ? arena_format(arena, "%s.%d", wish, ordinal) : wish;
+  if (stmt->loop.handle)
+    ((Stmt *)stmt)->loop.handle = handle;
+  map_put(&namer->handles, stmt->symbol, handle);
+  PUSH(arena, &namer->wishes, wish);
+  PUSH(arena, &namer->loops, stmt);
   return true;
 }
 
@@ -92,16 +62,14 @@ static void resolve_seeds(const Namer *namer) {
 
 void settle_names(Import *import, const Function *kernel) {
   Arena *arena = import->arena;
-  Namer namer = {import, {.arena = arena, .by_text = true}, {.arena = arena}, {0}, {.arena = arena}, {0}};
-  FOR_EACH (parameter, kernel->parameters)
-    name_apart(&namer, parameter);
-  FOR_EACH (view, import->views)
-    if (view->symbol->kind == SYMBOL_CONSTANT)
-      name_apart(&namer, view->symbol);
-  visit_block(&(Visitor){.stmt = name_array, .context = &namer}, kernel->body);
-  name_loops(&namer, kernel->body, (StringList){0});
-  FOR_EACH (loop, namer.loops)
-    map_put(&namer.taken, loop->symbol->name, loop);
-  visit_block(&(Visitor){.stmt = name_scalar, .context = &namer}, kernel->body);
+  StringList taken = {0};
+  FOR_EACH (parameter, kernel->parameters) {
+    const char *name = parameter->name;
+    for (int copy = 2; strings_find(taken, name) >= 0; copy++)
+      name = arena_format(arena, "%s.%d", parameter->name, copy);
+    PUSH(arena, &taken, ((Symbol *)parameter)->name = name);
+  }
+  Namer namer = {.import = import, .handles = {.arena = arena}};
+  visit_block(&(Visitor){.stmt = name_loop, .context = &namer}, kernel->body);
   resolve_seeds(&namer);
 }

@@ -10,6 +10,16 @@ static void test_objects_do_what_the_source_does(void **state) {
   assert_same_lines(*state, expected, output_with_object(*state, import_kernels(*state)));
 }
 
+static void test_c_output_stands_in_for_the_file(void **state) {
+  write_file("program.c", program);
+  const char *expected = output_of_original(*state);
+  write_output(*state, "tuned.c", import_kernels(*state), OUTPUT_C);
+  assert_same_lines(*state, expected,
+                    output_of(*state, "cc -O2 -fopenmp -Wall -Wextra -Werror tuned.c -lm -o tuned && ./tuned"));
+  assert_same_lines(*state, expected,
+                    output_of(*state, "clang-19 -Wall -Werror -Wno-unknown-pragmas tuned.c -lm -o tuned && ./tuned"));
+}
+
 /* With kernels that do nothing, only the calls that fall back on the source still give the right result. */
 static void test_guards_admit_the_right_calls(void **state) {
   write_file("program.c", program);
@@ -27,6 +37,7 @@ static void test_guards_admit_the_right_calls(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(test_objects_do_what_the_source_does),
+      FOLDER_TEST(test_c_output_stands_in_for_the_file),
       FOLDER_TEST(test_guards_admit_the_right_calls),
   };
   Arena *arena = arena_create();

@@ -254,7 +254,8 @@ KERNEL unsigned k_integers(size_t n, const uint8_t *bytes, signed char bias, uns
   for (size_t i = 0; i < n; i++) {
     uint8_t wrapped = bytes[i] * 3 + bias;
     seed = seed * 2654435761U + (unsigned)i;
-    out[i] += (wrapped - 200) / 7 + (wrapped - 200) % 7 + (~wrapped >> 2) + (bias < seed) + (bool)(wrapped & 2);
+    out[i] +=
+        (wrapped - 200) / 7 + (wrapped - 200) % 7 + (~wrapped >> 2) + ((unsigned)bias < seed) + (bool)(wrapped & 2);
     if (i - 1 < n)
       out[(i - 1) % 3] ^= (int16_t)(seed >> 19);
     out[((unsigned)i - 2U) % 5U] *= 0.75;
@@ -265,7 +266,8 @@ KERNEL unsigned k_integers(size_t n, const uint8_t *bytes, signed char bias, uns
 KERNEL float k_math(int n, const float *x, double *y) {
   float total = 0;
   for (int i = 0; i < n; i++) {
-    y[i] = pow(x[i], 1.5) + sqrtf(x[i]) * fmax(y[i], M_PI / 4) + lround(10 * y[i]) + abs(3 - i) + !!isnan(y[i] / 0 * 0);
+    y[i] = pow(x[i], 1.5) + sqrtf(x[i]) * fmax(y[i], M_PI / 4) + lround(10 * y[i]) + abs(3 - i) +
+           !!isnan(y[i] * INFINITY * 0);
     total += x[i] * 0.1;
   }
   return total;
