@@ -53,7 +53,8 @@ static inline void write_output(Arena *arena, const char *path, ExportList expor
 }
 
 static inline const char *output_of_original(Arena *arena) {
-  return output_of(arena, "cc -w -O0 -fwrapv -c program.c && cc program.o -lm -o original && ./original");
+  return output_of(arena,
+                   "cc -w -O0 -fwrapv -ffp-contract=off -c program.c && cc program.o -lm -o original && ./original");
 }
 
 static inline const char *output_with_object(Arena *arena, ExportList exports) {

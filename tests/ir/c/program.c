@@ -282,7 +282,7 @@ typedef struct {
 typedef struct {
   Vector at;
   float mass;
-  int hits[2];
+  int hits[3];
 } Body;
 
 typedef struct {
