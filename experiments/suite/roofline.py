@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from harness import Argument, random_array, to_c
+from harness import Argument, random_array, to_c, wait_until_idle
 
 from suite.catalog import evaluate
 from suite.peers import build
@@ -30,7 +30,9 @@ class Probes:
     def rate(self, name: str, *arguments: Argument) -> float:
         probe, sink, best = self.library[name], np.zeros(1), 0.0
         probe.restype = ctypes.c_double
-        for _ in range(5):
+        for attempt in range(9):
+            if attempt % 3 == 0:
+                wait_until_idle()  # threads that came to share a core part when they next wake
             start = time.perf_counter()
             amount = probe(*map(to_c, [*arguments, sink]))
             best = max(best, amount / (time.perf_counter() - start))
