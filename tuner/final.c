@@ -24,7 +24,7 @@ void final_add(Tuning *tuning, Contender contender) {
 /* Enough for some tens of rounds, if the budget allows. */
 double final_seconds(const Tuning *tuning) {
   /* Each turn on a GPU also fetches the results, and compares them. */
-  double turn = 1.3 * seconds_of(&tuning->best) + (tuning->gpu.name ? 0.02 : 0.006);
+  double turn = 1.3 * seconds_of(&tuning->best) + (tuning->gpu.name ? 0.02 : 0.01);
   return tuning->finalist_count == 0
              ? 0
              : fmin(race_share * (tuning->end - tuning->start), 0.5 + 30 * MAX_FINALISTS * turn);

@@ -1,13 +1,11 @@
 #include "tuner/kernel.h"
 
-#include "ir/c/import.h"
-#include "ir/c/interface.h"
 #include "ir/interpret.h"
 #include "ir/npy.h"
 #include "ir/syntax.h"
 #include "ir/text.h"
 #include "ir/walk.h"
-#include "transforms/describe.h"
+
 #include "tuner/console.h"
 
 #include <inttypes.h>
@@ -41,74 +39,15 @@ static const Module *read_module(Arena *arena, const Options *options, const cha
 }
 
 /* A new setup block leaves a schedule as good as it was. */
-static const char *fingerprint(Arena *arena, const Function *function) {
+const char *kernel_fingerprint(Arena *arena, const Function *function) {
   Function *bare = CLONE(arena, Function, function);
   bare->setup = NULL;
   return arena_format(arena, "%016" PRIx64, string_hash(print_function(arena, bare)));
 }
 
-static const CFile *parse_c(Arena *arena, const Options *options, Diagnostic *diagnostic) {
-  COptions c = {.links = options->links, .init = options->init};
-  FOR_EACH (folder, options->includes)
-    PUSH(arena, &c.flags, arena_format(arena, "-I%s", folder));
-  FOR_EACH (macro, options->defines)
-    PUSH(arena, &c.flags, arena_format(arena, "-D%s", macro));
-  const Source *source = source_read(arena, options->kernel, diagnostic);
-  return source ? c_parse(arena, source, c, diagnostic) : NULL;
-}
-
-/* `tuned` is the `set` of its first schedule, so that it is read as it was then. */
-static bool import_kernel(Arena *arena, const Options *options, const CFile *file, const char *name, SettingList tuned,
-                          KernelList *kernels, Diagnostic *diagnostic) {
-  SettingList all = {0}, settings = {0};
-  FOR_EACH (setting, tuned)
-    PUSH(arena, &all, setting);
-  FOR_EACH (setting, options->settings)
-    PUSH(arena, &all, setting);
-  const Function *function = c_import(arena, file, name, all, diagnostic);
-  if (!function)
-    return false;
-  Kernel kernel = {function, NULL, fingerprint(arena, function), {0}, options->fp == UNSET ? FP_FMA : options->fp};
-  FOR_EACH (parameter, function->parameters) {
-    const char *text = settings_find(parameter->inferred ? options->settings : all, parameter->name);
-    if (text && !strings_equal(text, "null"))
-      PUSH(arena, &settings, (Setting){parameter->name, text});
-  }
-  /* A command that runs nothing can do without sizes. */
-  if (options->command != COMMAND_APPLY &&
-      !c_infer_defaults(arena, function, settings, options->inputs, (uint64_t)options->seed, diagnostic) &&
-      (options->command == COMMAND_TUNE || options->command == COMMAND_RUN || options->command == COMMAND_BENCH))
-    return false;
-  FOR_EACH (notice, function->interface->notices)
-    console_note(options, "%s", notice);
-  kernel.text = print_function(arena, function);
-  PUSH(arena, kernels, CLONE(arena, Kernel, &kernel));
-  return true;
-}
-
-/* Most functions of a C file are no kernels, so only those that are named, here or by a schedule, are imported. */
-static bool load_c(Arena *arena, const Options *options, KernelList *kernels, Diagnostic *diagnostic) {
-  const CFile *file = parse_c(arena, options, diagnostic);
-  ScheduleList schedules = {0};
-  if (!file ||
-      (options->schedules.count > 0 && !schedules_read(arena, options->schedules.items[0], &schedules, diagnostic)))
-    return false;
-  StringList names = c_function_names(file);
-  FOR_EACH (name, names) {
-    const Schedule *first = NULL;
-    for (int i = schedules.count - 1; i >= 0; i--)
-      first = strings_equal(schedules.items[i].kernel, name) ? &schedules.items[i] : first;
-    if (first && (!options->function || strings_equal(options->function, name)) &&
-        !import_kernel(arena, options, file, name, first->set, kernels, diagnostic))
-      return false;
-  }
-  SettingList tuned = schedules.count > 0 && !schedules.items[0].kernel ? schedules.items[0].set : (SettingList){0};
-  return kernels->count > 0 || import_kernel(arena, options, file, options->function, tuned, kernels, diagnostic);
-}
-
 bool kernels_load(Arena *arena, const Options *options, KernelList *kernels, Diagnostic *diagnostic) {
   if (strings_equal(path_extension(options->kernel), ".c"))
-    return load_c(arena, options, kernels, diagnostic);
+    return kernels_load_c(arena, options, kernels, diagnostic);
   const char *text = NULL;
   const Module *module = read_module(arena, options, &text, diagnostic);
   if (!module)
@@ -120,7 +59,8 @@ bool kernels_load(Arena *arena, const Options *options, KernelList *kernels, Dia
     PUSH(arena, &names, function->name);
     if (options->function && !strings_equal(function->name, options->function))
       continue;
-    Kernel kernel = {function, text, fingerprint(arena, function), {0}, options->fp == UNSET ? FP_FMA : options->fp};
+    Kernel kernel = {
+        function, text, kernel_fingerprint(arena, function), {0}, options->fp == UNSET ? FP_FMA : options->fp};
     PUSH(arena, kernels, CLONE(arena, Kernel, &kernel));
   }
   if (names.count == 0)
@@ -360,33 +300,4 @@ const Expr *kernel_broken_assumption(const Function *function, const Argument *a
 
 bool kernel_suits(const Function *function, const Argument *arguments) {
   return !kernel_broken_assumption(function, arguments);
-}
-
-static bool count_flops(void *flops, const Expr *expr) {
-  if (expr->kind == EXPR_OP && scalar_is_float(expr->type.scalar) && expr->op != OP_CAST && expr->op != OP_SELECT &&
-      expr->op != OP_NEGATE)
-    *(double *)flops += expr->op == OP_FMA ? 2 : 1;
-  return true;
-}
-
-static double sum_statements(const Prepared *prepared, const Argument *shapes, bool weigh_by_flops) {
-  Arena *arena = arena_create();
-  NodeList statements = node_collect(arena, prepared->nest->root, NODE_STATEMENT);
-  double sum = 0;
-  FOR_EACH (statement, statements) {
-    double weight = weigh_by_flops ? 0 : 1;
-    const Stmt *code = statement_code(statement);
-    if (weigh_by_flops && code && code->kind != STMT_FOR)
-      visit_stmt(&(Visitor){.expr = count_flops, .context = &weight}, code);
-    sum += weight * statement_instances(prepared->nest, statement, shapes);
-  }
-  arena_destroy(arena);
-  return sum;
-}
-
-double kernel_work(const Prepared *prepared, const Argument *shapes) {
-  return sum_statements(prepared, shapes, false);
-}
-double kernel_flops(const Prepared *prepared, const Argument *shapes) {
-  return sum_statements(prepared, shapes, true);
 }

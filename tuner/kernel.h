@@ -16,6 +16,7 @@ typedef LIST(Kernel *) KernelList;
 
 /* The file's kernels, or the one that --function names. There is at least one. */
 bool kernels_load(Arena *arena, const Options *options, KernelList *kernels, Diagnostic *diagnostic);
+bool kernels_load_c(Arena *arena, const Options *options, KernelList *kernels, Diagnostic *diagnostic); /* its C half */
 /* Reads a schedule file, gives each kernel its own, and leaves only the kernels that have one. Of schedules that differ
  * only in `fp`, a kernel keeps the one for its mode. */
 bool kernels_adopt(Arena *arena, const Options *options, const char *path, KernelList *kernels, Diagnostic *diagnostic);
@@ -40,7 +41,8 @@ int kernel_find_reference(Arena *arena, const Function *kernel, const char *name
 bool kernel_read_inputs(Arena *arena, const Function *kernel, SettingList inputs, const Argument *arguments,
                         Diagnostic *diagnostic);
 
-/* What a schedule records as `loops`. */
+/* What a schedule records as `fingerprint` and `loops`. */
+const char *kernel_fingerprint(Arena *arena, const Function *function);
 SettingList kernel_loops(Arena *arena, const Function *canonical);
 /* pipeline_run, with a note if the kernel has changed since it was tuned, and a refusal if a step's loop has. */
 const Function *kernel_realise(Arena *arena, const Options *options, const Kernel *kernel, const Prepared *prepared,
@@ -49,7 +51,3 @@ const Function *kernel_realise(Arena *arena, const Options *options, const Kerne
 /* The first of a scheduled kernel's assumptions that does not hold for the arguments, or NULL. */
 const Expr *kernel_broken_assumption(const Function *function, const Argument *arguments);
 bool kernel_suits(const Function *function, const Argument *arguments); /* whether there is none */
-
-/* About how many statements a call runs, and how many operations on floats. */
-double kernel_work(const Prepared *prepared, const Argument *shapes);
-double kernel_flops(const Prepared *prepared, const Argument *shapes);

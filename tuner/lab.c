@@ -6,6 +6,7 @@
 #include "tuner/guard.h"
 #include "tuner/machine.h"
 #include "tuner/process.h"
+#include "tuner/work.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -49,8 +49,10 @@ const OptionInfo option_table[] = {
     {"--interpret", NULL, TAKES_NOTHING, FIELD(interpret), RUN, "use the interpreter, which checks every access"},
     {"--function", "NAME", TAKES_TEXT, FIELD(function), ALL, "which kernel of the file"},
     {"--init", "NAME", TAKES_TEXT, FIELD(init), RUNNING, "C only: a function of the file that fills the arrays"},
-    {"-I", "FOLDER", TAKES_TEXTS, FIELD(includes), ALL, "C only: where to look for headers"},
-    {"-D", "NAME=VALUE", TAKES_TEXTS, FIELD(defines), ALL, "C only: define a macro"},
+    {"-I", "FOLDER", TAKES_FLAG, FIELD(c_flags), ALL, "C only: where to look for headers"},
+    {"-D", "NAME=VALUE", TAKES_FLAG, FIELD(c_flags), ALL, "C only: define a macro"},
+    {"-U", "NAME", TAKES_FLAG, FIELD(c_flags), ALL, "C only: undefine a macro"},
+    {"--include", "FILE", TAKES_FLAG, FIELD(c_flags), ALL, "C only: read a header first"},
     {"--link", "FILE.c", TAKES_TEXTS, FIELD(links), ALL, "C only: another file that defines helpers"},
     {"--threads", "N", TAKES_NUMBER, FIELD(threads), RUNNING, "threads to use (the cores that this process may use)", 1,
      MAX_THREADS},
@@ -151,6 +153,9 @@ static bool store(Arena *arena, const OptionInfo *option, const char *value, Opt
     *(const char **)field = value;
     valid = *value;
     break;
+  case TAKES_FLAG:
+    PUSH(arena, (StringList *)field, option->name + (option->name[1] == '-'));
+    __attribute__((fallthrough));
   case TAKES_TEXTS:
     PUSH(arena, (StringList *)field, value);
     valid = *value;

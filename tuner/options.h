@@ -36,7 +36,7 @@ typedef struct {
   int strategy; /* a Strategy */
   int devices;  /* a Devices, or UNSET */
   SettingList settings, inputs, outputs;
-  StringList includes, defines, links;
+  StringList c_flags, links;
   const char *function, *init, *cpu, *gpu, *config, *output, *header, *journal;
   bool resume, resident, interpret, json, quiet, verbose, help, version, manual, completion;
   bool silent; /* another rank does the talking */
@@ -53,6 +53,7 @@ typedef enum {
   TAKES_NOTHING,  /* bool */
   TAKES_TEXT,     /* const char * */
   TAKES_TEXTS,    /* StringList: it may be repeated */
+  TAKES_FLAG,     /* StringList: the option as a compiler spells it, then its value */
   TAKES_NUMBER,   /* int64_t */
   TAKES_WORD,     /* int: which of the words in `value` */
   TAKES_PAIRS,    /* SettingList, from name=value,... */

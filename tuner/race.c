@@ -3,7 +3,7 @@
 #include <math.h>
 
 /* Short turns make for many rounds, and so for a fair share of every disturbance. */
-static const double turn_seconds = 0.004;
+static const double turn_seconds = 0.008;
 
 bool entrant_finished(const Entrant *entrant) {
   return entrant->result.outcome == OUTCOME_OK && entrant->round_count > 0;

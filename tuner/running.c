@@ -5,6 +5,7 @@
 #include "tuner/kernel.h"
 #include "tuner/machine.h"
 #include "tuner/rivals.h"
+#include "tuner/work.h"
 
 #include <math.h>
 #include <sys/time.h>
@@ -68,6 +69,7 @@ typedef struct {
   Program *program;
   Effort effort;
   Rivals *rivals;
+  Counters *counters; /* NULL unless events are counted */
   int batch;
   double samples[MAX_SAMPLES], fastest;
   int count;
@@ -83,16 +85,14 @@ static bool time_calls(Sampler *sampler, const Argument *arguments, Diagnostic *
     flush_arguments(sampler->runner->workload->kernel, arguments);
   /* Code that has met the limit once is more likely to be disturbed than to be slow. */
   limit_wall_time(sampler->effort.limit * (sampler->count > 0 ? 4 : 1));
-  if (sampler->effort.count)
-    stopwatch_add_counts(stopwatch, -1, sampler->counts);
+  counters_add(sampler->counters, -1, sampler->counts);
   bool ran = true;
   int64_t start = stopwatch_ticks();
   for (int i = 0; ran && i < sampler->batch; i++)
     ran = program->resident ? gpu_call(program->compiled, arguments, &program->times, diagnostic)
                             : program_run(program, arguments, diagnostic);
   int64_t ticks = stopwatch_ticks() - start;
-  if (sampler->effort.count)
-    stopwatch_add_counts(stopwatch, 1, sampler->counts);
+  counters_add(sampler->counters, 1, sampler->counts);
   limit_wall_time(INFINITY);
   double seconds = stopwatch_seconds(stopwatch, ticks) / sampler->batch;
   /* With nothing for the host to do, the caller would queue more work rather than wait. */
@@ -129,12 +129,16 @@ static bool take_another_sample(Sampler *sampler, Diagnostic *diagnostic) {
          time_calls(sampler, runner->device.arguments, diagnostic);
 }
 
-/* The nearer to the best, the more runs: noise matters only where it could change the order. */
+/* The nearer to the best, the more runs: noise matters only where it could change the order. New code takes some
+ * milliseconds to warm the caches and the branch predictor, and a short run takes twice as long at first. */
 static bool wants_more(const Sampler *sampler, double spent) {
   static const struct {
     double ratio, seconds;
     int samples;
-  } tiers[] = {{2, 0.0005, 1}, {1.2, 0.001, 2}, {1.07, 0.002, 3}, {1, 0.003, 4}, {0, 0.006, 6}};
+  } tiers[] = {{2, 0, 1}, {1.5, 0.005, 2}, {1.2, 0.008, 2}, {1.07, 0.01, 3}, {1, 0.012, 4}, {0, 0.015, 6}};
+  enum { WARM_SAMPLES = 3, AMPLE_SAMPLES = 100 };
+  if (sampler->count < WARM_SAMPLES && sampler->fastest < 0.01 && sampler->effort.seconds > 0)
+    return true;
   if (sampler->count == MAX_SAMPLES || spent + sampler->fastest * sampler->batch > sampler->effort.seconds)
     return false;
   if (isinf(sampler->effort.best))
@@ -142,7 +146,7 @@ static bool wants_more(const Sampler *sampler, double spent) {
   int tier = 0;
   while (sampler->fastest < tiers[tier].ratio * sampler->effort.best)
     tier++;
-  return sampler->count < tiers[tier].samples || spent < tiers[tier].seconds;
+  return sampler->count < tiers[tier].samples || (spent < tiers[tier].seconds && sampler->count < AMPLE_SAMPLES);
 }
 
 static bool repeat(Sampler *sampler, double start, Diagnostic *diagnostic) {
@@ -171,8 +175,7 @@ static Sampler start_sampling(Runner *runner, Program *program, Effort effort) {
     team_dismiss();
   }
   runner->touched = true;
-  if (effort.count)
-    stopwatch_start_counting(&runner->stopwatch);
+
   bool parallel = false;
   visit_block(&(Visitor){.stmt = find_parallel, .context = &parallel}, program->function->body);
   if (!program->resident)
@@ -180,7 +183,8 @@ static Sampler start_sampling(Runner *runner, Program *program, Effort effort) {
   Rivals *rivals = rivals_start(runner, program);
   if (parallel || rivals)
     team_gather(0, runner->opening.copies);
-  return (Sampler){runner, program, effort, rivals, .batch = 1, .fastest = INFINITY};
+  return (Sampler){
+      runner, program, effort, rivals, effort.count ? counters_open(parallel) : NULL, .batch = 1, .fastest = INFINITY};
 }
 
 static void finish_sampling(Sampler *sampler, Result *result) {
@@ -189,7 +193,8 @@ static void finish_sampling(Sampler *sampler, Result *result) {
   result->timing.runs = (int64_t)sampler->calls;
   result->gpu = sampler->gpu;
   for (int i = 0; i < COUNTER_COUNT; i++)
-    result->counts[i] = sampler->effort.count ? sampler->counts[i] / sampler->calls : NAN;
+    result->counts[i] = sampler->counters ? sampler->counts[i] / sampler->calls : NAN;
+  counters_close(sampler->counters);
 }
 
 bool run_once(Runner *runner, Program *program, Effort effort, Result *result) {

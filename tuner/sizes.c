@@ -2,6 +2,7 @@
 #include "ir/interpret.h"
 #include "tuner/kernel.h"
 #include "tuner/runner.h"
+#include "tuner/work.h"
 
 #include <inttypes.h>
 #include <math.h>

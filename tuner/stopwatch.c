@@ -1,6 +1,10 @@
 #include "tuner/stopwatch.h"
 
+#include "search/schedule.h"
+#include "tuner/machine.h"
+
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -56,27 +60,80 @@ int64_t stopwatch_ticks(void) {
   return PAPI_get_real_cyc();
 }
 
-void stopwatch_start_counting(Stopwatch *stopwatch) {
-  if (stopwatch->asked)
-    return;
-  stopwatch->asked = true;
-  stopwatch->events = PAPI_NULL;
-  if (PAPI_library_init(PAPI_VER_CURRENT) != PAPI_VER_CURRENT || PAPI_create_eventset(&stopwatch->events) != PAPI_OK)
-    return;
-  PAPI_option_t inherit = {.inherit = {stopwatch->events, PAPI_INHERIT_ALL}};
-  if (PAPI_assign_eventset_component(stopwatch->events, 0) != PAPI_OK ||
-      PAPI_set_opt(PAPI_INHERIT, &inherit) != PAPI_OK)
-    return;
-  for (int i = 0; i < COUNTER_COUNT; i++)
-    stopwatch->exists[i] = PAPI_add_named_event(stopwatch->events, counter_names[i]) == PAPI_OK;
-  stopwatch->counting = PAPI_start(stopwatch->events) == PAPI_OK;
+typedef struct {
+  int set;
+  bool counting, exists[COUNTER_COUNT];
+  long long values[COUNTER_COUNT];
+} ThreadCounters;
+
+/* A set for each thread, since PAPI lets threads inherit one only where the machine can count instructions. */
+struct Counters {
+  bool whole_team;
+  int members;
+  ThreadCounters threads[MAX_THREADS];
+};
+
+static void on_each_thread(Counters *counters, void (*work)(void *context, int member, int members)) {
+  if (counters->whole_team)
+    team_run(work, counters);
+  else
+    work(counters, 0, 1);
 }
 
-void stopwatch_add_counts(const Stopwatch *stopwatch, double sign, double *counts) {
-  long long values[COUNTER_COUNT];
-  bool read = stopwatch->counting && PAPI_read(stopwatch->events, values) == PAPI_OK;
-  for (int i = 0, next = 0; i < COUNTER_COUNT; i++)
-    counts[i] += read && stopwatch->exists[i] ? sign * (double)values[next++] : NAN;
+static void open_thread(void *context, int member, int members) {
+  Counters *counters = context;
+  ThreadCounters *own = &counters->threads[member];
+  if (member == 0)
+    counters->members = members;
+  own->set = PAPI_NULL;
+  if (PAPI_register_thread() != PAPI_OK || PAPI_create_eventset(&own->set) != PAPI_OK)
+    return;
+  for (int i = 0; i < COUNTER_COUNT; i++)
+    own->exists[i] = PAPI_add_named_event(own->set, counter_names[i]) == PAPI_OK;
+  own->counting = PAPI_start(own->set) == PAPI_OK;
+}
+
+static void read_thread(void *context, int member, int members) {
+  (void)members;
+  ThreadCounters *own = &((Counters *)context)->threads[member];
+  own->counting = own->counting && PAPI_read(own->set, own->values) == PAPI_OK;
+}
+
+static void close_thread(void *context, int member, int members) {
+  (void)members;
+  ThreadCounters *own = &((Counters *)context)->threads[member];
+  PAPI_stop(own->set, own->values);
+  PAPI_cleanup_eventset(own->set);
+  PAPI_destroy_eventset(&own->set);
+  if (member > 0)
+    PAPI_unregister_thread();
+}
+
+Counters *counters_open(bool whole_team) {
+  if (!PAPI_is_initialized() &&
+      (PAPI_library_init(PAPI_VER_CURRENT) != PAPI_VER_CURRENT || PAPI_thread_init(pthread_self) != PAPI_OK))
+    return NULL;
+  Counters *counters = calloc(1, sizeof *counters);
+  if (counters) {
+    counters->whole_team = whole_team;
+    on_each_thread(counters, open_thread);
+  }
+  return counters;
+}
+
+void counters_add(Counters *counters, double sign, double *counts) {
+  if (!counters)
+    return;
+  on_each_thread(counters, read_thread);
+  for (const ThreadCounters *own = counters->threads; own < counters->threads + counters->members; own++)
+    for (int i = 0, next = 0; i < COUNTER_COUNT; i++)
+      counts[i] += own->counting && own->exists[i] ? sign * (double)own->values[next++] : NAN;
+}
+
+void counters_close(Counters *counters) {
+  if (counters)
+    on_each_thread(counters, close_thread);
+  free(counters);
 }
 
 #else
@@ -84,13 +141,10 @@ void stopwatch_add_counts(const Stopwatch *stopwatch, double sign, double *count
 int64_t stopwatch_ticks(void) {
   return (int64_t)(clock_seconds() * 1e9);
 }
-void stopwatch_start_counting(Stopwatch *stopwatch) {
-  stopwatch->asked = true;
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+Counters *counters_open(bool whole_team) {
+  return NULL;
 }
-
-void stopwatch_add_counts(const Stopwatch *stopwatch, double sign, double *counts) {
-  (void)stopwatch, (void)sign;
-  for (int i = 0; i < COUNTER_COUNT; i++)
-    counts[i] = NAN;
-}
+void counters_add(Counters *counters, double sign, double *counts) {}
+void counters_close(Counters *counters) {}
 #endif

@@ -12,8 +12,7 @@ extern const char *const counter_names[COUNTER_COUNT];
 typedef struct {
   int64_t origin_ticks;
   double origin_seconds;
-  int events;
-  bool asked, counting, exists[COUNTER_COUNT];
+
 } Stopwatch;
 
 /* For deadlines: a clock that never jumps, and that all the processes of a machine share. */
@@ -24,10 +23,14 @@ int64_t stopwatch_ticks(void);
 /* The length of a tick is learnt against the clock, from the stopwatch's creation until now. */
 double stopwatch_seconds(const Stopwatch *stopwatch, int64_t ticks);
 
-/* Counts in this thread and in those that it starts from now on. Most virtual machines have only a few counters. */
-void stopwatch_start_counting(Stopwatch *stopwatch);
+typedef struct Counters Counters;
+
+/* Starts counting in the calling thread, or in each thread of its team. NULL, which the next two allow, if PAPI cannot.
+ * Most virtual machines have only a few counters. */
+Counters *counters_open(bool whole_team);
 /* Adds `sign` times each count so far. A counter that the machine lacks becomes NaN. */
-void stopwatch_add_counts(const Stopwatch *stopwatch, double sign, double *counts);
+void counters_add(Counters *counters, double sign, double *counts);
+void counters_close(Counters *counters);
 
 typedef struct {
   double seconds; /* the lower quartile: other work on a machine only ever adds time */

@@ -2,6 +2,7 @@
 #include "transforms/describe.h"
 #include "tuner/console.h"
 #include "tuner/tuning.h"
+#include "tuner/work.h"
 
 #include <math.h>
 #include <string.h>

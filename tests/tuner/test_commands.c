@@ -2,7 +2,9 @@
 #include "tests/support/command.h"
 #include "tests/tuner/kernels.h"
 
-#include <string.h>
+#include "tuner/stopwatch.h"
+
+#include <math.h>
 
 static const char *sum_after(Arena *arena, const char *array, const char *words) {
   const Yaml *result = document_from(arena, tune_succeeds(arena, "run --json %s", words).out);
@@ -34,6 +36,15 @@ static void test_an_optional_can_be_left_out(void **state) {
   assert_string_equal(sum_after(*state, "y", "k.ir --set bias=null"), "-1");
 }
 
+static void test_compiler_flags_apply_in_order(void **state) {
+  if (!HAVE_LIBCLANG)
+    skip();
+  write_file("k.c", "#ifndef A\n#define A 1\n#endif\nvoid k(double y[1]) { y[0] = A + B; }");
+  write_file("first.h", "#define B 10");
+  assert_string_equal(sum_after(*state, "y", "k.c --include first.h -DA=2 -U A"), "11");
+  assert_string_equal(sum_after(*state, "y", "k.c -UA -D A=2 -DB=20"), "22");
+}
+
 static void test_a_schedule_keeps_the_bits(void **state) {
   write_file("k.ir", PRODUCT);
   write_file("s.yaml", PRODUCT_STEPS);
@@ -53,6 +64,13 @@ static void test_check_explain_and_bench(void **state) {
   assert_string_equal(document_text(*state, bench, "results.1.name"), "s.yaml");
   assert_true(document_number(*state, bench, "results.0.seconds") > 0);
   assert_true(document_number(*state, bench, "results.1.runs") >= 5);
+  /* Where this process can count its own time, so can each thread of a runner. */
+  double counts[COUNTER_COUNT] = {0};
+  Counters *counters = counters_open(false);
+  counters_add(counters, 1, counts);
+  if (counters && !isnan(counts[5]))
+    assert_true(document_number(*state, bench, "results.1.counters.perf::TASK-CLOCK") > 0);
+  counters_close(counters);
 }
 
 static void test_bad_kernels_are_located(void **state) {
@@ -153,6 +171,7 @@ int main(void) {
       FOLDER_TEST(test_help_and_version),
       FOLDER_TEST(test_run_reads_and_writes_arrays),
       FOLDER_TEST(test_an_optional_can_be_left_out),
+      FOLDER_TEST(test_compiler_flags_apply_in_order),
       FOLDER_TEST(test_a_schedule_keeps_the_bits),
       FOLDER_TEST(test_check_explain_and_bench),
       FOLDER_TEST(test_bad_kernels_are_located),

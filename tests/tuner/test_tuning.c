@@ -37,6 +37,8 @@ static void test_the_earlier_schedule_enters_the_race(void **state) {
   write_file("idle.yaml", "chain: [reverse: {loop: i}]");
   const Yaml *first = tuned(*state, "k.ir --set k=512 --config one.yaml --strategy exhaustive --budget 30");
   assert_string_equal(document_text(*state, first, "ended_by"), "space");
+  double flops = 1e9 * document_number(*state, first, "best.gflops") * document_number(*state, first, "best.seconds");
+  assert_float_equal(flops / (2 * 40 * 48 * 512), 1, 0.06);
   const Yaml *second = tuned(*state, "k.ir --set k=512 --config idle.yaml --strategy exhaustive --budget 30");
   bool kept = strings_equal(document_text(*state, second, "kept_earlier"), "true");
   assert_true(kept == (strstr(read_file(*state, "k.yaml"), "vectorize") != NULL));
