@@ -22,9 +22,11 @@ static bool check_size(const Nest *nest, const Step *step, Diagnostic *diagnosti
   return loops.count <= MAX_LOOPS || step_refuse(step, diagnostic, "there would be over %d loops", MAX_LOOPS);
 }
 
-Nest *nest_apply_unchecked(Arena *arena, const Nest *nest, const Step *step, Diagnostic *diagnostic) {
+static Nest *apply(Arena *arena, const Nest *nest, const Step *step, bool comes_early, Diagnostic *diagnostic) {
   Nest *next = CLONE(arena, Nest, nest);
   next->arena = arena;
+  next->comes_early = comes_early;
+  next->could_come_early = false;
   next->root = node_clone(arena, nest->root);
   next->hoisting.capacity = next->specialisations.capacity = 0;
   next->distances = CLONE(arena, DistanceCache *, nest->distances);
@@ -34,7 +36,17 @@ Nest *nest_apply_unchecked(Arena *arena, const Nest *nest, const Step *step, Dia
   return applied ? next : NULL;
 }
 
+Nest *nest_apply_unchecked(Arena *arena, const Nest *nest, const Step *step, Diagnostic *diagnostic) {
+  return apply(arena, nest, step, false, diagnostic);
+}
+
+/* The end of a loop gives the simplest code, but is too late for a statement that the next sweep needs at once, such as
+ * the point source of a wave. */
 const Nest *nest_apply(Arena *arena, const Nest *nest, const Step *step, Diagnostic *diagnostic) {
-  Nest *next = nest_apply_unchecked(arena, nest, step, diagnostic);
-  return next && nest_check(next, step, diagnostic) ? next : NULL;
+  Nest *next = apply(arena, nest, step, false, diagnostic);
+  if (!next || nest_check(next, step, diagnostic))
+    return next;
+  Diagnostic ignored;
+  next = next->could_come_early ? apply(arena, nest, step, true, &ignored) : NULL;
+  return next && nest_check(next, step, &ignored) ? next : NULL;
 }

@@ -65,6 +65,9 @@ struct Nest {
   LIST(LicmScope) hoisting;
   StepList specialisations;
   DistanceCache **distances;
+  /* While a step is applied: whether a statement that follows a loop counts as standing right behind what it depends on
+   * instead of at the loop's end, and whether there was such a statement. */
+  bool comes_early, could_come_early;
 };
 
 /* Analyses a canonical kernel. The nests made from the result share its analysis, and must not outlive `arena`. */

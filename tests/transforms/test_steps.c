@@ -101,6 +101,20 @@ static void test_time_tiles_run_as_a_wavefront(void **state) {
   refused(state, heat, "fuse loops=i,j shift=0,1 into=x; skew loop=x by=t factor=1; tile loops=t,x sizes=2,8", "on '");
 }
 
+static void test_a_point_source_does_not_block_time_tiles(void **state) {
+  const char *wave =
+      "kernel k(steps: i64 = 9, n: i64 = 31, in source: f64[steps], inout e: f64[n], inout h: f64[n]) {\n"
+      "  for t in 0 .. steps {\n"
+      "    for i in 0 .. n - 1 { h[i] += e[i + 1] - e[i] }\n"
+      "    for j in 1 .. n - 1 { e[j] += h[j] - h[j - 1] }\n"
+      "    e[n / 2] += source[t]\n"
+      "  }\n"
+      "}";
+  right(state, wave,
+        "fuse loops=i,j into=x; skew loop=x by=t factor=1; tile loops=t,x sizes=4,8; wavefront loops=t.grid,x.grid",
+        "; n=1; n=2; n=3; steps=1");
+}
+
 static void test_reverse(void **state) {
   right(state, product, "reverse loop=j; tile loops=j sizes=4; reverse loop=j.grid", product_sizes);
   refused(state, product, "reverse loop=p", "on 'C'");
@@ -227,6 +241,7 @@ int main(void) {
       ARENA_TEST(test_interchange),
       ARENA_TEST(test_fuse_and_fission),
       ARENA_TEST(test_time_tiles_run_as_a_wavefront),
+      ARENA_TEST(test_a_point_source_does_not_block_time_tiles),
       ARENA_TEST(test_reverse),
       ARENA_TEST(test_collapse),
       ARENA_TEST(test_split),

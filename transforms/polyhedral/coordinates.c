@@ -59,8 +59,28 @@ static bool find_ends(Arena *arena, const Node *loop, Ends *ends) {
   return true;
 }
 
+/* For a statement after the loop, whose positions in the loops around that are given: the last iteration that it must
+ * wait for, and `otherwise`, which it takes, where there is none. */
+static isl_pw_aff *last_awaited(const Nest *nest, const Node *statement, const Node *loop, AffineList positions,
+                                isl_pw_aff *otherwise) {
+  Arena *arena = nest->arena;
+  int depth = positions.count;
+  positions.capacity = 0;
+  PUSH(arena, &positions, NULL);
+  isl_map *beside = map_of_functions(statement->placement->domain, positions),
+          *awaited = isl_map_empty(isl_map_get_space(beside));
+  NodeList sources = node_collect(arena, loop, NODE_STATEMENT);
+  FOR_EACH (source, sources)
+    awaited = isl_map_union(awaited, isl_map_apply_range(instances_awaited(nest, source, statement),
+                                                         node_schedule(arena, source, depth + 1)));
+  isl_pw_aff *last = isl_map_dim_max(map_coalesce(isl_map_intersect(awaited, beside)), depth);
+  otherwise = isl_pw_aff_subtract_domain(otherwise, isl_pw_aff_domain(COPY(last)));
+  return isl_pw_aff_coalesce(isl_pw_aff_union_add(last, otherwise));
+}
+
 /* The statement's coordinates in `innermost` and the loops around that, whether or not it is inside them. */
-static bool coordinates_along(Arena *arena, const Node *statement, const Node *innermost, AffineList *coordinates) {
+static bool coordinates_along(Nest *nest, const Node *statement, const Node *innermost, AffineList *coordinates) {
+  Arena *arena = nest->arena;
   NodeList path = node_loops(arena, innermost);
   PUSH(arena, &path, (Node *)innermost);
   int shared = node_inner_depth(node_common_ancestor(statement, innermost));
@@ -72,18 +92,24 @@ static bool coordinates_along(Arena *arena, const Node *statement, const Node *i
     Ends ends;
     if (!find_ends(arena, path.items[i], &ends))
       return false;
-    isl_pw_aff *end = node_precedes(statement, innermost) ? ends.first : ends.after;
-    PUSH(arena, &positions, KEEP(arena, at_positions(COPY(end), statement, positions)));
+    bool follows = node_precedes(innermost, statement);
+    isl_pw_aff *position = at_positions(COPY(follows ? ends.after : ends.first), statement, positions);
+    /* The parts of a branch or a pinned loop must stay together, so only a lone statement may come early. */
+    if (follows && statement->parent == node_common_ancestor(statement, innermost)) {
+      nest->could_come_early = true;
+      position = nest->comes_early ? last_awaited(nest, statement, path.items[i], positions, position) : position;
+    }
+    PUSH(arena, &positions, KEEP(arena, position));
     PUSH(arena, coordinates, KEEP(arena, function_scale(COPY(LAST(positions)), path.items[i]->stride)));
   }
   return true;
 }
 
 /* For each statement. All are found before any changes, since the ends of loops follow from their statements. */
-static AffineList *coordinates_of_all(Arena *arena, NodeList statements, const Node *innermost) {
-  AffineList *all = NEW_ARRAY(arena, AffineList, statements.count);
+static AffineList *coordinates_of_all(Nest *nest, NodeList statements, const Node *innermost) {
+  AffineList *all = NEW_ARRAY(nest->arena, AffineList, statements.count);
   for (int i = 0; i < statements.count; i++)
-    if (!coordinates_along(arena, statements.items[i], innermost, &all[i]))
+    if (!coordinates_along(nest, statements.items[i], innermost, &all[i]))
       return NULL;
   return all;
 }
@@ -91,7 +117,7 @@ static AffineList *coordinates_of_all(Arena *arena, NodeList statements, const N
 bool coordinate_add(Nest *nest, Node *loop, int64_t factor, const Node *other) {
   Arena *arena = nest->arena;
   NodeList statements = node_collect(arena, loop, NODE_STATEMENT);
-  const AffineList *along = coordinates_of_all(arena, statements, other);
+  const AffineList *along = coordinates_of_all(nest, statements, other);
   for (int i = 0; along && i < statements.count; i++) {
     isl_pw_aff **coordinate = &replace(arena, statements.items[i])->coordinates.items[node_depth(loop)];
     *coordinate = KEEP(arena, isl_pw_aff_add(COPY(*coordinate), function_scale(COPY(LAST(along[i])), factor)));
@@ -103,7 +129,7 @@ bool coordinate_diagonal(Nest *nest, NodeList loops, const Node *innermost) {
   Arena *arena = nest->arena;
   Node *first = loops.items[0];
   NodeList statements = node_collect(arena, first, NODE_STATEMENT);
-  const AffineList *along = coordinates_of_all(arena, statements, innermost);
+  const AffineList *along = coordinates_of_all(nest, statements, innermost);
   for (int i = 0; along && i < statements.count; i++) {
     isl_pw_aff *sum = function_constant(statements.items[i]->placement->domain, 0);
     FOR_EACH (loop, loops)
@@ -117,7 +143,7 @@ bool coordinate_diagonal(Nest *nest, NodeList loops, const Node *innermost) {
 bool coordinates_tile(Nest *nest, NodeList loops, Node *outermost, const Node *innermost, const int64_t *sizes) {
   Arena *arena = nest->arena;
   NodeList statements = node_collect(arena, outermost, NODE_STATEMENT);
-  const AffineList *along = coordinates_of_all(arena, statements, innermost);
+  const AffineList *along = coordinates_of_all(nest, statements, innermost);
   for (int i = 0; along && i < statements.count; i++) {
     Placement *placement = replace(arena, statements.items[i]);
     for (int k = 0; k < loops.count; k++) {
@@ -132,7 +158,7 @@ bool coordinates_sink(Nest *nest, Node *loop) {
   Arena *arena = nest->arena;
   Node *parent = loop->parent, *member = loop->children.items[0]->marks.collapsed ? loop->children.items[0] : NULL;
   NodeList statements = node_collect(arena, parent, NODE_STATEMENT), siblings = parent->children;
-  const AffineList *along = coordinates_of_all(arena, statements, loop);
+  const AffineList *along = coordinates_of_all(nest, statements, loop);
   if (!along)
     return false;
   for (int i = 0; i < statements.count; i++)

@@ -106,6 +106,15 @@ static const DependenceCache *dependences_between(const Model *model, const Stat
   return model->statements.items[from->number - 1]->dependences = CLONE(model->arena, DependenceCache, &entry);
 }
 
+isl_map *instances_awaited(const Nest *nest, const Node *source, const Node *target) {
+  isl_map *all = isl_map_from_domain_and_range(COPY(source->placement->domain),
+                                               isl_set_empty(isl_set_get_space(target->placement->domain)));
+  DependenceList dependences = dependences_between(nest->model, source->statement, target->statement)->dependences;
+  FOR_EACH (dependence, dependences)
+    all = isl_map_union(all, COPY(dependence.relation));
+  return isl_map_reverse(all);
+}
+
 AffineList node_positions(Arena *arena, const Node *statement, int depth) {
   NodeList loops = node_loops(arena, statement);
   AffineList positions = {0};

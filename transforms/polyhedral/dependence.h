@@ -18,6 +18,9 @@ typedef struct {
   isl_set *vectors; /* never empty */
 } Distance;
 
+/* From the instances of `target` to those of `source` that must come before them. */
+isl_map *instances_awaited(const Nest *nest, const Node *source, const Node *target);
+
 /* A property that a distance has if any of its vectors does. */
 typedef bool DistanceTest(const Distance *distance, void *context);
 
