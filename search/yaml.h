@@ -25,7 +25,7 @@ struct Yaml {
   size_t offset;    /* of a document's root: the byte at which the document starts */
 };
 
-/* Appends the roots of the source's documents. */
+/* Appends the roots of the source's documents. Their locations keep its path and text, but not the struct. */
 bool yaml_parse(Arena *arena, const Source *source, YamlList *documents, Diagnostic *diagnostic);
 
 /* NULL unless `map` is a map with that key. */

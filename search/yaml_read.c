@@ -198,7 +198,7 @@ static bool read_documents(Reader *reader, YamlList *documents) {
 }
 
 bool yaml_parse(Arena *arena, const Source *source, YamlList *documents, Diagnostic *diagnostic) {
-  Reader reader = {.arena = arena, .source = source, .diagnostic = diagnostic};
+  Reader reader = {.arena = arena, .source = CLONE(arena, Source, source), .diagnostic = diagnostic};
   if (!yaml_parser_initialize(&reader.parser))
     return fail(diagnostic, FAILURE_MACHINE, NOWHERE, "out of memory");
   yaml_parser_set_encoding(&reader.parser, YAML_UTF8_ENCODING);

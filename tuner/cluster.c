@@ -134,7 +134,7 @@ bool cluster_receive_work(Arena *arena, const Cluster *cluster, Options *options
   const char *text = share_text(arena, cluster, NULL);
   if (!text)
     return false;
-  const Source *schedule = CLONE(arena, Source, &((Source){"letter", share_text(arena, cluster, NULL)}));
+  const Source *schedule = &(Source){"letter", share_text(arena, cluster, NULL)};
   share_files(arena, cluster, options, tuning->store);
   double left = 0;
   post_broadcast(cluster->post, &left, sizeof left);

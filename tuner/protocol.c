@@ -60,7 +60,7 @@ const char *steps_encode(Arena *arena, StepList steps) {
 
 bool steps_decode(Arena *arena, const char *text, StepList *steps, Diagnostic *diagnostic) {
   YamlList documents = {0};
-  const Source *source = CLONE(arena, Source, &((Source){"steps", arena_format(arena, "%s", text)}));
+  const Source *source = &(Source){"steps", arena_format(arena, "%s", text)};
   return yaml_parse(arena, source, &documents, diagnostic) &&
          (documents.count == 0 || yaml_read_steps(arena, documents.items[0], steps, diagnostic));
 }

@@ -127,7 +127,7 @@ Finished tune_fails(Arena *arena, int status, const char *text, const char *form
 const Yaml *document_from(Arena *arena, const char *text) {
   YamlList documents = {0};
   Diagnostic diagnostic;
-  assert_ok(yaml_parse(arena, CLONE(arena, Source, &((Source){"output", text})), &documents, &diagnostic), &diagnostic);
+  assert_ok(yaml_parse(arena, &(Source){"output", text}, &documents, &diagnostic), &diagnostic);
   if (documents.count == 0)
     test_fail("there is no document");
   return documents.items[0];

@@ -61,6 +61,8 @@ static void test_bad_journals(void **state) {
   write_file("j.html", "old");
   write_file("j", HEADER "--- {at: 1, outcome: fine}\n");
   tune_fails(*state, 1, "j:2:1: error:", "report j -o j.html");
+  write_file("j", HEADER "--- {at: 1, outcome: ok, target: {cpi: x}}\n");
+  tune_fails(*state, 1, "did you mean 'cpu'", "report j -o j.html");
   write_file("j", "steps: []\n");
   tune_fails(*state, 1, "does not start as a journal", "report j -o j.html");
   tune_fails(*state, 1, "none", "report none -o j.html");

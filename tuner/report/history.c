@@ -130,8 +130,7 @@ static void add_entry(void *context, const Entry *entry) {
   if (entry->summary) {
     YamlList documents = {0};
     Diagnostic ignored;
-    if (yaml_parse(arena, CLONE(arena, Source, &((Source){"", yaml_print(arena, entry->summary)})), &documents,
-                   &ignored))
+    if (yaml_parse(arena, &(Source){"", yaml_print(arena, entry->summary)}, &documents, &ignored))
       history->summary = documents.items[0];
     return;
   }
