@@ -1,5 +1,6 @@
 /* Gives each `let` a form that steps can move: part of an index, a value known on entry, or a variable. */
 #include "ir/build.h"
+#include "ir/facts.h"
 #include "ir/walk.h"
 #include "transforms/polyhedral/model.h"
 
@@ -30,8 +31,7 @@ static bool resolve(Rewriter *rewriter, const Stmt *stmt, Block *out) {
     return true;
   }
   const Expr *value = rewrite_expr(rewriter, stmt->value);
-  if (expr_is_pure(value) && !expr_may_trap(value) && !scalar_is_float(value->type.scalar) &&
-      expr_size(value) <= LARGEST_WRITTEN_OUT) {
+  if (expr_is_total(value) && !scalar_is_float(value->type.scalar) && expr_size(value) <= LARGEST_WRITTEN_OUT) {
     rewriter_bind(rewriter, stmt->symbol, value);
   } else if (resolver->nesting == 0 && reads_only(value, resolver->constant)) {
     PUSH(arena, &resolver->model->prologue, stmt_let(arena, stmt->symbol, value));
