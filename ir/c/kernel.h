@@ -4,6 +4,7 @@
 #include "ir/c/import.h"
 #include "ir/c/interface.h"
 #include "ir/c/raiser.h"
+#include "ir/rows/rows.h"
 
 /* One array of the kernel: an indexed object, or one field of its elements where their types differ. */
 typedef struct {
@@ -36,38 +37,6 @@ typedef struct {
 Block drop_dead_code(Arena *arena, Block block, SymbolList live);
 /* A variable that is set once, before all its uses, becomes a let. */
 Block bind_single_assignments(Arena *arena, Block block);
-
-/* rows.c */
-
-/* One access to an array, as its subscripts are found from the innermost outwards. */
-typedef struct {
-  const Expr *load;
-  const Scope *scope;
-  Polynomial rest; /* in units of the rows found so far */
-  ExprList subscripts;
-} Access;
-typedef LIST(Access) AccessList;
-
-/* A loop that runs over whole rows, and should be two. */
-typedef struct {
-  const Symbol *counter;
-  const Expr *extent;
-} Renesting;
-typedef LIST(Renesting) RenestingList;
-
-typedef struct {
-  Solver *solver;
-  AccessList accesses;
-  RenestingList *renestings;
-  bool may_shift;
-  /* Innermost first. */
-  ExprList extents, shifts, lasts;
-} Rows;
-
-/* Splits off one more dimension of this extent, whose subscripts stay below `limit`. False unless all of them do. */
-bool rows_split_exactly(Rows *rows, const Expr *extent, const Expr *limit, bool declared);
-/* Splits off all the dimensions that `declared` strides, in elements, or else the subscripts themselves, suggest. */
-void rows_find(Rows *rows, ExprList declared, bool only_declared);
 
 /* shapes.c */
 

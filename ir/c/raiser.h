@@ -7,8 +7,9 @@
  * It starts by hoping that every object is one scalar that nothing writes, and runs again whenever it learns better. */
 #pragma once
 
-#include "ir/c/solver.h"
+#include "ir/c/raw.h"
 #include "ir/map.h"
+#include "ir/rows/solver.h"
 
 typedef enum {
   OBJECT_ROOT,    /* a global, a local object, or what a parameter points to */

@@ -61,12 +61,3 @@ const Expr *raw_load(Arena *arena, const CType *type, const Expr *address, Locat
 bool raw_is_object(const Stmt *stmt) {
   return stmt->kind == STMT_VAR && stmt->symbol->kind == SYMBOL_VALUE;
 }
-
-const Expr *expr_mark_lossless(Expr *expr) {
-  expr->inclusive = true;
-  return expr;
-}
-
-bool expr_is_lossless(const Expr *expr) {
-  return expr->kind == EXPR_OP && expr->inclusive;
-}

@@ -103,11 +103,6 @@ const Expr *ctype_bytes(Arena *arena, const CType *type);
 const Expr *raw_load(Arena *arena, const CType *type, const Expr *address, Location location);
 bool raw_is_object(const Stmt *stmt);
 
-/* An operation can be marked as losing nothing: a cast whose operand fits, or a division of bytes into elements whose
- * operands have not wrapped. The mark is a field that only ranges use otherwise, and no finished kernel has one. */
-const Expr *expr_mark_lossless(Expr *expr);
-bool expr_is_lossless(const Expr *expr);
-
 /* While a function is being translated, a STMT_BLOCK whose symbol is a flag is labelled, and a STMT_RETURN with that
  * symbol jumps to its end. A loop's `otherwise` runs after each iteration. This leaves only flags, `if` and `while`. */
 Block raw_remove_jumps(Arena *arena, Block block);

@@ -16,7 +16,7 @@ typedef struct {
   Arena *arena;
   Solver *solver;
   Diagnostic *diagnostic;
-  AccessList accesses;
+  FlatAccessList accesses;
   LIST(Definition) definitions; /* of integer variables and lets */
   Map stores;                   /* the loads that are targets */
   Map views, subscripts;        /* by load */
@@ -28,44 +28,22 @@ static Object *object_of(const Shaper *shaper, const Symbol *memory) {
   return object && memory == &object->memory && object->kind != OBJECT_LOST ? object : NULL;
 }
 
-static void gather_expr(Shaper *shaper, const Scope *scope, const Expr *expr) {
-  if (!expr)
-    return;
-  bool lazy = expr_is_op(expr, OP_SELECT) || expr_is_op(expr, OP_AND) || expr_is_op(expr, OP_OR);
-  FOR_EACH (operand, expr->operands) {
-    bool holds = expr->op != OP_OR && operand_index == 1;
-    gather_expr(shaper,
-                lazy && operand_index > 0 ? scope_given(shaper->arena, scope, expr->operands.items[0], holds) : scope,
-                operand);
-  }
+static void gather_access(void *context, const Scope *scope, const Expr *expr) {
+  Shaper *shaper = context;
   const Object *object = expr->kind == EXPR_LOAD ? object_of(shaper, expr->symbol) : NULL;
   if (object && (!shaper->import->raiser.for_setup || is_constant(object) || (is_local(object) && !object->holder)))
-    PUSH(shaper->arena, &shaper->accesses, (Access){.load = expr, .scope = scope});
+    PUSH(shaper->arena, &shaper->accesses, (FlatAccess){.load = expr, .scope = scope});
 }
 
-static void gather_block(Shaper *shaper, const Scope *scope, Block block) {
-  Arena *arena = shaper->arena;
-  FOR_EACH (stmt, block) {
-    gather_expr(shaper, scope, stmt->value);
-    gather_expr(shaper, scope, stmt->target);
-    const Symbol *defined = stmt->kind == STMT_ASSIGN ? stmt->target->symbol : stmt->symbol;
-    if (stmt->kind == STMT_ASSIGN)
-      map_put(&shaper->stores, stmt->target, stmt);
-    if (defined && defined->kind != SYMBOL_REFERENCE && scalar_is_integer(defined->type.scalar) &&
-        stmt->kind != STMT_FOR && !stmt->undefined)
-      PUSH(arena, &shaper->definitions, (Definition){defined, stmt->value ? stmt->value : expr_index(arena, 0), scope});
-    if (stmt->kind == STMT_FOR) {
-      Stmt *tested = CLONE(arena, Stmt, stmt);
-      tested->condition = NULL;
-      gather_expr(shaper, scope_in_loop(arena, scope, tested), stmt->condition);
-      gather_block(shaper, scope_in_loop(arena, scope, stmt), stmt->body);
-    } else {
-      gather_expr(shaper, scope, stmt->condition);
-      gather_block(shaper, stmt->condition ? scope_given(arena, scope, stmt->condition, true) : scope, stmt->body);
-      gather_block(shaper, stmt->condition ? scope_given(arena, scope, stmt->condition, false) : scope,
-                   stmt->otherwise);
-    }
-  }
+static void gather_definition(void *context, const Scope *scope, const Stmt *stmt) {
+  Shaper *shaper = context;
+  const Symbol *defined = stmt->kind == STMT_ASSIGN ? stmt->target->symbol : stmt->symbol;
+  if (stmt->kind == STMT_ASSIGN)
+    map_put(&shaper->stores, stmt->target, stmt);
+  if (defined && defined->kind != SYMBOL_REFERENCE && scalar_is_integer(defined->type.scalar) &&
+      stmt->kind != STMT_FOR && !stmt->undefined)
+    PUSH(shaper->arena, &shaper->definitions,
+         (Definition){defined, stmt->value ? stmt->value : expr_index(shaper->arena, 0), scope});
 }
 
 static bool is_in_subscript(const Shaper *shaper, const Symbol *symbol, int depth) {
@@ -191,7 +169,7 @@ static const Expr *rows_in(Solver *solver, const Symbol *array, const Expr *byte
   return exact ? exact : expr_binary(arena, OP_FLOOR_DIVIDE, index_sum(arena, bytes, 1, row, -1), row);
 }
 
-static const Expr *bound_row(Solver *solver, const Access *access, BoundSide side, bool blind) {
+static const Expr *bound_row(Solver *solver, const FlatAccess *access, BoundSide side, bool blind) {
   solver->blind = blind;
   const Expr *end = bound_of(solver, access->scope, polynomial_expr(solver, access->rest), side, false);
   solver->blind = false;
@@ -342,7 +320,7 @@ static bool find_shapes(Shaper *shaper) {
   Arena *arena = shaper->arena;
   shaper->import->views = (ViewList){0};
   shaper->stores.arena = shaper->views.arena = shaper->subscripts.arena = arena;
-  gather_block(shaper, NULL, shaper->import->body);
+  visit_scoped(&(ScopedVisitor){arena, gather_access, gather_definition, shaper}, NULL, shaper->import->body);
   bound_variables(shaper);
   FOR_EACH (access, shaper->accesses) {
     const View *view = view_for(shaper, access.load);

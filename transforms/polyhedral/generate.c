@@ -94,7 +94,7 @@ const Function *nest_generate(Arena *arena, const Nest *nest, Diagnostic *diagno
 
   Block body = {0};
   block_append(arena, &body, nest->model->prologue);
-  block_append(arena, &body, generator_scan(generator));
+  block_append(arena, &body, views_remove(arena, generator_scan(generator), nest->model->views));
   if (!model_check(nest->model, diagnostic))
     return NULL;
   if (generator->failed || model_failed(nest->model)) {

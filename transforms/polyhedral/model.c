@@ -309,6 +309,7 @@ Model *model_build(Arena *arena, const Function *kernel, Diagnostic *diagnostic)
   model->source = node_new(arena, NODE_ROOT, kernel->location);
 
   Block body = model_resolve_lets(model, kernel);
+  body = views_introduce(arena, kernel, body, &model->views, &model->assumptions);
   isl_set *everywhere = KEEP(arena, isl_set_universe(isl_space_set_alloc(model->context, 0, 0)));
   Builder builder = {.model = model, .fp = kernel->fp, .variables = {.arena = arena}};
   AffineScope affine = {.model = model, .arena = arena, .domain = everywhere, .open = true};

@@ -2,6 +2,7 @@
  * An instance is named by the source's own counters. The model is built once and shared by every schedule. */
 #pragma once
 
+#include "ir/rows/views.h"
 #include "transforms/nest.h"
 #include "transforms/polyhedral/sets.h"
 
@@ -63,6 +64,7 @@ struct Model {
   LIST(Parameter) parameters;
   SymbolList invariants; /* what a parameter's value may name */
   Block prologue;        /* the `let`s among them */
+  RowViewList views;     /* the statements access these in place of flat parameters */
   ExprList assumptions;
   isl_set *assumed; /* what those say of the parameters */
 };

@@ -87,6 +87,8 @@ static bool check_access(Checker *checker, const Statement *statement, const Acc
   const Symbol *symbol = access->load->symbol;
   isl_ctx *context = checker->nest->model->context;
   checker->complete &= !symbol->optional;
+  FOR_EACH (view, checker->nest->model->views)
+    checker->complete &= symbol != view.rows; /* its last row may be short */
   for (int i = 0; i < symbol->extents.count; i++) {
     int64_t extent;
     if (!evaluate(checker->arena, checker->nest, checker->arguments, symbol->extents.items[i], &extent)) {

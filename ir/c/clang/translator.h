@@ -6,6 +6,7 @@
 
 #include "ir/build.h"
 #include "ir/c/translate.h"
+#include "ir/rows/solver.h"
 #include "ir/text.h"
 #include "ir/walk.h"
 

@@ -1,6 +1,6 @@
 /* Moves index arithmetic to i64, where the polyhedral model can read it. That is free for `int`, whose overflow is
  * undefined. Unsigned and small types wrap, so for them it takes an assumption that they do not. */
-#include "ir/c/solver.h"
+#include "ir/rows/solver.h"
 
 /* A larger multiplier is a hash function's, which is meant to wrap. */
 enum { MAX_PLAIN_COEFFICIENT = 1 << 20 };
@@ -16,6 +16,15 @@ static const Expr *wide(Widener widener, const Expr *expr, int bits);
 
 static int bits_of(const Expr *expr) {
   return 8 * scalar_bytes(expr->type.scalar);
+}
+
+const Expr *expr_mark_lossless(Expr *expr) {
+  expr->inclusive = true;
+  return expr;
+}
+
+bool expr_is_lossless(const Expr *expr) {
+  return expr->kind == EXPR_OP && expr->inclusive;
 }
 
 const Expr *narrow_losslessly(Arena *arena, Scalar scalar, const Expr *value) {
@@ -46,7 +55,8 @@ static const Expr *opaque(Widener widener, const Expr *expr) {
 static const Expr *wide_modular(Widener widener, const Expr *expr, int bits) {
   Arena *arena = widener.arena;
   Scalar scalar = expr->type.scalar;
-  bool exact = expr_is_lossless(expr) || (scalar == SCALAR_I32 && expr->op != OP_CAST && expr->op != OP_SHIFT_LEFT);
+  bool exact = expr_is_lossless(expr) ||
+               (scalar == SCALAR_I32 && !widener.solver->wraps && expr->op != OP_CAST && expr->op != OP_SHIFT_LEFT);
   int needed = exact || bits < bits_of(expr) ? bits : bits_of(expr);
   const Expr *value = wide(widener, expr->operands.items[0], needed);
   if (expr->op == OP_NEGATE)

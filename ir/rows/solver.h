@@ -1,11 +1,11 @@
-/* Reasoning about index arithmetic: polynomials, bounds, and the assumptions that make C's integers plain i64.
+/* Reasoning about index arithmetic: polynomials, bounds, and the assumptions that make any integer a plain i64.
  * An invariant is a pure expression over the kernel's by-value parameters. A margin is an i64 that must be at least 0.
  */
 #pragma once
 
 #include "ir/arguments.h"
 #include "ir/build.h"
-#include "ir/c/raw.h"
+
 #include "ir/linear.h"
 #include "ir/walk.h"
 
@@ -15,6 +15,7 @@ typedef struct {
   SettingList settings; /* an assumption that these break is not made */
   ExprList margins;     /* what has been assumed */
   IntervalList data;    /* of variables and lets whose values are known to lie between invariants */
+  bool wraps;           /* an i32 may, as in our own language; in C it cannot */
   bool blind;           /* bounds use neither those nor the ranges of types */
   ExprList atoms;       /* in the order that polynomials sort them by */
 } Solver;
@@ -65,6 +66,14 @@ bool is_invariant(const Solver *solver, const Expr *expr);
 const Scope *scope_given(Arena *arena, const Scope *outer, const Expr *condition, bool holds);
 const Scope *scope_between(Arena *arena, const Scope *outer, Interval counter);
 const Scope *scope_in_loop(Arena *arena, const Scope *outer, const Stmt *loop);
+/* Sees each expression after its operands, and each statement before its body, with what holds there. */
+typedef struct {
+  Arena *arena;
+  void (*expr)(void *context, const Scope *scope, const Expr *expr);
+  void (*stmt)(void *context, const Scope *scope, const Stmt *stmt); /* may be NULL */
+  void *context;
+} ScopedVisitor;
+void visit_scoped(const ScopedVisitor *visitor, const Scope *scope, Block block);
 /* An invariant, or NULL if there is none. The range of a type of 32 bits counts only if `by_type` is set. */
 const Expr *bound_of(Solver *solver, const Scope *scope, const Expr *expr, BoundSide side, bool by_type);
 
@@ -83,6 +92,11 @@ const Expr *made_total(Arena *arena, const Expr *expr);
 ExprList assumed_conditions(Solver *solver);
 
 /* widen.c */
+
+/* An operation can be marked as losing nothing: a cast whose operand fits, or a division of bytes into elements whose
+ * operands have not wrapped. The mark is a field that only ranges use otherwise, and no finished kernel has one. */
+const Expr *expr_mark_lossless(Expr *expr);
+bool expr_is_lossless(const Expr *expr);
 
 /* The integer's value, or a u64's bits, as an i64 whose arithmetic is done in i64 wherever that gives the same. */
 const Expr *widen(Solver *solver, const Scope *scope, const Expr *expr);

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "ir/c/solver.h"
+#include "ir/rows/solver.h"
 
 enum { MAX_MONOMIALS = 256 };
 

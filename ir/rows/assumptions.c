@@ -2,7 +2,7 @@
  * assumption, and runs the source as it stands where one fails. */
 #include <stdlib.h>
 
-#include "ir/c/solver.h"
+#include "ir/rows/solver.h"
 #include "ir/simplify.h"
 #include "ir/text.h"
 

@@ -1,6 +1,4 @@
-/* Finds the rows in flat subscripts: a[i * ld + j - 1] is a[i][j - 1], assuming that 0 <= j - 1 < ld throughout.
- * An access that does not fit the rows of the others gets a quotient and a remainder, which is always right. */
-#include "ir/c/kernel.h"
+#include "ir/rows/rows.h"
 
 /* A smaller literal stride, as in x[2 * i + k], is more likely a step than a row, unless that can be proved. */
 enum { MIN_ASSUMED_ROW = 16, MAX_LITERAL_HALO = 16 };
@@ -33,7 +31,7 @@ static void bound_part(Solver *solver, const Scope *scope, Part *part) {
   part->greatest = bound_of(solver, scope, part->inner, BOUND_UPPER, false);
 }
 
-static Part divide_access(Solver *solver, const Access *access, const Expr *extent) {
+static Part divide_access(Solver *solver, const FlatAccess *access, const Expr *extent) {
   Arena *arena = solver->arena;
   Polynomial remainder;
   Part part = {.outer = polynomial_divide(solver, access->rest, polynomial_of(solver, extent), &remainder)};
@@ -50,7 +48,8 @@ static Part divide_access(Solver *solver, const Access *access, const Expr *exte
   return part;
 }
 
-static const Symbol *renestable_counter(Solver *solver, const Access *access, const Part *part, const Expr *extent) {
+static const Symbol *renestable_counter(Solver *solver, const FlatAccess *access, const Part *part,
+                                        const Expr *extent) {
   for (const Scope *scope = access->scope; scope; scope = scope->outer) {
     const Stmt *loop = scope->loop;
     if (!loop || loop->condition || part->inner->kind != EXPR_NAME || part->inner->symbol != loop->symbol)
@@ -122,7 +121,7 @@ static void commit(Rows *rows, const Split *split) {
   Arena *arena = solver->arena;
   const Expr *last = NULL, *widest = index_sum(arena, split->limit, 0, NULL, -1);
   for (int i = 0; i < rows->accesses.count; i++) {
-    Access *access = &rows->accesses.items[i];
+    FlatAccess *access = &rows->accesses.items[i];
     Part part = split->parts[i];
     const Expr *inner = index_sum(arena, part.inner, 1, split->shift, 0);
     if (part.fits) {
@@ -136,7 +135,7 @@ static void commit(Rows *rows, const Split *split) {
       const Expr *divisor = index_extreme(arena, OP_MAX, split->extent, expr_index(arena, 1));
       const Expr *rows_past = expr_binary(arena, OP_FLOOR_DIVIDE, inner, divisor);
       part.outer = polynomial_add(solver, part.outer, 1, polynomial_of(solver, rows_past));
-      inner = index_sum(arena, inner, -1, index_product(arena, rows_past, divisor), 0);
+      inner = index_sum(arena, inner, -1, index_product(arena, rows_past, split->extent), 0);
     }
     if (part.renestable)
       PUSH(arena, rows->renestings, (Renesting){part.renestable, split->extent});

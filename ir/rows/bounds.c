@@ -1,6 +1,6 @@
 /* Symbolic bounds on an index wherever it is evaluated. Unlike expr_bound, these use the conditions around it, and see
  * through products, remainders, masks and small types, as the extents of C's pointers come from nothing else. */
-#include "ir/c/solver.h"
+#include "ir/rows/solver.h"
 
 enum { FUEL = 4000 };
 
@@ -60,6 +60,40 @@ const Scope *scope_in_loop(Arena *arena, const Scope *outer, const Stmt *loop) {
   Scope scope = {.outer = outer, .counter = {loop->symbol, step < 0 ? last : lo, step < 0 ? lo : last}, .loop = loop};
   const Scope *inside = CLONE(arena, Scope, &scope);
   return loop->condition ? scope_given(arena, inside, loop->condition, true) : inside;
+}
+
+static void visit_scoped_expr(const ScopedVisitor *visitor, const Scope *scope, const Expr *expr) {
+  if (!expr)
+    return;
+  bool lazy = expr_is_op(expr, OP_SELECT) || expr_is_op(expr, OP_AND) || expr_is_op(expr, OP_OR);
+  FOR_EACH (operand, expr->operands) {
+    bool holds = expr->op != OP_OR && operand_index == 1;
+    visit_scoped_expr(
+        visitor, lazy && operand_index > 0 ? scope_given(visitor->arena, scope, expr->operands.items[0], holds) : scope,
+        operand);
+  }
+  visitor->expr(visitor->context, scope, expr);
+}
+
+void visit_scoped(const ScopedVisitor *visitor, const Scope *scope, Block block) {
+  Arena *arena = visitor->arena;
+  FOR_EACH (stmt, block) {
+    visit_scoped_expr(visitor, scope, stmt->value);
+    visit_scoped_expr(visitor, scope, stmt->target);
+    if (visitor->stmt)
+      visitor->stmt(visitor->context, scope, stmt);
+    if (stmt->kind == STMT_FOR) {
+      Stmt *tested = CLONE(arena, Stmt, stmt);
+      tested->condition = NULL;
+      visit_scoped_expr(visitor, scope_in_loop(arena, scope, tested), stmt->condition);
+      visit_scoped(visitor, scope_in_loop(arena, scope, stmt), stmt->body);
+    } else {
+      visit_scoped_expr(visitor, scope, stmt->condition);
+      visit_scoped(visitor, stmt->condition ? scope_given(arena, scope, stmt->condition, true) : scope, stmt->body);
+      visit_scoped(visitor, stmt->condition ? scope_given(arena, scope, stmt->condition, false) : scope,
+                   stmt->otherwise);
+    }
+  }
 }
 
 static Query on_side(Query query, BoundSide side) {
