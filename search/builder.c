@@ -21,6 +21,7 @@ struct NestCache {
   Table memos;
   int nodes;
   BranchCache *branches;
+  Table lasting; /* memos about the first nest */
 };
 
 static void cache_release(void *cache) {
@@ -32,12 +33,14 @@ static void cache_clear(NestCache *cache) {
   Arena *arena = arena_create();
   *cache = (NestCache){.outcomes = {.arena = arena, .value_bytes = sizeof(Outcome)},
                        .memos = {.arena = arena, .value_bytes = sizeof(Memo)},
-                       .branches = cache->branches};
+                       .branches = cache->branches,
+                       .lasting = cache->lasting};
 }
 
 NestCache *nest_cache_create(Arena *arena) {
   NestCache *cache = NEW(arena, NestCache);
   cache->branches = branch_cache_create(arena);
+  cache->lasting = (Table){.arena = arena, .value_bytes = sizeof(Memo)};
   cache_clear(cache);
   arena_defer(arena, cache_release, cache);
   return cache;
@@ -57,6 +60,7 @@ Builder builder_start(Arena *scratch, const Problem *problem, NestCache *cache, 
                    .chooser = chooser,
                    .cache = cache,
                    .branches = cache->branches,
+                   .lasting = &cache->lasting,
                    .share = 1};
 }
 
@@ -130,14 +134,18 @@ void builder_undo(Builder *builder, Checkpoint checkpoint) {
   builder->steps.count = checkpoint.steps;
 }
 
-Memo *builder_memo(const Builder *builder, const char *question, const void *object) {
-  Memo *memo = table_enter(&builder->cache->memos, hash_combine(string_hash(question), (uintptr_t)object));
-  memo->arena = builder->cache->memos.arena;
+Memo *builder_memo(const Builder *builder, const char *question, const Node *node) {
+  bool lasts = node_within(node, builder->problem->prepared->nest->root);
+  Table *memos = lasts ? builder->lasting : &builder->cache->memos;
+  /* A step that leaves a statement alone shares its placement with the nest before. */
+  const void *object = node->kind == NODE_STATEMENT ? (const void *)node->placement : node;
+  Memo *memo = table_enter(memos, hash_combine(string_hash(question), (uintptr_t)object));
+  memo->arena = memos->arena;
   return memo;
 }
 
 double node_instances(const Builder *builder, const Node *statement) {
-  Memo *memo = builder_memo(builder, "instances", statement->placement);
+  Memo *memo = builder_memo(builder, "instances", statement);
   if (!memo->answer)
     memo->answer = CLONE(memo->arena, double,
                          &(double){statement_instances(builder->nest, statement, builder->problem->arguments)});

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "search/search.h"
+#include "search/table.h"
 
 /* What a decision is about. It says which key of a --config limits it, and how much it is likely to matter. */
 typedef enum {
@@ -60,6 +61,7 @@ typedef struct {
   Chooser chooser;
   NestCache *cache;
   BranchCache *branches;
+  Table *lasting;
   uint64_t subject;
   double share, total_work;
   int applied; /* steps that the cache did not know */
@@ -122,4 +124,4 @@ typedef struct {
   const void *answer; /* NULL at first */
 } Memo;
 
-Memo *builder_memo(const Builder *builder, const char *question, const void *object);
+Memo *builder_memo(const Builder *builder, const char *question, const Node *node);

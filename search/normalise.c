@@ -151,28 +151,47 @@ static const char *fuse_run(Builder *builder, NodeList run, bool allow_shifts) {
   return fused;
 }
 
-/* Fusion saves traffic, and so pays where memory is the limit and no loop that threads or lanes could use is lost. */
-static bool fusion_pays(Builder *builder, const Node *first, const Node *second) {
-  Node *pair[] = {nest_find(builder->nest, first->handle), nest_find(builder->nest, second->handle)};
-  for (int index = 0; index < 2; index++) {
-    Band band = band_of(builder, pair[index]);
-    if (band_is_dense(&band) || band.count != band_of(builder, pair[0]).count ||
-        band.axes[0].carries != CARRIES_NOTHING)
-      return false;
-  }
-  Checkpoint before = builder_checkpoint(builder);
-  const char *fused = fuse_run(builder, (NodeList){.items = pair, .count = 2}, false);
-  bool pays = fused && loop_carries(builder->nest, builder_loop(builder, fused)) == CARRIES_NOTHING;
-  builder_undo(builder, before);
-  return pays;
-}
-
 typedef enum { FUSION_NONE, FUSION_ALIGNED, FUSION_SHIFTED } Fusion;
 
-static Fusion decide_fusion(Builder *builder, const char *name, Fusion seed) {
-  Option options[] = {{NONE, FUSION_NONE, 1.1}, {"aligned", FUSION_ALIGNED, 1.1}, {"shifted", FUSION_SHIFTED, 1.15}};
-  options[seed].cost = 1;
-  return (Fusion)decide(builder, TOPIC_FUSION, name, (OptionList){.items = options, .count = 3}).number;
+/* How a loop can be fused with the one before it. */
+typedef struct {
+  Fusion least; /* FUSION_NONE if it cannot */
+  bool pays;
+} Joint;
+
+/* Fusion saves traffic, and so pays where memory is the limit and no loop that threads or lanes could use is lost. */
+static Joint probe_joint(Builder *builder, NodeList pair) {
+  if (!may_fuse(builder->arena, pair.items[0], pair.items[1]) ||
+      count_statements(builder, pair.items[0]) + count_statements(builder, pair.items[1]) > MAX_FUSED)
+    return (Joint){FUSION_NONE};
+  bool streams = true;
+  FOR_EACH (loop, pair) {
+    Band band = band_of(builder, loop);
+    streams &= !band_is_dense(&band) && band.count == band_of(builder, pair.items[0]).count;
+  }
+  Checkpoint before = builder_checkpoint(builder);
+  const char *fused = fuse_run(builder, pair, false);
+  Joint joint = {FUSION_ALIGNED,
+                 fused && streams && loop_carries(builder->nest, builder_loop(builder, fused)) == CARRIES_NOTHING};
+  if (!fused)
+    joint.least = fuse_run(builder, pair, true) ? FUSION_SHIFTED : FUSION_NONE;
+  builder_undo(builder, before);
+  return joint;
+}
+
+static Joint joint_before(Builder *builder, const Node *parent, int position) {
+  Memo *memo = builder_memo(builder, arena_format(builder->arena, "joint %d", position), parent);
+  if (!memo->answer) {
+    Joint joint = probe_joint(builder, (NodeList){.items = parent->children.items + position - 1, .count = 2});
+    memo->answer = CLONE(memo->arena, Joint, &joint);
+  }
+  return *(const Joint *)memo->answer;
+}
+
+static Fusion decide_fusion(Builder *builder, const char *name, Fusion offered, bool likely) {
+  return decide_whether(builder, TOPIC_FUSION, name, offered == FUSION_ALIGNED ? "aligned" : "shifted", likely)
+             ? offered
+             : FUSION_NONE;
 }
 
 /* For each child, how it joins the one before. A pipeline gains most once all its stages are fused, so one decision
@@ -181,20 +200,24 @@ static Fusion *decide_joints(Builder *builder, const Node *parent) {
   NodeList children = parent->children;
   Fusion *joints = NEW_ARRAY(builder->arena, Fusion, children.count + 1);
   NumberList open = {0};
-  for (int index = 1; index < children.count && builder_allows(builder, "fuse"); index++)
-    if (may_fuse(builder->arena, children.items[index - 1], children.items[index]))
+  Fusion hardest = FUSION_NONE;
+  for (int index = 1; index < children.count && builder_allows(builder, "fuse"); index++) {
+    Fusion least = joint_before(builder, parent, index).least;
+    hardest = least > hardest ? least : hardest;
+    if (least != FUSION_NONE)
       PUSH(builder->arena, &open, index);
-  if (open.count)
-    builder_focus(builder, parent);
-  Fusion all = open.count > 1 ? decide_fusion(builder, "fuse all", FUSION_NONE) : FUSION_NONE;
-  double share = builder->share;
+  }
+  if (open.count == 0)
+    return joints;
+  builder_focus(builder, parent);
+  bool all = open.count > 1 && decide_fusion(builder, "fuse all", hardest, false) != FUSION_NONE;
+  double share = builder->share / (node_work(builder, parent) + 1);
   FOR_EACH (index, open) {
-    const Node *first = children.items[index - 1];
     const Node *second = children.items[index];
-    builder->share =
-        share * (node_work(builder, first) + node_work(builder, second) + 1) / (node_work(builder, parent) + 1);
-    Fusion seed = all != FUSION_NONE ? all : fusion_pays(builder, first, second) ? FUSION_ALIGNED : FUSION_NONE;
-    joints[index] = decide_fusion(builder, arena_format(builder->arena, "fuse %s", second->handle), seed);
+    Joint joint = joint_before(builder, parent, (int)index);
+    builder->share = share * (node_work(builder, children.items[index - 1]) + node_work(builder, second) + 1);
+    joints[index] =
+        decide_fusion(builder, arena_format(builder->arena, "fuse %s", second->handle), joint.least, all || joint.pays);
   }
   return joints;
 }
