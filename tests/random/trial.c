@@ -99,8 +99,9 @@ static bool add_run(Checker *checker, const char *sizes) {
   const Prepared *prepared = checker->prepared;
   Run run = {sizes, make_input(checker, prepared->source, sizes), .trace = {.arena = checker->arena}};
   run.expected = run.input ? run_interpreter(checker, prepared->source, &run, NULL) : NULL;
+  bool negative = strstr(sizes, "n=-") || strstr(sizes, "m=-"); /* then the source itself may leave its bounds */
   if (!run.expected)
-    return checker->diagnostic.failure == FAILURE_MEASUREMENT ||
+    return negative || checker->diagnostic.failure == FAILURE_MEASUREMENT ||
            report(checker, "source run", sizes, checker->diagnostic.report);
   const Argument *canonical = run_interpreter(checker, prepared->canonical, &run, &run.trace);
   if (canonical && checker->trial->fp != FP_STRICT)
@@ -334,6 +335,8 @@ Trial trial_new(Arena *arena, uint64_t seed, unsigned features, bool thorough) {
   StringList sizes = {0};
   for (int scale = 0; scale < 3; scale++)
     PUSH(arena, &sizes, random_sizes(arena, &trial.seed, scale));
+  if (random_below(&trial.seed, 4) == 0)
+    sizes.items[0] = random_below(&trial.seed, 2) ? "n=-1,m=3,d=2" : "n=2,m=-2,d=-1";
   trial.sizes = strings_join(arena, sizes, "; ");
   trial.fp = random_below(&trial.seed, 3) ? FP_STRICT : FP_FMA;
   trial.vector_bytes = 16 << random_below(&trial.seed, 3);
