@@ -56,7 +56,7 @@ static const char *shuffled(Writer *writer, const char *first, const char *secon
 static const char *masked_instruction(Writer *writer, Move move, const char *suffix) {
   Type real = {scalar_bytes(move.type.scalar) == 4 ? SCALAR_F32 : SCALAR_F64, move.type.lanes};
   const char *own = c_type(writer, move.type), *vector = c_type(writer, real);
-  const char *mask = FORMAT(writer, "__builtin_convertvector(m_, %s)", c_type(writer, signed_type(writer, real)));
+  const char *mask = vector_converted(writer, "m_", (Type){SCALAR_BOOL, real.lanes}, signed_type(writer, real));
   if (real.scalar == SCALAR_F64) /* long long is another type than long */
     mask = FORMAT(writer, "(long long __attribute__((vector_size(%d))))%s", 8 * real.lanes, mask);
   if (!strstr(suffix, "512"))
@@ -88,13 +88,17 @@ static const char *whole_vectors(Writer *writer, Move move) {
 }
 
 static const char *single_lanes(Writer *writer, Move move) {
-  const char *place = layout_places[move.layout];
-  if (move.stores)
-    return each_lane(writer, move.type.lanes, FORMAT(writer, "%s%s = v_[@]", move.masked ? "if (m_[@]) " : "", place),
-                     "; ");
-  const char *lane = FORMAT(writer, "%s%s%s%s", move.masked ? "m_[@] ? " : "",
-                            move.type.scalar == SCALAR_BOOL ? "-" : "", place, move.masked ? " : 0" : "");
-  return FORMAT(writer, "(%s){%s}", c_type(writer, move.type), each_lane(writer, move.type.lanes, lane, ", "));
+  const char *place = layout_places[move.layout], *own = c_type(writer, move.type);
+  const char *value = FORMAT(writer, "%s%s", move.type.scalar == SCALAR_BOOL ? "-" : "", place);
+  int lanes = move.type.lanes;
+  if (!move.masked)
+    return move.stores ? each_lane(writer, lanes, FORMAT(writer, "%s = v_[@]", place), "; ")
+                       : FORMAT(writer, "(%s){%s}", own, each_lane(writer, lanes, value, ", "));
+  const char *each =
+      move.stores ? FORMAT(writer, "if (m_[@]) %s = v_[@];", place) : FORMAT(writer, "if (m_[@]) v_[@] = %s;", value);
+  const char *moves =
+      FORMAT(writer, "if (%s) { %s }", any_lane(writer, "m_", lanes), each_lane(writer, lanes, each, " "));
+  return move.stores ? moves : FORMAT(writer, "%s v_ = {0}; %s v_", own, moves);
 }
 
 static void add_parameter(Text *parameters, Text *copies, const char *type, const char *name, char letter) {

@@ -170,25 +170,61 @@ static const char *splat(Writer *writer, Type type, const char *scalar) {
   return FORMAT(writer, "%s(%s)", operation_name(writer, OP_SPLAT, type, type), scalar);
 }
 
-/* Only reals that are in range reach the conversion. */
+static Type resized(Type type, int steps) {
+  return (Type){type.scalar + steps, type.lanes};
+}
+
+/* gcc converts in vectors only to the same size, or to the next one of the same kind. Any real must be in range. */
+const char *vector_converted(Writer *writer, const char *value, Type from, Type to) {
+  from = from.scalar == SCALAR_BOOL ? signed_type(writer, from) : from;
+  to = to.scalar == SCALAR_BOOL ? signed_type(writer, to) : to;
+  int from_bytes = scalar_bytes(from.scalar), to_bytes = scalar_bytes(to.scalar);
+  Type next = to;
+  if (scalar_is_float(from.scalar) && scalar_is_integer(to.scalar) && to_bytes < 4)
+    next.scalar = SCALAR_I32;
+  else if (scalar_is_integer(from.scalar) && (scalar_is_float(to.scalar) ? from_bytes < 4 : to_bytes > 2 * from_bytes))
+    next = from_bytes == 2 && scalar_is_float(to.scalar) ? (Type){SCALAR_I32, to.lanes} : resized(from, 1);
+  else if (scalar_is_integer(from.scalar) && scalar_is_integer(to.scalar) && 2 * to_bytes < from_bytes)
+    next = resized(from, -1);
+  if (from.scalar != next.scalar)
+    value = FORMAT(writer, "__builtin_convertvector(%s, %s)", value, c_type(writer, next));
+  return next.scalar == to.scalar ? value : vector_converted(writer, value, next, to);
+}
+
+/* Of a comparison between vectors of that type. */
+static const char *mask_of(Writer *writer, const char *comparison, Type operands, Type result) {
+  Type bits = signed_type(writer, operands);
+  return vector_converted(writer, FORMAT(writer, "(%s)(%s)", c_type(writer, bits), comparison), bits, result);
+}
+
+/* Only reals that are in range reach the conversion. A narrow result is worked out in 32 bits. */
 static const char *saturated(Writer *writer, Type type, Type from) {
   Limits limits = limits_of(writer, type.scalar, from.scalar);
-  const char *own = c_type(writer, type), *bits = c_type(writer, signed_type(writer, type));
-  const char *wide = c_type(writer, signed_type(writer, from));
-  return FORMAT(writer,
-                "%s b_ = (%s)(a_ >= %s), c_ = (%s)(a_ <= %s); a_ = (%s)((%s)a_ & ~b_ & ~c_ & (%s)(a_ == a_)); "
-                "__builtin_convertvector(a_, %s) | ((%s)__builtin_convertvector(b_, %s) & %s) | "
-                "((%s)__builtin_convertvector(c_, %s) & %s)",
-                wide, wide, limits.above, wide, limits.below, c_type(writer, from), wide, wide, own, own, bits,
-                splat(writer, type, limits.greatest), own, bits, splat(writer, type, limits.least));
+  Type wide = scalar_bytes(type.scalar) < 4 ? (Type){SCALAR_I32, type.lanes} : type;
+  const char *bits = c_type(writer, signed_type(writer, from));
+  const char *inside = FORMAT(writer, "(%s)((%s)a_ & (%s)(a_ < %s) & (%s)(a_ > %s))", c_type(writer, from), bits, bits,
+                              limits.above, bits, limits.below);
+  const char *above = mask_of(writer, FORMAT(writer, "a_ >= %s", limits.above), from, wide);
+  const char *below = mask_of(writer, FORMAT(writer, "a_ <= %s", limits.below), from, wide);
+  const char *result = FORMAT(writer, "%s | (%s & %s) | (%s & %s)", vector_converted(writer, inside, from, wide), above,
+                              splat(writer, wide, limits.greatest), below, splat(writer, wide, limits.least));
+  return vector_converted(writer, result, wide, type);
 }
 
 static const char *vector_cast(Writer *writer, Type type, Type from) {
+  if (type.scalar == SCALAR_BOOL)
+    return mask_of(writer, "a_ != 0", from, type);
   if (scalar_is_float(from.scalar) && scalar_is_integer(type.scalar))
     return saturated(writer, type, from);
-  const char *value = from.scalar == SCALAR_BOOL ? "-a_" : "a_";
-  return FORMAT(writer, "__builtin_convertvector(%s, %s)", type.scalar == SCALAR_BOOL ? "a_ != 0" : value,
-                c_type(writer, type));
+  return vector_converted(writer, from.scalar == SCALAR_BOOL ? "-a_" : "a_", from, type);
+}
+
+const char *any_lane(Writer *writer, const char *mask, int lanes) {
+  const char *suffix = x86_suffix(writer, signed_type(writer, (Type){SCALAR_BOOL, lanes}));
+  if (!suffix || strstr(suffix, "512"))
+    return FORMAT(writer, "(%s) != 0", each_lane(writer, lanes, FORMAT(writer, "%s[@]", mask), " | "));
+  Type real = {suffix[1] == 's' ? SCALAR_F32 : SCALAR_F64, lanes};
+  return FORMAT(writer, "__builtin_ia32_movmsk%s((%s)%s) != 0", suffix, c_type(writer, real), mask);
 }
 
 static const char *portable_result(Writer *writer, Op op, Type type, Type from) {
@@ -196,11 +232,11 @@ static const char *portable_result(Writer *writer, Op op, Type type, Type from) 
   const char *bits = c_type(writer, signed_type(writer, from));
   int bytes = type.lanes * scalar_bytes(type.scalar);
   if (op_info(op)->compares)
-    return FORMAT(writer, "__builtin_convertvector(a_ %s b_, %s)", op_info(op)->spelling, c_type(writer, type));
+    return mask_of(writer, FORMAT(writer, "a_ %s b_", op_info(op)->spelling), from, type);
   if (op == OP_CAST)
     return vector_cast(writer, type, from);
   if (op == OP_ANY)
-    return FORMAT(writer, "(%s) != 0", each_lane(writer, from.lanes, "a_[@]", " | "));
+    return any_lane(writer, "a_", from.lanes);
   if ((op == OP_MIN || op == OP_MAX) && scalar_is_float(type.scalar))
     return FORMAT(writer, "%s c_ = (%s)(a_ %c b_); %s", bits, bits, op == OP_MIN ? '<' : '>',
                   picked(writer, type, "c_", "a_", "b_"));
@@ -233,8 +269,9 @@ static const char *vector_definition(Writer *writer, Op op, Type type, Type from
                   each_lane(writer, type.lanes, "@", ", "), splat(writer, plain, "b"));
   }
   if (op == OP_SELECT) {
-    const char *bits = c_type(writer, signed_type(writer, type));
-    return FORMAT(writer, "(mask, a, b) __extension__({ %s m_ = __builtin_convertvector(mask, %s); %s; })", bits, bits,
+    Type bits = signed_type(writer, type);
+    return FORMAT(writer, "(mask, a, b) __extension__({ %s m_ = %s; %s; })", c_type(writer, bits),
+                  vector_converted(writer, "(mask)", (Type){SCALAR_BOOL, type.lanes}, bits),
                   picked(writer, type, "m_", "(a)", "(b)"));
   }
   return with_copies(writer, from, "abc", op_info(op)->arity, vector_result(writer, op, type, from));

@@ -20,14 +20,17 @@ Section *section_begin(CText *file, const Function *source, const Cpu *cpu, bool
 void section_end(Section *section) {
   Text *code = &section->file->code;
   bool fast = section->source->fp == FP_FAST;
-  text_append(code,
-              "#ifdef __clang__\n#pragma float_control(precise, on, push)\n#pragma clang fp %s\n#else\n"
-              "#pragma GCC push_options\n#pragma GCC optimize(\"O%d\", \"no-fast-math\", \"no-math-errno\", "
-              "\"no-trapping-math\", %s)\n#endif\n",
-              fast ? "contract(fast) reassociate(on)" : "contract(off)",
-              scheduling_of(section->source) == SCHEDULED_FULLY ? 2 : 3,
-              fast ? "\"associative-math\", \"reciprocal-math\", \"no-signed-zeros\", \"fp-contract=fast\""
-                   : "\"fp-contract=off\"");
+  text_append(code, "#ifdef __clang__\n#pragma float_control(precise, on, push)\n#pragma clang fp %s\n#else\n",
+              fast ? "contract(fast) reassociate(on)" : "contract(off)");
+  Scheduling scheduling = scheduling_of(section->source);
+  text_append(
+      code, "#pragma GCC push_options\n#pragma GCC optimize(\"O%d,no-fast-math,no-math-errno,no-trapping-math,%s\")\n",
+      scheduling == SCHEDULED_FULLY ? 2 : 3,
+      fast ? "associative-math,reciprocal-math,no-signed-zeros,fp-contract=fast" : "fp-contract=off");
+  /* These two would reorder a register tile, and spill it. */
+  if (scheduling != SCHEDULED_NOWHERE)
+    text_append(code, "#pragma GCC optimize(\"no-tree-ter,no-predictive-commoning\")\n");
+  text_append(code, "#endif\n");
   text_append(code, "%s%s\n", text_string(&section->macros), text_string(&section->functions));
   FOR_EACH (name, section->macro_names)
     text_append(code, "#undef %s\n", name);

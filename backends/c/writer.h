@@ -116,6 +116,8 @@ const char *code_operand(Writer *writer, Code code, int precedence); /* in paren
 
 /* operations.c: the name of the macro or function for an operation. `from` is the type of its last operand. */
 const char *operation_name(Writer *writer, Op op, Type type, Type from);
+const char *vector_converted(Writer *writer, const char *value, Type from, Type to);
+const char *any_lane(Writer *writer, const char *mask, int lanes); /* `mask` is a name */
 /* `pattern` for each lane, with @ as its number. */
 const char *each_lane(Writer *writer, int lanes, const char *pattern, const char *separator);
 /* "ps", "pd256" and so on, as in the names of x86 built-ins, if the type fills a register of the section's CPU. */

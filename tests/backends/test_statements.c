@@ -151,7 +151,7 @@ static void test_repeated_calls_fault_no_pages(void **state) {
     for (int i = 0; i < 4; i++)
       assert_true(run_built(built, arguments, &(Diagnostic){0}));
     getrusage(RUSAGE_THREAD, &after);
-    assert_in_range(after.ru_minflt - before.ru_minflt, 0, 15); /* the array has 20 huge pages */
+    assert_true(after.ru_minflt - before.ru_minflt < 16); /* the array has 20 huge pages */
   }
 }
 

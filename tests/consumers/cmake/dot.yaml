@@ -1,0 +1,2 @@
+steps:
+  - vectorize: {loop: i, width: 8}

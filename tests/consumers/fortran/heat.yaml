@@ -1,0 +1,3 @@
+steps:
+  - vectorize: {loop: i, width: 4}
+  - parallel: {loop: j}

@@ -1,0 +1,8 @@
+# A C program whose blur.c is tuned. An installed fragment is found as plain nestune.mk.
+include nestune.mk
+
+CPPFLAGS = -I include -DSCALE="1 + 1"
+CFLAGS = -O2 -Wall -Wextra -Werror
+
+program: main.o blur.tuned.o
+	$(CC) $^ $(TUNE_LDLIBS) -o $@

@@ -1,0 +1,2 @@
+void blur(int n, const float *in, float *out);
+float total(int n, const float *values);

@@ -1,0 +1,87 @@
+/* Small projects build against an installation, away from the checkout. Runs from the repository's root. */
+#include "tests/support/command.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char *output_of(Arena *arena, const char *command) {
+  Finished finished = shell(arena, "%s", command);
+  if (finished.status)
+    test_fail("%s\nended with %d:\n%s%s", command, finished.status, finished.out, finished.err);
+  return finished.out;
+}
+
+/* Neither the flags of the make that runs the tests nor its TUNE reach the projects. */
+static void build(Arena *arena, const char *command) {
+  output_of(arena, arena_format(arena, "env -i PATH=\"$PATH\" sh -c '%s'", command));
+}
+
+static void install(Arena *arena) {
+  output_of(
+      arena,
+      "here=$PWD; cd \"$CHECKOUT\" && packaging/install \"$here/usr\" \"$TUNE\" && cp -r tests/consumers/*/ \"$here\"");
+}
+
+/* The program prints 2 * (2 + WEIGHT) * 5050. */
+static void assert_follows_its_header(Arena *arena, const char *command, const char *program) {
+  build(arena, command);
+  assert_string_equal(output_of(arena, program), "50500\n");
+  write_file("make/include/weight.h", "#define WEIGHT 8\n");
+  build(arena, command);
+  assert_string_equal(output_of(arena, program), "101000\n");
+}
+
+static void test_make_with_c(void **state) {
+  if (!HAVE_LIBCLANG)
+    skip();
+  install(*state);
+  assert_follows_its_header(*state, "make -C make -I ../usr/include", "make/program");
+  assert_contains(output_of(*state, "nm make/program"), "GOMP_parallel");
+  build(*state, "make -q -C make -I ../usr/include");
+}
+
+static void test_cmake_with_cpp(void **state) {
+  if (!HAVE_LIBCLANG)
+    skip();
+  install(*state);
+  build(*state, "cmake -S cmake -B \"a build\" -DCMAKE_PREFIX_PATH=\"$PWD/usr\"");
+  assert_follows_its_header(*state, "cmake --build \"a build\"", "'a build/program'");
+  assert_contains(output_of(*state, "nm 'a build/program'"), "GOMP_parallel");
+}
+
+static void test_fortran_with_halos(void **state) {
+  install(*state);
+  build(*state, "make -C fortran -I ../usr/include");
+  assert_string_equal(output_of(*state, "fortran/program"), "0\n91\n");
+}
+
+static void test_uninstalling_leaves_no_file(void **state) {
+  install(*state);
+  assert_contains(read_file(*state, "usr/share/man/man1/tune.1"), ".TH");
+  write_file("usr/bin/other", "");
+  assert_string_equal(output_of(*state, "\"$CHECKOUT/packaging/install\" --remove usr && find usr -type f"),
+                      "usr/bin/other\n");
+}
+
+static void test_the_debian_package(void **state) {
+  if (shell(*state, "dpkg -S \"$(ldd \"$TUNE\" | awk '/libLLVM/ { print $3 }' | xargs realpath)\"").status)
+    skip(); /* built against libraries that are not Debian's */
+  output_of(*state, "here=$PWD; ln -s \"$TUNE\" tune; cd \"$CHECKOUT\" && packaging/deb \"$here\" "
+                    "\"${LLVM_CONFIG:-llvm-config-19}\"");
+  const char *needs = output_of(*state, "dpkg-deb --field nestune_*.deb Depends");
+  assert_contains(needs, "libllvm");
+  assert_contains(needs, "libisl");
+  output_of(*state, "dpkg-deb --extract nestune_*.deb . && usr/bin/tune check usr/share/nestune/kernels/gemm.ir");
+}
+
+int main(void) {
+  char *checkout = getcwd(NULL, 0);
+  setenv("CHECKOUT", checkout, true);
+  free(checkout);
+  const struct CMUnitTest tests[] = {
+      FOLDER_TEST(test_make_with_c),        FOLDER_TEST(test_cmake_with_cpp),
+      FOLDER_TEST(test_fortran_with_halos), FOLDER_TEST(test_uninstalling_leaves_no_file),
+      FOLDER_TEST(test_the_debian_package),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
