@@ -147,12 +147,14 @@ static int by_position(const void *a, const void *b) {
 
 /* The file must mean what it meant when it was imported. */
 static void define_macros(Text *text, StringList flags) {
-  FOR_EACH (flag, flags) {
-    if (strncmp(flag, "-D", 2) != 0)
+  for (int i = 0; i < flags.count; i++) {
+    const char *flag = flags.items[i];
+    if (strncmp(flag, "-D", 2) != 0 && strncmp(flag, "-U", 2) != 0)
       continue;
-    const char *name = flag + 2, *equals = strchrnul(name, '=');
-    text_append(text, "#undef %.*s\n#define %.*s %s\n", (int)strcspn(name, "(="), name, (int)(equals - name), name,
-                *equals ? equals + 1 : "1");
+    const char *name = flag[2] || i + 1 == flags.count ? flag + 2 : flags.items[++i], *equals = strchrnul(name, '=');
+    text_append(text, "#undef %.*s\n", (int)strcspn(name, "(="), name);
+    if (flag[1] == 'D')
+      text_append(text, "#define %.*s %s\n", (int)(equals - name), name, *equals ? equals + 1 : "1");
   }
 }
 

@@ -1,7 +1,7 @@
 # A C program whose blur.c is tuned. An installed fragment is found as plain nestune.mk.
 include nestune.mk
 
-CPPFLAGS = -I include -DSCALE="1 + 1"
+CPPFLAGS = -I include -DSCALE=7 -U SCALE -DSCALE="1 + 1" -include stddef.h
 CFLAGS = -O2 -Wall -Wextra -Werror
 
 program: main.o blur.tuned.o
