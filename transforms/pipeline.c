@@ -46,7 +46,7 @@ const Function *pipeline_run(Arena *arena, const Prepared *prepared, StepList st
   function = function ? gpu_stage_shared(arena, function, diagnostic) : NULL;
   for (int i = 0; function && i < nest->hoisting.count; i++)
     function = licm_function(arena, function, nest->hoisting.items[i]);
-  function = function ? gpu_place_data(arena, function, nest->kernel, prepared->resident) : NULL;
+  function = function ? gpu_place_data(arena, function, nest->kernel, prepared->resident, diagnostic) : NULL;
   return verified(function, STAGE_REALISED, diagnostic);
 }
 

@@ -31,4 +31,5 @@ const Function *gpu_stage_shared(Arena *arena, const Function *function, Diagnos
 /* Gives what launches access a device variable, and places the copies. `canonical` is the unscheduled kernel, which
  * tells what part of each array is read and written. If `resident`, the caller's arrays live on the device: the result
  * then has parameter symbols of its own, whose references are SPACE_DEVICE, even if it has no launch. */
-const Function *gpu_place_data(Arena *arena, const Function *function, const Function *canonical, bool resident);
+const Function *gpu_place_data(Arena *arena, const Function *function, const Function *canonical, bool resident,
+                               Diagnostic *diagnostic);

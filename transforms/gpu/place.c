@@ -294,7 +294,8 @@ static void add_mirror(Placer *placer, const Function *canonical, Block body, co
   PUSH(arena, &placer->mirrors, mirror);
 }
 
-const Function *gpu_place_data(Arena *arena, const Function *function, const Function *canonical, bool resident) {
+const Function *gpu_place_data(Arena *arena, const Function *function, const Function *canonical, bool resident,
+                               Diagnostic *diagnostic) {
   if (is_placed(function) || (!resident && !find_loop(&(Stmt){.kind = STMT_BLOCK, .body = function->body}, LOOP_BLOCK)))
     return function;
   SymbolList references = {0};
@@ -308,6 +309,16 @@ const Function *gpu_place_data(Arena *arena, const Function *function, const Fun
     symbols_add(arena, &mirrored, symbol);
   FOR_EACH (symbol, mirrored)
     add_mirror(&placer, canonical, body, symbol, resident);
+
+  FOR_EACH (mirror, placer.mirrors)
+    if (mirror.region.overreaches && mirror.host) {
+      refuse_launch(
+          diagnostic, mirror.symbol->location,
+          "how much of the last row of `%s` exists depends on data, so it cannot be copied; declare the array's "
+          "extents",
+          mirror.symbol->name);
+      return NULL;
+    }
 
   body = place_block(&placer, body, false);
   Function *result = function_with_body(arena, function, placer.entry);

@@ -2,6 +2,7 @@
 
 #include "ir/build.h"
 #include "ir/linear.h"
+#include "ir/rows/solver.h"
 #include "ir/simplify.h"
 #include "ir/walk.h"
 
@@ -17,7 +18,6 @@ typedef struct {
   Arena *arena;
   const Function *kernel;
   const Symbol *symbol;
-  IntervalList intervals;
   Box accessed, written;
 } Finder;
 
@@ -41,44 +41,37 @@ static const Expr *looser(Arena *arena, const Expr *a, const Expr *b, BoundSide 
   return expr_size(both) <= MAX_BOUND_NODES ? both : NULL;
 }
 
-static void widen(Finder *finder, Box *box, const Expr *access) {
+/* The range of a `while` loop is often only a huge cap, from which bounds would wrap. */
+static const Scope *without_caps(Arena *arena, const Scope *scope) {
+  if (!scope)
+    return NULL;
+  Scope *copy = CLONE(arena, Scope, scope);
+  copy->outer = without_caps(arena, scope->outer);
+  return scope->implied || (scope->loop && scope->loop->condition) ? copy->outer : copy;
+}
+
+static void include(const Finder *finder, Box *box, const Scope *scope, const Expr *access) {
+  scope = without_caps(finder->arena, scope);
   FOR_EACH (subscript, access->operands)
     for (BoundSide side = BOUND_LOWER; side <= BOUND_UPPER; side++) {
-      const Expr *bound = expr_bound(finder->arena, subscript, finder->intervals, side);
-      const Expr **end = &box->ends[side][subscript_index];
-      bound = bound && known_on_entry(finder->kernel, bound) ? bound : NULL;
+      Solver solver = {.arena = finder->arena, .invariants = finder->kernel->parameters, .wraps = true, .blind = true};
+      const Expr *bound = bound_of(&solver, scope, subscript, side, false), **end = &box->ends[side][subscript_index];
+      bound = bound && solver.margins.count == 0 && known_on_entry(finder->kernel, bound) ? bound : NULL;
       *end = box->any ? looser(finder->arena, *end, bound, side) : bound;
     }
   box->any = true;
 }
 
-static bool note_access(void *context, const Expr *expr) {
+static void note_access(void *context, const Scope *scope, const Expr *expr) {
   Finder *finder = context;
   if (expr->kind == EXPR_LOAD && expr->symbol == finder->symbol)
-    widen(finder, &finder->accessed, expr);
-  return true;
+    include(finder, &finder->accessed, scope, expr);
 }
 
-static void find_accesses(Finder *finder, Block block) {
-  int outer = finder->intervals.count;
-  Visitor visitor = {.expr = note_access, .context = finder};
-  FOR_EACH (stmt, block) {
-    visit_expr(&visitor, stmt->value);
-    visit_expr(&visitor, stmt->condition);
-    visit_expr(&visitor, stmt->target);
-    if (stmt->target && stmt->target->symbol == finder->symbol)
-      widen(finder, &finder->written, stmt->target);
-    if (stmt->kind == STMT_LET && types_equal(stmt->symbol->type, TYPE_INDEX))
-      PUSH(finder->arena, &finder->intervals, (Interval){stmt->symbol, stmt->value, stmt->value});
-    /* The range of a `while` loop is often only a huge cap, from which bounds would wrap. */
-    bool counted = stmt->kind == STMT_FOR && !stmt->condition;
-    if (counted)
-      PUSH(finder->arena, &finder->intervals, loop_interval(finder->arena, stmt));
-    find_accesses(finder, stmt->body);
-    find_accesses(finder, stmt->otherwise);
-    finder->intervals.count -= counted;
-  }
-  finder->intervals.count = outer;
+static void note_write(void *context, const Scope *scope, const Stmt *stmt) {
+  Finder *finder = context;
+  if (stmt->target && stmt->target->symbol == finder->symbol)
+    include(finder, &finder->written, scope, stmt->target);
 }
 
 static ExprList box_ranges(Arena *arena, const Symbol *symbol, const Box *box) {
@@ -135,9 +128,10 @@ static bool compare_access(void *context, const Expr *expr) {
 
 static bool covers_accesses(Finder *finder, const Expr *target, Block loops) {
   Box box = {0};
+  const Scope *scope = NULL;
   FOR_EACH (loop, loops)
-    PUSH(finder->arena, &finder->intervals, loop_interval(finder->arena, loop));
-  widen(finder, &box, target);
+    scope = scope_in_loop(finder->arena, scope, loop);
+  include(finder, &box, scope, target);
   for (int i = 0; i < target->operands.count; i++)
     for (BoundSide side = BOUND_LOWER; side <= BOUND_UPPER; side++) {
       const Expr *end = finder->accessed.ends[side][i];
@@ -176,9 +170,11 @@ static bool is_overwritten(Finder *finder) {
 
 Region region_of(Arena *arena, const Function *canonical, const Symbol *symbol) {
   Finder finder = {.arena = arena, .kernel = canonical, .symbol = symbol};
-  find_accesses(&finder, canonical->body);
+  visit_scoped(&(ScopedVisitor){arena, note_access, note_write, &finder}, NULL, canonical->body);
   Region region = {.accessed = box_ranges(arena, symbol, &finder.accessed), .overwritten = is_overwritten(&finder)};
   region.written = finder.written.any ? box_ranges(arena, symbol, &finder.written) : region.accessed;
+  for (int i = 1; i < symbol->extents.count && symbol->inferred; i++)
+    region.overreaches |= !finder.accessed.ends[BOUND_UPPER][i];
   return region;
 }
 

@@ -7,6 +7,7 @@ typedef struct {
   /* Boxes inside the array, as an EXPR_RANGE over the parameters for each extent. The first holds the second. */
   ExprList accessed, written;
   bool overwritten; /* every accessed element is written first, so the old contents do not matter */
+  bool overreaches; /* it holds all of a C pointer's last row, which the caller need not have allocated */
 } Region;
 
 /* `canonical` is at STAGE_CANONICAL. A symbol that it does not access gets its whole extents. */
