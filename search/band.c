@@ -1,6 +1,7 @@
 #include "search/band.h"
 
 #include "ir/walk.h"
+#include "search/normalise.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -91,6 +92,21 @@ double band_reuse(const Band *band) {
 
 bool band_is_dense(const Band *band) {
   return band_reuse(band) >= MUCH_REUSE;
+}
+
+Band band_without_window(Band band) {
+  while (band.count > 2 && band.axes[band.count - 1].reduces && band.axes[band.count - 1].extent <= LARGEST_WINDOW) {
+    band.count--;
+    band.innermost = band.innermost->parent;
+  }
+  return band;
+}
+
+int count_free(const Band *band) {
+  int count = 0;
+  for (int axis = 0; axis < band->count; axis++)
+    count += band->axes[axis].carries != CARRIES_DEPENDENCE;
+  return count;
 }
 
 bool axis_reuses(const Band *band, int axis) {
@@ -263,6 +279,7 @@ static Band describe_band(const Builder *builder, Arena *arena, const Node *loop
                .pinned = loop->pinned,
                .entries = count_entries(builder, loop)};
   double box = band.entries;
+  band.written = arrays_under(arena, loop, true);
   for (;;) {
     int64_t extent = node_extent(builder, loop);
     extent = extent < 1 ? 1 : extent > INT32_MAX ? INT32_MAX : extent;

@@ -4,7 +4,7 @@
 #include "search/builder.h"
 #include "transforms/describe.h"
 
-enum { MAX_AXES = 10 };
+enum { MAX_AXES = 10, LARGEST_WINDOW = 8 };
 
 typedef struct {
   const char *handle;
@@ -27,7 +27,8 @@ typedef struct {
   int count;
   Axis axes[MAX_AXES]; /* outermost first */
   LIST(Stream) streams;
-  NumberList reads; /* the stream of each read, in the order in which `pack` counts them */
+  NumberList reads;   /* the stream of each read, in the order in which `pack` counts them */
+  SymbolList written; /* the arrays, by any statement under the outermost loop */
   const Node *innermost;
   Carries innermost_carries; /* where it stands now */
   int depth;                 /* of the outermost loop */
@@ -66,6 +67,10 @@ double stream_reuse(const Band *band, const Stream *stream);
 double band_reuse(const Band *band);
 /* Whether every array is used many times over, so that arithmetic can bound the speed rather than memory. */
 bool band_is_dense(const Band *band);
+/* Without the short sums at its inner end, such as a stencil's window. */
+Band band_without_window(Band band);
+/* How many of its loops could run on threads, were they outermost. */
+int count_free(const Band *band);
 /* Whether some stream stays in place along the axis. */
 bool axis_reuses(const Band *band, int axis);
 /* Whether its only dependences are between updates of the same element. */

@@ -331,7 +331,7 @@ static void unroll_window(Blocking *blocking) {
   const Band *band = blocking->band;
   int axis = band->count > 1 ? blocking->order[band->count - 2] : NO_AXIS;
   if (axis == NO_AXIS || !band->axes[axis].reduces || blocking->sizes[axis] != WHOLE ||
-      band->axes[axis].extent > SHORT_LOOP / 2)
+      band->axes[axis].extent > LARGEST_WINDOW)
     return;
   int64_t extent = band->axes[axis].extent;
   bool whole_sum = band->count < 3 || !band->axes[blocking->order[band->count - 3]].reduces;
@@ -354,7 +354,7 @@ static void mark_innermost(Blocking *blocking) {
   if (tile.inner == tile.vector || !builder_allows(builder, "unroll"))
     return;
   int64_t extent = band->axes[tile.inner].extent;
-  bool window = extent <= SHORT_LOOP / 2 && !band->pinned;
+  bool window = extent <= LARGEST_WINDOW && !band->pinned;
   /* A body of several operations gains a few percent at most, which only a long run repays in compile time. */
   double body = tile.vectors * tile.jam * band->operations;
   bool long_run = blocking->dense && band->points > LONG_RUN;

@@ -56,10 +56,8 @@ static void list_cuts(Arena *arena, const Node *loop, bool finest, StringList *c
   }
 }
 
-StringList distribute(Builder *builder, const char *handle, bool finest) {
+static StringList cut_loop(Builder *builder, const char *handle, StringList cuts) {
   const Node *loop = builder_loop(builder, handle);
-  StringList cuts = {0};
-  list_cuts(builder->arena, loop, finest, &cuts);
   if (!try_cuts(builder, handle, cuts))
     try_cuts(builder, handle, legal_cuts(builder, handle, cuts));
   NodeList siblings = builder_node(builder, loop->parent)->children;
@@ -67,6 +65,24 @@ StringList distribute(Builder *builder, const char *handle, bool finest) {
   for (int index = 0; index <= siblings.count - loop->parent->children.count; index++)
     PUSH(builder->arena, &parts, siblings.items[node_position(loop) + index]->handle);
   return parts;
+}
+
+StringList distribute(Builder *builder, const char *handle, bool finest) {
+  StringList cuts = {0};
+  list_cuts(builder->arena, builder_loop(builder, handle), finest, &cuts);
+  return cut_loop(builder, handle, cuts);
+}
+
+StringList part_nests(Builder *builder, const char *handle) {
+  const Node *loop = builder_loop(builder, handle);
+  while (loop->children.count == 1 && loop->children.items[0]->kind == NODE_LOOP)
+    loop = loop->children.items[0];
+  StringList cuts = {0};
+  FOR_EACH (child, loop->children)
+    if (child != LAST(loop->children) && child->kind == NODE_LOOP && child->handle && cuts.count < MAX_CUTS &&
+        loop->children.items[child_index + 1]->kind == NODE_LOOP)
+      PUSH(builder->arena, &cuts, child->handle);
+  return cut_loop(builder, handle, cuts);
 }
 
 bool is_fused(const char *handle) {

@@ -9,6 +9,8 @@ enum { MAX_FUSED = 16 };
 /* Cuts the loop, through those inside it, wherever that is legal: between loops and their neighbours, and if `finest`
  * also between statements. Returns the handles of its parts, which is just its own if it stays whole. */
 StringList distribute(Builder *builder, const char *handle, bool finest);
+/* The same, but only between the outermost nests that stand side by side in it. */
+StringList part_nests(Builder *builder, const char *handle);
 
 /* Decides which local arrays to compute where they are read. The seed does so while the work grows by less than the
  * factor `growth`. It comes before any other step. */

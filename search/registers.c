@@ -1,5 +1,7 @@
 #include "search/registers.h"
 
+#include "ir/walk.h"
+
 #include <math.h>
 
 /* A generic out-of-order core. Only the order of the estimates matters: measurement settles the rest. */
@@ -47,9 +49,8 @@ bool stream_packable(const Band *band, const Stream *stream) {
       return false;
     revisits *= motion == MOTION_NONE ? (double)band->axes[axis].extent : 1;
   }
-  FOR_EACH (other, band->streams)
-    if (other.written && other.symbol == stream->symbol && !(band->perfect && band_only_sums(band)))
-      return false;
+  if (symbols_contain(band->written, stream->symbol) && !(band->perfect && band_only_sums(band)))
+    return false;
   return !stream->written && !stream->conditional && stream->symbol->extents.count > 0 && revisits >= 8 &&
          band_is_dense(band);
 }
@@ -126,9 +127,9 @@ static double trips_in_registers(const Band *band, const RegisterTile *tile) {
   return fmax(1, fmin(trips, USUAL_TRIPS));
 }
 
-/* A sum's chain is one addition long. Of any other recurrence, assume half the operations. */
+/* A sum's chain is one addition long. Of any other recurrence, assume most of the operations. */
 double chain_latency(const Band *band, int axis) {
-  return LATENCY * (band->axes[axis].reduces ? 1.25 : 1 + band->operations / 2);
+  return LATENCY * (band->axes[axis].reduces ? 1.25 : 1 + 0.8 * band->operations);
 }
 
 static double tile_cost(const Chart *chart, const RegisterTile *tile) {

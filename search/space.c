@@ -14,6 +14,7 @@
 
 typedef enum {
   STRUCTURE_NONE,
+  STRUCTURE_PART, /* distribute, but only between the nests inside */
   STRUCTURE_DISTRIBUTE,
   STRUCTURE_SEPARATE, /* distribute, also between statements */
   STRUCTURE_BAND,
@@ -23,6 +24,7 @@ typedef enum {
   STRUCTURE_SPLIT,
   STRUCTURE_PIVOT,
   STRUCTURE_STRIPS,
+  STRUCTURE_SWAP,
 } Structure;
 
 enum {
@@ -57,17 +59,42 @@ void schedule_parts(Builder *builder, StringList handles, Scope scope) {
     schedule_loop(builder, handle, scope);
 }
 
-static int count_free(const Band *band) {
-  int count = 0;
+/* Two loops that both carry dependences may still be permutable, and the outer one free once it is inside. */
+static bool swap_inner_loops(Builder *builder, const Band *band) {
   for (int axis = 0; axis < band->count; axis++)
-    count += band->axes[axis].carries != CARRIES_DEPENDENCE;
-  return count;
+    if (band->axes[axis].carries == CARRIES_NOTHING)
+      return false;
+  if (!band->perfect || band->count < 2 || band->innermost_carries == CARRIES_NOTHING ||
+      band->axes[band->count - 2].carries != CARRIES_DEPENDENCE)
+    return false;
+  const char *outer = band->axes[band->count - 2].handle;
+  return builder_try(builder, "interchange loops=%s,%s", band->axes[band->count - 1].handle, outer) &&
+         band_of(builder, builder_loop(builder, outer)).axes[0].carries == CARRIES_NOTHING;
+}
+
+static bool walks_across_rows(const Band *band, int axis) {
+  FOR_EACH (stream, band->streams)
+    if (stream_motion(&stream, axis) >= MOTION_FAR)
+      return true;
+  return false;
+}
+
+static bool swapping_frees(Builder *builder, const Band *band) {
+  Checkpoint before = builder_checkpoint(builder);
+  bool frees = swap_inner_loops(builder, band);
+  builder_undo(builder, before);
+  return frees;
+}
+
+static StringList distribute_as(Builder *builder, const char *handle, Structure structure) {
+  return structure == STRUCTURE_PART ? part_nests(builder, handle)
+                                     : distribute(builder, handle, structure == STRUCTURE_SEPARATE);
 }
 
 /* Tries the distribution out. It pays if it frees a loop, or lets a dense nest be blocked. 0 if nothing can be cut. */
-static double distribution_cost(Builder *builder, const Band *whole, bool finest, int *parts) {
+static double distribution_cost(Builder *builder, const Band *whole, Structure structure, int *parts) {
   Checkpoint before = builder_checkpoint(builder);
-  StringList handles = distribute(builder, whole->axes[0].handle, finest);
+  StringList handles = distribute_as(builder, whole->axes[0].handle, structure);
   double cost = 0;
   if (handles.count > *parts) {
     *parts = handles.count;
@@ -83,21 +110,25 @@ static double distribution_cost(Builder *builder, const Band *whole, bool finest
     bool reuses = band_reuse(&band) >= (whole->single ? BLOCKING_REUSE : BLOCKING_REUSE / 4);
     bool unblocks = band.perfect && !whole->perfect && (reuses || misordered);
     bool frees = count_free(&band) > count_free(whole) && whole->axes[0].carries == CARRIES_DEPENDENCE;
-    cost = frees || unblocks ? 0.7 : 1.15;
-    cost *= finest ? 1.05 : 1;
+    frees |= !whole->perfect && swapping_frees(builder, &band);
+    cost = (unblocks ? 0.63 : frees ? 0.7 : 1.1) * (1 + 0.05 * (structure - STRUCTURE_PART));
   }
   builder_undo(builder, before);
   return cost;
 }
 
-/* Whether the loop returns to data that will have left the cache, or nothing inside it is free for threads. */
-static bool skewing_pays(const Builder *builder, const Band *band) {
+/* It pays if the loop returns to data that will have left the cache, or if nothing inside is free for threads. */
+static double skewing_cost(const Builder *builder, const Band *band) {
   const Machine *machine = &builder->problem->machine;
-  const Node *inner = builder_loop(builder, band->axes[1].handle);
-  bool revisits = band->axes[0].reduces && band->axes[0].extent >= 4;
-  return !band->triangular && worth_threads(builder, builder_loop(builder, band->axes[0].handle)) &&
-         (loop_carries(builder->nest, inner) == CARRIES_DEPENDENCE ||
-          (revisits && band_footprint(band, NULL) > 2.0 * machine->threads * (double)machine->cache_bytes[1]));
+  double revisited = 0;
+  FOR_EACH (stream, band->streams)
+    if (stream_motion(&stream, 0) == MOTION_NONE && band->axes[0].extent >= 4)
+      revisited += stream_footprint(band, &stream, NULL);
+  bool overflows = revisited > 2.0 * machine->threads * (double)machine->cache_bytes[1];
+  bool bound = band_of(builder, builder_loop(builder, band->axes[1].handle)).axes[0].carries == CARRIES_DEPENDENCE;
+  if (!overflows && !bound)
+    return 2;
+  return !band->triangular && worth_threads(builder, builder_loop(builder, band->axes[0].handle)) ? 0.9 : 1.2;
 }
 
 /* The outermost loop of that kind that an interchange can bring to the top, or NO_AXIS. */
@@ -140,7 +171,22 @@ static bool has_pivot(const Builder *builder, const Band *band) {
 static double strips_cost(const Builder *builder, const Band *band, double distribution) {
   if (band->axes[0].carries != CARRIES_NOTHING || band_reuse(band) >= 2 * BLOCKING_REUSE)
     return 1.1 * distribution;
-  return stages_disagree(builder, builder_loop(builder, band->axes[0].handle)) ? 0.65 : 0.98 * distribution;
+  return stages_disagree(builder, builder_loop(builder, band->axes[0].handle)) ? 0.6 : 0.98 * distribution;
+}
+
+/* Each is offered only if it cuts more than the one before. */
+static void list_distributions(Builder *builder, const Band *band, bool tileable, OptionList *options) {
+  static const char *const names[] = {[STRUCTURE_PART] = "part", "distribute", "separate"};
+  int parts = 1;
+  double coarse = 0;
+  for (Structure structure = STRUCTURE_PART; structure <= STRUCTURE_SEPARATE; structure++) {
+    double cost = distribution_cost(builder, band, structure, &parts);
+    if (cost > 0)
+      PUSH(builder->arena, options, (Option){names[structure], structure, cost});
+    coarse = cost > 0 && structure != STRUCTURE_SEPARATE ? cost : coarse;
+  }
+  if (coarse > 0 && tileable && !band->single && band->axes[0].extent >= LEAST_STRIPPED)
+    PUSH(builder->arena, options, (Option){"strips", STRUCTURE_STRIPS, strips_cost(builder, band, coarse)});
 }
 
 static OptionList list_structures(Builder *builder, const Band *band, Scope scope) {
@@ -151,7 +197,8 @@ static OptionList list_structures(Builder *builder, const Band *band, Scope scop
   bool tileable = !scope.tiled && !scope.lanes && builder_allows(builder, "tile");
   OptionList options = {0};
   /* With no loop free, a band can still jam rows around a recurrence. */
-  bool stalls = band->count == 2 && band->innermost_carries == CARRIES_DEPENDENCE;
+  bool stalls =
+      band->count == 2 && band->innermost_carries == CARRIES_DEPENDENCE && band->innermost->children.count == 1;
   if (banded || band->perfect)
     PUSH(arena, &options, (Option){"band", STRUCTURE_BAND, banded || stalls ? 1 : 1.2});
   if (!band->perfect && find_movable(builder, band, true) != NO_AXIS)
@@ -160,17 +207,13 @@ static OptionList list_structures(Builder *builder, const Band *band, Scope scop
     PUSH(arena, &options, (Option){"inside", STRUCTURE_INSIDE, 1.05});
   if (!independent && !banded && !scope.tiled && has_pivot(builder, band))
     PUSH(arena, &options, (Option){"pivot", STRUCTURE_PIVOT, 0.8});
-  int parts = 1;
-  for (int finest = 0; finest <= 1 && !scope.settled && builder_allows(builder, "fission"); finest++) {
-    double cost = distribution_cost(builder, band, finest, &parts);
-    if (cost > 0)
-      PUSH(arena, &options, (Option){finest ? "separate" : "distribute", STRUCTURE_DISTRIBUTE + finest, cost});
-    if (cost > 0 && !finest && tileable && !band->single && band->axes[0].extent >= LEAST_STRIPPED)
-      PUSH(arena, &options, (Option){"strips", STRUCTURE_STRIPS, strips_cost(builder, band, cost)});
-  }
+  if (swapping_frees(builder, band))
+    PUSH(arena, &options, (Option){"swap", STRUCTURE_SWAP, walks_across_rows(band, band->count - 2) ? 1.02 : 0.75});
+  if (!scope.settled && builder_allows(builder, "fission"))
+    list_distributions(builder, band, tileable, &options);
   if (tileable && !independent && !banded && band->count > 1 &&
       count_statements(builder, builder_loop(builder, band->axes[0].handle)) <= MAX_FUSED)
-    PUSH(arena, &options, (Option){"skew", STRUCTURE_SKEW, skewing_pays(builder, band) ? 0.9 : 1.2});
+    PUSH(arena, &options, (Option){"skew", STRUCTURE_SKEW, skewing_cost(builder, band)});
   if (tileable && is_solver(builder, band))
     PUSH(arena, &options, (Option){"split", STRUCTURE_SPLIT, 0.8});
   /* LLVM's own vectorizer gets an untouched nest. One that takes no time is not worth compiling otherwise. */
@@ -185,15 +228,20 @@ static bool build_structure(Builder *builder, const Band *band, Structure struct
   const char *handle = band->axes[0].handle;
   switch (structure) {
   case STRUCTURE_NONE: return true;
+  case STRUCTURE_PART:
   case STRUCTURE_DISTRIBUTE:
-  case STRUCTURE_SEPARATE:
-    schedule_parts(builder, distribute(builder, handle, structure == STRUCTURE_SEPARATE), scope);
-    return true;
+  case STRUCTURE_SEPARATE: schedule_parts(builder, distribute_as(builder, handle, structure), scope); return true;
   case STRUCTURE_BAND: schedule_band(builder, band, scope); return true;
   case STRUCTURE_ROWS:
     schedule_rows(builder, move_outward(builder, band, find_movable(builder, band, true)), scope);
     return true;
   case STRUCTURE_STRIPS: return schedule_strips(builder, handle, scope);
+  case STRUCTURE_SWAP:
+    if (!swap_inner_loops(builder, band))
+      return false;
+    scope.tiled = true; /* its free loop is all that it needs */
+    schedule_loop(builder, band->axes[band->count == 2].handle, scope);
+    return true;
   case STRUCTURE_SKEW: return schedule_skewed(builder, handle, scope);
   case STRUCTURE_SPLIT:
     return schedule_split(builder, move_outward(builder, band, find_movable(builder, band, false)), scope);

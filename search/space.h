@@ -7,6 +7,7 @@
  *   skew        fuse and skew what is inside until it can be tiled together with the loop (tiling.h)
  *   split       tile the loop, and split off what its tiles do to other tiles (tiling.h)
  *   pivot       split the loops inside at this loop's counter (tiling.h)
+ *   swap        interchange two sequential loops, if that frees the inner one
  *   inside      leave the loop alone, and go on with those inside it
  *
  * Everything follows from what loops carry, their extents and the strides of accesses. */

@@ -100,7 +100,8 @@ static bool tile_path(Builder *builder, const Band *band, StringList path, bool 
 
 bool schedule_skewed(Builder *builder, const char *handle, Scope scope) {
   const Node *loop = builder_loop(builder, handle);
-  Band band = band_of(builder, loop);
+  Band band = band_without_window(band_of(builder, loop));
+  band.innermost_carries = band_of(builder, band.innermost).axes[0].carries;
   bool threads = may_thread(builder, scope) && builder_allows(builder, "wavefront") &&
                  decide_whether(builder, TOPIC_LAYOUT, "wavefront", "wavefront", worth_threads(builder, loop));
   int depth = decide_depth(builder, &band);
@@ -229,7 +230,12 @@ bool schedule_split(Builder *builder, const char *handle, Scope scope) {
     split_inside(builder, builder_loop(builder, intra), related,
                  arena_format(arena, edge ? "%s.grid%+" PRId64 : "%s.grid", handle, edge));
   StringList parts = distribute(builder, intra, false);
-  if (parts.count < 2)
+  double freed = 0;
+  FOR_EACH (part, parts) {
+    Band band = band_of(builder, builder_loop(builder, part));
+    freed += count_free(&band) > 0 ? node_work(builder, builder_loop(builder, part)) : 0;
+  }
+  if (parts.count < 2 || 2 * freed < node_work(builder, builder_loop(builder, arena_format(arena, "%s.grid", handle))))
     return false;
   scope.unfused = true;
   schedule_parts(builder, parts, scope);

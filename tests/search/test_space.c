@@ -51,6 +51,14 @@ static const Kind kinds[] = {
     {"kernel down" SQUARE "for j in 0 .. n { for i in 1 .. n { A[i][j] += A[i - 1][j] }\n"
      "for k in n - 2 ..= 0 step -1 { A[k][j] -= A[k + 1][j] } } }",
      "parallel: {loop: j; vectorize: {loop: j", "n=19"},
+    {"kernel intervals" SQUARE "for j in 1 .. n { v[j] = 1.0; for k in 0 .. j { v[j] = min(v[j], v[k] + X[k][j]) } } }",
+     "vectorize: {loop: j", "n=13"},
+    {"kernel factor" SQUARE "for j in 0 .. n { for i in j + 1 .. n { var sum: f64 = A[i][j]\n"
+     "for k in 0 .. j { sum -= A[i][k] * A[j][k] }\nA[i][j] = sum * 0.25 } } }",
+     "split; pack", "n=11"},
+    {"kernel line(n: i64 = 1000000, inout A: f64[n], inout B: f64[n]) { for t in 0 .. n / 3 {\n"
+     "for i in 1 .. n - 1 { B[i] = A[i - 1] + A[i + 1] }\nfor j in 1 .. n - 1 { A[j] = B[j - 1] - B[j + 1] } } }",
+     "wavefront; fission", "n=23"},
     {"kernel shift(n: i64 = 1000000, inout A: f64[n]) { A[1 .. n] = A[0 .. n - 1] }", "vectorize", "n=23"},
     {"kernel ragged(n: i64 = 100000, in first: i64[n + 1], in x: f64[n], out y: f64[n]) {\n"
      "for i in 0 .. n { if x[i] > 0.1 { for p in first[i] .. first[i + 1] { y[i] += x[p] } } } }",
