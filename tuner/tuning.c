@@ -12,6 +12,8 @@
 static const double repeat_share = 0.02;
 /* Before the race, a candidate must be this much faster to displace the baseline or an earlier schedule. */
 static const double search_margin = 1.05;
+/* A worker's result must be this much faster than the best to be timed again at once. */
+static const double challenge_margin = 1.02;
 enum { CHALLENGE = -1 }; /* the challenger's ticket */
 
 static double budget(const Tuning *tuning) {
@@ -220,12 +222,14 @@ static bool take_result(Tuning *tuning, int ticket, Result result, bool remote, 
     tuning->trouble = result.diagnostic;
   if (result.outcome != OUTCOME_OK)
     return true;
-  /* Another machine's noise must not pick the winner. */
-  if (remote && would_lead(tuning, &contender)) {
+  if (!remote)
+    return consider(tuning, contender, diagnostic);
+  /* Another machine's noise must not pick the winner. A near tie can wait for the race. */
+  if (seconds_of(&contender) * challenge_margin < time_to_beat(tuning))
     PUSH(tuning->arena, &tuning->challengers, contender);
-    return true;
-  }
-  return consider(tuning, contender, diagnostic);
+  else
+    final_add(tuning, contender);
+  return true;
 }
 
 static bool take_challenge(Tuning *tuning, Result result, Diagnostic *diagnostic) {
