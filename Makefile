@@ -2,8 +2,9 @@
 # make demo        tunes the bundled matrix product
 # make test        runs the tests; `make sanitize` runs them under ASan and UBSan
 # make lint        runs the linters
+# make install     installs under PREFIX; also `make uninstall`, `make deb`, and `make dist` for a relocatable bundle
 #
-# The last four first install the Debian packages that are missing. For libraries in a prefix of your own, set
+# demo, test, sanitize and lint first install the Debian packages that are missing. For libraries in a prefix of your own, set
 # LLVM_CONFIG, CPPFLAGS and LDFLAGS.
 BUILD ?= build
 LLVM_CONFIG ?= llvm-config-19
