@@ -7,6 +7,7 @@
 #include "search/table.h"
 #include "transforms/describe.h"
 
+#include <assert.h>
 #include <math.h>
 
 /* Nests differ in size, so the cache counts their nodes. */
@@ -200,6 +201,7 @@ static void insert_option(Arena *arena, OptionList *options, Option option) {
 }
 
 Option decide(Builder *builder, Topic topic, const char *name, OptionList options) {
+  assert(options.count > 0);
   const Config *config = builder->problem->config;
   StringList allowed = config ? config->words[topic] : (StringList){0};
   Decision decision = {.subject = builder->subject,

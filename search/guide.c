@@ -153,6 +153,10 @@ static bool is_structural(Topic topic) {
   return topic <= TOPIC_PLACEMENT;
 }
 
+static uint64_t effect_key(uint64_t context, Pin pin) {
+  return hash_combine(hash_combine(context, pin.key), pin.word + (uint64_t)pin.number);
+}
+
 void trial_record(Trial *trial, DecisionList decisions) {
   uint64_t subject = 0;
   uint64_t context = 0; /* what an option does depends on the structure chosen for its loop */
@@ -167,11 +171,11 @@ void trial_record(Trial *trial, DecisionList decisions) {
                      .chosen = decision.chosen};
     FOR_EACH (option, decision.options) {
       Pin pin = pin_of(&decision, option);
-      uint64_t effect = hash_combine(hash_combine(context, pin.key), pin.word + (uint64_t)pin.number);
+      uint64_t effect = effect_key(context, pin);
       PUSH(trial->arena, &answer.moves, (Move){pin, effect, log(option.cost), option_index == decision.chosen});
     }
     if (is_structural(decision.topic)) {
-      context = answer.moves.items[answer.chosen].effect;
+      context = effect_key(context, pin_of(&decision, decision.options.items[decision.chosen]));
       trial->structure = hash_combine(trial->structure, context);
     }
     PUSH(trial->arena, &trial->answers, answer);

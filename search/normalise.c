@@ -153,7 +153,7 @@ static const char *into_memory_order(Builder *builder, const char *handle) {
   StringList handles = {0};
   for (int place = 0; place < band.count; place++)
     PUSH(builder->arena, &handles, band.axes[order[place]].handle);
-  return interchange_into(builder, handles) ? handles.items[0] : handle;
+  return handles.count && interchange_into(builder, handles) ? handles.items[0] : handle;
 }
 
 static const char *fuse_run(Builder *builder, NodeList run, bool allow_shifts) {

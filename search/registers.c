@@ -2,6 +2,7 @@
 
 #include "ir/walk.h"
 
+#include <assert.h>
 #include <math.h>
 
 /* A generic out-of-order core. Only the order of the estimates matters: measurement settles the rest. */
@@ -257,7 +258,7 @@ static void add_factors(Chart *chart, RegisterTile tile) {
 
 static void list_tiles(Chart *chart) {
   const Band *band = chart->band;
-  bool jammable[MAX_AXES];
+  bool jammable[MAX_AXES] = {0};
   for (int axis = 0; axis < band->count; axis++)
     jammable[axis] = band->count > 1 && can_jam(chart, axis);
   int width = native_width(chart->builder, band);
@@ -329,6 +330,7 @@ RegisterTile decide_register_tile(Builder *builder, const Band *band, Scope scop
   narrow(builder, &chart, ASPECT_FORM, TOPIC_STRUCTURE, "innermost and vector loops");
   narrow(builder, &chart, ASPECT_JAMMED, TOPIC_LAYOUT, "jammed loop");
   narrow(builder, &chart, ASPECT_FACTORS, TOPIC_JAM, "jam factors");
+  assert(chart.tiles.count > 0); /* the nest as it stands is always among them */
   RegisterTile tile = chart.tiles.items[0];
   if (tile.vector != NO_AXIS) {
     int64_t extent = band->axes[tile.vector].extent;

@@ -62,7 +62,7 @@ static int decide_depth(Builder *builder, const Band *band) {
   for (int axis = 0; axis < band->count; axis++)
     row[axis] = axis < all - 1 ? 1 : band->axes[axis].extent;
   bool fits =
-      band_footprint(band, row) * pow(TIME_TILE / 2, all - 2) < (double)builder->problem->machine.cache_bytes[1];
+      band_footprint(band, row) * pow(TIME_TILE / 2.0, all - 2) < (double)builder->problem->machine.cache_bytes[1];
   return all - decide_whether(builder, TOPIC_STRUCTURE, "whole rows", "whole",
                               fits && band->innermost_carries != CARRIES_DEPENDENCE);
 }
