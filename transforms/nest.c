@@ -22,12 +22,14 @@ static bool check_size(const Nest *nest, const Step *step, Diagnostic *diagnosti
   return loops.count <= MAX_LOOPS || step_refuse(step, diagnostic, "there would be over %d loops", MAX_LOOPS);
 }
 
-static Nest *apply(Arena *arena, const Nest *nest, const Step *step, bool comes_early, Diagnostic *diagnostic) {
+/* The new tree goes in `nodes`, and all else in `arena`. */
+static Nest *apply(Arena *arena, Arena *nodes, const Nest *nest, const Step *step, bool comes_early,
+                   Diagnostic *diagnostic) {
   Nest *next = CLONE(arena, Nest, nest);
   next->arena = arena;
   next->comes_early = comes_early;
   next->could_come_early = false;
-  next->root = node_clone(arena, nest->root);
+  next->root = node_clone(nodes, nest->root);
   next->hoisting.capacity = next->specialisations.capacity = 0;
   next->distances = CLONE(arena, DistanceCache *, nest->distances);
   model_begin(nest->model);
@@ -37,16 +39,32 @@ static Nest *apply(Arena *arena, const Nest *nest, const Step *step, bool comes_
 }
 
 Nest *nest_apply_unchecked(Arena *arena, const Nest *nest, const Step *step, Diagnostic *diagnostic) {
-  return apply(arena, nest, step, false, diagnostic);
+  return apply(arena, arena, nest, step, false, diagnostic);
 }
 
 /* The end of a loop gives the simplest code, but is too late for a statement that the next sweep needs at once, such as
  * the point source of a wave. */
-const Nest *nest_apply(Arena *arena, const Nest *nest, const Step *step, Diagnostic *diagnostic) {
-  Nest *next = apply(arena, nest, step, false, diagnostic);
+static Nest *apply_checked(Arena *arena, Arena *nodes, const Nest *nest, const Step *step, Diagnostic *diagnostic) {
+  Nest *next = apply(arena, nodes, nest, step, false, diagnostic);
   if (!next || nest_check(next, step, diagnostic))
     return next;
   Diagnostic ignored;
-  next = next->could_come_early ? apply(arena, nest, step, true, &ignored) : NULL;
+  next = next->could_come_early ? apply(arena, nodes, nest, step, true, &ignored) : NULL;
   return next && nest_check(next, step, &ignored) ? next : NULL;
+}
+
+const Nest *nest_apply(Arena *arena, const Nest *nest, const Step *step, Diagnostic *diagnostic) {
+  return apply_checked(arena, arena, nest, step, diagnostic);
+}
+
+const Nest *nest_apply_all(Arena *arena, const Nest *nest, StepList steps, Diagnostic *diagnostic) {
+  Arena *previous = NULL;
+  for (int i = 0; nest && i < steps.count; i++) {
+    Arena *nodes = i + 1 < steps.count ? arena_create() : NULL;
+    nest = apply_checked(arena, nodes ? nodes : arena, nest, steps.items[i], diagnostic);
+    arena_destroy(previous);
+    previous = nodes;
+  }
+  arena_destroy(previous);
+  return nest;
 }

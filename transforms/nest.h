@@ -74,7 +74,9 @@ struct Nest {
 Nest *nest_create(Arena *arena, const Function *kernel, int vector_bytes, Diagnostic *diagnostic);
 /* A new nest in `arena`, or NULL if the step is refused. The old nest is unchanged and must outlive the new one. */
 const Nest *nest_apply(Arena *arena, const Nest *nest, const Step *step, Diagnostic *diagnostic);
-/* The same, but without checking dependences: how tests learn whether a refusal was needed. */
+/* Step after step, without keeping the trees in between. */
+const Nest *nest_apply_all(Arena *arena, const Nest *nest, StepList steps, Diagnostic *diagnostic);
+/* As nest_apply, but without checking dependences: how tests learn whether a refusal was needed. */
 Nest *nest_apply_unchecked(Arena *arena, const Nest *nest, const Step *step, Diagnostic *diagnostic);
 /* The kernel at STAGE_SCHEDULED, with its assumptions. A loop that became strips keeps its handle on them. */
 const Function *nest_generate(Arena *arena, const Nest *nest, Diagnostic *diagnostic);

@@ -28,10 +28,7 @@ const Prepared *pipeline_prepare(Arena *arena, const Function *kernel, FpMode fp
 }
 
 const Nest *pipeline_schedule(Arena *arena, const Prepared *prepared, StepList steps, Diagnostic *diagnostic) {
-  const Nest *nest = prepared->nest;
-  for (int i = 0; nest && i < steps.count; i++)
-    nest = nest_apply(arena, nest, steps.items[i], diagnostic);
-  return nest;
+  return nest_apply_all(arena, prepared->nest, steps, diagnostic);
 }
 
 const Function *pipeline_run(Arena *arena, const Prepared *prepared, StepList steps, Diagnostic *diagnostic) {

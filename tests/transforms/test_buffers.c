@@ -54,6 +54,14 @@ static void test_packing_anywhere(void **state) {
   right(state, scaled, "tile loops=j sizes=6; vectorize loop=j.intra width=4; pack array=B loop=j.grid", sizes);
 }
 
+static void test_a_guarded_read_is_packed_without_its_guard(void **state) {
+  right(state,
+        "kernel k(n: i64 = 5, d: i64 = 1, in x: f64[n], inout y: f64[n]) {\n"
+        "  for i in 0 .. n { y[i] *= d > 0 ? 2.0 * x[i] : 3.0 }\n"
+        "}",
+        "pack array=x", "d=1; d=0");
+}
+
 static void test_a_triangle_packs_each_read_apart(void **state) {
   const char *gram = "kernel k(n: i64 = 19, d: i64 = 5, in A: f64[n][d], inout G: f64[n][n]) {\n"
                      "  for i in 0 .. n { for j in 0 ..= i { for p in 0 .. d { G[i][j] += A[i][p] * A[j][p] } } }\n"
@@ -158,6 +166,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(test_a_blocked_product),
       ARENA_TEST(test_packing_anywhere),
+      ARENA_TEST(test_a_guarded_read_is_packed_without_its_guard),
       ARENA_TEST(test_a_triangle_packs_each_read_apart),
       ARENA_TEST(test_what_changes_is_not_packed_or_promoted),
       ARENA_TEST(test_jammed_copies_do_not_each_promote_one_element),

@@ -114,6 +114,14 @@ static AffineList *coordinates_of_all(Nest *nest, NodeList statements, const Nod
   return all;
 }
 
+/* Adding coordinates can give two instances the same ones, as when a loop's start cancels the counter around it. */
+static bool instances_stay_apart(Arena *arena, NodeList statements) {
+  FOR_EACH (statement, statements)
+    if (isl_map_is_injective(KEEP(arena, node_schedule(arena, statement, node_depth(statement)))) != isl_bool_true)
+      return false;
+  return true;
+}
+
 bool coordinate_add(Nest *nest, Node *loop, int64_t factor, const Node *other) {
   Arena *arena = nest->arena;
   NodeList statements = node_collect(arena, loop, NODE_STATEMENT);
@@ -122,7 +130,7 @@ bool coordinate_add(Nest *nest, Node *loop, int64_t factor, const Node *other) {
     isl_pw_aff **coordinate = &replace(arena, statements.items[i])->coordinates.items[node_depth(loop)];
     *coordinate = KEEP(arena, isl_pw_aff_add(COPY(*coordinate), function_scale(COPY(LAST(along[i])), factor)));
   }
-  return along != NULL;
+  return along && instances_stay_apart(arena, statements);
 }
 
 bool coordinate_diagonal(Nest *nest, NodeList loops, const Node *innermost) {
@@ -137,7 +145,7 @@ bool coordinate_diagonal(Nest *nest, NodeList loops, const Node *innermost) {
     replace(arena, statements.items[i])->coordinates.items[node_depth(first)] = KEEP(arena, sum);
   }
   first->stride = 1;
-  return along != NULL;
+  return along && instances_stay_apart(arena, statements);
 }
 
 bool coordinates_tile(Nest *nest, NodeList loops, Node *outermost, const Node *innermost, const int64_t *sizes) {
@@ -163,7 +171,8 @@ bool coordinates_sink(Nest *nest, Node *loop) {
     return false;
   for (int i = 0; i < statements.count; i++)
     if (!node_within(statements.items[i], loop))
-      insert_coordinate(arena, replace(arena, statements.items[i]), node_depth(loop), COPY(LAST(along[i])));
+      insert_coordinate(arena, replace(arena, statements.items[i]), node_depth(loop),
+                        COPY(along[i].items[node_depth(loop)]));
   int position = node_position(loop);
   node_splice(arena, loop, 0, 0, (NodeList){.items = siblings.items, .count = position});
   node_splice(arena, loop, loop->children.count, 0,

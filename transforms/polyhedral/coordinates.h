@@ -8,7 +8,8 @@ void coordinate_shift(Nest *nest, Node *loop, int64_t amount);
 void coordinate_negate(Nest *nest, Node *loop);
 
 /* A statement beside a loop counts as standing at the loop's first iteration if it comes before it, and just after the
- * last if it comes after. The next four rely on that, and fail if such a loop has no known ends. */
+ * last if it comes after. The next four rely on that, and fail if such a loop has no known ends, or if two instances
+ * would share their coordinates. */
 
 /* Adds a multiple of the coordinate of a loop around or inside it. */
 bool coordinate_add(Nest *nest, Node *loop, int64_t factor, const Node *other);

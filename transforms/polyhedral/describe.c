@@ -154,7 +154,7 @@ int64_t loop_extent(const Nest *nest, const Node *loop, const Argument *argument
     isl_set *points =
         KEEP(arena, isl_set_remove_divs(COPY(at_sizes(arena, nest, arguments, loop_points(arena, member)))));
     Window window;
-    int64_t size = window_find(arena, points, &window) ? window.size : set_has_points(COPY(points)) * GUESSED_TRIPS;
+    int64_t size = window_find(arena, points, &window) ? window.size : set_has_points(COPY(points)) ? GUESSED_TRIPS : 0;
     if (__builtin_mul_overflow(extent, size, &extent))
       extent = INT64_MAX;
   }

@@ -46,7 +46,7 @@ static bool group_by_loop(Model *model, const Local *local, Groups *groups) {
     NodeList loops = node_loops(model->arena, statement->node);
     if (loops.count <= local->depth)
       return false;
-    if (loops.items[local->depth] != current)
+    if (groups->count == 0 || loops.items[local->depth] != current)
       PUSH(model->arena, groups, (NodeList){0});
     current = loops.items[local->depth];
     PUSH(model->arena, &LAST(*groups), (Node *)statement->node);

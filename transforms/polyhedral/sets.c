@@ -125,7 +125,8 @@ isl_pw_aff *function_offset(isl_pw_aff *function, int64_t amount) {
 }
 
 bool function_maximum(isl_pw_aff *function, isl_set *set, int64_t *maximum) {
-  isl_val *value = isl_pw_aff_max_val(isl_pw_aff_intersect_domain(COPY(function), COPY(set)));
+  isl_set *values = isl_map_range(map_of_functions(set, (AffineList){.items = &function, .count = 1}));
+  isl_val *value = isl_set_dim_max_val(values, 0);
   bool fits = isl_val_is_int(value) == isl_bool_true && isl_val_cmp_si(value, INT64_MAX / 2) < 0 &&
               isl_val_cmp_si(value, INT64_MIN / 2) > 0;
   if (fits)

@@ -28,7 +28,7 @@ static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
   for (int i = 1; i < loops.count; i++) {
     Node *loop = loops.items[i];
     if (loop->parent->children.count > 1 && !coordinates_sink(nest, loop))
-      return step_refuse_unbounded(step, diagnostic);
+      return step_refuse_unplaced(step, diagnostic);
     loop->marks.collapsed = true;
     loop->handle = NULL;
   }

@@ -24,7 +24,7 @@ static int *new_order(Arena *arena, NodeList path, NodeList listed) {
   FOR_EACH (loop, listed)
     moves[node_depth(loop)] = true;
   for (int depth = 0, next = 0; depth < path.count; depth++)
-    order[depth] = moves[depth] ? node_depth(listed.items[next++]) : depth;
+    order[depth] = moves[depth] && next < listed.count ? node_depth(listed.items[next++]) : depth;
   return order;
 }
 
@@ -56,7 +56,7 @@ static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
     if (path.items[order[depth]]->marks.collapsed && order[depth - (depth > 0)] != order[depth] - 1)
       return step_refuse(step, diagnostic, "it would part collapsed loops; put this step before the collapse");
     if (depth > first && loop->parent->children.count > 1 && !coordinates_sink(nest, loop))
-      return step_refuse_unbounded(step, diagnostic);
+      return step_refuse_unplaced(step, diagnostic);
     before[depth] = *loop;
   }
   coordinates_permute(nest, path.items[first], order, end);

@@ -19,7 +19,7 @@ static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
   Node *outermost, *innermost;
   if (!step_find_span(step, (NodeList){.items = (Node *[]){loop, by}, .count = 2}, &outermost, &innermost, diagnostic))
     return false;
-  return coordinate_add(nest, loop, step_number(step, "factor", 0), by) || step_refuse_unbounded(step, diagnostic);
+  return coordinate_add(nest, loop, step_number(step, "factor", 0), by) || step_refuse_unplaced(step, diagnostic);
 }
 
 const StepType skew_step = {

@@ -97,8 +97,9 @@ bool step_find_span(const Step *step, NodeList loops, Node **outermost, Node **i
   return true;
 }
 
-bool step_refuse_unbounded(const Step *step, Diagnostic *diagnostic) {
-  return step_refuse(step, diagnostic, "an inner loop has no known first and last iteration; fission the nest first");
+bool step_refuse_unplaced(const Step *step, Diagnostic *diagnostic) {
+  return step_refuse(step, diagnostic,
+                     "not every statement has a place of its own in the new loops; fission the nest first");
 }
 
 bool step_mark_lanes(const Step *step, const Node *loop, int *lanes, int count, Diagnostic *diagnostic) {

@@ -26,8 +26,8 @@ bool step_name_loop(Nest *nest, const Step *step, const char *key, int index, No
 bool step_may_reshape(const Step *step, const Node *loop, Diagnostic *diagnostic);
 /* Refuses unless the loops are nested in some order, with nothing between them that a loop cannot cross. */
 bool step_find_span(const Step *step, NodeList loops, Node **outermost, Node **innermost, Diagnostic *diagnostic);
-/* Refuses because a loop's first or last iteration is unknown. */
-bool step_refuse_unbounded(const Step *step, Diagnostic *diagnostic);
+/* Refuses because a change of coordinates failed: see polyhedral/coordinates.h. */
+bool step_refuse_unplaced(const Step *step, Diagnostic *diagnostic);
 /* Sets a count of lanes, unless the loop has some of that kind already. One lane is no mark. */
 bool step_mark_lanes(const Step *step, const Node *loop, int *lanes, int count, Diagnostic *diagnostic);
 

@@ -42,7 +42,7 @@ static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
       return step_refuse(step, diagnostic, "the tiles are too large");
   }
   if (!coordinates_tile(nest, loops, outermost, innermost, sizes.items))
-    return step_refuse_unbounded(step, diagnostic);
+    return step_refuse_unplaced(step, diagnostic);
 
   StringList handles = step_list(step, "loops");
   for (int i = 0; i < loops.count; i++) {

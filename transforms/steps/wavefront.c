@@ -20,7 +20,7 @@ static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
     if (!step_may_reshape(step, loop, diagnostic))
       return false;
   if (!coordinate_diagonal(nest, loops, innermost))
-    return step_refuse_unbounded(step, diagnostic);
+    return step_refuse_unplaced(step, diagnostic);
   loops.items[1]->marks.kind = LOOP_PARALLEL;
   return true;
 }
