@@ -119,11 +119,10 @@ bool node_precedes(const Node *a, const Node *b) {
   const Node *common = node_common_ancestor(a, b);
   if (a == common || b == common)
     return false;
-  while (a->parent != common)
-    a = a->parent;
-  while (b->parent != common)
-    b = b->parent;
-  return node_position(a) < node_position(b);
+  FOR_EACH (child, common->children)
+    if (node_within(a, child) || node_within(b, child))
+      return node_within(a, child);
+  return false;
 }
 
 Node *loop_head(const Node *loop) {

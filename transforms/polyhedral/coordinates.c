@@ -85,7 +85,7 @@ static bool coordinates_along(Nest *nest, const Node *statement, const Node *inn
   PUSH(arena, &path, (Node *)innermost);
   int shared = node_inner_depth(node_common_ancestor(statement, innermost));
   AffineList positions = shared < path.count ? node_positions(arena, statement, shared) : (AffineList){0};
-  *coordinates = (AffineList){0};
+  *coordinates = (AffineList){.items = NEW_ARRAY(arena, isl_pw_aff *, path.count), .capacity = path.count};
   for (int i = 0; i < shared; i++)
     PUSH(arena, coordinates, statement->placement->coordinates.items[i]);
   for (int i = shared; i < path.count; i++) {
