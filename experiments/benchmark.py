@@ -110,7 +110,9 @@ def throughput_row(bench: Bench) -> Row:
 def overrun_row(side: int, bench: Bench) -> Row:
     tuning = bench.search(KERNELS / "gemm.ir", f"overrun-{side}", f"--set=m={side},n={side},k={side}")
     over, allowed = tuning.wall - bench.budget, max(1, 0.05 * bench.budget)
-    return Row(f"{tuning.wall:.2f} s", f"budget {bench.budget:g} s", f"{over:+.2f} s", f"+{allowed:g} s", over <= allowed)
+    return Row(
+        f"{tuning.wall:.2f} s", f"budget {bench.budget:g} s", f"{over:+.2f} s", f"+{allowed:g} s", over <= allowed
+    )
 
 
 def memory_row(sizes: tuple[int, int, int], bench: Bench) -> Row:
@@ -159,7 +161,9 @@ def print_setting(bench: Bench) -> None:
     blas = openblas()
     print(f"- {processor_name()}, {len(os.sched_getaffinity(0))} cores; {first_line(str(bench.tune), '--version')}")
     print(f"- {blas.openblas_get_config().decode()}")
-    print(f"- `openblas_get_corename()`: {blas.openblas_get_corename().decode()}, {blas.openblas_get_num_threads()} threads")
+    print(
+        f"- `openblas_get_corename()`: {blas.openblas_get_corename().decode()}, {blas.openblas_get_num_threads()} threads"
+    )
     print(f"- {'; '.join(first_line(compiler, '--version') for compiler in COMPILERS)}")
     print(f"- budget {bench.budget:g} s, seed {bench.seed}, least time of {bench.rounds} interleaved rounds\n")
 
@@ -170,7 +174,7 @@ def main() -> int:
     parser.add_argument("rows", nargs="*", default=["*"], help="names or patterns such as 'gemm-*-f32' (default: all)")
     parser.add_argument("--budget", type=float, default=30, help="seconds for each search (default: 30)")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=8, help="of four timed calls for each contender (default: 8)")
+    parser.add_argument("--rounds", type=int, default=8, help="of timed calls for each contender (default: 8)")
     parser.add_argument("--tune", type=Path, default=HERE.parent / "build/tune")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep kernels, schedules and journals")
     options = parser.parse_args()

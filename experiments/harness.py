@@ -97,8 +97,10 @@ class Bench:
         for _ in range(self.rounds):
             for name, call in calls.items():
                 wait_until_idle()
-                for _ in range(4):
-                    start = time.perf_counter()
+                # A short kernel needs many calls to win back the caches and wake its threads.
+                runs, enough = 0, time.perf_counter() + 0.1
+                while runs < 4 or time.perf_counter() < enough:
+                    runs, start = runs + 1, time.perf_counter()
                     call(arguments)
                     best[name] = min(best[name], time.perf_counter() - start)
         return best
