@@ -3,7 +3,11 @@
 #include "ir/build.h"
 #include "ir/walk.h"
 
+#include <math.h>
+
 enum { MAX_COMPARED_STRIDE = 64 };
+
+static const double moderate_size = 0x1p40, moderate_factor = 0x1p20;
 
 void condition_fixes(Arena *arena, const Expr *condition, KnownValueList *known) {
   ExprList terms = {0};
@@ -43,6 +47,67 @@ Scheduling scheduling_of(const Function *function) {
   return survey.left_innermost ? SCHEDULED_PARTLY : SCHEDULED_FULLY;
 }
 
+double assumed_magnitude(const Function *function, const Symbol *parameter) {
+  FOR_EACH (assumption, function->assumptions) {
+    if (!expr_is_op(assumption, OP_AND) || !scalar_is_signed(parameter->type.scalar))
+      continue;
+    const Expr *low = assumption->operands.items[0], *high = assumption->operands.items[1];
+    int64_t least, most;
+    if (expr_is_op(low, OP_GREATER_EQUAL) && low->operands.items[0]->symbol == parameter &&
+        expr_is_op(high, OP_LESS_EQUAL) && high->operands.items[0]->symbol == parameter &&
+        expr_is_integer(LAST(low->operands), &least) && expr_is_integer(LAST(high->operands), &most))
+      return fmax(fabs((double)least), fabs((double)most));
+  }
+  return INFINITY;
+}
+
+static bool is_literal_within(const Expr *expr, double limit) {
+  int64_t value;
+  return expr_is_integer(expr, &value) && fabs((double)value) <= limit;
+}
+
+static bool is_moderate(const Map *moderate, const Expr *expr) {
+  if (expr->type.scalar != SCALAR_I64)
+    return expr->type.scalar != SCALAR_U64 && !scalar_is_float(expr->type.scalar);
+  if (expr->kind != EXPR_OP)
+    return expr->kind == EXPR_NAME ? map_get(moderate, expr->symbol) != NULL : is_literal_within(expr, moderate_size);
+  bool scales = expr->op == OP_MULTIPLY && (is_literal_within(expr->operands.items[0], moderate_factor) ||
+                                            is_literal_within(expr->operands.items[1], moderate_factor));
+  bool keeps = scales || op_divides(expr->op) || expr->op == OP_ADD || expr->op == OP_SUBTRACT ||
+               expr->op == OP_NEGATE || (expr->op >= OP_SELECT && expr->op <= OP_ABS) || expr->op == OP_THREADS;
+  FOR_EACH (operand, expr->operands)
+    keeps = keeps && is_moderate(moderate, operand);
+  return keeps;
+}
+
+typedef struct {
+  Map moderate, declared;
+} ModerateSearch;
+
+/* A counter that starts moderate cannot run far in any lifetime. A symbol must be moderate wherever it is declared. */
+static bool find_moderate(void *context, const Stmt *stmt) {
+  ModerateSearch *search = context;
+  if (stmt->kind != STMT_LET && stmt->kind != STMT_FOR)
+    return true;
+  const Expr *const *range = stmt->value->operands.items;
+  bool holds = stmt->kind == STMT_LET ? is_moderate(&search->moderate, stmt->value)
+                                      : is_moderate(&search->moderate, range[RANGE_LO]) &&
+                                            is_literal_within(range[RANGE_STEP], moderate_factor);
+  if (!holds || !map_get(&search->declared, stmt->symbol))
+    map_put(&search->moderate, stmt->symbol, holds ? stmt : NULL);
+  map_put(&search->declared, stmt->symbol, stmt);
+  return true;
+}
+
+const Map *moderate_values(Arena *arena, const Function *function) {
+  ModerateSearch search = {{.arena = arena}, {.arena = arena}};
+  FOR_EACH (parameter, function->parameters)
+    if (assumed_magnitude(function, parameter) <= moderate_size)
+      map_put(&search.moderate, parameter, parameter);
+  visit_block(&(Visitor){.stmt = find_moderate, .context = &search}, function->body);
+  return CLONE(arena, Map, &search.moderate);
+}
+
 bool find_ramp(RampFinder finder, const Expr *expr, Ramp *ramp) {
   bool vector = expr->type.lanes > 1, rises = vector && expr_is_op(expr, OP_RAMP);
   if (expr->type.scalar != SCALAR_I64)
@@ -59,13 +124,14 @@ bool find_ramp(RampFinder finder, const Expr *expr, Ramp *ramp) {
 }
 
 bool find_ramp_comparison(RampFinder finder, const Expr *expr, RampComparison *comparison) {
-  if (expr->kind != EXPR_OP || !op_info(expr->op)->compares)
+  if (!finder.moderate || expr->kind != EXPR_OP || !op_info(expr->op)->compares)
     return false;
   Ramp sides[2];
   int64_t strides[2];
   for (int i = 0; i < 2; i++)
     if (!find_ramp(finder, expr->operands.items[i], &sides[i]) || !expr_is_integer(sides[i].stride, &strides[i]) ||
-        strides[i] < -MAX_COMPARED_STRIDE || strides[i] > MAX_COMPARED_STRIDE)
+        strides[i] < -MAX_COMPARED_STRIDE || strides[i] > MAX_COMPARED_STRIDE ||
+        (strides[i] && !is_moderate(finder.moderate, sides[i].base)))
       return false;
   *comparison = (RampComparison){sides[0].base, sides[1].base, strides[0] - strides[1]};
   return true;

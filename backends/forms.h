@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/ir.h"
+#include "ir/map.h"
 
 typedef struct {
   const Symbol *symbol;
@@ -18,6 +19,11 @@ typedef enum { SCHEDULED_NOWHERE, SCHEDULED_PARTLY, SCHEDULED_FULLY } Scheduling
 
 Scheduling scheduling_of(const Function *function);
 
+/* A bound on a parameter's absolute value, from an assumption such as `n >= 0 && n <= 1000`; else infinity. */
+double assumed_magnitude(const Function *function, const Symbol *parameter);
+/* The set of the function's values that stay far from the ends of i64, as counters and sizes do. */
+const Map *moderate_values(Arena *arena, const Function *function);
+
 /* An i64 scalar or vector whose lane l is base + l * stride. */
 typedef struct {
   const Expr *base, *stride;
@@ -28,12 +34,14 @@ typedef struct {
   Arena *arena;
   const Expr *(*definition)(void *context, const Symbol *symbol);
   void *context;
+  const Map *moderate; /* may be NULL */
 } RampFinder;
 
 bool find_ramp(RampFinder finder, const Expr *expr, Ramp *ramp);
 
 /* A comparison of two ramps is that of lane * stride with right - left. With the distance clamped to an i16 it can be
- * made in narrow lanes, where i64 ones would take several registers and then packing. No lane may wrap. */
+ * made in narrow lanes, where i64 ones would take several registers and then packing. It is found only if no lane can
+ * wrap. */
 typedef struct {
   const Expr *left, *right;
   int64_t stride;

@@ -5,7 +5,8 @@
 #include "ir/walk.h"
 
 enum {
-  TILE_BYTES = 4 << 10, /* up to here an array may live in registers, so it is always on the stack */
+  TILE_BYTES = 4 << 10, /* up to here an array may live in registers, so it has a larger allowance */
+  TILES_TOTAL_BYTES = 512 << 10,
   STACK_ARRAY_BYTES = 16 << 10,
   STACK_TOTAL_BYTES = 64 << 10,
   MAX_EXTENT_NODES = 1000,
@@ -107,7 +108,8 @@ static void place(Planner *planner, const Symbol *symbol, Surroundings surroundi
   array->extents = extents;
   array->elements = literal_elements(extents);
   int64_t bytes = array->elements * scalar_bytes(symbol->type.scalar);
-  bool fits = bytes <= TILE_BYTES || (bytes <= STACK_ARRAY_BYTES && planner->stack_bytes + bytes <= STACK_TOTAL_BYTES);
+  int64_t allowance = bytes <= TILE_BYTES ? TILES_TOTAL_BYTES : STACK_TOTAL_BYTES;
+  bool fits = bytes <= STACK_ARRAY_BYTES && planner->stack_bytes + bytes <= allowance;
   if (array->elements >= 0 && fits)
     planner->stack_bytes += bytes;
   else

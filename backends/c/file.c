@@ -65,22 +65,11 @@ const char *c_file_end(CText *file) {
   return file->failed ? NULL : text_string(&text);
 }
 
-/* Takes the bounds of assumptions such as `n >= 0 && n <= 1000`, which spare most sums their wrapping macros. */
+/* Bounds on the parameters spare most sums their wrapping macros. */
 static void assume_bounds(Writer *writer) {
-  FOR_EACH (assumption, writer->section->source->assumptions) {
-    if (!expr_is_op(assumption, OP_AND))
-      continue;
-    const Expr *low = assumption->operands.items[0], *high = assumption->operands.items[1];
-    int64_t least, most;
-    if (!expr_is_op(low, OP_GREATER_EQUAL) || !expr_is_op(high, OP_LESS_EQUAL) ||
-        !expr_is_integer(LAST(low->operands), &least) || !expr_is_integer(LAST(high->operands), &most))
-      continue;
-    const Expr *name = low->operands.items[0];
-    if (name->kind != EXPR_NAME || !scalar_is_signed(name->type.scalar) || !exprs_equal(name, high->operands.items[0]))
-      continue;
-    Name bounded = writer_find(writer, name->symbol);
-    bounded.code.magnitude = fmax(fabs((double)least), fabs((double)most));
-    PUSH(writer->arena, &writer->names, bounded);
+  for (int i = 0; i < writer->names.count; i++) {
+    Name *name = &writer->names.items[i];
+    name->code.magnitude = fmin(name->code.magnitude, assumed_magnitude(writer->section->source, name->symbol));
   }
 }
 

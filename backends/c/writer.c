@@ -11,6 +11,7 @@ Section *section_begin(CText *file, const Function *source, const Cpu *cpu, bool
                        .source = source,
                        .cpu = *cpu,
                        .storage = storage_plan(file->arena, source, last),
+                       .moderate = moderate_values(file->arena, source),
                        .macros = {.arena = file->arena},
                        .functions = {.arena = file->arena}};
   return section;
@@ -191,7 +192,7 @@ static const Expr *definition_of(void *context, const Symbol *symbol) {
 }
 
 RampFinder writer_ramps(Writer *writer) {
-  return (RampFinder){writer->arena, definition_of, writer};
+  return (RampFinder){writer->arena, definition_of, writer, writer->section->moderate};
 }
 
 int padded_lanes(int lanes) {

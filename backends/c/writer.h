@@ -28,6 +28,7 @@ typedef struct {
   const Function *source;
   Cpu cpu;
   const Storage *storage;
+  const Map *moderate;
   Text macros, functions;
   StringList macro_names;
   int outlined; /* functions so far */

@@ -83,7 +83,7 @@ static const Expr *definition_of(void *context, const Symbol *symbol) {
 }
 
 RampFinder lowering_ramps(Lowering *lowering) {
-  return (RampFinder){lowering->unit->arena, definition_of, lowering};
+  return (RampFinder){lowering->unit->arena, definition_of, lowering, lowering->unit->moderate};
 }
 
 void lowering_unbind(Lowering *lowering, int count) {

@@ -45,6 +45,7 @@ typedef struct {
   LLVMModuleRef module;
   LLVMTargetMachineRef machine;
   const Cpu *cpu;        /* NULL if the machine is not a CPU */
+  const Map *moderate;   /* see moderate_values; may be NULL */
   BindingList constants; /* the globals made so far */
   Diagnostic *diagnostic;
   bool failed; /* see lowering_fail */

@@ -85,6 +85,7 @@ static void leave(Lowering *entry, bool ran) {
 
 bool lower_version(Unit *unit, const Function *function, VersionOptions options) {
   Lowering *entry = version_begin(unit, function, options.name, unit_type(unit, TYPE_BOOL));
+  unit->moderate = moderate_values(unit->arena, function);
   entry->hooks = options.hooks;
   entry->storage = storage_plan(unit->arena, function, options.last);
   LLVMBasicBlockRef declined = emit_block(entry, "declined"), starved = emit_block(entry, "starved");

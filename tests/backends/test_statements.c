@@ -73,17 +73,19 @@ static void test_gathers_columns_and_scatters(void **state) {
 static void test_comparisons_of_ramps(void **state) {
   Text text = {.arena = *state};
   static const char *const tests[] = {"<", "<=", ">", ">=", "==", "!="};
-  text_append(&text, "kernel k(a: i64, b: i64, out R: bool[18][32]) {\n");
+  text_append(&text, "kernel k(small: i32, a: i64, b: i64, out R: bool[24][32]) { let c = i64(small)\n");
   for (int i = 0; i < COUNT_OF(tests); i++)
     text_append(&text,
-                "R[%d][ramp(0, 1, 8)] = ramp(a, 1, 8) %s splat(b, 8)\n"
-                "R[%d][ramp(0, 1, 32)] = splat(b, 32) %s ramp(a, 3, 32)\n"
-                "R[%d][ramp(0, 1, 16)] = ramp(a, 2, 16) %s ramp(b, -1, 16)\n",
-                3 * i, tests[i], 3 * i + 1, tests[i], 3 * i + 2, tests[i]);
+                "R[%d][ramp(0, 1, 8)] = ramp(c, 1, 8) %s splat(b, 8)\n"
+                "R[%d][ramp(0, 1, 32)] = splat(b, 32) %s ramp(c, 3, 32)\n"
+                "R[%d][ramp(0, 1, 16)] = ramp(c, 2, 16) %s ramp(9, -1, 16)\n"
+                "R[%d][ramp(0, 1, 8)] = ramp(a, 1, 8) %s splat(b, 8)\n",
+                4 * i, tests[i], 4 * i + 1, tests[i], 4 * i + 2, tests[i], 4 * i + 3, tests[i]);
   text_append(&text, "}");
   assert_every_way(*state, text_string(&text),
-                   "a=0,b=0; a=2,b=8; a=-4,b=29; a=5,b=-5; a=0,b=65539; a=4294967296,b=3; a=-5,b=9223372036854775807;"
-                   "a=9223372036854775000,b=-9223372036854775000");
+                   "small=0,a=0,b=0; small=2,a=2,b=8; small=-4,a=9223372036854775804,b=29; small=5,a=5,b=-5;"
+                   "small=0,a=0,b=65539; small=1000000,a=4294967296,b=3; small=-5,a=-5,b=9223372036854775807;"
+                   "small=5,a=9223372036854775806,b=-9223372036854775807");
 }
 
 static void test_local_arrays(void **state) {
