@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from harness import Argument, Bench, Call, first_line, free_openblas, openblas, processor_name, random_array, to_c
@@ -20,7 +21,7 @@ HERE = Path(__file__).resolve().parent
 KERNELS = HERE / "kernels"
 COMPILERS = ("gcc", "clang-19")
 M, N, K = 1000, 1100, 1200
-TYPES = {"f64": np.float64, "f32": np.float32}
+TYPES: dict[str, type[np.floating[Any]]] = {"f64": np.float64, "f32": np.float32}
 ORDERS = ["".join(order) for order in itertools.permutations("ijp")]
 
 
