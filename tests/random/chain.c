@@ -59,7 +59,8 @@ static bool draw_group(Drawing *drawing, NodeList loops) {
     int count = 1 + draw(drawing, 2) + (draw(drawing, 4) == 0);
     drawing->group.count = 0;
     drawing->loop = loops.items[draw(drawing, loops.count)];
-    for (Node *next = drawing->loop; next && drawing->group.count < count; next = relative(drawing, next))
+    PUSH(drawing->arena, &drawing->group, drawing->loop);
+    for (Node *next; drawing->group.count < count && (next = relative(drawing, LAST(drawing->group)));)
       PUSH(drawing->arena, &drawing->group, next);
   }
   Node **group = drawing->group.items;
@@ -168,7 +169,7 @@ const StepType *random_step_type(Arena *arena, uint64_t *seed, int length) {
   static const char *const early[] = {"recompute", "fuse", "fuse",        "fission",
                                       "tile",      "tile", "interchange", "collapse"};
   static const char *const late[] = {"vectorize", "vectorize", "unroll_and_jam", "pack", "promote", "tile"};
-  int count = 0;
+  int count = 1;
   while (step_types[count])
     count++;
   if (random_below(seed, 2))

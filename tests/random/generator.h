@@ -9,7 +9,8 @@
 #include "ir/type.h"
 #include "tests/random/kernel.h"
 
-enum { PART_N, PART_M, PART_CONSTANT, PART_COUNT, MAX_DIMENSIONS = 3 };
+enum { PART_N, PART_M, PART_CONSTANT, PART_COUNT };
+enum { MAX_DIMENSIONS = 3 };
 
 typedef struct {
   int parts[PART_COUNT];
