@@ -213,13 +213,16 @@ static bool build_structure(Builder *builder, const Band *band, Structure struct
   }
 }
 
-/* A small nest is quicker on the host, unless its arrays would have to be fetched for it. */
+/* A small nest is quicker on the host, unless its arrays would have to be fetched for it. So may a large one be, if
+ * that saves copying them at all; otherwise its runs there would only waste the budget. */
 static bool decide_device(Builder *builder, const Node *loop, const Band *band) {
-  bool among_launches =
-      builder->problem->prepared->resident || loop->parent->kind != NODE_ROOT || loop->parent->children.count > 1;
-  bool likely = among_launches || node_work(builder, loop) >= LAUNCH_WORK * band->entries;
+  bool resident = builder->problem->prepared->resident, nested = band->depth > 0;
+  bool among_launches = resident || nested || loop->parent->children.count > 1;
+  double work = node_work(builder, loop) / band->entries;
+  bool likely = among_launches || work >= LAUNCH_WORK, hopeless = (resident || nested) && work > 1000 * LAUNCH_WORK;
   Option options[] = {{"device", true, likely ? 1 : 1.01}, {"host", false, among_launches ? 1.3 : likely ? 2 : 1}};
-  return decide(builder, TOPIC_PLACEMENT, "placement", (OptionList){.items = options, .count = 2}).number;
+  return decide(builder, TOPIC_PLACEMENT, "placement", (OptionList){.items = options, .count = hopeless ? 1 : 2})
+      .number;
 }
 
 static void place_loop(Builder *builder, const char *handle, bool settled) {

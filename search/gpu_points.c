@@ -366,7 +366,11 @@ static void schedule_serial_loop(Mapping *mapping) {
       builder_try(builder, "promote loop=%s.grid array=%s", handle, stream.symbol->name);
   pack_streams(mapping, staged, handle_of(mapping, mapping->serial, ".grid"));
   unroll_short_loops(mapping, mapping->serial + 1);
-  int64_t seed = band->operations > 8 ? 4 : 16;
+  /* A read that is not staged keeps its guards, which make long unrolled code slow to compile. */
+  bool guarded = false;
+  FOR_EACH (stream, band->streams)
+    guarded |= !staged[stream_index] && moves(&stream, mapping->serial);
+  int64_t seed = guarded ? 2 : band->operations > 8 ? 4 : 16;
   int64_t factor = decide_number(builder, TOPIC_UNROLL, "unroll", NUMBERS(1, 2, 4, 8, 16), seed);
   if (band->axes[band->count - 1].handle == handle && factor > 1 && depth > 1)
     builder_try(builder, "unroll loop=%s.intra factor=%" PRId64, handle, factor < depth ? factor : depth);

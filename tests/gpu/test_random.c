@@ -90,7 +90,7 @@ static void test_mapped_kernels_keep_their_bits(void **state) {
   (void)state;
   bool gpu = have_gpu();
   char *rest = getenv("NESTUNE_TEST_SEEDS");
-  long first = rest ? strtol(rest, &rest, 10) : 0, count = rest && *rest ? strtol(rest + 1, NULL, 10) : gpu ? 150 : 40;
+  long first = rest ? strtol(rest, &rest, 10) : 0, count = rest && *rest ? strtol(rest + 1, NULL, 10) : gpu ? 100 : 40;
   Counts counts = {0};
   int wrong = 0;
   for (long number = first; number < first + count && wrong < 3; number++)

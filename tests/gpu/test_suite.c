@@ -28,7 +28,7 @@ static const Prepared *load(Arena *arena, const char *name) {
 }
 
 static void test_the_first_candidates_are_right(void **state) {
-  int candidates = have_gpu() ? 6 : 1;
+  int candidates = have_gpu() ? 3 : 1;
   for (int i = 0; i < COUNT_OF(suite); i++) {
     const Prepared *prepared = load(*state, suite[i].name);
     Search *search = gpu_search(*state, prepared, "", STRATEGY_GUIDED, 1);

@@ -64,7 +64,7 @@ static bool is_harmless(Scope *scope, const Stmt *stmt) {
 }
 
 static bool has_test(Arena *arena, ExprList tests, const Expr *test) {
-  const Expr *margin = margin_of(arena, test);
+  const Expr *margin = expr_is_pure(test) ? margin_of(arena, test) : NULL;
   int64_t difference;
   FOR_EACH (other, tests)
     if (margin && margin_of(arena, other) && linear_difference(arena, margin, margin_of(arena, other), &difference) &&

@@ -157,7 +157,7 @@ const Expr *index_divide(Arena *arena, Op op, const Expr *sum, int64_t divisor) 
 }
 
 const Expr *margin_of(Arena *arena, const Expr *test) {
-  if (test->kind != EXPR_OP || test->op < OP_LESS || test->op > OP_GREATER_EQUAL || !expr_is_pure(test) ||
+  if (test->kind != EXPR_OP || test->op < OP_LESS || test->op > OP_GREATER_EQUAL ||
       !types_equal(LAST(test->operands)->type, TYPE_INDEX))
     return NULL;
   bool less = test->op == OP_LESS || test->op == OP_LESS_EQUAL;

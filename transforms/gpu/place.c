@@ -2,6 +2,8 @@
  * side is about to access a stale version. A loop gets what it needs before it starts, so a copy stays inside only if
  * the loop writes the symbol and accesses it on both sides. */
 #include "ir/build.h"
+#include "ir/rows/solver.h"
+#include "ir/simplify.h"
 #include "ir/walk.h"
 #include "transforms/gpu/launch.h"
 #include "transforms/gpu/leftovers.h"
@@ -294,6 +296,31 @@ static void add_mirror(Placer *placer, const Function *canonical, Block body, co
   PUSH(arena, &placer->mirrors, mirror);
 }
 
+/* Whether the types of its operands alone make the condition true. */
+static bool holds_by_types(Arena *arena, const Expr *condition) {
+  if (expr_is_op(condition, OP_AND))
+    return holds_by_types(arena, condition->operands.items[0]) && holds_by_types(arena, LAST(condition->operands));
+  Solver solver = {.arena = arena, .wraps = true};
+  const Expr *margin = margin_of(arena, condition);
+  const Expr *least = margin ? bound_of(&solver, NULL, margin, BOUND_LOWER, true) : NULL;
+  int64_t value;
+  return least && solver.margins.count == 0 && expr_is_integer(simplify_expr(arena, least), &value) && value >= 0;
+}
+
+/* The entry of a resident function cannot read what its references point to. */
+static bool restate_assumptions(Placer *placer, Function *result, Diagnostic *diagnostic) {
+  result->assumptions = (ExprList){0};
+  FOR_EACH (assumption, placer->function->assumptions)
+    if (expr_is_pure(assumption))
+      PUSH(placer->arena, &result->assumptions,
+           on_host(placer, &(Stmt){.kind = STMT_RETURN, .value = assumption})->value);
+    else if (!holds_by_types(placer->arena, assumption))
+      return refuse_launch(diagnostic, assumption->location,
+                           "with --resident this size or offset would live on the GPU, where the entry cannot test it; "
+                           "pass it by value");
+  return true;
+}
+
 const Function *gpu_place_data(Arena *arena, const Function *function, const Function *canonical, bool resident,
                                Diagnostic *diagnostic) {
   if (is_placed(function) || (!resident && !find_loop(&(Stmt){.kind = STMT_BLOCK, .body = function->body}, LOOP_BLOCK)))
@@ -329,9 +356,6 @@ const Function *gpu_place_data(Arena *arena, const Function *function, const Fun
       refresh(&placer, mirror, resident ? DEVICE : HOST, &body);
     PUSH(arena, &result->parameters, mirror ? mirror->parameter : parameter);
   }
-  result->assumptions = (ExprList){0};
-  FOR_EACH (assumption, function->assumptions)
-    PUSH(arena, &result->assumptions, on_host(&placer, &(Stmt){.kind = STMT_RETURN, .value = assumption})->value);
   block_append(arena, &result->body, body);
-  return result;
+  return !resident || restate_assumptions(&placer, result, diagnostic) ? result : NULL;
 }

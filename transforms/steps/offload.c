@@ -71,6 +71,7 @@ static bool tile_for_threads(Nest *nest, const Step *step, NodeList loops, Diagn
     x = count_contiguous(arena, loop) > count_contiguous(arena, x) ? loop : x;
   Node *y = loops.count == 1 ? NULL : loops.items[loops.count - 1 - (x == LAST(loops))];
   bool reduces = !y && loop_carries(nest, x) == CARRIES_REDUCTION;
+  const char *outermost = arena_format(arena, "%s.block", loops.items[0]->handle);
   StringList handles = {0}, grids = {0}, sizes = {0};
   FOR_EACH (loop, loops) {
     int across = y ? GPU_WARP : reduces ? REDUCED_PER_BLOCK : BLOCK_THREADS;
@@ -86,8 +87,7 @@ static bool tile_for_threads(Nest *nest, const Step *step, NodeList loops, Diagn
                       names),
               diagnostic) &&
          (!swap || take(nest, step, step_of(arena, "interchange loops=%s", swap), diagnostic)) &&
-         take(nest, step, step_of(arena, "offload loop=%s blocks=%s threads=%s", grids.items[0], blocks, names),
-              diagnostic);
+         take(nest, step, step_of(arena, "offload loop=%s blocks=%s threads=%s", outermost, blocks, names), diagnostic);
 }
 
 /* An earlier `tile` has made the blocks. As many loops inside as fit become threads. */
