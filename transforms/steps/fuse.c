@@ -8,6 +8,10 @@
 #include "transforms/polyhedral/coordinates.h"
 #include "transforms/steps/steps.h"
 
+#include <stdlib.h>
+
+enum { MAX_EMPTY_ITERATIONS = 4096 };
+
 static bool check_sequence(const Step *step, NodeList loops, Diagnostic *diagnostic) {
   const Node *first = loops.items[0];
   if (loops.count < 2)
@@ -47,13 +51,17 @@ static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
 
   NumberList shifts = step_numbers(arena, step, "shift");
   int64_t stride = 0;
+  FOR_EACH (loop, loops)
+    stride = greatest_common_divisor(loop->stride, stride);
   for (int i = 0; i < loops.count; i++) {
     Node *loop = loops.items[i];
     int64_t delay;
-    if (__builtin_mul_overflow(shifts.count ? shifts.items[i] : 0, loop->stride, &delay))
-      return step_refuse(step, diagnostic, "the shift is too large");
+    /* A delay of whole tiles beside a finer loop would be walked through one empty iteration at a time. */
+    if (__builtin_mul_overflow(shifts.count ? shifts.items[i] : 0, loop->stride, &delay) ||
+        (loop->stride != stride && llabs(delay / stride) > MAX_EMPTY_ITERATIONS))
+      return step_refuse(step, diagnostic, "the shift of loop '%s' is too large beside the other loops' steps",
+                         loop->handle);
     coordinate_shift(nest, loop, delay);
-    stride = greatest_common_divisor(loop->stride, stride);
     FOR_EACH (child, loop->children)
       PUSH(arena, &body, child);
     if (loop != fused)
