@@ -162,9 +162,8 @@ def print_setting(bench: Bench) -> None:
     blas = openblas()
     print(f"- {processor_name()}, {len(os.sched_getaffinity(0))} cores; {first_line(str(bench.tune), '--version')}")
     print(f"- {blas.openblas_get_config().decode()}")
-    print(
-        f"- `openblas_get_corename()`: {blas.openblas_get_corename().decode()}, {blas.openblas_get_num_threads()} threads"
-    )
+    core, threads = blas.openblas_get_corename().decode(), blas.openblas_get_num_threads()
+    print(f"- `openblas_get_corename()`: {core}, {threads} threads")
     print(f"- {'; '.join(first_line(compiler, '--version') for compiler in COMPILERS)}")
     print(f"- budget {bench.budget:g} s, seed {bench.seed}, least time of {bench.rounds} interleaved rounds\n")
 
