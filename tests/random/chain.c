@@ -86,7 +86,7 @@ static const char *draw_number(const Drawing *drawing, const Field *field) {
   static const int positive[] = {1, 2, 2, 2, 3, 3, 4, 4, 4, 5, 8, 8, 16}, any[] = {0, 0, 1, 1, 1, 2, 3, -1, -2};
   int64_t number = field->least > 0 ? positive[draw(drawing, COUNT_OF(positive))] : any[draw(drawing, COUNT_OF(any))];
   if (strings_equal(field->key, "sizes") && draw(drawing, 60) == 0)
-    number = field->most;
+    number = 100; /* larger than any loop */
   number = number < field->least ? field->least : number > field->most ? field->most : number;
   return arena_format(drawing->arena, "%lld", (long long)number);
 }

@@ -52,7 +52,7 @@ static void assert_not_vacuous(const Tally *tally) {
 
 static void test_random_chains_keep_the_result(void **state) {
   Progress *progress = *state;
-  long cases[] = {1, USUAL_COUNT, 1};
+  long cases[] = {1, USUAL_COUNT, 4};
   char *next = getenv("RANDOM_CASES");
   for (int i = 0; next && *next && i < COUNT_OF(cases); i++) {
     cases[i] = strtol(next, &next, 10);
