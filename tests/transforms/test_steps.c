@@ -222,6 +222,23 @@ static void test_an_untouched_nest_stays_as_written(void **state) {
   assert_contains(code(state, kernel, "vectorize loop=j"), "for i in 0 .. n {");
 }
 
+static void test_run_time_steps(void **state) {
+  const char *kernel = "kernel k(n: i64 = 13, lo: i64 = 1, hi: i64 = 13, s: i64 = 2, inout A: f64[n][n],\n"
+                       "         inout x: f64[n], inout y: f64[2 * n]) {\n"
+                       "  for i in lo .. hi step s { for j in lo .. hi step s at_least_once { A[i][j] += x[j] } }\n"
+                       "  x[lo .. hi step s] = 2.0\n"
+                       "  for p in 0 .. n { for q in lo .. hi step s { y[p + q] *= A[p][q] } }\n"
+                       "  for r in lo .. hi step s { y[r] = y[r + 1] }\n"
+                       "  for t in 0 .. 3 { y[t * (s & 1)] *= x[t] }\n"
+                       "}";
+  const char *cases = "; s=0; s=1; s=20; lo=12,hi=-1,s=-3; lo=5,hi=5";
+  right(state, kernel, "interchange loops=j,i; parallel loop=j; vectorize loop=i; parallel loop=x.d1", cases);
+  right(state, kernel, "tile loops=i,j sizes=2,4; reverse loop=q; vectorize loop=q", cases);
+  refused(state, kernel, "parallel loop=p", "must come before");
+  refused(state, kernel, "reverse loop=r", "must come before");
+  refused(state, kernel, "parallel loop=t", "must come before");
+}
+
 static void test_specialize(void **state) {
   right(state, product, "vectorize loop=j; specialize parameters=n,d values=16,4", product_sizes);
   assert_contains(code(state, product, "specialize parameters=d values=4"), "if d == 4");
@@ -253,6 +270,7 @@ int main(void) {
       ARENA_TEST(test_loops_around_and_inside_data_dependent_ones),
       ARENA_TEST(test_free_reductions),
       ARENA_TEST(test_an_untouched_nest_stays_as_written),
+      ARENA_TEST(test_run_time_steps),
       ARENA_TEST(test_specialize),
       ARENA_TEST(test_a_consumed_handle_lists_the_live_ones),
   };

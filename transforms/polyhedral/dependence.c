@@ -50,7 +50,9 @@ static DependenceList find_dependences(Arena *arena, const Statement *from, cons
       const Symbol *symbol = source->load->symbol;
       if (symbol != target->load->symbol || source->local != target->local || !(source->write || target->write))
         continue;
-      isl_map *relation = statements_in_order(from, to, accesses_overlap(source, target));
+      isl_map *pairs =
+          strides_narrow(source, target, statements_common_depth(from, to), accesses_overlap(source, target));
+      isl_map *relation = statements_in_order(from, to, pairs);
       const Update *update = statement_update(from, symbol);
       if (are_one_reduction(update, statement_update(to, symbol))) {
         isl_map *freed = map_equate(COPY(relation), update->depth);

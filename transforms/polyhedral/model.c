@@ -51,6 +51,7 @@ static Node *add_statement(Builder *builder, Place place, const Stmt *code) {
   statement->accesses = affine_accesses(&place.affine, code);
   FOR_EACH (access, statement->accesses)
     access->local = local_of(model, access->load->symbol);
+  model_find_strides(model, statement, place.loops);
   model_find_updates(model, statement, place.loops, builder->fp);
   node->statement = statement;
   return node;

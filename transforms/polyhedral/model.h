@@ -20,6 +20,11 @@ typedef struct {
   int depth;
 } Local;
 
+/* A subscript that is not affine, but differs for each value of one counter while the `depth` outermost stay put. */
+typedef struct {
+  int dimension, counter, depth;
+} Stride;
+
 typedef struct {
   const Expr *load;
   bool write;
@@ -27,6 +32,7 @@ typedef struct {
   bool certain; /* whenever the statement runs an instance in the relation's domain, it makes the access */
   isl_map *relation;
   Local *local; /* NULL for a parameter or a constant */
+  LIST(Stride) strides;
 } Access;
 typedef LIST(Access *) AccessList;
 
@@ -99,6 +105,11 @@ const Update *statement_update(const Statement *statement, const Symbol *symbol)
 Block model_resolve_lets(Model *model, const Function *kernel);
 /* Fills in `updates`. `loops` are the source loops around the statement. */
 void model_find_updates(Model *model, Statement *statement, Block loops, FpMode fp);
+/* Fills in the accesses' `strides`. */
+void model_find_strides(const Model *model, const Statement *statement, Block loops);
+/* Takes pairs of instances that make the two accesses, and drops those that a stride tells apart in one of the `shared`
+ * outermost loops. */
+isl_map *strides_narrow(const Access *a, const Access *b, int shared, isl_map *pairs);
 /* Whether every element that the statements read of a local was written by them before, within the same iteration of
  * the `depth` outermost loops. */
 bool local_is_covered(const Local *local, NodeList statements, int depth);
