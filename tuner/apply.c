@@ -180,18 +180,12 @@ static bool find_form(const char *path, int *form, Diagnostic *diagnostic) {
               "the name '%s' does not say what to write; end it in .o, .so, .c, .ir, .ll, .s or .ptx", path);
 }
 
-static bool check_output(const Options *options, const char *path, Diagnostic *diagnostic) {
-  if (files_same(path, options->kernel) || files_same(path, options->schedules.items[0]))
-    return fail(diagnostic, FAILURE_USAGE, NOWHERE, "writing %s would overwrite an input; name another file", path);
-  return file_check_writable(path, diagnostic);
-}
-
 static bool check_header(const Options *options, Diagnostic *diagnostic) {
   const char *extension = options->header ? path_extension(options->header) : NULL;
   if (extension && !strings_equal(extension, ".h") && !strings_equal(extension, ".f90"))
     return fail(diagnostic, FAILURE_USAGE, NOWHERE, "the name '%s' does not say what to write; end it in .h or .f90",
                 options->header);
-  return !extension || check_output(options, options->header, diagnostic);
+  return !extension || options_check_output(options, options->header, diagnostic);
 }
 
 static const char *make_header(Arena *arena, const char *path, ExportList exports, Diagnostic *diagnostic) {
@@ -207,7 +201,7 @@ static bool write_bytes(const char *path, const void *data, size_t size, Diagnos
 bool command_apply(Arena *arena, const Options *options, Diagnostic *diagnostic) {
   KernelList kernels = {0};
   int form = 0;
-  if (!find_form(options->output, &form, diagnostic) || !check_output(options, options->output, diagnostic) ||
+  if (!find_form(options->output, &form, diagnostic) || !options_check_output(options, options->output, diagnostic) ||
       !check_header(options, diagnostic) || !kernels_load(arena, options, &kernels, diagnostic) ||
       !kernels_adopt(arena, options, options->schedules.items[0], &kernels, diagnostic))
     return false;

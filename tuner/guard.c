@@ -23,7 +23,7 @@ static bool may_divide_by_zero(const Expr *expr) {
 }
 
 /* Past MAX_SITES, tests share a site that names no expression. */
-static const Expr *tested(Rewriter *rewriter, const Expr *site, const Expr *holds, const Expr *value) {
+static const Expr *tested(Rewriter *rewriter, const Expr *site, const Expr *fails, const Expr *value) {
   Guarding *guarding = rewriter->context;
   Arena *arena = rewriter->arena;
   if (expr_size(value) > MAX_TESTED_SIZE)
@@ -33,7 +33,16 @@ static const Expr *tested(Rewriter *rewriter, const Expr *site, const Expr *hold
   if (guarding->sites.count < MAX_SITES)
     PUSH(arena, &guarding->sites, site);
   const Expr *fault = expr_cast(arena, value->type.scalar, expr_load(arena, guarding->trap, subscripts));
-  return expr_ternary(arena, OP_SELECT, holds, value, fault);
+  return expr_ternary(arena, OP_SELECT, fails,
+                      value->type.lanes > 1 ? expr_splat(arena, fault, value->type.lanes) : fault, value);
+}
+
+/* Whether a lane that is not masked off fails. Transformed code, read back as a kernel, has vectors and masks. */
+static const Expr *in_any_lane(Arena *arena, const Expr *fails, const Expr *mask) {
+  if (mask)
+    fails =
+        expr_binary(arena, OP_AND, mask, fails->type.lanes > 1 ? fails : expr_splat(arena, fails, mask->type.lanes));
+  return fails->type.lanes > 1 ? expr_unary(arena, OP_ANY, fails) : fails;
 }
 
 static const Expr *guard_expr(Rewriter *rewriter, const Expr *expr) {
@@ -45,14 +54,17 @@ static const Expr *guard_expr(Rewriter *rewriter, const Expr *expr) {
   ExprList operands = guarded->operands;
   guarded->operands = (ExprList){0};
   FOR_EACH (operand, operands) {
-    const Expr *zero = expr_number(arena, operand->type, 0), *holds = NULL;
+    const Expr *fails = NULL;
     if (!divides) {
-      const Expr *extent = expr_binary(arena, OP_MAX, expr->symbol->extents.items[operand_index], zero);
-      holds = expr_binary(arena, OP_LESS, expr_cast(arena, SCALAR_U64, operand), expr_cast(arena, SCALAR_U64, extent));
+      const Expr *extent = expr_binary(arena, OP_MAX, expr->symbol->extents.items[operand_index], expr_index(arena, 0));
+      extent = operand->type.lanes > 1 ? expr_splat(arena, extent, operand->type.lanes) : extent;
+      fails = expr_binary(arena, OP_GREATER_EQUAL, expr_cast(arena, SCALAR_U64, operand),
+                          expr_cast(arena, SCALAR_U64, extent));
     } else if (operand_index == 1) {
-      holds = expr_binary(arena, OP_NOT_EQUAL, operand, zero);
+      fails = expr_binary(arena, OP_EQUAL, operand, expr_number(arena, operand->type, 0));
     }
-    PUSH(arena, &guarded->operands, holds ? tested(rewriter, expr, holds, operand) : operand);
+    PUSH(arena, &guarded->operands,
+         fails ? tested(rewriter, expr, in_any_lane(arena, fails, guarded->mask), operand) : operand);
   }
   return guarded;
 }

@@ -1,5 +1,6 @@
 #include "tuner/options.h"
 
+#include "ir/file.h"
 #include "ir/text.h"
 
 #include <ctype.h>
@@ -273,8 +274,10 @@ static bool take_operands(StringList operands, Options *options, Diagnostic *dia
   bool needs_output = (options->command == COMMAND_APPLY || options->command == COMMAND_REPORT) && !options->output;
   if (schedules < command->least_schedules || schedules > command->most_schedules || needs_output)
     return fail(diagnostic, FAILURE_USAGE, NOWHERE, "%s; the usage is 'tune %s%s [options]', and --help says more",
-                schedules > command->most_schedules ? "too many files are named" : "a file is not named", command->name,
-                command->operands);
+                schedules > command->most_schedules    ? "too many files are named"
+                : schedules < command->least_schedules ? "a file is not named"
+                                                       : "-o is missing",
+                command->name, command->operands);
   options->kernel = operands.items[0];
   options->schedules = (StringList){operands.items + 1, schedules, schedules};
   return true;
@@ -298,4 +301,13 @@ bool options_parse(Arena *arena, int count, char **words, Options *options, Diag
   }
   return options->help || options->version || options->manual || options->completion ||
          take_operands(operands, options, diagnostic);
+}
+
+bool options_check_output(const Options *options, const char *path, Diagnostic *diagnostic) {
+  bool is_input = files_same(path, options->kernel);
+  FOR_EACH (schedule, options->schedules)
+    is_input |= files_same(path, schedule);
+  if (is_input)
+    return fail(diagnostic, FAILURE_USAGE, NOWHERE, "writing %s would overwrite an input; name another file", path);
+  return file_check_writable(path, diagnostic);
 }

@@ -83,3 +83,5 @@ bool duration_parse(const char *text, double *seconds);
 void help_print(Command command, FILE *out);
 void help_print_manual(Arena *arena, FILE *out);
 void help_print_completion(Arena *arena, FILE *out);
+/* Fails if the file cannot be written, or is the kernel or one of the schedules. */
+bool options_check_output(const Options *options, const char *path, Diagnostic *diagnostic);

@@ -123,7 +123,7 @@ static const Workload *run_compiled(Arena *arena, const Session *session, StepLi
 static bool check_outputs(Arena *arena, const Session *session, Diagnostic *diagnostic) {
   FOR_EACH (output, session->options->outputs) {
     if (kernel_find_reference(arena, session->kernel->function, output.name, "--output", diagnostic) < 0 ||
-        !file_check_writable(output.text, diagnostic))
+        !options_check_output(session->options, output.text, diagnostic))
       return false;
     if (strings_equal(settings_find(session->lab.settings, output.name), "null"))
       return fail(diagnostic, FAILURE_USAGE, NOWHERE, "--output names '%s', which --set leaves out", output.name);

@@ -27,6 +27,7 @@ static void test_run_reads_and_writes_arrays(void **state) {
   tune_fails(*state, 1, "y.npy", "run 'my kernel.ir' --input x=y.npy --set n=5");
   tune_fails(*state, 1, "none.npy", "run 'my kernel.ir' --input x=none.npy");
   tune_fails(*state, 2, "are: x, y", "run 'my kernel.ir' --output z=z.npy");
+  tune_fails(*state, 2, "would overwrite an input", "run 'my kernel.ir' --output 'y=my kernel.ir'");
   tune_fails(*state, 2, "no scalar parameter", "run 'my kernel.ir' --set m=3");
 }
 
@@ -53,6 +54,8 @@ static void test_a_schedule_keeps_the_bits(void **state) {
   assert_string_equal(sum_after(*state, "C", "k.ir s.yaml --set m=19 --threads 3"), expected);
   assert_string_equal(sum_after(*state, "C", "k.ir s.yaml --set m=19 --interpret"), expected);
   assert_string_not_equal(sum_after(*state, "C", "k.ir --set m=19 --seed 2"), expected);
+  tune_succeeds(*state, "apply k.ir s.yaml -o out.ir");
+  assert_string_equal(sum_after(*state, "C", "out.ir --set m=19"), expected);
 }
 
 static void test_check_explain_and_bench(void **state) {
