@@ -180,11 +180,13 @@ static bool attempt(Verifier *verifier, void (*check)(Verifier *, const void *),
   return true;
 }
 
-static bool verify(void (*check)(Verifier *, const void *), const void *subject, Stage stage, Diagnostic *diagnostic) {
+static bool verify(void (*check)(Verifier *, const void *), const void *subject, Stage stage, const Argument *arguments,
+                   Diagnostic *diagnostic) {
   Arena *arena = arena_create();
   Verifier verifier = {.arena = arena,
                        .diagnostic = diagnostic,
                        .stage = stage,
+                       .arguments = arguments,
                        .scope = {.arena = arena},
                        .handles = {.arena = arena, .by_text = true}};
   bool sound = attempt(&verifier, check, subject);
@@ -193,9 +195,13 @@ static bool verify(void (*check)(Verifier *, const void *), const void *subject,
 }
 
 bool verify_function(const Function *function, Stage stage, Diagnostic *diagnostic) {
-  return verify(check_function, function, stage, diagnostic);
+  return verify(check_function, function, stage, NULL, diagnostic);
+}
+
+bool verify_shapes(const Function *function, const Argument *arguments, Diagnostic *diagnostic) {
+  return verify(check_function, function, STAGE_SOURCE, arguments, diagnostic);
 }
 
 bool verify_constant(const Symbol *constant, Diagnostic *diagnostic) {
-  return verify(check_constant, constant, STAGE_SOURCE, diagnostic);
+  return verify(check_constant, constant, STAGE_SOURCE, NULL, diagnostic);
 }

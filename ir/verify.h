@@ -2,8 +2,10 @@
  * any later stage. */
 #pragma once
 
-#include "ir/ir.h"
+#include "ir/arguments.h"
 
 bool verify_function(const Function *function, Stage stage, Diagnostic *diagnostic);
+/* Of source that has passed: whether the shapes that follow from these sizes match, outside any condition. */
+bool verify_shapes(const Function *function, const Argument *arguments, Diagnostic *diagnostic);
 /* A constant's extents and initialiser. verify_function looks neither at these nor at callees, nor at the setup. */
 bool verify_constant(const Symbol *constant, Diagnostic *diagnostic);

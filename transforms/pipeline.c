@@ -49,5 +49,6 @@ const Function *pipeline_run(Arena *arena, const Prepared *prepared, StepList st
 
 bool pipeline_check_bounds(const Prepared *prepared, const Argument *arguments, bool *complete,
                            Diagnostic *diagnostic) {
-  return nest_check_bounds(prepared->nest, arguments, complete, diagnostic);
+  return verify_shapes(prepared->source, arguments, diagnostic) &&
+         nest_check_bounds(prepared->nest, arguments, complete, diagnostic);
 }

@@ -3,6 +3,7 @@
 #include "ir/interpret.h"
 #include "ir/npy.h"
 #include "ir/text.h"
+#include "ir/verify.h"
 #include "tuner/commands.h"
 #include "tuner/console.h"
 #include "tuner/gpu.h"
@@ -97,7 +98,7 @@ static const Workload *run_interpreted(Arena *arena, const Session *session, con
   const Function *source = session->kernel->function;
   const Workload *workload =
       workload_map(arena, session->prepared->canonical, session->lab.settings, 1, -1, diagnostic);
-  if (!workload)
+  if (!workload || !verify_shapes(source, workload->inputs, diagnostic))
     return NULL;
   arguments_randomise(source, workload->inputs, (uint64_t)session->options->seed);
   if ((source->setup && !interpret(source->setup, workload->inputs,

@@ -1,8 +1,10 @@
 /* The scopes, types and shapes of expressions. */
 #include "ir/build.h"
+#include "ir/interpret.h"
 #include "ir/shape.h"
 #include "ir/syntax.h"
 #include "ir/verifier/verifier.h"
+#include "ir/walk.h"
 
 void check_type(Verifier *verifier, const Expr *expr, Type type, const char *role) {
   REQUIRE(verifier, types_equal(expr->type, type), expr->location, "`%s` is %s, but %s must be %s",
@@ -18,12 +20,35 @@ void check_scalar(Verifier *verifier, const Expr *expr, Type type, const char *r
   check_type(verifier, expr, type, role);
 }
 
+static bool follows_from_parameters(const Function *function, const Expr *expr) {
+  FOR_EACH (operand, expr->operands)
+    if (!follows_from_parameters(function, operand))
+      return false;
+  return expr->kind != EXPR_NAME || symbols_contain(function->parameters, expr->symbol);
+}
+
+/* The extent as a literal, where the arguments decide it. */
+static const Expr *at_sizes(Verifier *verifier, const Expr *extent) {
+  Value value;
+  Diagnostic ignored;
+  if (!verifier->arguments || verifier->conditions > 0 || !expr_is_pure(extent) ||
+      !follows_from_parameters(verifier->function, extent) ||
+      !interpret_expr(verifier->function, verifier->arguments, extent, &value, &ignored))
+    return extent;
+  return expr_index(verifier->arena, value.integer > 0 ? value.integer : 0);
+}
+
+static bool extents_differ(Verifier *verifier, const Expr *a, const Expr *b) {
+  return !exprs_equal(a, b) && shape_extents_differ(verifier->arena, at_sizes(verifier, a), at_sizes(verifier, b));
+}
+
 static void check_extent(Verifier *verifier, const Expr *value, int dimension, const Expr *extent, const char *owner,
                          Location location) {
   const Expr *actual = shape_extent(verifier->arena, value, dimension);
-  REQUIRE(verifier, !shape_extents_differ(verifier->arena, actual, extent), location,
+  REQUIRE(verifier, !extents_differ(verifier, actual, extent), location,
           "mismatched shapes: in dimension %d, `%s` has %s elements but `%s` has %s; make them equal", dimension + 1,
-          owner, verifier_show(verifier, extent), verifier_show(verifier, value), verifier_show(verifier, actual));
+          owner, verifier_show(verifier, at_sizes(verifier, extent)), verifier_show(verifier, value),
+          verifier_show(verifier, at_sizes(verifier, actual)));
 }
 
 static void check_rank(Verifier *verifier, const Expr *value, int rank, const char *owner, Location location) {
@@ -35,8 +60,7 @@ static void check_rank(Verifier *verifier, const Expr *value, int rank, const ch
 void check_same_shape(Verifier *verifier, const Expr *a, const Expr *b, Location location) {
   bool same = a->rank == b->rank;
   for (int i = 0; same && i < a->rank; i++)
-    same = !shape_extents_differ(verifier->arena, shape_extent(verifier->arena, a, i),
-                                 shape_extent(verifier->arena, b, i));
+    same = !extents_differ(verifier, shape_extent(verifier->arena, a, i), shape_extent(verifier->arena, b, i));
   if (same)
     return;
   const char *owner = verifier_show(verifier, a);
@@ -208,10 +232,13 @@ static void check_elementwise(Verifier *verifier, const Expr *expr) {
 static void check_operation(Verifier *verifier, const Expr *expr) {
   REQUIRE(verifier, expr->op < OP_COUNT && expr->operands.count == op_info(expr->op)->arity, expr->location,
           "an operation has %d operands", expr->operands.count);
+  bool lazy = (expr->op == OP_SELECT || expr->op == OP_AND || expr->op == OP_OR) && expr->operands.items[0]->rank == 0;
+  verifier->conditions += lazy;
   FOR_EACH (operand, expr->operands)
     check_expr(verifier, operand);
   check_type(verifier, expr, operation_type(verifier, expr), "this operation");
   check_elementwise(verifier, expr);
+  verifier->conditions -= lazy;
 }
 
 void check_arguments(Verifier *verifier, const Function *callee, ExprList arguments, bool elemental,

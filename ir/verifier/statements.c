@@ -246,6 +246,7 @@ static void check_return(Verifier *verifier, const Stmt *stmt) {
           "`%s` must return a value; write it after `return`, on the same line", verifier->function->name);
   if (result)
     check_fills(verifier, stmt->value, result);
+  verifier->arguments = NULL; /* what follows may not be reached */
 }
 
 static void check_local(Verifier *verifier, const Stmt *stmt) {
@@ -305,8 +306,10 @@ static void check_stmt(Verifier *verifier, const Stmt *stmt) {
   case STMT_COPY: check_copy(verifier, stmt); break;
   case STMT_IF:
     check_scalar(verifier, stmt->condition, TYPE_BOOL, "the condition of an `if` (unlike a `where`)");
+    verifier->conditions++;
     check_block(verifier, stmt->body);
     check_block(verifier, stmt->otherwise);
+    verifier->conditions--;
     break;
   case STMT_BLOCK:
   case STMT_OFFLOAD:

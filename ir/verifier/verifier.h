@@ -1,7 +1,7 @@
 /* What the parts of the verifier share. The first fault unwinds to the entry point. */
 #pragma once
 
-#include "ir/ir.h"
+#include "ir/arguments.h"
 #include "ir/map.h"
 
 #include <setjmp.h>
@@ -16,9 +16,11 @@ typedef struct {
   Diagnostic *diagnostic;
   jmp_buf escape;
   Stage stage;
-  const Function *function; /* NULL for a constant */
-  Location location;        /* of the statement, for nodes that have none */
-  Map scope;                /* from symbols to Declared */
+  const Function *function;  /* NULL for a constant */
+  const Argument *arguments; /* NULL unless shapes must match at these sizes too */
+  int conditions;            /* how many decide whether this point is reached */
+  Location location;         /* of the statement, for nodes that have none */
+  Map scope;                 /* from symbols to Declared */
   Map handles;
   int depth, foralls;
   int loops[LOOP_COOPERATIVE + 1]; /* how many of each kind are around this point */

@@ -83,6 +83,17 @@ static void test_bounds_are_judged_without_running(void **state) {
   assert_false(complete);
 }
 
+static void test_shapes_are_judged_at_the_given_sizes(void **state) {
+  Diagnostic diagnostic;
+  assert_true(in_bounds(*state, "a[..] = f64(at[..])", "n=7,m=7", NULL, &diagnostic));
+  assert_false(in_bounds(*state, "a[..] = f64(at[..])", "n=10,m=7", NULL, &diagnostic));
+  assert_diagnostic(&diagnostic, FAILURE_INPUT, "`a[..]` has 7 elements but `f64(at[..])` has 10");
+  assert_false(in_bounds(*state, "where at[..] > 0 { a[..] = 1.0 }", "n=7,m=10", NULL, &diagnostic));
+  assert_true(in_bounds(*state, "if n == m { a[..] = f64(at[..]) }", "n=10,m=7", NULL, &diagnostic));
+  assert_true(in_bounds(*state, "a[..] = n == m ? a[..] + f64(at[..]) : a[..]", "n=10,m=7", NULL, &diagnostic));
+  assert_true(in_bounds(*state, "if n != m { return }; a[..] = f64(at[..])", "n=10,m=7", NULL, &diagnostic));
+}
+
 static void test_the_tree_is_explained(void **state) {
   const char *text = nest_explain(*state, nest_from(*state, heat, FP_STRICT, "vectorize loop=i width=8"));
   assert_contains(text, "  for t (line 2): carries a dependence\n");
@@ -111,6 +122,7 @@ int main(void) {
       ARENA_TEST(test_shifts_and_skews),
       ARENA_TEST(test_what_loops_carry_and_how_they_move),
       ARENA_TEST(test_bounds_are_judged_without_running),
+      ARENA_TEST(test_shapes_are_judged_at_the_given_sizes),
       ARENA_TEST(test_the_tree_is_explained),
       ARENA_TEST(test_advice_names_what_blocks_a_loop),
   };
