@@ -166,12 +166,14 @@ const char *random_step(Arena *arena, uint64_t *seed, const Nest *nest, const St
 
 /* Besides its own share, a step is drawn more often where it tends to be accepted, or stands for much code. */
 const StepType *random_step_type(Arena *arena, uint64_t *seed, int length) {
-  static const char *const early[] = {"recompute", "fuse", "fuse",        "fission",
-                                      "tile",      "tile", "interchange", "collapse"};
+  static const char *const early[] = {"fuse", "fuse", "fission", "tile", "tile", "interchange", "collapse"};
   static const char *const late[] = {"vectorize", "vectorize", "unroll_and_jam", "pack", "promote", "tile"};
   int count = 1;
   while (step_types[count])
     count++;
+  /* It must come first, and is left out of the many kernels that have no local array. */
+  if (length == 0 && random_below(seed, 2))
+    return step_new(arena, "recompute", NOWHERE, &(Diagnostic){0})->type;
   if (random_below(seed, 2))
     return step_types[random_below(seed, count)];
   const char *name = length < 2 && random_below(seed, 3) ? early[random_below(seed, COUNT_OF(early))]

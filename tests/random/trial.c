@@ -342,7 +342,7 @@ Trial trial_new(Arena *arena, uint64_t seed, unsigned features, bool thorough) {
   trial.vector_bytes = 16 << random_below(&trial.seed, 3);
   trial.rerun = random_below(&trial.seed, 8) == 0 && thorough;
   trial.search = random_below(&trial.seed, 10) == 0 && thorough;
-  trial.steps_to_draw = (int)(trial.search ? random_below(&trial.seed, 2) : 1 + random_below(&trial.seed, 10));
+  trial.steps_to_draw = (int)(trial.search ? random_below(&trial.seed, 2) : 2 + random_below(&trial.seed, 10));
   return trial;
 }
 
