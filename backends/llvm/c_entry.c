@@ -102,13 +102,14 @@ static LLVMValueRef emit_string(Lowering *lowering, const char *spelling) {
   static const char letters[] = "abfnrtv", meanings[] = "\a\b\f\n\r\t\v";
   char *text = arena_allocate(lowering->unit->arena, strlen(spelling)), *end = text;
   for (const char *next = spelling + 1; next[1]; next++) {
-    if (*next != '\\') {
-      *end++ = *next;
-    } else if (*++next >= '0' && *next <= '7') {
+    bool escaped = *next == '\\';
+    next += escaped;
+    const char *letter = escaped ? strchr(letters, *next) : NULL;
+    if (escaped && *next >= '0' && *next <= '7') {
       *end++ = (char)((next[0] - '0') * 64 + (next[1] - '0') * 8 + next[2] - '0');
       next += 2;
     } else {
-      *end++ = strchr(letters, *next) ? meanings[strchr(letters, *next) - letters] : *next;
+      *end++ = *(letter ? meanings + (letter - letters) : next);
     }
   }
   return LLVMBuildGlobalString(lowering->builder, text, "nestune.text");
@@ -242,7 +243,7 @@ static Passing pass_struct(Unit *unit, const CType *type, Registers *used) {
   LLVMTypeRef word = unit_type(unit, TYPE_INDEX);
   Passing passing = {{LLVMPointerTypeInContext(unit->context, 0)}, 1, true, !arm, members.unknown && type->bytes <= 32};
   int words = (int)((type->bytes + 7) / 8);
-  if (arm && floats && type->bytes <= MAX_FLOAT_MEMBERS * scalar_bytes(members.scalar))
+  if (arm && floats && type->bytes / scalar_bytes(members.scalar) <= MAX_FLOAT_MEMBERS)
     return (Passing){{LLVMArrayType2(unit_type(unit, SCALAR_TYPE(members.scalar)),
                                      (uint64_t)(type->bytes / scalar_bytes(members.scalar)))},
                      1,

@@ -268,7 +268,7 @@ static bool measure(Builder *builder, const Symbol *least, Diagnostic *diagnosti
   Block inspection =
       rewrite_block(&(Rewriter){.arena = arena, .expr = read_raw, .context = builder}, interface->inspector);
   const Symbol *measured = symbol_new(arena, SYMBOL_VARIABLE, "measured", TYPE_BOOL);
-  SymbolList found = {0};
+  const Symbol **found = NEW_ARRAY(arena, const Symbol *, interface->sizes.count);
   FOR_EACH (size, interface->sizes) {
     const View *view = view_of(builder, size.array);
     const char *other = view->bounded ? NULL : clashing_with(builder, view);
@@ -280,11 +280,11 @@ static bool measure(Builder *builder, const Symbol *least, Diagnostic *diagnosti
           size.array->name, other, size.array->name);
     if (other)
       needed = expr_bool(arena, true);
-    PUSH(arena, &found, symbol_new(arena, SYMBOL_VARIABLE, size.size->name, TYPE_INDEX));
-    emit(builder, stmt_var(arena, LAST(found), expr_index(arena, UNMEASURED_SIZE)));
+    found[size_index] = symbol_new(arena, SYMBOL_VARIABLE, size.size->name, TYPE_INDEX);
+    emit(builder, stmt_var(arena, found[size_index], expr_index(arena, UNMEASURED_SIZE)));
     if (size.greatest)
       PUSH(arena, &inspection,
-           stmt_assign(arena, expr_read(arena, LAST(found)),
+           stmt_assign(arena, expr_read(arena, found[size_index]),
                        index_sum(arena, expr_read(arena, size.greatest), 0, NULL, 1)));
     else
       sound = expr_binary(arena, OP_AND, sound, expr_unary(arena, OP_NOT, expr_read(arena, interface->sizes_matter)));
@@ -299,7 +299,7 @@ static bool measure(Builder *builder, const Symbol *least, Diagnostic *diagnosti
   require(builder, expr_read(arena, measured));
   int known = builder->spans.count;
   FOR_EACH (size, interface->sizes) {
-    emit(builder, stmt_let(arena, size.size, expr_read(arena, found.items[size_index])));
+    emit(builder, stmt_let(arena, size.size, expr_read(arena, found[size_index])));
     if (!view_of(builder, size.array)->bounded)
       add_span(builder, view_of(builder, size.array));
   }

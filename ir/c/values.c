@@ -150,11 +150,11 @@ static const Expr *count_elements(Raiser *raiser, const Expr *division) {
 
 static const Expr *raise_operation(Raiser *raiser, const Expr *raw) {
   Expr *expr = CLONE(raiser->arena, Expr, raw);
-  expr->operands = (ExprList){0};
+  expr->operands = (ExprList){NEW_ARRAY(raiser->arena, const Expr *, raw->operands.count), raw->operands.count, 0};
   bool literals = raw->kind == EXPR_OP && raw->operands.count > 0;
   FOR_EACH (operand, raw->operands) {
-    PUSH(raiser->arena, &expr->operands, raise_expr(raiser, operand));
-    literals &= LAST(expr->operands)->kind == EXPR_LITERAL;
+    expr->operands.items[operand_index] = raise_expr(raiser, operand);
+    literals &= expr->operands.items[operand_index]->kind == EXPR_LITERAL;
   }
   bool compares = raw->kind == EXPR_OP && op_info(raw->op)->compares;
   bool needs_object = raw->kind == EXPR_LOAD || raw->symbol || compares || expr_is_lossless(raw);

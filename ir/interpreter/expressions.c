@@ -1,4 +1,6 @@
 /* Scalar and vector expressions, and single elements of array values. */
+#include <assert.h>
+
 #include "ir/interpreter/machine.h"
 #include "ir/random.h"
 #include "ir/syntax.h"
@@ -113,9 +115,9 @@ Value evaluate(Machine *machine, const Expr *expr, const int64_t *point) {
   case EXPR_LOAD: return place_read(machine, locate(machine, expr, point), expr->location);
   case EXPR_OP: return evaluate_op(machine, expr, point);
   case EXPR_PRESENT: return (Value){.integer = binding_of(machine, expr->symbol)->array->owner->data != NULL};
-  case EXPR_RANGE: return (Value){.integer = range_at(evaluate_range(machine, expr), point[0])};
+  case EXPR_RANGE: assert(point); return (Value){.integer = range_at(evaluate_range(machine, expr), point[0])};
   case EXPR_CALL: return evaluate_call(machine, expr, point);
-  case EXPR_ARRAY: return evaluate(machine, expr->operands.items[point[0]], point + 1);
+  case EXPR_ARRAY: assert(point); return evaluate(machine, expr->operands.items[point[0]], point + 1);
   }
   __builtin_unreachable();
 }
@@ -165,7 +167,7 @@ void evaluate_lanes(Machine *machine, const Expr *expr, int lanes, Value *values
     for (int lane = 0; lane < lanes; lane++)
       values[lane] = value_load(expr->type.scalar, array->data, lane);
   } else {
-    Place places[MAX_LANES];
+    Place places[MAX_LANES] = {0};
     locate_lanes(machine, expr, places);
     for (int lane = 0; lane < lanes; lane++)
       values[lane] = places[lane].array ? place_read(machine, places[lane], expr->location) : (Value){0};

@@ -1,4 +1,5 @@
 /* Scoped storage, what symbols stand for, and checked access to elements. */
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -124,6 +125,7 @@ static Binding *bind_constant(Machine *machine, const Symbol *symbol) {
 }
 
 Binding *binding_of(Machine *machine, const Symbol *symbol) {
+  assert(symbol);
   Slot *slot = machine->slots ? probe(machine, symbol) : NULL;
   if (!slot || !slot->symbol)
     return bind_constant(machine, symbol);

@@ -39,7 +39,9 @@ static Verdict judge(Solver *solver, const Expr *margin, int depth) {
   bool both;
   if (depth > 0 && split_margin(solver->arena, margin, sides, &both)) {
     Verdict first = judge(solver, sides[0], depth - 1), second = judge(solver, sides[1], depth - 1);
-    return (first < second) == both ? first : second;
+    if ((first < second) == both)
+      return first;
+    return second;
   }
   int64_t value;
   if (expr_is_integer(simplify_expr(solver->arena, margin), &value))
@@ -55,7 +57,9 @@ static Verdict judge(Solver *solver, const Expr *margin, int depth) {
 
 Verdict verdict_of(Solver *solver, const Expr *margin) {
   enum { MAX_SPLITS = 6 };
-  return margin && is_invariant(solver, margin) ? judge(solver, margin, MAX_SPLITS) : VERDICT_DOUBTFUL;
+  if (!margin || !is_invariant(solver, margin))
+    return VERDICT_DOUBTFUL;
+  return judge(solver, margin, MAX_SPLITS);
 }
 
 bool assume(Solver *solver, const Expr *margin) {

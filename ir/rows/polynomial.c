@@ -1,3 +1,4 @@
+#include <assert.h>
 #include <string.h>
 
 #include "ir/rows/solver.h"
@@ -12,6 +13,7 @@ static int64_t times(int64_t a, int64_t b) {
 static int compare_factors(NumberList a, NumberList b) {
   if (a.count != b.count)
     return a.count - b.count;
+  assert(a.count == 0 || (a.items && b.items));
   for (int i = a.count - 1; i >= 0; i--)
     if (a.items[i] != b.items[i])
       return a.items[i] < b.items[i] ? -1 : 1;
@@ -31,6 +33,7 @@ static void add_monomial(Arena *arena, Polynomial *sum, int64_t coefficient, Num
 
 static NumberList merged(Arena *arena, NumberList a, NumberList b) {
   NumberList both = {0};
+  assert((a.count == 0 || a.items) && (b.count == 0 || b.items));
   for (int i = 0, j = 0; i < a.count || j < b.count;)
     PUSH(arena, &both, j == b.count || (i < a.count && a.items[i] < b.items[j]) ? a.items[i++] : b.items[j++]);
   return both;

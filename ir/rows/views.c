@@ -85,9 +85,9 @@ static const Symbol *find_view(Viewer *viewer) {
 
 /* Two rows are distinct elements only while the flat subscript does not wrap. */
 static void assume_short_rows(Arena *arena, const Symbol *view, ExprList *assumptions) {
-  const Expr *length = NULL;
-  for (int d = 1; d < view->extents.count; d++)
-    length = expr_join(arena, OP_MULTIPLY, length, expr_cast(arena, SCALAR_F64, view->extents.items[d]));
+  const Expr *length = expr_cast(arena, SCALAR_F64, view->extents.items[1]);
+  for (int d = 2; d < view->extents.count; d++)
+    length = expr_binary(arena, OP_MULTIPLY, length, expr_cast(arena, SCALAR_F64, view->extents.items[d]));
   PUSH(arena, assumptions, expr_binary(arena, OP_LESS_EQUAL, length, expr_number(arena, length->type, INT32_MAX)));
 }
 

@@ -78,11 +78,11 @@ static bool keeps_value(const Expr *cast) {
 /* For an operation that needs the whole values of its operands. */
 static const Expr *wide_whole(Widener widener, const Expr *expr) {
   Arena *arena = widener.arena;
-  ExprList operands = {0};
+  ExprList operands = {NEW_ARRAY(arena, const Expr *, expr->operands.count), expr->operands.count, 0};
   FOR_EACH (operand, expr->operands) {
-    PUSH(arena, &operands, wide(widener, operand, 64));
+    operands.items[operand_index] = wide(widener, operand, 64);
     if (operand->type.scalar == SCALAR_U64 && expr->op != OP_EQUAL && expr->op != OP_NOT_EQUAL &&
-        !fits(widener, LAST(operands), SCALAR_U64))
+        !fits(widener, operands.items[operand_index], SCALAR_U64))
       return NULL;
   }
   int64_t literal = -1;

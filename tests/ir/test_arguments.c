@@ -78,7 +78,8 @@ static const char *scratch_file(Arena *arena) {
 static const char *npy_file(Arena *arena, int version, const char *header, const void *data, size_t bytes) {
   const char *path = scratch_file(arena);
   FILE *file = fopen(path, "wb");
-  assert_non_null(file);
+  if (!file)
+    test_fail("cannot write %s", path);
   fwrite((unsigned char[]){0x93, 'N', 'U', 'M', 'P', 'Y', version, 0, strlen(header), 0, 0, 0}, 1,
          version == 1 ? 10 : 12, file);
   fputs(header, file);

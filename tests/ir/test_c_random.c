@@ -67,10 +67,10 @@ static const char *operation_text(Writer *writer, const Expr *expr) {
   Arena *arena = writer->arena;
   const OpInfo *info = op_info(expr->op);
   Scalar scalar = expr->type.scalar;
-  StringList operands = {0};
+  const char *x[] = {"", "", ""};
   FOR_EACH (operand, expr->operands)
-    PUSH(arena, &operands, text_of(writer, operand));
-  const char *const *x = operands.items;
+    x[operand_index] = text_of(writer, operand);
+  StringList operands = {x, expr->operands.count, 0};
   switch (expr->op) {
   case OP_RANDOM: return "uniform()";
   case OP_SELECT: return arena_format(arena, "(%s ? %s : %s)", x[0], x[1], x[2]);

@@ -15,26 +15,29 @@ const char *cursor_name(Arena *arena, CXCursor cursor) {
 
 typedef struct {
   Arena *arena;
-  enum CXCursorKind kind; /* 0 for every child, and no deeper */
+  bool deep; /* if not, it takes the children of every kind */
+  enum CXCursorKind kind;
   CursorList found;
 } Collection;
 
 static enum CXChildVisitResult collect(CXCursor cursor, CXCursor parent, CXClientData data) {
   (void)parent;
   Collection *collection = data;
-  if (!collection->kind || cursor.kind == collection->kind)
+  if (!collection->deep || cursor.kind == collection->kind)
     PUSH(collection->arena, &collection->found, cursor);
-  return collection->kind ? CXChildVisit_Recurse : CXChildVisit_Continue;
+  return collection->deep ? CXChildVisit_Recurse : CXChildVisit_Continue;
 }
 
 CursorList descendants_of(Arena *arena, CXCursor cursor, enum CXCursorKind kind) {
-  Collection collection = {.arena = arena, .kind = kind};
+  Collection collection = {.arena = arena, .deep = true, .kind = kind};
   clang_visitChildren(cursor, collect, &collection);
   return collection.found;
 }
 
 CursorList children_of(Arena *arena, CXCursor cursor) {
-  return descendants_of(arena, cursor, 0);
+  Collection collection = {.arena = arena};
+  clang_visitChildren(cursor, collect, &collection);
+  return collection.found;
 }
 
 CursorList operands_of(Arena *arena, CXCursor cursor) {

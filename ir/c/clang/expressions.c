@@ -42,6 +42,13 @@ bool translate_constant(Translator *translator, CXCursor cursor, Operand *consta
   return kind == CXEval_Float || kind == CXEval_Int;
 }
 
+Operand constant_of(Translator *translator, CXCursor cursor) {
+  Operand constant;
+  if (!translate_constant(translator, cursor, &constant))
+    refuse_node(translator, cursor, "this kind of expression cannot be imported; write it in standard C");
+  return constant;
+}
+
 Operand translate_value(Translator *translator, CXCursor cursor) {
   Operand operand = translate_expr(translator, cursor);
   if (usable_type(translator, cursor, operand.type)->kind == CTYPE_ARRAY)
@@ -303,11 +310,8 @@ static Operand translate_implicit(Translator *translator, CXCursor cursor, Curso
     return operand;
   bool conversion = children_of(translator->arena, cursor).count == 1 && operands.count == 1 &&
                     clang_equalRanges(clang_getCursorExtent(cursor), clang_getCursorExtent(operands.items[0]));
-  if (!conversion) {
-    if (!translate_constant(translator, cursor, &operand))
-      refuse_node(translator, cursor, "this kind of expression cannot be imported; write it in standard C");
-    return operand;
-  }
+  if (!conversion)
+    return constant_of(translator, cursor);
   if (scalar_of(type) == SCALAR_VOID && type.kind != CXType_Pointer && type.kind != CXType_Record &&
       clang_getArrayElementType(type).kind == CXType_Invalid)
     usable_type(translator, cursor, plain_type(translator, type));
@@ -353,8 +357,7 @@ static Operand translate_any(Translator *translator, CXCursor cursor, bool used)
   case CXCursor_ImaginaryLiteral:
   case CXCursor_CXXBoolLiteralExpr:
     usable_type(translator, cursor, plain_type(translator, clang_getCursorType(cursor)));
-    translate_constant(translator, cursor, &operand);
-    return operand;
+    return constant_of(translator, cursor);
   case CXCursor_ParenExpr: return translate_any(translator, operands.items[0], used);
   case CXCursor_UnexposedExpr: return translate_implicit(translator, cursor, operands);
   case CXCursor_DeclRefExpr: return translate_reference(translator, cursor);

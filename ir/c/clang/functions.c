@@ -167,7 +167,7 @@ static void translate_function(Translator *translator, CXCursor definition) {
   declare_result(translator, &frame);
   if (frame.result.value && frame.result.type->kind != CTYPE_NUMBER && !translator->for_setup)
     refuse_node(translator, definition, "a kernel can return only a number; pass a pointer for it to fill instead");
-  if (frame.result.type->kind == CTYPE_NUMBER)
+  if (frame.result.value && frame.result.type->kind == CTYPE_NUMBER)
     function->result = frame.result.value->symbol;
   emit_labelled(translator, frame.returning, translate_body(translator, &frame));
   function->body = raw_remove_jumps(arena, body);

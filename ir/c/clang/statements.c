@@ -183,16 +183,12 @@ static bool is_case(CXCursor cursor) {
 
 static const Expr *matches_case(Translator *translator, const Expr *value, CursorList parts) {
   Arena *arena = translator->arena;
-  const Expr *ends[2];
-  for (int i = 0; i < parts.count - 1; i++) {
-    Operand end;
-    translate_constant(translator, parts.items[i], &end);
-    ends[i] = convert_to(translator, value->type.scalar, end.value);
-  }
+  const Expr *first = convert_to(translator, value->type.scalar, constant_of(translator, parts.items[0]).value);
   if (parts.count == 2)
-    return expr_binary(arena, OP_EQUAL, value, ends[0]);
-  return expr_binary(arena, OP_AND, expr_binary(arena, OP_LESS_EQUAL, ends[0], value),
-                     expr_binary(arena, OP_LESS_EQUAL, value, ends[1]));
+    return expr_binary(arena, OP_EQUAL, value, first);
+  const Expr *last = convert_to(translator, value->type.scalar, constant_of(translator, parts.items[1]).value);
+  return expr_binary(arena, OP_AND, expr_binary(arena, OP_LESS_EQUAL, first, value),
+                     expr_binary(arena, OP_LESS_EQUAL, value, last));
 }
 
 static bool ends_in_jump(Block block) {

@@ -184,6 +184,7 @@ const Expr *translate_condition(Translator *translator, CXCursor cursor);
 void translate_for_effect(Translator *translator, CXCursor cursor);
 /* False if the compiler cannot fold it. */
 bool translate_constant(Translator *translator, CXCursor cursor, Operand *constant);
+Operand constant_of(Translator *translator, CXCursor cursor); /* or refuses */
 const Expr *convert_to(Translator *translator, Scalar scalar, const Expr *value);
 Operand as_operand(const Expr *value);
 #define NO_OPERAND ((Operand){ctype_number(SCALAR_VOID), NULL})
