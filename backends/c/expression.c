@@ -248,7 +248,7 @@ static Code operation(Writer *writer, const Expr *expr, bool index) {
   if (expr->op == OP_THREADS)
     return (Code){c_threads(writer), PRECEDENCE_UNARY, false, INT32_MAX};
   index = index && (expr->op == OP_ADD || expr->op == OP_SUBTRACT || expr->op == OP_MULTIPLY || expr->op == OP_NEGATE);
-  Code operands[3] = {{0}};
+  Code *operands = NEW_ARRAY(writer->arena, Code, 3);
   FOR_EACH (operand, expr->operands)
     operands[operand_index] = index ? c_index(writer, operand) : c_expr(writer, operand);
   if (expr->op == OP_EXTRACT)

@@ -87,13 +87,13 @@ static void hide(LLVMValueRef global) {
 }
 
 /* Only now do the entries get their names, when it is known what the code calls. */
-static bool publish(Unit *unit, ExportList exports, ValueList entries) {
+static bool publish(Unit *unit, ExportList exports, LLVMValueRef *entries) {
   for (LLVMValueRef global = LLVMGetFirstGlobal(unit->module); global; global = LLVMGetNextGlobal(global))
     hide(global);
   for (LLVMValueRef function = LLVMGetFirstFunction(unit->module); function; function = LLVMGetNextFunction(function))
     hide(function);
   FOR_EACH (export, exports) {
-    LLVMValueRef entry = entries.items[export_index];
+    LLVMValueRef entry = entries[export_index];
     if (LLVMGetNamedFunction(unit->module, export.name))
       return export_refuse_name(&export, unit->diagnostic);
     llvm_name(entry, export.name);
@@ -108,14 +108,15 @@ bool emit_with_llvm(Arena *arena, ExportList exports, const Cpu *base, OutputFor
   if (!unit)
     return false;
   UnitList versions = {0};
-  ValueList entries = {0};
+  LLVMValueRef *entries = NEW_ARRAY(arena, LLVMValueRef, exports.count);
   FOR_EACH (export, exports) {
     bool resident = gpu_is_resident(LAST(export.versions).code);
-    PUSH(arena, &entries, (resident ? gpu_define_resident : define_dispatcher)(unit, &export, &versions));
-    if (LAST(entries) && !resident && LAST(export.versions).code->interface)
-      LAST(entries) = define_c_entry(unit, &export, LAST(entries), &versions);
-    if (!LAST(entries))
+    LLVMValueRef entry = (resident ? gpu_define_resident : define_dispatcher)(unit, &export, &versions);
+    if (entry && !resident && LAST(export.versions).code->interface)
+      entry = define_c_entry(unit, &export, entry, &versions);
+    if (!entry)
       return false;
+    entries[export_index] = entry;
   }
   if (!unit_optimise(unit, "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)"))
     return false;

@@ -140,10 +140,9 @@ static LLVMValueRef operate(Lowering *lowering, const Expr *expr, LLVMValueRef *
     return compare(lowering, expr->op, from.scalar, a, b);
   if (op_divides(expr->op) && !real)
     return divide(lowering, expr->op, type, a, b);
-  if (arithmetic[expr->op].integer || arithmetic[expr->op].real) {
-    LLVMOpcode opcode = real ? arithmetic[expr->op].real : arithmetic[expr->op].integer;
+  LLVMOpcode opcode = real ? arithmetic[expr->op].real : arithmetic[expr->op].integer;
+  if (opcode)
     return emit_relaxed(lowering, LLVMBuildBinOp(builder, opcode, a, b, ""));
-  }
   switch (expr->op) {
   case OP_NEGATE: return real ? emit_relaxed(lowering, LLVMBuildFNeg(builder, a, "")) : LLVMBuildNeg(builder, a, "");
   case OP_NOT:

@@ -56,7 +56,7 @@ static Access locate(Lowering *lowering, const Expr *expr) {
   bool affine = true;
   FOR_EACH (subscript, expr->operands)
     affine = affine && find_ramp(lowering_ramps(lowering), subscript, &ramps[subscript_index]);
-  LLVMValueRef starts[MAX_RANK], steps[MAX_RANK];
+  LLVMValueRef starts[MAX_RANK] = {0}, steps[MAX_RANK] = {0};
   for (int i = 0; i < expr->operands.count; i++) {
     const Expr *subscript = expr->operands.items[i];
     starts[i] = lower_expr(lowering, affine ? ramps[i].base : subscript);
@@ -244,7 +244,7 @@ static bool is_single(const Expr *access) {
 }
 
 static LLVMValueRef single_address(Lowering *lowering, const Expr *access) {
-  LLVMValueRef subscripts[MAX_RANK];
+  LLVMValueRef subscripts[MAX_RANK] = {0};
   FOR_EACH (subscript, access->operands)
     subscripts[subscript_index] = lower_expr(lowering, subscript);
   return lower_address(lowering, access->symbol, subscripts);

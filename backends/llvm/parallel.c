@@ -119,13 +119,13 @@ static LLVMValueRef define_worker(Lowering *caller, const Region *region, ValueL
   Lowering *worker = lowering_begin(caller->unit, caller->source, arena_format(arena, "%s.worker", name),
                                     LLVMFunctionType(nothing, &pointer, 1, false));
   LLVMValueRef thread = ask_runtime(worker, "omp_get_thread_num"), record = LLVMGetParam(worker->function, 0);
-  ValueList fields = {0};
+  ValueList fields = {NEW_ARRAY(arena, LLVMValueRef, values.count), values.count, 0};
   FOR_EACH (value, values) {
     LLVMValueRef address = LLVMBuildStructGEP2(worker->builder, region->record, record, (unsigned)value_index, "");
     LLVMValueRef field = constant_or(value, LLVMBuildLoad2(worker->builder, LLVMTypeOf(value), address, ""));
     if (is_slice(caller, region, value))
       field = emit_offset(worker, field, LLVMBuildMul(worker->builder, thread, fields.items[FIELD_SLICE], ""));
-    PUSH(arena, &fields, field);
+    fields.items[value_index] = field;
   }
   LLVMBasicBlockRef done = emit_block(worker, "done");
   if (region->loop->loop.kind == LOOP_DYNAMIC)

@@ -2,7 +2,6 @@
 #include "tests/support/command.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 static const char *output_of(Arena *arena, const char *command) {
   Finished finished = shell(arena, "%s", command);
@@ -75,7 +74,7 @@ static void test_the_debian_package(void **state) {
 }
 
 int main(void) {
-  char *checkout = getcwd(NULL, 0);
+  char *checkout = realpath(".", NULL);
   setenv("CHECKOUT", checkout, true);
   free(checkout);
   const struct CMUnitTest tests[] = {
