@@ -110,8 +110,10 @@ static bool visit_line(const char *line, EntryVisitor *visit, void *context, Dia
 static bool read_lines(Arena *arena, FILE *file, Location *location, Subject *subject, EntryVisitor *visit,
                        void *context, Diagnostic *diagnostic) {
   char *line = malloc(MAX_LINE_BYTES);
-  bool read = line || fail(diagnostic, FAILURE_MACHINE, NOWHERE, "out of memory");
-  for (; read && (visit || location->line == 0) && fgets(line, MAX_LINE_BYTES, file);) {
+  if (!line)
+    return fail(diagnostic, FAILURE_MACHINE, NOWHERE, "out of memory");
+  bool read = true;
+  while (read && (visit || location->line == 0) && fgets(line, MAX_LINE_BYTES, file)) {
     if (!strchr(line, '\n') && feof(file))
       break;
     if (++location->line == 1) {
@@ -150,7 +152,7 @@ static const char *difference(Arena *arena, const Subject *was, const Subject *i
 }
 
 static bool check_subject(Arena *arena, const char *path, const Subject *subject, Diagnostic *diagnostic) {
-  Subject earlier;
+  Subject earlier = {0};
   if (!journal_read(arena, path, &earlier, NULL, NULL, diagnostic))
     return false;
   const char *different = difference(arena, &earlier, subject);

@@ -57,21 +57,20 @@ Yaml *yaml_bool(Arena *arena, bool value) {
   return new_scalar(arena, value ? "true" : "false", true);
 }
 
-static bool skip_digits(const char **text) {
-  size_t count = strspn(*text, "0123456789");
-  *text += count;
-  return count > 0;
+/* Past one digit or more, or NULL. */
+static const char *skip_digits(const char *text) {
+  size_t count = strspn(text, "0123456789");
+  return count > 0 ? text + count : NULL;
 }
 
 static bool is_json_number(const char *text) {
   text += *text == '-';
-  if ((text[0] == '0' && isdigit((unsigned char)text[1])) || !skip_digits(&text))
-    return false;
-  if (*text == '.' && (text++, !skip_digits(&text)))
-    return false;
-  if (*text == 'e' && (text += 1 + (text[1] == '-' || text[1] == '+'), !skip_digits(&text)))
-    return false;
-  return !*text;
+  text = *text == '0' ? text + 1 : skip_digits(text);
+  if (text && *text == '.')
+    text = skip_digits(text + 1);
+  if (text && *text == 'e')
+    text = skip_digits(text + 1 + (text[1] == '-' || text[1] == '+'));
+  return text && !*text;
 }
 
 Yaml *yaml_scalar(Arena *arena, const char *text) {

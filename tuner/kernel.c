@@ -121,7 +121,7 @@ bool kernels_adopt(Arena *arena, const Options *options, const char *path, Kerne
   }
   if (schedules.count == 0)
     return fail(diagnostic, FAILURE_INPUT, whole_file(arena, path), "this file holds no schedule");
-  if (scheduled.count == 0)
+  if (scheduled.count == 0 && kernels->count > 0)
     return fail(diagnostic, FAILURE_INPUT, schedules.items[0].location,
                 "this schedule is for the kernel '%s', and none here is for '%s'", schedules.items[0].kernel,
                 kernels->items[0]->function->name);
@@ -135,7 +135,10 @@ Kernel *kernel_load(Arena *arena, const Options *options, Diagnostic *diagnostic
       (options->schedules.count > 0 &&
        !kernels_adopt(arena, options, options->schedules.items[0], &kernels, diagnostic)))
     return NULL;
-  return kernels.count == 1 || fail_ambiguous(arena, options, kernels, diagnostic) ? kernels.items[0] : NULL;
+  if (kernels.count == 1)
+    return kernels.items[0];
+  fail_ambiguous(arena, options, kernels, diagnostic);
+  return NULL;
 }
 
 Kernel *kernel_from_text(Arena *arena, const char *text, const char *name, FpMode fp, Diagnostic *diagnostic) {

@@ -219,7 +219,7 @@ static bool scan(Arena *arena, int count, char **words, StringList *operands, Gi
                  Diagnostic *diagnostic) {
   bool only_operands = false;
   for (int i = 1; i < count; i++) {
-    const char *word = strings_equal(words[i], "-h") && !only_operands ? "--help" : words[i];
+    const char *word = strcmp(words[i], "-h") == 0 && !only_operands ? "--help" : words[i];
     if (only_operands || word[0] != '-' || !word[1]) {
       PUSH(arena, operands, word);
       continue;
@@ -272,7 +272,8 @@ static bool take_operands(StringList operands, Options *options, Diagnostic *dia
   const CommandInfo *command = &command_table[options->command];
   int schedules = operands.count - 1;
   bool needs_output = (options->command == COMMAND_APPLY || options->command == COMMAND_REPORT) && !options->output;
-  if (schedules < command->least_schedules || schedules > command->most_schedules || needs_output)
+  if (operands.count == 0 || schedules < command->least_schedules || schedules > command->most_schedules ||
+      needs_output)
     return fail(diagnostic, FAILURE_USAGE, NOWHERE, "%s; the usage is 'tune %s%s [options]', and --help says more",
                 schedules > command->most_schedules    ? "too many files are named"
                 : schedules < command->least_schedules ? "a file is not named"

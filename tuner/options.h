@@ -64,7 +64,7 @@ typedef enum {
 typedef struct {
   const char *name, *value;
   Takes takes;
-  size_t field;
+  unsigned field;    /* its offset in Options */
   unsigned commands; /* a bit for each that takes it */
   const char *help;
   int64_t least, most;

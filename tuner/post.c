@@ -13,6 +13,9 @@ void post_pause(void) {
 #if HAVE_MPI
 #include <mpi.h>
 
+/* The checker takes only MPI_Wait, which spins, for the end of a request. */
+// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker)
+
 typedef struct {
   MPI_Request request;
   Arena *arena; /* holds the bytes until they have gone */
@@ -135,6 +138,7 @@ void post_broadcast(Post *post, void *data, size_t size) {
   MPI_Bcast(data, (int)size, MPI_BYTE, 0, MPI_COMM_WORLD);
 }
 
+// NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 #else
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 

@@ -19,7 +19,8 @@ static Seat find_seat(const RankFacts *facts, int count, int rank, int threads, 
     fitting = facts[rank].gpus < cpus ? facts[rank].gpus : cpus;
     seat.threads = 1;
   }
-  seat.count = fitting < 1 ? 1 : fitting < neighbours ? fitting : neighbours;
+  fitting = fitting < neighbours ? fitting : neighbours;
+  seat.count = fitting < 1 ? 1 : fitting;
   seat.index = position % seat.count;
   seat.taken = position < seat.count;
   seat.ranks = (neighbours - seat.index + seat.count - 1) / seat.count;

@@ -108,8 +108,8 @@ static bool reduce(Arena *arena, const Runner *runner, double work, Example *exa
   /* The reduced arrays must fit in the one copy that the workload leaves to spare. */
   double most_bytes = fmax(workload_bytes(kernel, runner->workload->inputs) / 3, 8 * small_bytes);
   bool fits = false;
-  for (double factor = 0.8; !fits && factor > 1e-9; factor *= 0.8) {
-    example->settings = resized(arena, runner, NULL, factor);
+  for (int shrinkings = 1; !fits && shrinkings < 100; shrinkings++) {
+    example->settings = resized(arena, runner, NULL, pow(0.8, shrinkings));
     const Argument *shapes = workload_shape(arena, kernel, example->settings, diagnostic);
     fits = shapes && workload_bytes(kernel, shapes) <= most_bytes && kernel_work(prepared, shapes) <= work;
   }
@@ -132,7 +132,7 @@ static bool reduce(Arena *arena, const Runner *runner, double work, Example *exa
 
 bool check_reduced_size(Runner *runner, Program *program, Diagnostic *diagnostic) {
   Arena *arena = arena_create();
-  Example example;
+  Example example = {.workload = runner->workload};
   Program baseline;
   bool right = reduce(arena, runner, reduced_work, &example, &baseline, diagnostic) &&
                (kernel_suits(program->function, example.workload->arguments) ||
@@ -146,7 +146,7 @@ bool check_reduced_size(Runner *runner, Program *program, Diagnostic *diagnostic
 
 bool estimate_baseline(Runner *runner, double seconds, double *estimate, Diagnostic *diagnostic) {
   Arena *arena = arena_create();
-  Example example;
+  Example example = {.workload = runner->workload};
   Program baseline;
   bool ran = reduce(arena, runner, fmax(seconds * baseline_rate, reduced_work), &example, &baseline, diagnostic);
   if (ran) {

@@ -55,11 +55,14 @@ static bool hash_inputs(Arena *arena, SettingList inputs, SettingList *hashes, D
     uint64_t hash = 0, words[1024];
     struct stat status;
     bool ordinary = fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode);
-    for (size_t size = 0; ordinary && (memset(words, 0, sizeof words), size = fread(words, 1, sizeof words, file)) > 0;)
+    for (size_t size = ordinary ? sizeof words : 0; size == sizeof words;) {
+      memset(words, 0, sizeof words);
+      size = fread(words, 1, sizeof words, file);
       for (size_t i = 0; i * sizeof *words < size; i++) {
         uint64_t state = hash ^ words[i];
         hash = random_bits(&state);
       }
+    }
     fclose(file);
     PUSH(arena, hashes, (Setting){input.name, arena_format(arena, "x%016" PRIx64, hash)});
   }

@@ -29,21 +29,20 @@ typedef struct Tuning {
   Problem problem;
   Schedule schedule; /* all but its steps and measurements */
   Store *store;
-  int runners;              /* see LabOptions */
   GpuSeat gpu;              /* with one, the baseline is only a reference, and some candidate must win */
   const struct Tuning *cpu; /* the CPU's tuning, for a GPU's to be compared with; may be NULL */
-  bool alone;               /* the other ranks take no part */
   double start, end;        /* by clock_seconds */
+  int runners;              /* see LabOptions */
+  bool alone;               /* the other ranks take no part */
 
   /* What came of it. */
+  bool baseline_estimated, has_earlier, kept_earlier;
   Contender baseline, best;
-  bool baseline_estimated;
-  Contender earlier; /* the file's schedule for this purpose, if it has one that still applies */
-  bool has_earlier, kept_earlier;
+  Contender earlier;           /* the file's schedule for this purpose, if it has one that still applies */
+  const char *ending;          /* why the search ended */
   int trials;                  /* with those of the journal, when resuming */
   int outcomes[OUTCOME_COUNT]; /* of this run's candidates */
   int seats;                   /* that measured for it */
-  const char *ending;          /* why the search ended */
   bool exact, tamed;           /* whether results were compared bit for bit; see Reference */
 
   Arena *arena;

@@ -198,8 +198,8 @@ static void touch_share(void *context, int member, int members) {
   size_t page = page_bytes();
   for (int i = 0; i < workload->kernel->parameters.count; i++) {
     const volatile char *data = workload->arguments[i].data;
-    size_t bytes = data ? workload->arguments[i].bytes : 0, share = bytes / (size_t)members + 1;
-    for (size_t at = share * (size_t)member; at < bytes && at < share * (size_t)(member + 1); at += page)
+    size_t bytes = workload->arguments[i].bytes, share = bytes / (size_t)members + 1;
+    for (size_t at = share * (size_t)member; data && at < bytes && at < share * (size_t)(member + 1); at += page)
       (void)data[at];
   }
 }

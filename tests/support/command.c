@@ -2,7 +2,6 @@
 
 #include "ir/file.h"
 
-#include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
@@ -13,7 +12,8 @@
 
 int folder_create(void **state) {
   char program[PATH_MAX], folder[] = "/tmp/nestune-test-XXXXXX";
-  if (realpath(getenv("TUNE") ? getenv("TUNE") : "build/tune", program))
+  const char *named = getenv("TUNE");
+  if (realpath(named ? named : "build/tune", program))
     setenv("TUNE", program, 1);
   if (!getenv("PROJECT_ROOT") && getcwd(program, sizeof program))
     setenv("PROJECT_ROOT", program, 1);
@@ -62,9 +62,9 @@ static pid_t start(Arena *arena, const char *command) {
   pid_t id = fork();
   assert_true(id >= 0);
   if (id == 0) {
-    dup2(open(arena_format(arena, ".out-%d", getpid()), O_WRONLY | O_CREAT | O_CLOEXEC, 0666), STDOUT_FILENO);
-    dup2(open(arena_format(arena, ".err-%d", getpid()), O_WRONLY | O_CREAT | O_CLOEXEC, 0666), STDERR_FILENO);
-    execl("/bin/sh", "sh", "-c", command, NULL);
+    if (freopen(arena_format(arena, ".out-%d", getpid()), "w", stdout) &&
+        freopen(arena_format(arena, ".err-%d", getpid()), "w", stderr))
+      execl("/bin/sh", "sh", "-c", command, NULL);
     _exit(127);
   }
   return id;

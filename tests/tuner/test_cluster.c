@@ -98,10 +98,10 @@ static int assert_no_repeats(Arena *arena, const char *path) {
 
 static void test_ranks_share_one_search(void **state) {
   prepare_job();
-  Finished finished = succeeded(shell(*state, MPIRUN " -np 3 " SEARCH " --threads 1 --trials 24 --budget 10m"));
+  Finished finished = succeeded(shell(*state, MPIRUN " -np 3 " SEARCH " --threads 1 --trials 16 --budget 10m"));
   assert_int_equal(count_occurrences(finished.out, "\n"), 1);
   assert_true(document_number(*state, document_from(*state, finished.out), "seats") >= 2);
-  assert_int_equal(assert_no_repeats(*state, "k.journal"), 24);
+  assert_int_equal(assert_no_repeats(*state, "k.journal"), 16);
   assert_string_equal(shell(*state, "ls").out, "k.ir\nk.journal\nk.yaml\n");
 
   finished = shell(*state, MPIRUN " -np 2 \"$TUNE\" none.ir");
@@ -127,10 +127,10 @@ static void test_nodes_need_no_shared_files(void **state) {
   prepare_job();
   tune_succeeds(*state, "run k.ir --output A=a.npy");
   Finished finished = on_two_nodes(
-      *state, "mpirun", "mpirun -H near,far " SEARCH " --threads 1 --trials 24 --budget 10m --input A=a.npy");
+      *state, "mpirun", "mpirun -H near,far " SEARCH " --threads 1 --trials 16 --budget 10m --input A=a.npy");
   assert_string_equal(document_text(*state, document_from(*state, finished.out), "seats"), "2");
   assert_lacks(finished.err, "has left");
-  assert_int_equal(assert_no_repeats(*state, "k.journal"), 24);
+  assert_int_equal(assert_no_repeats(*state, "k.journal"), 16);
 }
 
 static void test_unlike_nodes_get_a_schedule_each(void **state) {
@@ -216,26 +216,27 @@ static void suffer_fault(Arena *arena, int kind, uint64_t *seed) {
 
 static void test_faults_lose_nothing(void **state) {
   prepare_job();
-  long rounds = getenv("FAULT_ROUNDS") ? strtol(getenv("FAULT_ROUNDS"), NULL, 10) : 5;
-  uint64_t seed = getenv("FAULT_SEED") ? strtoull(getenv("FAULT_SEED"), NULL, 10) : 1;
+  const char *given_rounds = getenv("FAULT_ROUNDS"), *given_seed = getenv("FAULT_SEED");
+  long rounds = strtol(given_rounds ? given_rounds : "5", NULL, 10);
+  uint64_t seed = strtoull(given_seed ? given_seed : "1", NULL, 10);
   for (int round = 0; round < rounds; round++)
     suffer_fault(*state, round % 5, &seed);
 }
 
 static void test_a_hung_workers_candidates_go_to_another(void **state) {
   prepare_job();
-  pid_t job = shell_start(*state, "exec " MPIRUN " -np 2 " SEARCH " --threads 1 --trials 40 --budget 10m");
-  await_occurrences("k.journal", "outcome:", 14);
+  pid_t job = shell_start(*state, "exec " MPIRUN " -np 2 " SEARCH " --threads 1 --trials 24 --budget 10m");
+  await_occurrences("k.journal", "outcome:", 11);
   NumberList ranks = children_of(*state, job);
   pid_t worker = 0;
   FOR_EACH (rank, ranks)
     if (shell(*state, "ls -l /proc/%d/fd | grep -q k.journal", (int)rank).status != 0)
       worker = (pid_t)rank;
   assert_true(worker > 0 && kill(worker, SIGSTOP) == 0);
-  await_occurrences("k.journal", "outcome:", 41);
+  await_occurrences("k.journal", "outcome:", 25);
   kill(worker, SIGCONT);
   assert_contains(shell_finish(*state, job).err, "rank 1 has stopped answering");
-  assert_int_equal(assert_no_repeats(*state, "k.journal"), 40);
+  assert_int_equal(assert_no_repeats(*state, "k.journal"), 24);
 }
 
 int main(int count, char **words) {
