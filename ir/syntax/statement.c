@@ -188,13 +188,13 @@ static void parse_forall(Parser *parser, Stmt *stmt) {
 }
 
 static Reduction parse_reducer(Parser *parser) {
-  static const Op ops[] = {OP_ADD, OP_MULTIPLY, OP_MIN, OP_MAX};
+  static const Op ops[] = {OP_ADD, OP_MULTIPLY, OP_MIN, OP_MAX, OP_BIT_AND, OP_BIT_OR, OP_BIT_XOR};
   const Item *item = map_get(&parser->file->named, parser->at->text);
   for (int i = 0; i < COUNT_OF(ops) && !(item && token_is(item->start, "reduction")); i++)
     if (parser_accept(parser, op_info(ops[i])->spelling))
       return (Reduction){.op = ops[i]};
   if (!token_is_name(parser->at))
-    parser_expected(parser, "`+`, `*`, `min`, `max` or a declared reduction");
+    parser_expected(parser, "`+`, `*`, `min`, `max`, `&`, `|`, `^` or a declared reduction");
   return (Reduction){.combiner = parse_function_name(parser, FUNCTION_REDUCTION)};
 }
 

@@ -105,6 +105,8 @@ static void check_reduction(Verifier *verifier, const Reduction *reduction) {
   REQUIRE(verifier, verifier->stage != STAGE_REALISED, NOWHERE, "the reduction of `%s` was not realised", symbol->name);
   check_writable(verifier, symbol, NOWHERE);
   if (!combiner) {
+    REQUIRE(verifier, !scalar_is_float(symbol->type.scalar) || op_info(reduction->op)->operands != OPERANDS_INTEGER,
+            NOWHERE, "`%s` reduces integers, but `%s` is a float", op_info(reduction->op)->spelling, symbol->name);
     REQUIRE(verifier, symbol->type.scalar != SCALAR_BOOL || op_info(reduction->op)->operands == OPERANDS_BOOL, NOWHERE,
             "`%s` is a bool; count with an integer, or declare a reduction", symbol->name);
     return;

@@ -14,6 +14,7 @@ static void test_sound_kernels_pass(void **state) {
       "for i in 0 .. n reduce(+: r) { r = x + r - B[i] + 1; if c { r -= 1 }; r = fma(x, x, r) }",
       "for i in 0 .. n reduce(max: A) { for j in 0 .. m reduce(max: A) { A[I[j]] = max(B[i], A[I[j]]) } }; r = A[0]",
       "var p: f64[2]; for i in 0 .. n reduce(pairs: p, absmax: A) { p = pairs(p, M[i][0 .. 2]); A = absmax(A, B) }",
+      "for i in 0 .. n reduce(^: I, |: U) { I[0] ^= w; U[0] |= 1 }",
       "var i: i64; for i in 0 .. n final i { }",
   };
   for (int i = 0; i < COUNT_OF(bodies); i++)
@@ -87,7 +88,8 @@ static void test_malformed_masks(void **state) {
       {"where B > 0 { } elsewhere { let t = 1 }", "a `where` holds only"},
       {"where B > 0 { forall i in 0 .. n { } }", "a `where` holds only"},
       {"where B > 0 { A = B using whole }", "masks elements"},
-      {"var t: f64[1][1][1][1][1][1][1][1][1][1][1][1][1][1][1][1]; forall i in 0 .. n { t = 0 }", "over 16 dimensions"},
+      {"var t: f64[1][1][1][1][1][1][1][1][1][1][1][1][1][1][1][1]; forall i in 0 .. n { t = 0 }",
+       "over 16 dimensions"},
       {"forall i in 0 .. n { if c { } }", "a `forall` holds only"},
       {"forall i in 0 .. n if B > 0 { }", "must be a single value"},
   };
@@ -109,6 +111,7 @@ static void test_a_reduced_symbol_is_only_updated(void **state) {
       {"for i in 0 .. n reduce(absmax: r) { r = max(r, x) }", "of the form `r = absmax(r, ...)`"},
       {"var s: i64; for i in 0 .. n reduce(+: s) { for j in 0 .. n final s { } }", "only in updates"},
       {"for i in 0 .. n reduce(+: r) { for j in 0 .. n reduce(*: r) { } }", "two different operations"},
+      {"for i in 0 .. n reduce(&: r) { }", "reduces integers"},
       {"for i in 0 .. n reduce(+: r, r) { }", "reduced twice"},
       {"for i in 0 .. n reduce(absmax: F) { }", "`F` is f32, but `absmax` combines f64"},
       {"for i in 0 .. n reduce(pairs: r) { }", "mismatched shapes"},
