@@ -1,4 +1,3 @@
-#include <assert.h>
 #include <string.h>
 
 #include "ir/rows/solver.h"
@@ -13,7 +12,6 @@ static int64_t times(int64_t a, int64_t b) {
 static int compare_factors(NumberList a, NumberList b) {
   if (a.count != b.count)
     return a.count - b.count;
-  assert(a.count == 0 || (a.items && b.items));
   for (int i = a.count - 1; i >= 0; i--)
     if (a.items[i] != b.items[i])
       return a.items[i] < b.items[i] ? -1 : 1;
@@ -33,9 +31,14 @@ static void add_monomial(Arena *arena, Polynomial *sum, int64_t coefficient, Num
 
 static NumberList merged(Arena *arena, NumberList a, NumberList b) {
   NumberList both = {0};
-  assert((a.count == 0 || a.items) && (b.count == 0 || b.items));
-  for (int i = 0, j = 0; i < a.count || j < b.count;)
-    PUSH(arena, &both, j == b.count || (i < a.count && a.items[i] < b.items[j]) ? a.items[i++] : b.items[j++]);
+  int taken = 0;
+  FOR_EACH (factor, a) {
+    for (; taken < b.count && b.items[taken] < factor; taken++)
+      PUSH(arena, &both, b.items[taken]);
+    PUSH(arena, &both, factor);
+  }
+  for (; taken < b.count; taken++)
+    PUSH(arena, &both, b.items[taken]);
   return both;
 }
 
@@ -150,7 +153,8 @@ ExprList polynomial_strides(Solver *solver, Polynomial polynomial) {
   Arena *arena = solver->arena;
   LIST(Group) groups = {0};
   FOR_EACH (term, polynomial) {
-    NumberList fixed = {0}, varying = {0};
+    int room = term.factors.count;
+    NumberList fixed = {NEW_ARRAY(arena, int64_t, room), 0, room}, varying = {NEW_ARRAY(arena, int64_t, room), 0, room};
     FOR_EACH (factor, term.factors)
       PUSH(arena, is_invariant(solver, solver->atoms.items[factor]) ? &fixed : &varying, factor);
     int at = 0;
