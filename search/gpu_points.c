@@ -275,7 +275,8 @@ static bool launch_tiles(Mapping *mapping) {
     PUSH(arena, &threads, handle_of(mapping, sides[i].axis, ".intra"));
   }
   /* A loop whose bounds depend on data cannot be tiled. */
-  if (!builder_try(builder, "tile loops=%s sizes=%s", strings_join(arena, loops, ","),
+  if (blocks.count == 0 ||
+      !builder_try(builder, "tile loops=%s sizes=%s", strings_join(arena, loops, ","),
                    strings_join(arena, sizes, ",")) ||
       !builder_try(builder, "offload loop=%s blocks=%s threads=%s", blocks.items[0], strings_join(arena, blocks, ","),
                    strings_join(arena, threads, ",")))

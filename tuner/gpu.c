@@ -37,10 +37,16 @@ bool steps_offload(StepList steps) {
   return false;
 }
 
-static bool has_candidates(const Problem *problem, Diagnostic *diagnostic) {
+static bool is_past(void *deadline) {
+  return clock_seconds() > *(const double *)deadline;
+}
+
+static bool has_candidates(Problem problem, double deadline, Diagnostic *diagnostic) {
   Arena *arena = arena_create();
-  Search *search = search_create(arena, problem, diagnostic);
-  const Function *kernel = problem->prepared->source;
+  problem.out_of_time = is_past;
+  problem.context = &deadline;
+  Search *search = search_create(arena, &problem, diagnostic);
+  const Function *kernel = problem.prepared->source;
   bool found =
       search && (search_propose(search) ||
                  fail(diagnostic, FAILURE_INPUT, kernel->location,
@@ -70,7 +76,7 @@ bool gpu_pose(Arena *arena, Tuning *tuning, int turn, Diagnostic *diagnostic) {
   tuning->gpu =
       (GpuSeat){gpu->name, turn, (int)fmax(1, fmin(GPU_RUNNERS, gpu->free_bytes / (2 * bytes + context_bytes)))};
   tuning->schedule.target = (Target){.gpu = gpu->architecture, .resident = resident};
-  return has_candidates(problem, diagnostic);
+  return has_candidates(*problem, clock_seconds() + (tuning->end - clock_seconds()) / 4, diagnostic);
 }
 
 static double measured_seconds(const Schedule *schedule) {

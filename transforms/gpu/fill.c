@@ -109,6 +109,8 @@ bool fill_describe(Arena *arena, const Stmt *loop, Block lets, Fill *fill) {
     if (stmt->body.count == 0)
       return false;
   }
+  if (fill->extents.count == 0)
+    return false;
   fill->target = rewrite_expr(&names, stmt->target);
   fill->value = rewrite_expr(&names, stmt->value);
   fill->fetched = fetched_part(fill->value);
@@ -210,8 +212,9 @@ static void fetch_whole(const Round *round, Block *out) {
   }
   ExprList subscripts = {0};
   FOR_EACH (subscript, first->operands)
-    PUSH(arena, &subscripts, subscript);
-  LAST(subscripts) = expr_ramp(arena, LAST(subscripts), expr_index(arena, 1), width);
+    PUSH(arena, &subscripts,
+         subscript_index + 1 < first->operands.count ? subscript
+                                                     : expr_ramp(arena, subscript, expr_index(arena, 1), width));
   Block body = {0};
   const Expr *wide = block_bind(arena, &body, "wide", expr_load(arena, first->symbol, subscripts));
   for (int lane = 0; lane < width; lane++)

@@ -11,7 +11,9 @@ bool stmt_is_loop(const Stmt *stmt, LoopKind kind) {
 }
 
 const Stmt *find_loop(const Stmt *stmt, LoopKind kind) {
-  const Stmt *found = stmt_is_loop(stmt, kind) ? stmt : NULL;
+  if (stmt_is_loop(stmt, kind))
+    return stmt;
+  const Stmt *found = NULL;
   for (int i = 0; !found && i < stmt->body.count; i++)
     found = find_loop(stmt->body.items[i], kind);
   for (int i = 0; !found && i < stmt->otherwise.count; i++)

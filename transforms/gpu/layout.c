@@ -88,9 +88,9 @@ static void group_lanes(Layout *layout) {
     }
   for (int dimension = layout->rank - 1; dimension >= 0; dimension--) {
     int width = widest;
-    while (layout->extents[dimension] % width != 0)
+    while (width > 1 && layout->extents[dimension] % width != 0)
       width /= 2;
-    if (width == 1 || !read_by_literals(layout, dimension))
+    if (width <= 1 || !read_by_literals(layout, dimension))
       continue;
     layout->grouped = dimension;
     layout->width = width;

@@ -47,19 +47,19 @@ static bool find_run(Stager *stager, Block block, int start, Run *run) {
     Fill fill;
     if (stmt->kind == STMT_LET && expr_is_total(stmt->value)) {
       PUSH(arena, &run->lets, stmt);
-    } else if (!stmt_is_loop(stmt, LOOP_COOPERATIVE)) {
+      continue;
+    }
+    if (!stmt_is_loop(stmt, LOOP_COOPERATIVE))
       break;
-    } else if (!fill_describe(arena, stmt, run->lets, &fill)) {
+    if (!fill_describe(arena, stmt, run->lets, &fill))
       return refuse_launch(stager->diagnostic, stmt->location,
                            "this `pack` has no fixed size, as shared memory needs; tile the loops inside it");
-    } else if (expr_uses_any(fill.value, run->buffers)) {
+    if (expr_uses_any(fill.value, run->buffers))
       break;
-    } else {
-      PUSH(arena, &run->buffers, fill.target->symbol);
-      PUSH(arena, &run->fills, fill);
-      run->words += fill_words(&fill, &stager->launch);
-      run->reads_written |= expr_uses_any(fill.value, stager->written) || expr_uses_any(fill.guard, stager->written);
-    }
+    PUSH(arena, &run->buffers, fill.target->symbol);
+    PUSH(arena, &run->fills, fill);
+    run->words += fill_words(&fill, &stager->launch);
+    run->reads_written |= expr_uses_any(fill.value, stager->written) || expr_uses_any(fill.guard, stager->written);
   }
   return true;
 }

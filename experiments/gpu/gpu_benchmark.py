@@ -63,7 +63,7 @@ def tune(options: argparse.Namespace, case: Case) -> tuple[Path, dict[str, Any]]
     kernel = HERE / "kernels" / f"{case.name}.ir"
     schedule, library = options.work / f"{case.name}.yaml", options.work / f"{case.name}.so"
     schedule.unlink(missing_ok=True)
-    common = [kernel, "--resident", "--fp", case.fp, "-q"]
+    common = [str(kernel), "--resident", "--fp", case.fp, "-q"]
     search = [options.tune, *common, "--budget", options.budget, "--json", "-o", schedule]
     summary = json.loads(subprocess.run(search, check=True, stdout=subprocess.PIPE).stdout)
     subprocess.run([options.tune, "apply", *common, schedule, "-o", library], check=True)
@@ -119,16 +119,28 @@ def main() -> None:
     options.work.mkdir(parents=True, exist_ok=True)
 
     naive = options.work / "naive.so"
-    subprocess.run(["nvcc", "-O3", "-arch=native", "-shared", "-Xcompiler=-fPIC", HERE / "naive.cu", "-o", naive], check=True)
+    subprocess.run(
+        ["nvcc", "-O3", "-arch=native", "-shared", "-Xcompiler=-fPIC", HERE / "naive.cu", "-o", naive], check=True
+    )
     torch.backends.cuda.matmul.allow_tf32 = False
     bandwidth, device = copy_bandwidth(), torch.cuda.get_device_name()
     print(f"{device}, PyTorch {torch.__version__}; a copy moves {bandwidth / 1e9:.0f} GB/s", flush=True)
-    results = []
-    for case in CASES:
-        if case.name in options.kernels or not options.kernels:
+    results: list[dict[str, Any]] = []
+    report = {
+        "device": device,
+        "torch": torch.__version__,
+        "budget": options.budget,
+        "copy_bytes_per_second": bandwidth,
+    }
+    chosen = [case for case in CASES if case.name in options.kernels or not options.kernels]
+    for case in chosen:
+        try:
             results.append(run_case(options, case, naive, bandwidth))
-            report = {"device": device, "torch": torch.__version__, "budget": options.budget, "copy_bytes_per_second": bandwidth}
-            (options.work / "results.json").write_text(json.dumps({**report, "results": results}, indent=1) + "\n")
+        except (RuntimeError, subprocess.CalledProcessError) as error:
+            print(f"{case.name:17} FAILED: {error}", flush=True)
+        (options.work / "results.json").write_text(json.dumps({**report, "results": results}, indent=1) + "\n")
+    if len(results) < len(chosen):
+        raise SystemExit("some kernels failed")
     for peer in ("naive", "torch.compile"):
         ratios = [result["ratios"][peer] for result in results if peer in result["ratios"]]
         if ratios:
