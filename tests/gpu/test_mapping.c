@@ -94,6 +94,13 @@ static void test_sums_over_blocks_threads_and_lanes(void **state) {
       "offload loop=i", cases, 0);
 }
 
+static void test_blocks_without_updates_leave_the_total_alone(void **state) {
+  check(*state,
+        "kernel k(n: i64 = 1, in x: f64[n], inout s: f64) { for i in n - 1 ..= 0 step -1 reduce(min: s) { s = min(s, "
+        "x[i]) } }",
+        "offload loop=i; tile loops=i,i.block sizes=4,3; skew loop=i.block.intra by=i.intra factor=1", "n=3; n=9");
+}
+
 static void test_sums_into_arrays(void **state) {
   const char *kernel =
       "kernel k(m: i64 = 1, n: i64 = 1, in A: i64[m][n], inout rows: i64[m], inout columns: i64[n]) {\n"
@@ -184,6 +191,7 @@ int main(void) {
       ARENA_TEST(test_a_packed_single_element_is_filled_by_one_thread),
       ARENA_TEST(test_triangles_steps_and_reversed_loops),
       ARENA_TEST(test_sums_over_blocks_threads_and_lanes),
+      ARENA_TEST(test_blocks_without_updates_leave_the_total_alone),
       ARENA_TEST(test_sums_into_arrays),
       ARENA_TEST(test_a_block_shares_what_stands_between_its_thread_loops),
       ARENA_TEST(test_gathers_data_dependent_bounds_optionals_and_constants),

@@ -80,14 +80,18 @@ static const Expr *declare_partial(Arena *arena, const Reduction *reduction, con
   return expr_read(arena, symbol);
 }
 
-/* A total that is still the identity may stand for no update at all, and then the target need not exist. */
+/* A total that is still the identity may stand for no update at all. The target then need not exist, and another block
+ * may be the one that updates it. */
 static void combine_if_updated(Arena *arena, FpMode fp, const Reduction *reduction, const Expr *target,
                                const Expr *total, Block *out) {
+  const Expr *identity = declare_partial(arena, reduction, "identity", out);
+  const Expr *updated = expr_binary(arena, OP_NOT_EQUAL, total, identity), *one = expr_number(arena, total->type, 1);
+  if (scalar_is_float(total->type.scalar)) /* the two zeros compare equal */
+    updated = expr_binary(arena, OP_OR, updated,
+                          expr_binary(arena, OP_NOT_EQUAL, expr_binary(arena, OP_COPYSIGN, one, total),
+                                      expr_binary(arena, OP_COPYSIGN, one, identity)));
   Block update = {0};
   lower_combine(arena, reduction, fp, target, total, &update);
-  const Expr *updated = NULL;
-  if (expr_may_trap(target))
-    updated = expr_binary(arena, OP_NOT_EQUAL, total, declare_partial(arena, reduction, "identity", out));
   append_guarded(arena, out, updated, update);
 }
 
