@@ -125,6 +125,11 @@ static void test_collapse(void **state) {
   right(state, product, "collapse loops=i,j into=c; vectorize loop=c width=4; interchange loops=p,c", product_sizes);
   right(state, lower_half, "collapse loops=i,j; unroll loop=i.collapsed factor=3", square_sizes);
   right(state, rows, "collapse loops=i,j", rows_sizes);
+  right(state, lower_half,
+        "collapse loops=i,j into=c; tile loops=c sizes=4; parallel loop=c.grid; vectorize loop=c.intra", square_sizes);
+  right(state, product,
+        "collapse loops=i,j into=c; parallel loop=c; tile loops=p,c sizes=2,8; unroll loop=c.intra factor=full",
+        product_sizes);
   right(state,
         "kernel k(n: i64 = 3, inout a: f64[n][n][n], inout b: f64[n]) {\n"
         "  for i in 0 .. n { for j in 0 .. n { for p in 0 .. n { a[i][j][p] *= 2.0 } }; b[i] *= 3.0 }\n"

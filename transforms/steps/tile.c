@@ -25,8 +25,25 @@ static Node *add_grid_loop(Arena *arena, Node *around, Node *tiled, int64_t size
   return grid;
 }
 
+/* Returns the grid loop, and leaves the one inside the tile in `*loop`. Of collapsed loops the last is cut, and the
+ * grid is collapsed in their place. `sizes` has one for each. */
+static Node *add_grid(Arena *arena, Node *around, Node **loop, const int64_t *sizes) {
+  NodeList members = loop_members(arena, *loop);
+  Node *grid = add_grid_loop(arena, around, *loop, sizes[0]);
+  Marks marks = (*loop)->marks;
+  (*loop)->handle = NULL;
+  for (int i = 1; i < members.count; i++) {
+    add_grid_loop(arena, around, members.items[i], sizes[i])->marks.collapsed = true;
+    (*loop)->marks = (Marks){.unroll_fully = true};
+    *loop = members.items[i];
+  }
+  (*loop)->marks = marks;
+  return grid;
+}
+
 static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
-  NodeList loops, grids = {0};
+  Arena *arena = nest->arena;
+  NodeList loops, cut = {0};
   Node *outermost, *innermost;
   if (!step_loops(nest, step, "loops", &loops, diagnostic) ||
       !step_expect_count(step, "sizes", loops.count, diagnostic) ||
@@ -34,23 +51,30 @@ static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
       !step_expect_count(step, "intra", loops.count, diagnostic) ||
       !step_find_span(step, loops, &outermost, &innermost, diagnostic))
     return false;
-  NumberList sizes = step_numbers(nest->arena, step, "sizes");
-  for (int i = 0; i < loops.count; i++) {
-    if (!step_may_reshape(step, loops.items[i], diagnostic))
-      return false;
-    if (__builtin_mul_overflow(sizes.items[i], loops.items[i]->stride, &sizes.items[i]))
-      return step_refuse(step, diagnostic, "the tiles are too large");
+  NumberList given = step_numbers(arena, step, "sizes");
+  int64_t *sizes = NEW_ARRAY(arena, int64_t, node_collect(arena, outermost, NODE_LOOP).count);
+  FOR_EACH (loop, loops) {
+    NodeList members = loop_members(arena, loop);
+    FOR_EACH (member, members) {
+      if (__builtin_mul_overflow(member == LAST(members) ? given.items[loop_index] : 1, member->stride,
+                                 &sizes[cut.count]))
+        return step_refuse(step, diagnostic, "the tiles are too large");
+      innermost = node_within(member, innermost) ? member : innermost;
+      PUSH(arena, &cut, member);
+    }
   }
-  if (!coordinates_tile(nest, loops, outermost, innermost, sizes.items))
+  if (!coordinates_tile(nest, cut, outermost, innermost, sizes))
     return step_refuse_unplaced(step, diagnostic);
 
-  StringList handles = step_list(step, "loops");
+  Node **grids = NEW_ARRAY(arena, Node *, loops.count);
   for (int i = 0; i < loops.count; i++) {
-    PUSH(nest->arena, &grids, add_grid_loop(nest->arena, outermost, loops.items[i], sizes.items[i]));
-    loops.items[i]->handle = NULL;
+    int members = loop_members(arena, loops.items[i]).count;
+    grids[i] = add_grid(arena, outermost, &loops.items[i], sizes);
+    sizes += members;
   }
+  StringList handles = step_list(step, "loops");
   for (int i = 0; i < loops.count; i++)
-    if (!step_name_loop(nest, step, "grid", i, grids.items[i], handles.items[i], "grid", diagnostic) ||
+    if (!step_name_loop(nest, step, "grid", i, grids[i], handles.items[i], "grid", diagnostic) ||
         !step_name_loop(nest, step, "intra", i, loops.items[i], handles.items[i], "intra", diagnostic))
       return false;
   return true;
