@@ -48,7 +48,10 @@ static _Noreturn void become_runner(pid_t parent, int socket, int workload, char
 /* Unlike fork, vfork is safe under MPI. Unlike posix_spawn, it ties the child to its parent before it can be stopped.
  */
 static pid_t spawn(int socket, int workload, char **environment) {
-  pid_t parent = getpid(), child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+  pid_t parent = getpid();
+  /* Declared alone, since clang-tidy 19 crashes on a vfork among other declarations. */
+  // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork,bugprone-unsafe-functions,cert-msc24-c,cert-msc33-c)
+  pid_t child = vfork();
   if (child == 0)
     become_runner(parent, socket, workload, environment); // NOLINT(clang-analyzer-unix.Vfork)
   return child;
