@@ -368,6 +368,46 @@ static void test_declared_reductions(void **state) {
   }
 }
 
+/* The identity of these turns a first value of -5 into 5. */
+static const char *const ABSMAX = "reduction absmax(a: f64, b: f64) init 0.0 { return max(abs(a), abs(b)) }\n"
+                                  "reduction absmaxes(a: f64[3], b: f64[3]) init 0.0 {"
+                                  "  var c: f64[3]; for e in 0 .. 3 { c[e] = max(abs(a[e]), abs(b[e])) }; return c }\n";
+
+/* The terms are all zero. Each loop also runs no times, and has a guard that holds always, at most once, or never. */
+static void test_a_declared_reduction_is_delivered_exactly_if_an_update_ran(void **state) {
+  static const char *const updates[][2] = {{"absmax: s", "s = absmax(s, Z[i][0])"},
+                                           {"absmax: x", "x[1] = absmax(x[1], Z[i][0])"},
+                                           {"absmax: x", "x[i % 2] = absmax(x[i % 2], Z[i][0])"},
+                                           {"absmaxes: x", "x = absmaxes(x, Z[i])"}};
+  static const char *const guards[] = {"true", "i == 6", "Z[i][1] > 0.0"};
+  static const char *const schedules[] = {"vectorize loop=i width=4", "unroll_and_jam loop=i factor=3",
+                                          "parallel loop=i", "vectorize loop=i width=4; parallel loop=i"};
+  Arena *arena = *state;
+  for (int u = 0; u < COUNT_OF(updates); u++)
+    for (int g = 0; g < COUNT_OF(guards); g++) {
+      const char *text = arena_format(arena,
+                                      "%skernel k(n: i64, out Z: f64[n][3], inout s: f64, out x: f64[3]) {"
+                                      "  Z[..][..] = 0.0; s = -5.0; x[..] = -5.0;"
+                                      "  for i in 0 .. n reduce(%s) { if %s { %s } }}",
+                                      ABSMAX, updates[u][0], guards[g], updates[u][1]);
+      for (int i = 0; i < COUNT_OF(schedules); i++)
+        assert_schedule_right(arena, kernel_from(arena, text), schedules[i], SIZES);
+    }
+}
+
+static void test_nested_declared_reductions_pass_on_whether_an_update_ran(void **state) {
+  static const char *const schedules[] = {"vectorize loop=j width=4; parallel loop=i",
+                                          "vectorize loop=j width=4; unroll_and_jam loop=i factor=2",
+                                          "vectorize loop=i width=4; unroll_and_jam loop=j factor=2"};
+  const char *text = arena_format(*state,
+                                  "%skernel k(m: i64, n: i64, out Z: f64[m][n], inout s: f64) {"
+                                  "  Z[..][..] = 0.0; s = -5.0; for i in 0 .. m reduce(absmax: s) {"
+                                  "    for j in 0 .. n reduce(absmax: s) { s = absmax(s, Z[i][j]) }}}",
+                                  ABSMAX);
+  for (int i = 0; i < COUNT_OF(schedules); i++)
+    assert_schedule_right(*state, kernel_from(*state, text), schedules[i], SHAPES);
+}
+
 static const char *random_guard(Arena *arena, uint64_t *seed) {
   static const char *const sides[] = {"i", "j", "j", "i + j", "2 * j", "n - j", "min(i, j)", "floor_divide(j, 2)"};
   static const char *const limits[] = {"0", "i", "n", "m", "n - i", "max(i, 3)"};
@@ -477,6 +517,8 @@ int main(void) {
       ARENA_TEST(test_lane_partials_live_in_registers),
       ARENA_TEST(test_nested_reductions_in_a_parallel_loop_do_not_race),
       ARENA_TEST(test_declared_reductions),
+      ARENA_TEST(test_a_declared_reduction_is_delivered_exactly_if_an_update_ran),
+      ARENA_TEST(test_nested_declared_reductions_pass_on_whether_an_update_ran),
       ARENA_TEST(test_random_guards_on_random_lanes),
       ARENA_TEST(test_random_register_tiles),
       ARENA_TEST(test_refusals),

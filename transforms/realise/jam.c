@@ -123,9 +123,9 @@ static void jam_declaration(Arena *arena, Copies copies, const Stmt *stmt, Block
 static Copies narrow(Arena *arena, Copies copies, ExprList conditions, Block *out) {
   Copies inside = enter_scope(arena, copies);
   int first = out->count;
-  FOR_EACH (condition, conditions) {
-    Copy *copy = &inside.items[condition_index];
-    const Expr *guard = expr_join(arena, OP_AND, copy->guard, condition);
+  for (int i = 0; i < inside.count; i++) {
+    Copy *copy = &inside.items[i];
+    const Expr *guard = expr_join(arena, OP_AND, copy->guard, conditions.items[i]);
     const Symbol *same = find_let(*out, first, guard);
     copy->guard = same ? expr_read(arena, same) : block_bind(arena, out, "active", guard);
     copy->rewriter.fresh = true;

@@ -4,8 +4,10 @@
  *     for l in 0 .. 4 vector {       =>    for s in .. { for l in 0 .. 4 vector { lanes[l] += A[4 * s + l] } }
  *       x += A[4 * s + l] }}               x += lanes[0] + .. + lanes[3]
  *
- * A partial result has only those dimensions of the symbol in which the loop's subscripts vary. One that still holds
- * the identity is not combined, so no element is touched that the source leaves alone. */
+ * A partial result has only those dimensions of the symbol in which the loop's subscripts vary. One that stands for
+ * no update is not combined, so no element is touched that the source leaves alone. For a built-in operation that is
+ * one that still holds the identity. A declared reduction may change a first value even with its identity, as
+ * max(|-5|, |0|) does, so its partial results have flags that say whether an update ran. */
 #include "transforms/lower/lower.h"
 #include "transforms/realise/passes.h"
 
@@ -57,20 +59,49 @@ static ExprList varying_part(const Footprint *footprint, const Expr *first, Expr
   return part;
 }
 
-/* Declares partial results, with an optional extent before and after the footprint's own. */
-static const Symbol *declare(const Footprint *footprint, const Expr *first, const Expr *last, Block *out) {
+/* Partial results and, for a declared reduction, a flag for each element or whole array of them. */
+typedef struct {
+  const Symbol *values, *updated;
+} Partials;
+
+/* The loads of one partial result and of its flag, if it has one. */
+typedef struct {
+  const Expr *value, *updated;
+} Partial;
+
+static const Symbol *declare_array(const Footprint *footprint, const char *suffix, Type type, ExprList extents,
+                                   Block *out) {
   Arena *arena = footprint->arena;
   const Symbol *reduced = footprint->reduction.symbol;
-  Symbol *symbol = symbol_new(arena, SYMBOL_VARIABLE, arena_format(arena, "%s_partial", reduced->name), reduced->type);
+  Symbol *symbol = symbol_new(arena, SYMBOL_VARIABLE, arena_format(arena, "%s_%s", reduced->name, suffix), type);
   symbol->location = reduced->location;
-  symbol->extents = varying_part(footprint, first, reduced->extents, last);
+  symbol->extents = extents;
   PUSH(arena, out, stmt_var(arena, symbol, NULL));
   return symbol;
 }
 
-static const Expr *element(const Footprint *footprint, const Symbol *partial, const Expr *first, ExprList subscripts,
-                           const Expr *last) {
-  return expr_load(footprint->arena, partial, varying_part(footprint, first, subscripts, last));
+static ExprList flag_part(const Footprint *footprint, const Expr *first, ExprList items, const Expr *last) {
+  return varying_part(footprint, first, footprint->whole ? (ExprList){0} : items, last);
+}
+
+/* Declares partial results, with an optional extent before and after the footprint's own. */
+static Partials declare(const Footprint *footprint, const Expr *first, const Expr *last, Block *out) {
+  const Symbol *reduced = footprint->reduction.symbol;
+  ExprList extents = varying_part(footprint, first, reduced->extents, last);
+  Partials partials = {.values = declare_array(footprint, "partial", reduced->type, extents, out)};
+  if (footprint->reduction.combiner)
+    partials.updated =
+        declare_array(footprint, "updated", TYPE_BOOL, flag_part(footprint, first, reduced->extents, last), out);
+  return partials;
+}
+
+static Partial element(const Footprint *footprint, Partials partials, const Expr *first, ExprList subscripts,
+                       const Expr *last) {
+  Arena *arena = footprint->arena;
+  Partial partial = {.value = expr_load(arena, partials.values, varying_part(footprint, first, subscripts, last))};
+  if (partials.updated)
+    partial.updated = expr_load(arena, partials.updated, flag_part(footprint, first, subscripts, last));
+  return partial;
 }
 
 static const Expr *new_counter(Arena *arena, const char *name) {
@@ -98,15 +129,21 @@ static Block sweep_loops(const Footprint *footprint, ExprList subscripts, Block 
   return body;
 }
 
-static Block reset(const Footprint *footprint, const Expr *target) {
+static Block reset(const Footprint *footprint, Partial target) {
+  Arena *arena = footprint->arena;
   Block block = {0};
-  lower_identity(footprint->arena, &footprint->reduction, target, &block);
+  lower_identity(arena, &footprint->reduction, target.value, &block);
+  if (target.updated)
+    PUSH(arena, &block, stmt_assign(arena, target.updated, expr_bool(arena, false)));
   return block;
 }
 
-static Block combine(const Footprint *footprint, const Expr *target, const Expr *partial) {
+static Block combine(const Footprint *footprint, Partial target, Partial partial) {
+  Arena *arena = footprint->arena;
   Block block = {0};
-  lower_combine(footprint->arena, &footprint->reduction, footprint->fp, target, partial, &block);
+  lower_combine(arena, &footprint->reduction, footprint->fp, target.value, partial.value, &block);
+  if (target.updated)
+    PUSH(arena, &block, stmt_assign(arena, target.updated, expr_binary(arena, OP_OR, target.updated, partial.updated)));
   return block;
 }
 
@@ -122,39 +159,44 @@ static const Expr *differs(Arena *arena, const Expr *a, const Expr *b) {
 }
 
 /* Combines one partial result into the symbol itself. */
-static Block deliver(const Footprint *footprint, ExprList subscripts, const Expr *partial) {
+static Block deliver(const Footprint *footprint, ExprList subscripts, Partial partial) {
   Arena *arena = footprint->arena;
   const Symbol *reduced = footprint->reduction.symbol;
-  Block update = combine(footprint, expr_load(arena, reduced, subscripts), partial);
-  if (footprint->whole) {
-    Expr *present = CLONE(arena, Expr, (&(Expr){.kind = EXPR_PRESENT, .type = TYPE_BOOL, .symbol = reduced}));
-    return guarded(arena, reduced->optional ? present : NULL, update);
-  }
+  Block update = combine(footprint, (Partial){.value = expr_load(arena, reduced, subscripts)}, partial);
+  if (partial.updated)
+    return guarded(arena, partial.updated, update);
   const Expr *identity = expr_read(arena, symbol_new(arena, SYMBOL_VARIABLE, "identity", reduced->type));
   Block block = block_of(arena, stmt_var(arena, identity->symbol, NULL));
-  block_append(arena, &block, reset(footprint, identity));
-  block_append(arena, &block, guarded(arena, differs(arena, partial, identity), update));
+  block_append(arena, &block, reset(footprint, (Partial){.value = identity}));
+  block_append(arena, &block, guarded(arena, differs(arena, partial.value, identity), update));
   return block;
 }
 
 /* Sends a loop's updates to partial results. */
 typedef struct {
   const Footprint *footprint;
-  const Symbol *partial;
+  Partials partials;
   const Expr *copy, *lane; /* where the statement being rewritten stands; NULL if the partial has no such dimension */
   bool own_lanes;          /* no other loop lies between here and the reducing loop */
 } Redirection;
+
+static Partial destination(Rewriter *rewriter, const Expr *access) {
+  const Redirection *to = rewriter->context;
+  return element(to->footprint, to->partials, to->copy, rewrite_operands(rewriter, access)->operands, to->lane);
+}
 
 static const Expr *redirect_access(Rewriter *rewriter, const Expr *expr) {
   const Redirection *to = rewriter->context;
   if (expr->kind != EXPR_LOAD || expr->symbol != to->footprint->reduction.symbol)
     return NULL;
-  return element(to->footprint, to->partial, to->copy, rewrite_operands(rewriter, expr)->operands, to->lane);
+  return destination(rewriter, expr).value;
 }
 
-static bool redirect_loop(Rewriter *rewriter, const Stmt *stmt, Block *out) {
+static bool redirect_stmt(Rewriter *rewriter, const Stmt *stmt, Block *out) {
   Arena *arena = rewriter->arena;
   Redirection *to = rewriter->context, outside = *to;
+  if (to->partials.updated && stmt->kind == STMT_ASSIGN && stmt->target->symbol == to->footprint->reduction.symbol)
+    PUSH(arena, out, stmt_assign(arena, destination(rewriter, stmt->target).updated, expr_bool(arena, true)));
   if (stmt->kind != STMT_FOR || !to->own_lanes)
     return false;
   to->own_lanes = is_lane_loop(stmt);
@@ -169,7 +211,7 @@ static bool redirect_loop(Rewriter *rewriter, const Stmt *stmt, Block *out) {
 }
 
 static Block redirect(Redirection to, Block block) {
-  Rewriter rewriter = {.arena = to.footprint->arena, .expr = redirect_access, .stmt = redirect_loop, .context = &to};
+  Rewriter rewriter = {.arena = to.footprint->arena, .expr = redirect_access, .stmt = redirect_stmt, .context = &to};
   return rewrite_block(&rewriter, block);
 }
 
@@ -190,7 +232,7 @@ static int count_lanes(Block block, LoopKind kind) {
 /* Partial results in an array [copies][footprint][lanes], where the last is absent if it would be 1. */
 typedef struct {
   const Footprint *footprint;
-  const Symbol *partial;
+  Partials partials;
   int copies, lanes;
 } LaneArray;
 
@@ -203,7 +245,7 @@ static Block reset_lanes(const LaneArray *array) {
   Arena *arena = footprint->arena;
   ExprList at = sweep(footprint, footprint->whole);
   const Expr *copy = new_counter(arena, "copy"), *lane = array->lanes > 1 ? new_counter(arena, "lane") : NULL;
-  Block body = across_lanes(array, lane, reset(footprint, element(footprint, array->partial, copy, at, lane)));
+  Block body = across_lanes(array, lane, reset(footprint, element(footprint, array->partials, copy, at, lane)));
   return sweep_loops(footprint, at, lane_loop(arena, LOOP_UNROLL, copy->symbol, array->copies, body));
 }
 
@@ -214,18 +256,18 @@ static Block deliver_lanes(const LaneArray *array) {
   ExprList at = sweep(footprint, footprint->whole);
   const Expr *zero = expr_index(arena, 0), *one = expr_index(arena, 1);
   const Expr *copy = new_counter(arena, "copy"), *lane = array->lanes > 1 ? new_counter(arena, "lane") : NULL;
-  Block fold = combine(footprint, element(footprint, array->partial, zero, at, lane),
-                       element(footprint, array->partial, expr_binary(arena, OP_ADD, copy, one), at, lane));
+  Block fold = combine(footprint, element(footprint, array->partials, zero, at, lane),
+                       element(footprint, array->partials, expr_binary(arena, OP_ADD, copy, one), at, lane));
   Block body = lane_loop(arena, LOOP_UNROLL, copy->symbol, array->copies - 1, across_lanes(array, lane, fold));
-  const Expr *total = element(footprint, array->partial, zero, at, lane ? zero : NULL);
+  Partial total = element(footprint, array->partials, zero, at, lane ? zero : NULL);
   if (lane && !footprint->whole) {
-    const Symbol *scalar = symbol_new(arena, SYMBOL_VARIABLE, "total", total->type);
-    PUSH(arena, &body, stmt_var(arena, scalar, total));
-    total = expr_read(arena, scalar);
+    const Symbol *scalar = symbol_new(arena, SYMBOL_VARIABLE, "total", total.value->type);
+    PUSH(arena, &body, stmt_var(arena, scalar, total.value));
+    total.value = expr_read(arena, scalar);
   }
   if (lane) {
     fold =
-        combine(footprint, total, element(footprint, array->partial, zero, at, expr_binary(arena, OP_ADD, lane, one)));
+        combine(footprint, total, element(footprint, array->partials, zero, at, expr_binary(arena, OP_ADD, lane, one)));
     block_append(arena, &body, lane_loop(arena, LOOP_UNROLL, lane->symbol, array->lanes - 1, fold));
   }
   block_append(arena, &body, deliver(footprint, at, total));
@@ -244,7 +286,7 @@ static Block reduce_on_lanes(Arena *arena, FpMode fp, const Stmt *stmt) {
     const Expr *zero = expr_index(arena, 0), *width = lanes > 1 ? expr_index(arena, lanes) : NULL;
     LaneArray array = {&footprint, declare(&footprint, expr_index(arena, copies), width, &before), copies, lanes};
     block_append(arena, &before, reset_lanes(&array));
-    loop->body = redirect((Redirection){&footprint, array.partial, zero, width ? zero : NULL, true}, loop->body);
+    loop->body = redirect((Redirection){&footprint, array.partials, zero, width ? zero : NULL, true}, loop->body);
     block_append(arena, &after, deliver_lanes(&array));
   }
   PUSH(arena, &before, loop);
@@ -322,14 +364,18 @@ static Block reduce_on_threads(Arena *arena, FpMode fp, const Stmt *stmt) {
     if (footprint.accesses == 0)
       continue;
     Block body = {0};
-    const Symbol *results = declare(&footprint, shares, NULL, &before), *own = declare(&footprint, NULL, NULL, &body);
+    Partials results = declare(&footprint, shares, NULL, &before), own = declare(&footprint, NULL, NULL, &body);
     ExprList at = sweep(&footprint, footprint.whole), each = sweep(&footprint, false);
     block_append(arena, &body,
                  sweep_loops(&footprint, at, reset(&footprint, element(&footprint, own, NULL, at, NULL))));
-    block_append(arena, &body, redirect((Redirection){.footprint = &footprint, .partial = own}, work));
-    const Stmt *hand_in =
-        stmt_assign(arena, element(&footprint, results, share, each, NULL), element(&footprint, own, NULL, each, NULL));
-    block_append(arena, &body, sweep_loops(&footprint, each, block_of(arena, hand_in)));
+    block_append(arena, &body, redirect((Redirection){.footprint = &footprint, .partials = own}, work));
+    Partial to = element(&footprint, results, share, each, NULL), from = element(&footprint, own, NULL, each, NULL);
+    block_append(arena, &body,
+                 sweep_loops(&footprint, each, block_of(arena, stmt_assign(arena, to.value, from.value))));
+    if (to.updated) {
+      Block flag = block_of(arena, stmt_assign(arena, to.updated, from.updated));
+      block_append(arena, &body, footprint.whole ? flag : sweep_loops(&footprint, each, flag));
+    }
     work = body;
     Block update = sweep_loops(&footprint, at, deliver(&footprint, at, element(&footprint, results, share, at, NULL)));
     PUSH(arena, &after, stmt_for(arena, share->symbol, zero, shares, update));

@@ -233,13 +233,14 @@ static const Expr *widen_operation(Vectorizer *vectorizer, const Expr *expr) {
   Arena *arena = vectorizer->arena;
   Expr *wide = CLONE(arena, Expr, expr);
   ExprList operands = wide->operands = widen_list(vectorizer, expr->operands);
-  if (op_divides(expr->op) && scalar_is_integer(expr->type.scalar) && !expr_is_integer(operands.items[1], NULL)) {
+  bool divides = operands.count == 2 && op_divides(expr->op);
+  if (divides && scalar_is_integer(expr->type.scalar) && !expr_is_integer(operands.items[1], NULL)) {
     if (!is_vector(operands.items[1]))
       vectorizer->region.needs_lane = true;
     else if (vectorizer->region.mask)
       operands.items[1] = expr_ternary(arena, OP_SELECT, vectorizer->region.mask, operands.items[1],
                                        expr_number(arena, operands.items[1]->type, 1));
-  } else if (op_divides(expr->op) && expr_is_integer(operands.items[1], NULL)) {
+  } else if (divides && expr_is_integer(operands.items[1], NULL)) {
     vectorizer->region.needs_lane |= operands.items[1]->value.integer == 0;
   }
   if (!has_vector(operands))
