@@ -1,6 +1,7 @@
 /* Small projects build against an installation, away from the checkout. Runs from the repository's root. */
 #include "tests/support/command.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 static const char *output_of(Arena *arena, const char *command) {
@@ -75,6 +76,10 @@ static void test_the_debian_package(void **state) {
 
 int main(void) {
   char *checkout = realpath(".", NULL);
+  if (!checkout) {
+    perror("realpath");
+    return EXIT_FAILURE;
+  }
   setenv("CHECKOUT", checkout, true);
   free(checkout);
   const struct CMUnitTest tests[] = {
