@@ -180,6 +180,24 @@ static void test_a_journal_survives_a_cut_at_any_byte(void **state) {
   }
 }
 
+static void test_a_malformed_entry_is_refused_with_its_line(void **state) {
+  static const char *const cases[][2] = {
+      {"--- {at: soon, outcome: ok}", "'at' must be a number, not 'soon'"},
+      {"--- {at: 1, outcome: okay}", "'outcome' cannot be 'okay'"},
+      {"--- {at: [", "this is not valid YAML"},
+      {"--- {at: 1}", "an entry needs an 'outcome'"},
+  };
+  add_entry(*state, false, 1);
+  const char *sound = read_file(*state, "j");
+  for (int i = 0; i < COUNT_OF(cases); i++) {
+    write_file("j", arena_format(*state, "%s%s\n", sound, cases[i][0]));
+    Diagnostic diagnostic = {0};
+    assert_false(journal_read(*state, "j", &(Subject){0}, add_seconds, &(double){0}, &diagnostic));
+    assert_diagnostic(&diagnostic, FAILURE_INPUT, "j:3:1: error: cannot read this journal");
+    assert_contains(diagnostic.message, cases[i][1]);
+  }
+}
+
 static void test_an_earlier_journal_is_kept(void **state) {
   add_entry(*state, false, 1);
   assert_contains(add_entry(*state, false, 2), "j.1");
@@ -217,6 +235,7 @@ int main(void) {
       FOLDER_TEST(test_text_stays_text),
       FOLDER_TEST(test_writers_at_once_all_keep_their_results),
       FOLDER_TEST(test_a_journal_survives_a_cut_at_any_byte),
+      FOLDER_TEST(test_a_malformed_entry_is_refused_with_its_line),
       FOLDER_TEST(test_an_earlier_journal_is_kept),
       FOLDER_TEST(test_only_the_same_subject_resumes),
   };
