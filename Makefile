@@ -75,13 +75,24 @@ test:
 
 sanitize:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitize \
-	  CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
+	  CFLAGS='-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all'
 
-# One at a time: some tests start searches, which expect the cores to themselves.
-run-tests: $(BUILD)/tune $(TESTS:%.c=$(BUILD)/%)
-	@failed=; for test in $(TESTS:%.c=$(BUILD)/%); do \
-	  echo "$$test"; TUNE=$(BUILD)/tune $$test || failed="$$failed $$test"; \
-	done; [ -z "$$failed" ] || { echo "failed:$$failed"; exit 1; }
+# Tests that start searches have wall-clock budgets, so they run afterwards, one at a time.
+SEARCHING := $(filter tests/tuner/% tests/gpu/test_driver.c tests/gpu/test_device.c,$(TESTS))
+RESULTS := $(patsubst %.c,$(BUILD)/%.result,$(filter-out $(SEARCHING),$(TESTS)))
+run_test = start=$$(date +%s); TUNE=$(BUILD)/tune $(1) >$(1).log 2>&1; echo $$? >$(1).result; \
+  printf '%s (%s s)
+%s
+' $(1) $$(($$(date +%s) - start)) \
+    "$$([ $$(cat $(1).result) = 0 ] && grep -E '^\[  (PASSED|SKIPPED)' $(1).log || cat $(1).log)"
+
+$(RESULTS): %.result: % $(BUILD)/tune FORCE
+	@$(call run_test,$<)
+
+run-tests: $(RESULTS) $(SEARCHING:%.c=$(BUILD)/%)
+	@for test in $(SEARCHING:%.c=$(BUILD)/%); do $(call run_test,$$test); done
+	@failed=$$(grep -Lx 0 $(TESTS:%.c=$(BUILD)/%.result) | sed 's/\.result$$//'); \
+	  [ -z "$$failed" ] || { echo failed: $$failed; exit 1; }
 
 lint:
 	@scripts/dependencies install build optional test lint

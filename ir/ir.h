@@ -51,7 +51,7 @@ struct Symbol {
   Direction direction;
   bool optional;
   Space space;
-  bool inferred; /* from C: these extents, or this size, follow from the accesses and were not declared */
+  bool inferred;        /* from C: these extents, or this size, follow from the accesses and were not declared */
   const Expr *initial;  /* a by-value parameter's default, or a constant's initialiser */
   const void *contents; /* a constant's elements, from STAGE_CANONICAL on */
 };
