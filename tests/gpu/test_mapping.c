@@ -101,6 +101,20 @@ static void test_blocks_without_updates_leave_the_total_alone(void **state) {
         "offload loop=i; tile loops=i,i.block sizes=4,3; skew loop=i.block.intra by=i.intra factor=1", "n=3; n=9");
 }
 
+static void test_a_declared_reduction_touches_its_target_only_if_an_update_runs(void **state) {
+  const char *kernel = "reduction absmax(a: f64, b: f64) init 0.0 { return max(abs(a), abs(b)) }\n"
+                       "kernel k(n: i64 = 1, least: f64 = 0.0, in x: f64[n], out s: f64, out t: f64[2]) {\n"
+                       "  s = -5.0\n"
+                       "  for i in 0 .. n reduce(absmax: s) { if x[i] > least { s = absmax(s, 0.0 * x[i]) } }\n"
+                       "  for r in 0 .. 2 {\n"
+                       "    t[r] = -5.0\n"
+                       "    for j in 0 .. n reduce(absmax: t) { if x[j] > least { t[r] = absmax(t[r], 0.0) } }\n"
+                       "  }\n}";
+  const char *cases = "n=0; n=9,least=2; n=9,least=-2";
+  check(*state, kernel, "offload loop=i; offload loop=r blocks=r threads=j", cases);
+  check(*state, kernel, "offload loop=i; vectorize loop=i width=2", cases);
+}
+
 static void test_sums_into_arrays(void **state) {
   const char *kernel =
       "kernel k(m: i64 = 1, n: i64 = 1, in A: i64[m][n], inout rows: i64[m], inout columns: i64[n]) {\n"
@@ -192,6 +206,7 @@ int main(void) {
       ARENA_TEST(test_triangles_steps_and_reversed_loops),
       ARENA_TEST(test_sums_over_blocks_threads_and_lanes),
       ARENA_TEST(test_blocks_without_updates_leave_the_total_alone),
+      ARENA_TEST(test_a_declared_reduction_touches_its_target_only_if_an_update_runs),
       ARENA_TEST(test_sums_into_arrays),
       ARENA_TEST(test_a_block_shares_what_stands_between_its_thread_loops),
       ARENA_TEST(test_gathers_data_dependent_bounds_optionals_and_constants),

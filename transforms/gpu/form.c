@@ -440,11 +440,17 @@ static bool form_block(Arena *arena, FpMode fp, Block block, Block *out, Diagnos
   return true;
 }
 
+static bool find_mapped(const Function *function) {
+  const Stmt whole = {.kind = STMT_BLOCK, .body = function->body};
+  return find_loop(&whole, LOOP_BLOCK) || find_loop(&whole, LOOP_THREAD);
+}
+
 const Function *gpu_form_launches(Arena *arena, const Function *function, Diagnostic *diagnostic) {
-  if (is_placed(function))
+  if (is_placed(function) || !find_mapped(function))
     return function;
-  Block body = {0};
-  if (!form_block(arena, function->fp, function->body, &body, diagnostic))
+  Block marked = function->body, body = {0};
+  if (!isolate_declared_reductions(arena, function->fp, &marked, diagnostic) ||
+      !form_block(arena, function->fp, marked, &body, diagnostic))
     return NULL;
   return function_with_body(arena, function, body);
 }

@@ -253,3 +253,79 @@ bool reduce_over_blocks(Arena *arena, FpMode fp, Reduction reduction, Block grid
     reduce_array(arena, fp, &reduction, partials, block, body, surround);
   return true;
 }
+
+/* Declared reductions. */
+
+typedef struct {
+  const Symbol *total, *updated;
+} Watch;
+
+static bool watch_updates(Rewriter *rewriter, const Stmt *stmt, Block *out) {
+  const Watch *watch = rewriter->context;
+  Arena *arena = rewriter->arena;
+  Stmt *copy = rewrite_children(rewriter, stmt);
+  PUSH(arena, out, copy);
+  FOR_EACH (reduction, stmt->loop.reductions)
+    if (reduction.symbol == watch->total)
+      PUSH(arena, &copy->loop.reductions, (Reduction){watch->updated, OP_MAX, NULL});
+  const Expr *updated = expr_read(arena, watch->updated);
+  if (stmt->target && stmt->target->symbol == watch->total)
+    PUSH(arena, out,
+         stmt_assign(arena, updated, expr_binary(arena, OP_MAX, updated, expr_number(arena, updated->type, 1))));
+  return true;
+}
+
+static bool isolate(Arena *arena, FpMode fp, Reduction reduction, SymbolList *isolated, Block *loop, Surround *surround,
+                    Diagnostic *diagnostic) {
+  const Expr *target = fixed_target(arena, reduction.symbol, *loop, (SymbolList){0});
+  if (!check_elementwise(&reduction, diagnostic))
+    return false;
+  if (!target)
+    return refuse_launch(
+        diagnostic, reduction.symbol->location,
+        "on a GPU, a declared reduction must update one element of `%s`; map a loop that does not reduce it",
+        reduction.symbol->name);
+  const Expr *total = declare_partial(arena, &reduction, "own", &surround->before);
+  Watch watch = {total->symbol, symbol_new(arena, SYMBOL_VARIABLE, "updated", SCALAR_TYPE(SCALAR_I32))};
+  const Expr *never = expr_number(arena, watch.updated->type, 0);
+  PUSH(arena, &surround->before, stmt_var(arena, watch.updated, never));
+  PUSH(arena, isolated, total->symbol);
+  *loop = redirect(arena, *loop, (Redirection){.from = reduction.symbol, .to = total->symbol});
+  *loop = rewrite_block(&(Rewriter){.arena = arena, .stmt = watch_updates, .context = &watch}, *loop);
+  Block update = {0};
+  lower_combine(arena, &reduction, fp, target, total, &update);
+  append_guarded(arena, &surround->after, expr_binary(arena, OP_NOT_EQUAL, expr_read(arena, watch.updated), never),
+                 update);
+  return true;
+}
+
+typedef struct {
+  FpMode fp;
+  SymbolList isolated;
+  Diagnostic *diagnostic;
+  bool failed;
+} Isolation;
+
+static bool isolate_in_loop(Rewriter *rewriter, const Stmt *stmt, Block *out) {
+  Isolation *isolation = rewriter->context;
+  Arena *arena = rewriter->arena;
+  if (!stmt_is_loop(stmt, LOOP_BLOCK) && !stmt_is_loop(stmt, LOOP_THREAD))
+    return false;
+  Block loop = block_of(arena, stmt);
+  Surround surround = {0};
+  FOR_EACH (reduction, stmt->loop.reductions)
+    if (reduction.combiner && !symbols_contain(isolation->isolated, reduction.symbol) &&
+        block_uses(loop, reduction.symbol))
+      isolation->failed = isolation->failed || !isolate(arena, isolation->fp, reduction, &isolation->isolated, &loop,
+                                                        &surround, isolation->diagnostic);
+  block_append(arena, out, surround.before);
+  PUSH(arena, out, rewrite_children(rewriter, loop.items[0]));
+  block_append(arena, out, surround.after);
+  return true;
+}
+
+bool isolate_declared_reductions(Arena *arena, FpMode fp, Block *body, Diagnostic *diagnostic) {
+  Isolation isolation = {.fp = fp, .diagnostic = diagnostic};
+  *body = rewrite_block(&(Rewriter){.arena = arena, .stmt = isolate_in_loop, .context = &isolation}, *body);
+  return !isolation.failed;
+}

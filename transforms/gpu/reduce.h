@@ -19,3 +19,7 @@ bool reduce_over_threads(Arena *arena, FpMode fp, Reduction reduction, int activ
  */
 bool reduce_over_blocks(Arena *arena, FpMode fp, Reduction reduction, Block grid, Block reducing, Block *body,
                         Surround *surround, Diagnostic *diagnostic);
+
+/* A declared reduction's identity may change the value that it is combined with, as 0 does for the greatest magnitude.
+ * So block and thread loops reduce into a variable of their own, which reaches the target only if an update has run. */
+bool isolate_declared_reductions(Arena *arena, FpMode fp, Block *body, Diagnostic *diagnostic);
