@@ -132,7 +132,7 @@ static void test_a_grid_beyond_the_limits_runs_in_pieces(void **state) {
 static void test_auto_keeps_both_schedules_and_says_which_is_faster(void **state) {
   write_idle();
   const char *out = must_succeed(shell(*state, "%s \"$TUNE\" idle.ir --trials 2 --budget 100", stand_in(*state, "")));
-  assert_contains(out, "on Stand-in (sm_90), arrays on the host");
+  assert_contains(out, "on Stand-in, sm_90, arrays on the host");
   assert_contains(out, "kernels 1 ms, copies 2 ms");
   assert_contains(out, "with the copies counted");
   must_succeed(shell(*state, "%s \"$TUNE\" idle.ir --resident --trials 2 --budget 100", stand_in(*state, "")));
