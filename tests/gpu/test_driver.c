@@ -185,7 +185,9 @@ static void test_each_rank_takes_its_own_gpu(void **state) {
   if (sysconf(_SC_NPROCESSORS_ONLN) < 2 || strings_equal(getenv("NESTUNE_TEST_GPU"), "required"))
     skip(); /* the bundle holds no MPI */
   write_idle();
+  /* Open MPI leaks. */
   must_succeed(shell(*state,
+                     "ASAN_OPTIONS=detect_leaks=0 "
                      "OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 %s mpirun --oversubscribe -np 2 "
                      "\"$TUNE\" idle.ir --target cuda --trials 6 --budget 100",
                      stand_in(*state, "STAND_IN_DEVICES=2")));
