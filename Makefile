@@ -81,9 +81,7 @@ sanitize:
 SEARCHING := $(filter tests/tuner/% tests/gpu/test_driver.c tests/gpu/test_device.c,$(TESTS))
 RESULTS := $(patsubst %.c,$(BUILD)/%.result,$(filter-out $(SEARCHING),$(TESTS)))
 run_test = start=$$(date +%s); TUNE=$(BUILD)/tune $(1) >$(1).log 2>&1; echo $$? >$(1).result; \
-  printf '%s (%s s)
-%s
-' $(1) $$(($$(date +%s) - start)) \
+  printf '%s (%s s)\n%s\n' $(1) $$(($$(date +%s) - start)) \
     "$$([ $$(cat $(1).result) = 0 ] && grep -E '^\[  (PASSED|SKIPPED)' $(1).log || cat $(1).log)"
 
 $(RESULTS): %.result: % $(BUILD)/tune FORCE
