@@ -216,6 +216,15 @@ static void test_free_reductions(void **state) {
   refused(state, rows, "vectorize loop=j", "on 's'");
 }
 
+static void test_jammed_copies_each_deliver_an_array_reduction(void **state) {
+  right(state,
+        "reduction both(a: i32[2], b: i32[2]) init 0 { var c = a; for q in 0 .. 2 { c[q] += b[q] }; return c }\n"
+        "kernel k(n: i64 = 5, in x: i32[n][n], inout s: i32[2]) {\n"
+        "  for i in 0 .. n reduce(both: s) { for j in 0 .. n { s = both(s, [x[i][j], 1]) } }\n"
+        "}",
+        "unroll_and_jam loop=i factor=2; vectorize loop=j width=4", square_sizes);
+}
+
 static void test_an_untouched_nest_stays_as_written(void **state) {
   const char *kernel = "kernel k(n: i64 = 9, inout a: f64[n], inout b: f64[n]) {\n"
                        "  var last: f64 = 1.0\n"
@@ -274,6 +283,7 @@ int main(void) {
       ARENA_TEST(test_descending_and_strided_loops),
       ARENA_TEST(test_loops_around_and_inside_data_dependent_ones),
       ARENA_TEST(test_free_reductions),
+      ARENA_TEST(test_jammed_copies_each_deliver_an_array_reduction),
       ARENA_TEST(test_an_untouched_nest_stays_as_written),
       ARENA_TEST(test_run_time_steps),
       ARENA_TEST(test_specialize),

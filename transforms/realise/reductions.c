@@ -163,8 +163,12 @@ static Block deliver(const Footprint *footprint, ExprList subscripts, Partial pa
   Arena *arena = footprint->arena;
   const Symbol *reduced = footprint->reduction.symbol;
   Block update = combine(footprint, (Partial){.value = expr_load(arena, reduced, subscripts)}, partial);
-  if (partial.updated)
-    return guarded(arena, partial.updated, update);
+  if (partial.updated) {
+    /* One statement, like the source's updates, so that the copies of a jammed loop around it take turns. */
+    Stmt *whole = stmt_new(arena, STMT_BLOCK, reduced->location);
+    whole->body = update;
+    return guarded(arena, partial.updated, block_of(arena, whole));
+  }
   const Expr *identity = expr_read(arena, symbol_new(arena, SYMBOL_VARIABLE, "identity", reduced->type));
   Block block = block_of(arena, stmt_var(arena, identity->symbol, NULL));
   block_append(arena, &block, reset(footprint, (Partial){.value = identity}));
