@@ -76,6 +76,16 @@ static void test_a_pivot_between_launches_stays_on_the_device(void **state) {
                       "copy A_device[..][..] \nsingle\nlaunch\nlaunch\ncopy A[..][..] \n");
 }
 
+static void test_vector_code_between_launches_stays_on_the_host(void **state) {
+  const char *kernel = "kernel k(n: i64 = 1, in w: i32[1], inout x: i32[n], inout s: i32) {\n"
+                       "  for t in 0 .. 2 {\n"
+                       "    for j in 0 .. 7 { s += w[0] }\n"
+                       "    for i in 0 .. n { x[i] += w[0] }\n"
+                       "  }\n}";
+  for (int resident = 0; resident < 2; resident++)
+    outline(*state, kernel, "offload loop=i; vectorize loop=j width=8", resident, "n=0; n=9");
+}
+
 static void test_only_a_scalar_comes_back_for_a_convergence_test(void **state) {
   const char *kernel = "kernel k(n: i64 = 1, inout x: f64[n], out rounds: i64) {\n"
                        "  var largest: f64 = 1.0\n"
@@ -107,6 +117,7 @@ int main(void) {
       ARENA_TEST(test_only_what_is_read_or_written_is_copied),
       ARENA_TEST(test_boxes_of_higher_rank),
       ARENA_TEST(test_a_pivot_between_launches_stays_on_the_device),
+      ARENA_TEST(test_vector_code_between_launches_stays_on_the_host),
       ARENA_TEST(test_only_a_scalar_comes_back_for_a_convergence_test),
       ARENA_TEST(test_launches_under_a_test_on_device_data),
   };

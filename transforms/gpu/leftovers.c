@@ -55,14 +55,15 @@ static int loop_depth(const Stmt *stmt) {
   return depth + (stmt->kind == STMT_FOR && !(loop_literal_count(stmt, &count) && count <= SHORT_LOOP));
 }
 
-static bool find_call(void *found, const Expr *expr) {
-  *(bool *)found |= expr->kind == EXPR_CALL || expr_is_op(expr, OP_THREADS);
+/* Vector code may keep partial results in vector variables, which have no version on the device. */
+static bool find_host_only(void *found, const Expr *expr) {
+  *(bool *)found |= expr->type.lanes > 1 || expr->kind == EXPR_CALL || expr_is_op(expr, OP_THREADS);
   return true;
 }
 
 static bool needs_host(const Stmt *stmt) {
   bool found = false;
-  visit_stmt(&(Visitor){.expr = find_call, .context = &found}, stmt);
+  visit_stmt(&(Visitor){.expr = find_host_only, .context = &found}, stmt);
   return found;
 }
 
@@ -102,8 +103,7 @@ static const Expr *compute_on_device(Mover *mover, const char *name, const Expr 
 /* Whether the device should compute it. The host soon needs an integer or a bool that comes from scalars alone. */
 static bool reads_device(const Mover *mover, const Expr *value) {
   const Stmt use = {.kind = STMT_RETURN, .value = value};
-  return value->type.lanes == 1 && !needs_host(&use) &&
-         device_rank(&mover->device, &use) >= (scalar_is_float(value->type.scalar) ? 0 : 1);
+  return !needs_host(&use) && device_rank(&mover->device, &use) >= (scalar_is_float(value->type.scalar) ? 0 : 1);
 }
 
 static bool move_statement(Mover *mover, const Stmt *stmt, Block *pending, Block *out) {
@@ -114,7 +114,7 @@ static bool move_statement(Mover *mover, const Stmt *stmt, Block *pending, Block
     rewriter_bind(&mover->rewriter, stmt->symbol,
                   compute_on_device(mover, stmt->symbol->name, stmt->value, pending, out));
   } else if (stmt->kind == STMT_VAR) {
-    if (!stmt->value || stmt->symbol->type.lanes > 1 || needs_host(stmt) ||
+    if (!stmt->value || needs_host(stmt) ||
         !(symbols_contain(mover->device.symbols, stmt->symbol) || reads_device(mover, stmt->value)))
       return false;
     PUSH(arena, out, stmt_var(arena, stmt->symbol, NULL));
