@@ -65,13 +65,13 @@ $(TESTS:%.c=$(BUILD)/%): %: %.o $(BUILD)/libsupport.a $(BUILD)/libnestune.a
 
 demo:
 	@scripts/dependencies install build optional
-	@$(AGAIN) all
+	+@$(AGAIN) all
 	@rm -rf $(BUILD)/demo && mkdir $(BUILD)/demo
 	$(BUILD)/tune experiments/kernels/gemm.ir --budget 20s --target cpu -o $(BUILD)/demo/gemm.yaml
 
 test:
 	@scripts/dependencies install build optional test
-	@$(AGAIN) run-tests
+	+@$(AGAIN) run-tests
 
 sanitize:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitize \
@@ -94,7 +94,7 @@ run-tests: $(RESULTS) $(SEARCHING:%.c=$(BUILD)/%)
 
 lint:
 	@scripts/dependencies install build optional test lint
-	@$(AGAIN) run-linters
+	+@$(AGAIN) run-linters
 
 run-linters: $(patsubst %.c,$(BUILD)/%.tidy,$(SOURCES) $(TESTS) $(TEST_SUPPORT)) $(BUILD)/python
 	@git ls-files -z '*.c' '*.h' | xargs -0 clang-format-19 --dry-run -Werror
