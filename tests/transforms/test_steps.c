@@ -225,6 +225,13 @@ static void test_jammed_copies_each_deliver_an_array_reduction(void **state) {
         "unroll_and_jam loop=i factor=2; vectorize loop=j width=4", square_sizes);
 }
 
+static void test_a_reversed_empty_section_stays_empty(void **state) {
+  const char *shift =
+      "kernel k(lo: i64 = 1, hi: i64 = 6, inout x: f64[8]) { forall i in lo .. hi { x[i] = x[i - 1] } }";
+  right(state, shift, "", "; lo=-9223372036854775808,hi=-9223372036854775808");
+  right(state, shift, "vectorize loop=i width=4", "; lo=3,hi=3; hi=8");
+}
+
 static void test_an_untouched_nest_stays_as_written(void **state) {
   const char *kernel = "kernel k(n: i64 = 9, inout a: f64[n], inout b: f64[n]) {\n"
                        "  var last: f64 = 1.0\n"
@@ -284,6 +291,7 @@ int main(void) {
       ARENA_TEST(test_loops_around_and_inside_data_dependent_ones),
       ARENA_TEST(test_free_reductions),
       ARENA_TEST(test_jammed_copies_each_deliver_an_array_reduction),
+      ARENA_TEST(test_a_reversed_empty_section_stays_empty),
       ARENA_TEST(test_an_untouched_nest_stays_as_written),
       ARENA_TEST(test_run_time_steps),
       ARENA_TEST(test_specialize),

@@ -104,13 +104,22 @@ static Block substitute(Arena *arena, Block block, const Symbol *symbol, const E
   return rewrite_block(&(Rewriter){.arena = arena, .expr = substitute_index, .context = &substitution}, block);
 }
 
-/* Of a range with a step of 1 or -1. An empty one stays empty even at the ends of i64. */
+/* Of a range with a step of 1 or -1. An empty one stays empty, unless it starts at the very end of i64. */
 static const Expr *reversed(Arena *arena, const Expr *range, int64_t step) {
   const Expr *lo = range->operands.items[RANGE_LO], *last = range->operands.items[RANGE_HI];
   if (!range->inclusive)
     last = index_advance(arena, expr_binary(arena, step > 0 ? OP_MAX : OP_MIN, last, lo), expr_index(arena, -1),
                          expr_index(arena, step));
   return range_new(arena, last, lo, expr_index(arena, -step), true);
+}
+
+/* Guards the reversed loop where its range might start there. */
+static const Stmt *unless_empty(Arena *arena, const Expr *range, int64_t step, const Stmt *loop) {
+  const Expr *lo = range->operands.items[RANGE_LO], *hi = range->operands.items[RANGE_HI];
+  int64_t first;
+  if (range->inclusive || (expr_is_integer(lo, &first) && first != INT64_MIN && first != INT64_MAX))
+    return loop;
+  return stmt_if(arena, expr_binary(arena, step > 0 ? OP_LESS : OP_GREATER, lo, hi), block_of(arena, loop), (Block){0});
 }
 
 void level_to_loop(Arena *arena, const Stmt *level, bool backwards, Block *out) {
@@ -131,7 +140,7 @@ void level_to_loop(Arena *arena, const Stmt *level, bool backwards, Block *out) 
   loop->kind = STMT_FOR;
   loop->target = NULL;
   loop->value = backwards ? reversed(arena, range, step) : range;
-  PUSH(arena, out, loop);
+  PUSH(arena, out, backwards ? unless_empty(arena, range, step, loop) : loop);
 }
 
 void spine_to_loops(Arena *arena, Block spine, int count, const Stmt *inner, Block *out) {
