@@ -179,7 +179,7 @@ typedef struct {
 static Joint probe_joint(Builder *builder, NodeList pair) {
   if (!may_fuse(builder->arena, pair.items[0], pair.items[1]) ||
       count_statements(builder, pair.items[0]) + count_statements(builder, pair.items[1]) > MAX_FUSED)
-    return (Joint){FUSION_NONE};
+    return (Joint){.least = FUSION_NONE};
   bool streams = true;
   FOR_EACH (loop, pair) {
     Band band = band_of(builder, loop);
