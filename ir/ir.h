@@ -65,9 +65,12 @@ typedef enum {
   EXPR_LOAD,
   EXPR_OP,      /* op(operands) */
   EXPR_PRESENT, /* whether the optional `symbol` was passed */
-  EXPR_RANGE,   /* operands: lo, hi, step. A loop's range, or a section when it is a subscript */
-  EXPR_CALL,    /* callee(operands). What is passed by reference is a load: a whole array is a load of full ranges */
-  EXPR_ARRAY,   /* [operands]: an array literal, nested for higher ranks */
+  /* Where the parameter `symbol` lies in memory, as an i64. It stands only inside an external call, which may read all
+   * of the parameter, and write it unless it is `in`. */
+  EXPR_ADDRESS,
+  EXPR_RANGE, /* operands: lo, hi, step. A loop's range, or a section when it is a subscript */
+  EXPR_CALL,  /* callee(operands). What is passed by reference is a load: a whole array is a load of full ranges */
+  EXPR_ARRAY, /* [operands]: an array literal, nested for higher ranks */
 } ExprKind;
 
 enum { RANGE_LO, RANGE_HI, RANGE_STEP };
@@ -167,8 +170,8 @@ struct Function {
   ExprList assumptions;
   FpMode fp;
   bool hoisted; /* a licm step has decided what leaves loops, so LLVM's own LICM must not run */
-  /* A func that stands for a call of C's library, such as printf. It is never inlined, and only applied code really
-   * makes the call; elsewhere it returns its last argument plus one. */
+  /* A func that stands for a call that stays as C has it, such as printf. It is never inlined, and only applied code
+   * really makes the call; elsewhere it returns 1. */
   bool external;
   const struct CInterface *interface; /* of a kernel from C: see ir/c/interface.h */
 };

@@ -75,7 +75,7 @@ const Symbol *rewriter_declare(Rewriter *rewriter, const Symbol *symbol) {
 
 const Expr *rewrite_operands(Rewriter *rewriter, const Expr *expr) {
   Replacement replacement = replacement_of(rewriter, expr->symbol);
-  if (replacement.value && expr->kind != EXPR_PRESENT)
+  if (replacement.value && expr->kind != EXPR_PRESENT && expr->kind != EXPR_ADDRESS)
     return replacement.value;
   ExprList operands = rewrite_list(rewriter, expr->operands);
   const Expr *mask = rewrite_expr(rewriter, expr->mask);
@@ -202,7 +202,8 @@ bool block_uses(Block block, const Symbol *symbol) {
 
 static bool is_impure(const Expr *expr, const void *unused) {
   (void)unused;
-  return expr->kind == EXPR_LOAD || expr->kind == EXPR_CALL || expr_is_op(expr, OP_RANDOM);
+  return expr->kind == EXPR_LOAD || expr->kind == EXPR_CALL || expr->kind == EXPR_ADDRESS ||
+         expr_is_op(expr, OP_RANDOM);
 }
 
 bool expr_is_pure(const Expr *expr) {
@@ -228,6 +229,10 @@ static bool traps(const Expr *expr, const void *unused) {
 
 bool expr_may_trap(const Expr *expr) {
   return expr_holds(expr, traps, NULL);
+}
+
+bool expr_lends(const Expr *expr) {
+  return expr->kind == EXPR_ADDRESS && expr->symbol->direction != DIRECTION_IN;
 }
 
 int expr_size(const Expr *expr) {
@@ -276,6 +281,8 @@ static bool find_expr_effects(void *context, const Expr *expr) {
     return true;
   SymbolList *list = expr == finder->target ? &finder->effects.written : &finder->effects.read;
   finder->target = NULL;
+  if (expr_lends(expr))
+    symbols_add(finder->arena, &finder->effects.written, expr->symbol);
   if (!symbols_contain(*list, expr->symbol)) {
     PUSH(finder->arena, list, expr->symbol);
     FOR_EACH (extent, expr->symbol->extents)

@@ -63,6 +63,8 @@ bool expr_is_pure(const Expr *expr);
 /* Whether evaluating it where the source would not can fault: an array's or optional's load, a call, or an integer
  * division whose divisor is not plainly nonzero (a literal, or a `max` with a positive one). */
 bool expr_may_trap(const Expr *expr);
+/* Whether it is an address that lets its call write. Nothing else writes but a statement's target. */
+bool expr_lends(const Expr *expr);
 int expr_size(const Expr *expr); /* in nodes */
 /* Appends the operands of a tree of `op`, left to right; just `expr` if it is something else. */
 void expr_flatten(Arena *arena, const Expr *expr, Op op, ExprList *terms);

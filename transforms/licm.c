@@ -196,13 +196,26 @@ typedef struct {
   LIST(Change) changes; /* to undo after the loop */
 } LoopEffects;
 
-static bool note_effect(void *context, const Stmt *stmt) {
-  LoopEffects *effects = context;
-  Binding *binding = stmt->target ? binding_of(effects->hoister, stmt->target->symbol) : NULL;
+static void note_write(LoopEffects *effects, const Symbol *symbol) {
+  Binding *binding = binding_of(effects->hoister, symbol);
   if (binding && binding->place != effects->place) {
     PUSH(effects->hoister->arena, &effects->changes, (Change){binding, binding->place});
     binding->place = effects->place;
   }
+}
+
+static bool note_loan(void *context, const Expr *expr) {
+  if (expr_lends(expr))
+    note_write(context, expr->symbol);
+  return true;
+}
+
+static bool note_effect(void *context, const Stmt *stmt) {
+  LoopEffects *effects = context;
+  if (stmt->target)
+    note_write(effects, stmt->target->symbol);
+  if (stmt->value && stmt->value->kind == EXPR_CALL)
+    visit_expr(&(Visitor){.expr = note_loan, .context = effects}, stmt->value);
   effects->has_barrier |= stmt->kind == STMT_BARRIER;
   return true;
 }

@@ -284,6 +284,8 @@ Code c_expr(Writer *writer, const Expr *expr) {
   case EXPR_PRESENT:
     return infix(writer, OP_NOT_EQUAL, code_primary(writer_argument(writer, expr->symbol), TYPE_BOOL),
                  code_primary("0", TYPE_INDEX));
+  case EXPR_ADDRESS:
+    return code_primary(FORMAT(writer, "((long)%s)", writer_argument(writer, expr->symbol)), TYPE_INDEX);
   case EXPR_CALL: return external_call(writer, expr);
   default: return operation(writer, expr, false);
   }

@@ -266,6 +266,9 @@ LLVMValueRef lower_expr(Lowering *lowering, const Expr *expr) {
   case EXPR_LOAD: return lower_load(lowering, expr);
   case EXPR_OP: return lower_operation(lowering, expr);
   case EXPR_CALL: return lower_external(lowering, expr);
+  case EXPR_ADDRESS:
+    return LLVMBuildPtrToInt(lowering->builder, lowering_find(lowering, expr->symbol).value,
+                             llvm_type(lowering, TYPE_INDEX), "");
   case EXPR_PRESENT: return LLVMBuildIsNotNull(lowering->builder, lowering_find(lowering, expr->symbol).value, "");
   default:
     lowering_fail(lowering, FAILURE_INTERNAL, expr->location, "this expression was not lowered before the back end");

@@ -115,6 +115,7 @@ Value evaluate(Machine *machine, const Expr *expr, const int64_t *point) {
   case EXPR_LOAD: return place_read(machine, locate(machine, expr, point), expr->location);
   case EXPR_OP: return evaluate_op(machine, expr, point);
   case EXPR_PRESENT: return (Value){.integer = binding_of(machine, expr->symbol)->array->owner->data != NULL};
+  case EXPR_ADDRESS: return (Value){0};
   case EXPR_RANGE: assert(point); return (Value){.integer = range_at(evaluate_range(machine, expr), point[0])};
   case EXPR_CALL: return evaluate_call(machine, expr, point);
   case EXPR_ARRAY: assert(point); return evaluate(machine, expr->operands.items[point[0]], point + 1);

@@ -114,12 +114,11 @@ static const Expr *call_function(Parser *parser, const Token *name, const Functi
   return call;
 }
 
-static const Expr *parse_present(Parser *parser, Location location) {
-  Expr *present = NEW(parser->arena, Expr);
-  *present = (Expr){EXPR_PRESENT, TYPE_BOOL, .location = location};
-  present->symbol = parser_resolve(parser, parser_expect_name(parser, "an optional parameter"));
+static const Expr *parse_question(Parser *parser, Expr form, const char *wanted) {
+  Expr *question = CLONE(parser->arena, Expr, &form);
+  question->symbol = parser_resolve(parser, parser_expect_name(parser, wanted));
   parser_expect(parser, ")");
-  return present;
+  return question;
 }
 
 /* call = name "(" [expression {"," expression}] ")" */
@@ -127,7 +126,9 @@ const Expr *parse_call(Parser *parser) {
   const Token *name = parser->at;
   parser->at += 2;
   if (token_is(name, "present"))
-    return parse_present(parser, name->location);
+    return parse_question(parser, (Expr){EXPR_PRESENT, TYPE_BOOL, .location = name->location}, "an optional parameter");
+  if (token_is(name, "address") && !map_get(&parser->file->named, name->text))
+    return parse_question(parser, (Expr){EXPR_ADDRESS, TYPE_INDEX, .location = name->location}, "a parameter");
   ExprList arguments = {0};
   for (; !parser_accept(parser, ")"); parser_separate(parser, ")"))
     PUSH(parser->arena, &arguments, parse_expression(parser));

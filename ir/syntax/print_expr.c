@@ -221,7 +221,8 @@ void write_expr(Printer *printer, const Expr *expr, bool typed) {
   case EXPR_RANGE: write_range(printer, expr); break;
   case EXPR_ARRAY: write_list(printer, "[", expr->operands, typed || shows_type(expr), "]"); break;
   case EXPR_PRESENT:
-    write_text(printer, "present(");
+  case EXPR_ADDRESS:
+    write_text(printer, expr->kind == EXPR_PRESENT ? "present(" : "address(");
     write_symbol(printer, expr->symbol);
     write_text(printer, ")");
     break;

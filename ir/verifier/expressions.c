@@ -262,7 +262,10 @@ static void check_call(Verifier *verifier, const Expr *call) {
           "a malformed call of `%s`", callee->name);
   bool elemental = callee->result->extents.count == 0;
   FOR_EACH (operand, call->operands) {
+    verifier->ignored = operand_index == call->operands.count - 1 && callee->body.count == 1 &&
+                        !block_uses(callee->body, LAST(callee->parameters));
     check_expr(verifier, operand);
+    verifier->ignored = false;
     elemental &= callee->parameters.items[operand_index]->extents.count == 0;
   }
   check_arguments(verifier, callee, call->operands, elemental, call->location);
@@ -304,6 +307,12 @@ void check_expr(Verifier *verifier, const Expr *expr) {
     verifier_find(verifier, expr->symbol, expr->location);
     REQUIRE(verifier, expr->symbol->kind == SYMBOL_VALUE, expr->location, "`%s` needs a load", expr->symbol->name);
     check_type(verifier, expr, expr->symbol->type, "this name");
+    break;
+  case EXPR_ADDRESS:
+    verifier_find(verifier, expr->symbol, expr->location);
+    REQUIRE(verifier, (verifier->ignored || verifier->stage > STAGE_SOURCE) && expr->symbol->kind == SYMBOL_REFERENCE,
+            expr->location, "address() only shows what a call in a C function may reach; use `%s` itself",
+            expr->symbol->name);
     break;
   case EXPR_PRESENT:
     REQUIRE(verifier, expr->symbol->optional, expr->location,

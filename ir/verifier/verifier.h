@@ -27,6 +27,7 @@ typedef struct {
   const Stmt *mask;                /* the innermost forall or where */
   const Expr *update;              /* the one load of a reduced symbol that this statement may still make */
   bool in_block;                   /* inside a bare block, inside the innermost loop that reduces */
+  bool ignored;                    /* the expression is an argument that its callee never uses */
 } Verifier;
 
 _Noreturn void verifier_fail(Verifier *verifier, Location location, const char *format, ...)

@@ -40,7 +40,8 @@ typedef struct {
 
 static bool note_use(void *context, const Expr *expr) {
   UsageFinder *finder = context;
-  if (expr->kind == EXPR_LOAD && expr->symbol == finder->symbol) {
+  if (expr->kind != EXPR_PRESENT && expr->kind != EXPR_NAME && expr->symbol == finder->symbol) {
+    finder->usage.written |= expr_lends(expr);
     finder->usage.first = finder->usage.sides ? finder->usage.first : finder->side;
     finder->usage.sides |= finder->side;
   }
@@ -119,7 +120,7 @@ static const Expr *pass_by_value(Translation *translation, const Expr *expr, con
 static const Expr *translate_expr(Rewriter *rewriter, const Expr *expr) {
   Translation *translation = rewriter->context;
   Arena *arena = rewriter->arena;
-  if (expr->kind != EXPR_LOAD && expr->kind != EXPR_PRESENT)
+  if (expr->kind != EXPR_LOAD && expr->kind != EXPR_PRESENT && expr->kind != EXPR_ADDRESS)
     return NULL;
   const Mirror *mirror = mirror_of(translation->placer, expr->symbol);
   Expr *copy = CLONE(arena, Expr, rewrite_operands(rewriter, expr));

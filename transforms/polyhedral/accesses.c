@@ -1,4 +1,5 @@
 /* Finds what a statement reads and writes, and under which conditions. */
+#include "ir/build.h"
 #include "ir/syntax.h"
 #include "ir/walk.h"
 #include "transforms/polyhedral/affine.h"
@@ -37,6 +38,22 @@ static void add_access(const Reach *reach, const Expr *load, bool write) {
   PUSH(arena, reach->accesses, CLONE(arena, Access, &access));
 }
 
+/* A call may touch any element of what it is given. */
+static void add_call_accesses(Reach reach, const Expr *address) {
+  Arena *arena = reach.scope.arena;
+  ExprList subscripts = {0};
+  while (subscripts.count < address->symbol->extents.count)
+    PUSH(arena, &subscripts, address);
+  Expr *any = expr_load(arena, address->symbol, subscripts);
+  any->location = address->location;
+  reach.certain = false;
+  for (int write = 0; write <= expr_lends(address); write++) {
+    int position = reach.accesses->count;
+    add_access(&reach, any, write);
+    reach.accesses->items[position]->affine = false;
+  }
+}
+
 static void find_in_expr(Reach reach, const Expr *expr, bool write) {
   if (!expr || expr_is_pure(expr))
     return;
@@ -51,6 +68,8 @@ static void find_in_expr(Reach reach, const Expr *expr, bool write) {
   find_in_expr(reach, expr->mask, false);
   if (expr->kind == EXPR_LOAD)
     add_access(&reach, expr, write);
+  if (expr->kind == EXPR_ADDRESS)
+    add_call_accesses(reach, expr);
 }
 
 static void find_in_block(Reach reach, Block block) {
@@ -75,8 +94,11 @@ AccessList affine_accesses(const AffineScope *scope, const Stmt *stmt) {
 }
 
 const char *access_text(Arena *arena, const Access *access) {
+  const Expr *load = access->load;
+  bool called = load->operands.count > 0 && load->operands.items[0]->kind == EXPR_ADDRESS;
   const char *text =
-      arena_format(arena, "the %s of %.200s", access->write ? "write" : "read", print_expr(arena, access->load));
+      arena_format(arena, "%s %s of %.200s", called ? "a call's possible" : "the", access->write ? "write" : "read",
+                   called ? load->symbol->name : print_expr(arena, load));
   int line = access->load->location.line;
   return line ? arena_format(arena, "%s (line %d)", text, line) : text;
 }
