@@ -92,13 +92,18 @@ static bool widen_tolerances(const Workload *workload, Run *run, void *context, 
     double ulp = scalar == SCALAR_F32 ? FLT_EPSILON : scalar == SCALAR_F64 ? DBL_EPSILON : 0;
     double *tolerance = &workload->reference->tolerances[parameter_index];
     *tolerance = fmax(*tolerance, ulp > 0 ? DBL_MIN : 1);
+    double largest = 0;
     for (int64_t i = 0; i < workload->expected[parameter_index].count; i++) {
       double expected = element(scalar, &workload->expected[parameter_index], i);
-      double moved = fabs(element(scalar, &workload->arguments[parameter_index], i) - expected);
-      double allowed = MARGIN * moved + least_ulps * ulp * fabs(expected);
-      if (allowed > *tolerance && isfinite(allowed))
-        *tolerance = allowed;
+      double rounded = element(scalar, &workload->arguments[parameter_index], i);
+      double allowed = MARGIN * fabs(rounded - expected) + least_ulps * ulp * fabs(expected);
+      if (isfinite(allowed)) {
+        *tolerance = fmax(*tolerance, allowed);
+        largest = fmax(largest, fabs(expected));
+      }
+      workload->reference->chaotic |= !isfinite(allowed);
     }
+    workload->reference->chaotic |= ulp > 0 && largest > 0 && *tolerance > largest / 10;
   }
   return ran;
 }

@@ -47,7 +47,7 @@ static bool run_interpreted(void *function, const Argument *arguments, Diagnosti
   return interpret_briefly(function, arguments, 0, diagnostic);
 }
 
-/* NULL if the sizes are too large, or the source itself fails at them. */
+/* NULL if the sizes are too large, or the source itself fails at them or, as for a singular matrix, gives noise. */
 static const Workload *small_workload(const Runner *runner, SettingList settings) {
   Diagnostic ignored;
   const Function *kernel = runner->prepared->canonical, *setup = runner->prepared->source->setup;
@@ -63,7 +63,7 @@ static const Workload *small_workload(const Runner *runner, SettingList settings
   bool made = (!setup || interpret_briefly(setup, workload->inputs, runner->opening.seed, &ignored)) &&
               workload_make_reference(workload, run_interpreted, (void *)kernel, (ReferenceOptions){true, true, false},
                                       &ignored);
-  return made ? workload : NULL;
+  return made && !workload->reference->chaotic ? workload : NULL;
 }
 
 static bool check_example(Program *program, Example example, Diagnostic *diagnostic) {

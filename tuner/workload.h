@@ -7,6 +7,7 @@
 typedef struct {
   bool exists;
   bool tamed;          /* the random inputs were changed to keep the results finite */
+  bool chaotic;        /* some freed result is not finite, or rounding alone changes it beyond recognition */
   double spoilt;       /* the share of floating-point results that are NaN, infinite or denormal */
   double tolerances[]; /* by parameter: how far an element may be off, or 0 for not by a bit */
 } Reference;
