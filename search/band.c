@@ -12,17 +12,28 @@ enum {
   THREAD_WORK = 60000, /* operations that take a few microseconds on vectors, as starting a team does */
 };
 
-const Node *busiest_child(const Builder *builder, const Node *node) {
+static const Node *busiest_of(const Builder *builder, NodeList nodes) {
   const Node *busiest = NULL;
   double most = -1;
-  FOR_EACH (child, node->children) {
-    double work = node->children.count > 1 ? node_work(builder, child) : 0;
+  FOR_EACH (node, nodes) {
+    double work = nodes.count > 1 ? node_work(builder, node) : 0;
     if (work > most) {
       most = work;
-      busiest = child;
+      busiest = node;
     }
   }
   return busiest;
+}
+
+const Node *busiest_child(const Builder *builder, const Node *node) {
+  return busiest_of(builder, node->children);
+}
+
+const Node *busiest_loop(const Builder *builder, StringList handles) {
+  NodeList loops = {0};
+  FOR_EACH (handle, handles)
+    PUSH(builder->arena, &loops, nest_find(builder->nest, handle));
+  return busiest_of(builder, loops);
 }
 
 static double count_entries(const Builder *builder, const Node *loop) {

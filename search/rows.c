@@ -122,7 +122,7 @@ bool schedule_strips(Builder *builder, const char *handle, Scope scope) {
   FOR_EACH (stream, band.streams)
     shares |= stream_motion(&stream, 0) == MOTION_NONE &&
               stream_footprint(&band, &stream, NULL) > (double)builder->problem->machine.cache_bytes[0];
-  int64_t wanted = shares ? DENSE_STRIP : STRIP;
+  int64_t wanted = shares || band.axes[0].carries != CARRIES_NOTHING ? DENSE_STRIP : STRIP;
   while (threads && wanted > STRIP && wanted * builder->problem->machine.threads > band.axes[0].extent)
     wanted /= 2;
   int64_t size = decide_number(builder, TOPIC_TILE, "strip", NUMBERS(8, STRIP, 32, 48, DENSE_STRIP, 192), wanted);

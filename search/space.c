@@ -98,11 +98,7 @@ static double distribution_cost(Builder *builder, const Band *whole, Structure s
   double cost = 0;
   if (handles.count > *parts) {
     *parts = handles.count;
-    const Node *busiest = builder_loop(builder, handles.items[0]);
-    FOR_EACH (handle, handles)
-      if (node_work(builder, builder_loop(builder, handle)) > node_work(builder, busiest))
-        busiest = builder_loop(builder, handle);
-    Band band = band_of(builder, busiest);
+    Band band = band_of(builder, busiest_loop(builder, handles));
     bool misordered = false;
     FOR_EACH (stream, band.streams)
       misordered |= stream_motion(&stream, band.count - 1) == MOTION_FAR && stream_reuse(&band, &stream) < 2;
@@ -169,19 +165,22 @@ static bool has_pivot(const Builder *builder, const Band *band) {
 /* Strips gain what distribution gains, without its trips to memory. They cannot share sequential rows among threads,
  * nor block for more than the first caches. */
 static double strips_cost(const Builder *builder, const Band *band, double distribution) {
+  if (is_fused(band->axes[0].handle) && band->axes[0].carries == CARRIES_DEPENDENCE)
+    return 0.8; /* they win back the threads and lanes that fusion lost */
   if (band->axes[0].carries != CARRIES_NOTHING || band_reuse(band) >= 2 * BLOCKING_REUSE)
     return 1.1 * distribution;
   return stages_disagree(builder, builder_loop(builder, band->axes[0].handle)) ? 0.6 : 0.98 * distribution;
 }
 
-/* Each is offered only if it cuts more than the one before. */
-static void list_distributions(Builder *builder, const Band *band, bool tileable, OptionList *options) {
+/* Each is offered only if it cuts more than the one before. A loop that was just fused may be cut only within strips.
+ */
+static void list_distributions(Builder *builder, const Band *band, bool fused, bool tileable, OptionList *options) {
   static const char *const names[] = {[STRUCTURE_PART] = "part", "distribute", "separate"};
   int parts = 1;
   double coarse = 0;
   for (Structure structure = STRUCTURE_PART; structure <= STRUCTURE_SEPARATE; structure++) {
     double cost = distribution_cost(builder, band, structure, &parts);
-    if (cost > 0)
+    if (cost > 0 && !fused)
       PUSH(builder->arena, options, (Option){names[structure], structure, cost});
     coarse = cost > 0 && structure != STRUCTURE_SEPARATE ? cost : coarse;
   }
@@ -209,8 +208,9 @@ static OptionList list_structures(Builder *builder, const Band *band, Scope scop
     PUSH(arena, &options, (Option){"pivot", STRUCTURE_PIVOT, 0.8});
   if (swapping_frees(builder, band))
     PUSH(arena, &options, (Option){"swap", STRUCTURE_SWAP, walks_across_rows(band, band->count - 2) ? 1.02 : 0.75});
-  if (!scope.settled && builder_allows(builder, "fission"))
-    list_distributions(builder, band, tileable, &options);
+  bool fused = scope.settled && is_fused(band->axes[0].handle);
+  if ((!scope.settled || (fused && tileable && !band->single)) && builder_allows(builder, "fission"))
+    list_distributions(builder, band, fused, tileable, &options);
   if (tileable && !independent && !banded && band->count > 1 &&
       count_statements(builder, builder_loop(builder, band->axes[0].handle)) <= MAX_FUSED)
     PUSH(arena, &options, (Option){"skew", STRUCTURE_SKEW, skewing_cost(builder, band)});

@@ -201,35 +201,41 @@ static void split_inside(Builder *builder, const Node *parent, StringList relate
   }
 }
 
-/* Fission cannot reorder statements, so those about the same rows should stand together before they are split. */
-static void gather_rows(Builder *builder, const char *handle) {
-  StringList inner = {0};
-  FOR_EACH (child, builder_loop(builder, handle)->children) {
-    if (child->kind != NODE_LOOP)
-      continue;
-    if (!child->handle || band_of(builder, child).axes[0].carries != CARRIES_NOTHING)
-      return;
-    PUSH(builder->arena, &inner, child->handle);
+/* Splits the loops inside a part of a panel at one of its edges, and distributes it. A sum is left whole. */
+static void cut_at_edge(Builder *builder, const char *part, const char *edge, StringList *parts) {
+  const Node *loop = builder_loop(builder, part);
+  Band band = band_of(builder, loop);
+  if (band.axes[0].carries != CARRIES_DEPENDENCE || band_only_sums(&band)) {
+    PUSH(builder->arena, parts, part);
+    return;
   }
-  if (inner.count > 1)
-    fuse_loops(builder, inner, NULL);
+  int steps = builder->steps.count;
+  split_inside(builder, loop, related_loops(builder->arena, loop), edge);
+  StringList handles = builder->steps.count > steps ? distribute(builder, part, false) : (StringList){&part, 1, 0};
+  FOR_EACH (handle, handles)
+    PUSH(builder->arena, parts, handle);
 }
 
 bool schedule_split(Builder *builder, const char *handle, Scope scope) {
   Arena *arena = builder->arena;
-  gather_rows(builder, handle);
-  StringList related = related_loops(arena, builder_loop(builder, handle));
   int64_t size =
       decide_number(builder, TOPIC_TILE, "panel", NUMBERS(16, 24, 32, 48, 64, 96, 144, LARGEST_PANEL), PANEL);
-  if (related.count < 2 || size < 2 || !try_tile(builder, (StringList){.items = &handle, .count = 1}, &size))
+  if (related_loops(arena, builder_loop(builder, handle)).count < 2 || size < 2 ||
+      !try_tile(builder, (StringList){.items = &handle, .count = 1}, &size))
     return false;
-  const char *intra = arena_format(arena, "%s.intra", handle);
-  int64_t length = size * builder_loop(builder, intra)->stride;
-  int64_t lowest = builder_loop(builder, intra)->descending ? 1 - length : 0;
-  for (int64_t edge = lowest; edge <= lowest + length; edge += length)
-    split_inside(builder, builder_loop(builder, intra), related,
-                 arena_format(arena, edge ? "%s.grid%+" PRId64 : "%s.grid", handle, edge));
-  StringList parts = distribute(builder, intra, false);
+  const Node *intra = builder_loop(builder, arena_format(arena, "%s.intra", handle));
+  StringList parts = {0};
+  PUSH(arena, &parts, intra->handle);
+  /* The edge that the panel starts from goes first: what lies before it is one product for the whole panel. */
+  int64_t length = size * intra->stride;
+  int64_t edges[] = {intra->descending, intra->descending ? 1 - length : length};
+  for (int index = 0; index < COUNT_OF(edges); index++) {
+    const char *edge = arena_format(arena, edges[index] ? "%s.grid%+" PRId64 : "%s.grid", handle, edges[index]);
+    StringList whole = parts;
+    parts = (StringList){0};
+    FOR_EACH (part, whole)
+      cut_at_edge(builder, part, edge, &parts);
+  }
   double freed = 0;
   FOR_EACH (part, parts) {
     Band band = band_of(builder, builder_loop(builder, part));

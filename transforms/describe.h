@@ -14,6 +14,10 @@ Carries loop_carries(const Nest *nest, const Node *loop);
 /* The same, were the loop moved outward to stand just inside `depth` loops. */
 Carries loop_carries_at(const Nest *nest, const Node *loop, int depth);
 
+/* Whether a statement at or under `later` must wait for one at or under `earlier`, within one iteration of the `depth`
+ * outermost loops. */
+bool node_awaits(const Nest *nest, const Node *later, const Node *earlier, int depth);
+
 /* Two accesses whose order a loop must keep. */
 typedef struct {
   const char *array, *earlier, *later; /* "the write of A[i][j] (line 4)" */

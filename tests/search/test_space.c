@@ -56,6 +56,13 @@ static const Kind kinds[] = {
     {"kernel factor" SQUARE "for j in 0 .. n { for i in j + 1 .. n { var sum: f64 = A[i][j]\n"
      "for k in 0 .. j { sum -= A[i][k] * A[j][k] }\nA[i][j] = sum * 0.25 } } }",
      "split; pack", "n=11"},
+    {"kernel crout" SQUARE "for k in 0 .. n { for j in k .. n { var sum: f64 = A[k][j]\n"
+     "for p in 0 .. k { sum -= A[k][p] * A[p][j] }\nA[k][j] = sum }\nfor i in k + 1 .. n { var sum: f64 = A[i][k]\n"
+     "for q in 0 .. k { sum -= A[i][q] * A[q][k] }\nA[i][k] = sum * 0.25 } } }",
+     "parts: [1, 2, 5, 5, 3, 4, 5, 5]; promote: {loop: p.head.intra; promote: {loop: q.head.intra", "n=7"},
+    {"kernel normal" SQUARE "for i in 0 .. n { for j in 0 .. n { v[i] += X[i][j] } }\n"
+     "for b in 0 .. n { B[0][b] = 0.0; for a in 0 .. n { B[0][b] += X[a][b] * v[a] } } }",
+     "fuse: {loops: [i, a]}; tile: {loops: [i.fused]; parallel", "n=11"},
     {"kernel line(n: i64 = 1000000, inout A: f64[n], inout B: f64[n]) { for t in 0 .. n / 3 {\n"
      "for i in 1 .. n - 1 { B[i] = A[i - 1] + A[i + 1] }\nfor j in 1 .. n - 1 { A[j] = B[j - 1] - B[j + 1] } } }",
      "wavefront; fission", "n=23"},

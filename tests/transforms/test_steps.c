@@ -89,6 +89,13 @@ static void test_fuse_and_fission(void **state) {
   refused(state, heat, "fuse loops=i,j", "the read of u[i - 1] (line 3) must come before the write of u[j] (line 4)");
   refused(state, heat, "fuse loops=j,i", "the order in which they run");
   refused(state, heat, "fission loop=t", "their statements would run in the other order");
+  const char *three = "kernel k(n: i64 = 9, inout a: i32[n], inout b: i32[n]) {\n"
+                      "  for i in 1 .. n { a[i] += b[i - 1]; b[i] *= 3; a[i] *= 5 }\n"
+                      "}";
+  right(state, three, "fission loop=i parts=7,2,7; vectorize loop=i.b width=4", "; n=1");
+  refused(state, three, "fission loop=i parts=1,2,1", "their statements would run in the other order");
+  refused(state, three, "fission loop=i parts=1,2", "'parts' needs 3 values");
+  refused(state, three, "fission loop=i parts=2,1,2 after=S1", "not both");
   refused(state, product, "fission loop=i", "nothing to cut");
   refused(state, rows, "fission loop=i after=S9", "its statements are S1, S2, S3");
 }

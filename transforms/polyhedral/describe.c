@@ -45,6 +45,22 @@ Carries loop_carries(const Nest *nest, const Node *loop) {
   return loop_carries_at(nest, loop, node_depth(loop));
 }
 
+static bool stays_within(const Distance *distance, void *depth) {
+  return !distance->dependence->freed && set_has_points(vectors_within(COPY(distance->vectors), *(int *)depth));
+}
+
+bool node_awaits(const Nest *nest, const Node *later, const Node *earlier, int depth) {
+  Arena *arena = begin(nest);
+  NodeList sources = node_collect(arena, earlier, NODE_STATEMENT), targets = node_collect(arena, later, NODE_STATEMENT);
+  bool awaits = false;
+  FOR_EACH (source, sources)
+    FOR_EACH (target, targets)
+      awaits = awaits || distance_exists(nest, source, target, node_inner_depth(node_common_ancestor(source, target)),
+                                         stays_within, &depth);
+  arena_destroy(arena);
+  return awaits;
+}
+
 typedef struct {
   Arena *arena;
   const Node *loop;

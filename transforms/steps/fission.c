@@ -4,7 +4,8 @@
  *                                 for i.b { S2(i) }
  *
  * Consumes `loop`; produces `into`. It cuts after the statements or inner loops that `after` names, else after each
- * item of the body. A cut may pass through inner loops: their later copies gain the part's suffix. */
+ * item of the body. Or `parts` gives the number of each statement's part, and so lets one overtake another. A cut may
+ * pass through inner loops: their later copies gain the part's suffix. */
 #include "ir/text.h"
 #include "transforms/steps/steps.h"
 
@@ -54,29 +55,51 @@ static const char *part_suffix(Arena *arena, int part) {
   return arena_format(arena, "%s%c", part >= 26 ? part_suffix(arena, part / 26 - 1) : "", 'a' + part % 26);
 }
 
+/* For each statement, the number of its part, from 1. */
+static bool find_parts(Nest *nest, const Step *step, const Node *loop, NodeList statements, NumberList *parts,
+                       Diagnostic *diagnostic) {
+  *parts = step_numbers(nest->arena, step, "parts");
+  if (parts->count && step_list(step, "after").count)
+    return step_refuse(step, diagnostic, "give 'after' or 'parts', not both");
+  if (parts->count)
+    return step_expect_count(step, "parts", statements.count, diagnostic);
+  bool *cuts = NEW_ARRAY(nest->arena, bool, statements.count);
+  if (!find_cuts(nest, step, loop, statements, cuts, diagnostic))
+    return false;
+  for (int i = 0, part = 1; i < statements.count; part += cuts[i++])
+    PUSH(nest->arena, parts, part);
+  return true;
+}
+
+/* The least number in the list above `previous`, or 0. */
+static int64_t next_part(NumberList numbers, int64_t previous) {
+  int64_t next = 0;
+  FOR_EACH (number, numbers)
+    next = number > previous && (!next || number < next) ? number : next;
+  return next;
+}
+
 static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
   Arena *arena = nest->arena;
   Node *loop = step_loop(nest, step, "loop", diagnostic);
   if (!loop)
     return false;
   NodeList statements = node_collect(arena, loop, NODE_STATEMENT), parts = {0};
-  bool *cuts = NEW_ARRAY(arena, bool, statements.count);
-  if (!find_cuts(nest, step, loop, statements, cuts, diagnostic))
+  NumberList numbers;
+  if (!find_parts(nest, step, loop, statements, &numbers, diagnostic))
     return false;
-  StringList suffixes = {0};
-  for (int first = 0, last = 0; last < statements.count; last++) {
-    bool more = last + 1 < statements.count;
-    if (more && !cuts[last])
-      continue;
-    if (more && !check_cut(step, loop, statements.items[last], statements.items[last + 1], diagnostic))
+  for (int i = 1; i < numbers.count; i++)
+    if (numbers.items[i - 1] != numbers.items[i] &&
+        !check_cut(step, loop, statements.items[i - 1], statements.items[i], diagnostic))
       return false;
+  StringList suffixes = {0};
+  for (int64_t part = 0; (part = next_part(numbers, part));) {
     PUSH(arena, &suffixes, part_suffix(arena, parts.count));
     PUSH(arena, &parts, node_clone(arena, loop));
     NodeList copies = node_collect(arena, LAST(parts), NODE_STATEMENT);
-    for (int i = 0; i < copies.count; i++)
-      if (i < first || i > last)
-        copies.items[i]->placement = NULL;
-    first = last + 1;
+    FOR_EACH (number, numbers)
+      if (number != part)
+        copies.items[number_index]->placement = NULL;
   }
   if (parts.count < 2)
     return step_refuse(step, diagnostic, "there is nothing to cut loop '%s' into", loop->handle);
@@ -88,6 +111,7 @@ const StepType fission_step = {
     .summary = "give the parts of a loop's body a loop each",
     .fields = {LOOP_FIELD("loop"),
                {.key = "after", .kind = FIELD_NAME, .list = true},
+               {.key = "parts", .kind = FIELD_NUMBER, .list = true, .least = 1, .most = INT32_MAX},
                {.key = "into", .kind = FIELD_NAME, .list = true}},
     .apply = apply,
 };
