@@ -4,12 +4,13 @@
 # make lint        runs the linters
 # make install     installs under PREFIX; also `make uninstall`, `make deb`, and `make dist` for a relocatable bundle
 #
-# demo, test, sanitize and lint first install the Debian packages that are missing. For libraries in a prefix of your own, set
-# LLVM_CONFIG, CPPFLAGS and LDFLAGS.
+# demo, test, sanitize and lint first install the Debian packages that are missing; `make run-tests` installs nothing.
+# For libraries in a prefix of your own, set LLVM_CONFIG, CPPFLAGS and LDFLAGS. WITHOUT='libclang papi mpi' leaves those
+# out even where they are installed.
 BUILD ?= build
 LLVM_CONFIG ?= llvm-config-19
 CFLAGS ?= -O2 -g
-export CC CPPFLAGS LLVM_CONFIG
+export CC CPPFLAGS LLVM_CONFIG WITHOUT
 
 SOURCES := $(sort $(shell find ir transforms backends search tuner -name '*.c'))
 TESTS := $(sort $(shell find tests -name 'test_*.c'))
@@ -22,7 +23,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -ffp-contract=off -fvisibility=hidden \
   -I. -isystem $(LLVM_PREFIX)/include $(FEATURE_FLAGS)
 LLVM_PREFIX := $(shell $(LLVM_CONFIG) --prefix 2>/dev/null)
-LLVM_LIBRARIES := -L$(LLVM_PREFIX)/lib $(shell $(LLVM_CONFIG) --libs 2>/dev/null)
+LLVM_LIBRARIES := $(shell $(LLVM_CONFIG) --ldflags --libs 2>/dev/null)
 # isl comes first, because libLLVM exports a copy of its own under the same names.
 # libgomp goes by its full name, because the libgomp.so in LLVM's folder is libomp: a second pool of threads.
 LIBRARIES = -lisl $(LLVM_LIBRARIES) $(FEATURE_LIBRARIES) -lyaml -lhwloc -l:libgomp.so.1 -lm -ldl
@@ -37,10 +38,10 @@ AGAIN = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(she
 all: $(BUILD)/tune
 
 # Holds which optional libraries there are. It is made again while one is missing, and changes when that does.
-ifneq ($(filter-out demo test sanitize lint clean,$(or $(MAKECMDGOALS),all)),)
+ifneq ($(filter-out demo test sanitize lint clean uninstall,$(or $(MAKECMDGOALS),all)),)
 include $(BUILD)/features.mk
 endif
-$(BUILD)/features.mk: $(if $(WITHOUT),$(if $(MAKE_RESTARTS),,FORCE))
+$(BUILD)/features.mk: $(if $(WITHOUT)$(LEFT_OUT),$(if $(MAKE_RESTARTS),,FORCE))
 	@mkdir -p $(@D)
 	@features=$$(scripts/dependencies configure) && \
 	  { [ "$$features" = "$$(cat $@ 2>/dev/null)" ] || echo "$$features" >$@; }

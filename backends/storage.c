@@ -2,6 +2,7 @@
 
 #include "backends/forms.h"
 #include "ir/build.h"
+#include "ir/facts.h"
 #include "ir/walk.h"
 
 enum {
@@ -61,7 +62,7 @@ static const Expr *expand(Rewriter *rewriter, const Expr *expr) {
 static const Expr *resolve(Planner *planner, const Expr *extent) {
   planner->nodes_left = MAX_EXTENT_NODES;
   const Expr *expanded = rewrite_expr(&(Rewriter){.arena = planner->arena, .expr = expand, .context = planner}, extent);
-  if (planner->nodes_left >= 0 && expr_is_pure(expanded) && !expr_may_trap(expanded))
+  if (planner->nodes_left >= 0 && expr_is_total(expanded))
     return expanded;
   if (!expr_is_op(extent, OP_MIN))
     return NULL;

@@ -55,7 +55,10 @@ function(nestune_add_kernel target source)
     set(tracking COMMAND "${CMAKE_C_COMPILER}" "${flags}" -M -MQ "${output}" -MF "${output}.d" "${source}" DEPFILE
                  "${output}.d")
     set_source_files_properties("${source}" PROPERTIES HEADER_FILE_ONLY TRUE)
-    set_source_files_properties("${output}" PROPERTIES COMPILE_OPTIONS "${OpenMP_C_FLAGS};-iquote${source_folder}")
+    # The kernel is optimised in every configuration, as one from a .ir file is.
+    set(level "$<$<NOT:$<CONFIG:Release,RelWithDebInfo>>:-O2>")
+    set_source_files_properties("${output}" PROPERTIES COMPILE_OPTIONS
+                                                       "${level};${OpenMP_C_FLAGS};-iquote${source_folder}")
   else()
     set(output "${folder}/${stem}.tuned.o")
     set(flags "")

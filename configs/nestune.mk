@@ -21,6 +21,7 @@ tune_source_flags = set --; joined=; for flag in $(CPPFLAGS) $(CFLAGS); do \
   -isystem | -iquote) joined=-I ;; \
   -include) joined=--include= ;; \
   -isystem*) set -- "$$@" "-I$${flag\#-isystem}" ;; \
+  -iquote*) set -- "$$@" "-I$${flag\#-iquote}" ;; \
   -[IDU]* | --include=*) set -- "$$@" "$$flag" ;; \
   esac; done
 
@@ -29,8 +30,9 @@ tune_source_flags = set --; joined=; for flag in $(CPPFLAGS) $(CFLAGS); do \
 	@$(CC) $(CPPFLAGS) $(CFLAGS) -M -MP -MT $@ -MF $*.tuned.d $<
 	@$(tune_source_flags); set -x; $(TUNE) apply $< $(word 2,$^) "$$@" $(TUNEFLAGS) -o $@
 
+# The kernel is optimised even if CFLAGS names no level.
 %.tuned.o: %.tuned.c %.c
-	$(CC) -iquote $(dir $(word 2,$^)) $(CPPFLAGS) $(CFLAGS) -fopenmp -c $< -o $@
+	$(CC) -O2 -iquote $(dir $(word 2,$^)) $(CPPFLAGS) $(CFLAGS) -fopenmp -c $< -o $@
 
 %.tuned.o %.tuned.h: %.ir %.yaml
 	$(TUNE) apply $< $(word 2,$^) $(TUNEFLAGS) -o $*.tuned.o --header $*.tuned.h
