@@ -10,6 +10,7 @@
 BUILD ?= build
 LLVM_CONFIG ?= llvm-config-19
 CFLAGS ?= -O2 -g
+DEMO_BUDGET ?= 20s
 export CC CPPFLAGS LLVM_CONFIG WITHOUT
 
 SOURCES := $(sort $(shell find ir transforms backends search tuner -name '*.c'))
@@ -68,7 +69,7 @@ demo:
 	@scripts/dependencies install build optional
 	+@$(AGAIN) all
 	@rm -rf $(BUILD)/demo && mkdir $(BUILD)/demo
-	$(BUILD)/tune experiments/kernels/gemm.ir --budget 20s --target cpu -o $(BUILD)/demo/gemm.yaml
+	$(BUILD)/tune experiments/kernels/gemm.ir --budget $(DEMO_BUDGET) --target cpu -o $(BUILD)/demo/gemm.yaml
 
 test:
 	@scripts/dependencies install build optional test
