@@ -61,8 +61,3 @@ AccessPatternList statement_accesses(Arena *arena, const Node *statement);
 
 /* What the parameters must meet for any schedule of this kernel to run instead of the source order. */
 ExprList nest_assumptions(const Nest *nest);
-
-/* The tree, with handles, marks, statement names and source lines, and what each loop carries. */
-const char *nest_explain(Arena *arena, const Nest *nest);
-/* For each loop: the steps that it allows, found by trying them, and what blocks the others. */
-const char *nest_advise(Arena *arena, const Nest *nest);

@@ -1,15 +1,7 @@
-/* The two commands that only read. */
-#include "ir/text.h"
-#include "transforms/describe.h"
+/* `tune check`: what can be verified without running anything. */
 #include "tuner/commands.h"
 #include "tuner/kernel.h"
 #include "tuner/workload.h"
-
-static bool load(Arena *arena, const Options *options, KernelList *kernels, Cpu *host, Diagnostic *diagnostic) {
-  return kernels_load(arena, options, kernels, diagnostic) && cpu_describe(arena, NULL, host, diagnostic) &&
-         (options->schedules.count == 0 ||
-          kernels_adopt(arena, options, options->schedules.items[0], kernels, diagnostic));
-}
 
 /* A kernel whose sizes nobody has given has no subscripts to judge. */
 static bool check_subscripts(Arena *arena, const Options *options, const Kernel *kernel, const Prepared *prepared,
@@ -51,7 +43,7 @@ static bool check_kernel(Arena *arena, const Options *options, const Kernel *ker
 bool command_check(Arena *arena, const Options *options, Diagnostic *diagnostic) {
   KernelList kernels = {0};
   Cpu host;
-  if (!load(arena, options, &kernels, &host, diagnostic))
+  if (!kernels_load_scheduled(arena, options, &kernels, diagnostic) || !cpu_describe(arena, NULL, &host, diagnostic))
     return false;
   Yaml *root = yaml_new(arena, YAML_MAP), *results = yaml_new(arena, YAML_LIST);
   FOR_EACH (kernel, kernels)
@@ -60,40 +52,5 @@ bool command_check(Arena *arena, const Options *options, Diagnostic *diagnostic)
   yaml_put(arena, root, "kernels", results);
   if (options->json)
     fputs(yaml_print_json(arena, root), stdout);
-  return true;
-}
-
-static bool explain_kernel(Arena *arena, const Options *options, const Kernel *kernel, const Cpu *host,
-                           Diagnostic *diagnostic) {
-  const Prepared *prepared = pipeline_prepare(arena, kernel->function, kernel->fp, host->vector_bytes, diagnostic);
-  if (!prepared)
-    return false;
-  const Nest *nest = prepared->nest;
-  printf("%s, under --fp %s:\n%s", kernel->function->name, fp_names[kernel->fp], nest_explain(arena, nest));
-  printf("\n%s", nest_advise(arena, nest));
-  const Schedule *schedule =
-      kernel_choose(kernel, options->devices == DEVICES_CUDA ? NULL : host->name, options->settings);
-  if (!schedule)
-    return true;
-  FOR_EACH (step, schedule->steps) {
-    fflush(stdout);
-    if (!(nest = nest_apply(arena, nest, step, diagnostic)))
-      return false;
-    printf("\nafter step %d, %s:\n%s", step_index + 1, step_print(arena, step), nest_explain(arena, nest));
-  }
-  fflush(stdout);
-  return kernel_realise(arena, options, kernel, prepared, schedule, diagnostic) != NULL;
-}
-
-bool command_explain(Arena *arena, const Options *options, Diagnostic *diagnostic) {
-  KernelList kernels = {0};
-  Cpu host;
-  if (!load(arena, options, &kernels, &host, diagnostic))
-    return false;
-  FOR_EACH (kernel, kernels) {
-    fputs(kernel_index ? "\n" : "", stdout);
-    if (!explain_kernel(arena, options, kernel, &host, diagnostic))
-      return false;
-  }
   return true;
 }

@@ -129,11 +129,15 @@ bool kernels_adopt(Arena *arena, const Options *options, const char *path, Kerne
   return true;
 }
 
+bool kernels_load_scheduled(Arena *arena, const Options *options, KernelList *kernels, Diagnostic *diagnostic) {
+  return kernels_load(arena, options, kernels, diagnostic) &&
+         (options->schedules.count == 0 ||
+          kernels_adopt(arena, options, options->schedules.items[0], kernels, diagnostic));
+}
+
 Kernel *kernel_load(Arena *arena, const Options *options, Diagnostic *diagnostic) {
   KernelList kernels = {0};
-  if (!kernels_load(arena, options, &kernels, diagnostic) ||
-      (options->schedules.count > 0 &&
-       !kernels_adopt(arena, options, options->schedules.items[0], &kernels, diagnostic)))
+  if (!kernels_load_scheduled(arena, options, &kernels, diagnostic))
     return NULL;
   if (kernels.count == 1)
     return kernels.items[0];

@@ -20,7 +20,9 @@ bool kernels_load_c(Arena *arena, const Options *options, KernelList *kernels, D
 /* Reads a schedule file, gives each kernel its own, and leaves only the kernels that have one. Of schedules that differ
  * only in `fp`, a kernel keeps the one for its mode. */
 bool kernels_adopt(Arena *arena, const Options *options, const char *path, KernelList *kernels, Diagnostic *diagnostic);
-/* For commands that work on one kernel: loads it, with the schedules of the first file named, if any. */
+/* Loads the kernels, with the schedules of the first file named, if any. */
+bool kernels_load_scheduled(Arena *arena, const Options *options, KernelList *kernels, Diagnostic *diagnostic);
+/* The same, for commands that work on one kernel. */
 Kernel *kernel_load(Arena *arena, const Options *options, Diagnostic *diagnostic);
 
 /* For other processes, which are sent the kernel's `text`. */

@@ -1,7 +1,8 @@
+#include "tuner/summary.h"
+
 #include "ir/text.h"
-#include "transforms/describe.h"
+#include "transforms/explain.h"
 #include "tuner/console.h"
-#include "tuner/tuning.h"
 #include "tuner/work.h"
 
 #include <math.h>

@@ -9,6 +9,7 @@
 #include "tuner/gpu.h"
 #include "tuner/launcher.h"
 #include "tuner/machine.h"
+#include "tuner/summary.h"
 
 #include <inttypes.h>
 #include <math.h>

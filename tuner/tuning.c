@@ -3,6 +3,7 @@
 #include "ir/text.h"
 #include "tuner/baseline.h"
 #include "tuner/console.h"
+#include "tuner/summary.h"
 
 #include <math.h>
 #include <string.h>

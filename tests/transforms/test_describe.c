@@ -94,37 +94,12 @@ static void test_shapes_are_judged_at_the_given_sizes(void **state) {
   assert_true(in_bounds(*state, "if n != m { return }; a[..] = f64(at[..])", "n=10,m=7", NULL, &diagnostic));
 }
 
-static void test_the_tree_is_explained(void **state) {
-  const char *text = nest_explain(*state, nest_from(*state, heat, FP_STRICT, "vectorize loop=i width=8"));
-  assert_contains(text, "  for t (line 2): carries a dependence\n");
-  assert_contains(text, "    for i (line 3), vectors of 8: its iterations are independent\n");
-  assert_contains(text, "      S2 (line 4): u[j] = v[j - 1] + v[j + 1]\n");
-}
-
-static void test_advice_names_what_blocks_a_loop(void **state) {
-  const char *text = "kernel k(n: i64 = 9, inout a: f64[n][n], inout s: f64[n]) {\n"
-                     "  for i in 1 .. n { for j in 0 .. n - 1 { a[i][j] += a[i - 1][j + 1] } }\n"
-                     "  for r in 0 .. n { for c in 0 .. n { s[r] += a[r][c] } }\n"
-                     "}";
-  assert_string_equal(
-      nest_advise(*state, nest_from(*state, text, FP_FMA, "")),
-      "loop i (line 2) must run in order\n"
-      "  on a, the write of a[i][j] (line 2) comes before the read of a[i - 1][j + 1] (line 2) in a later iteration\n"
-      "loop j (line 2) allows parallel, vectorize, tile with i after a skew by 1\n"
-      "loop r (line 3) allows parallel, vectorize, unroll_and_jam\n"
-      "loop c (line 3) allows tile with r\n"
-      "  on s, the write of s[r] (line 3) comes before the read of s[r] (line 3) in a later iteration\n"
-      "  only rounding fixes that order: --fp fast or a reduce clause would free it, for vectors and threads\n");
-}
-
 int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(test_shifts_and_skews),
       ARENA_TEST(test_what_loops_carry_and_how_they_move),
       ARENA_TEST(test_bounds_are_judged_without_running),
       ARENA_TEST(test_shapes_are_judged_at_the_given_sizes),
-      ARENA_TEST(test_the_tree_is_explained),
-      ARENA_TEST(test_advice_names_what_blocks_a_loop),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,70 @@
+#include "tests/support/command.h"
+
+static const char *explained(Arena *arena, const char *kernel, const char *steps) {
+  write_file("k.ir", kernel);
+  write_file("s.yaml", arena_format(arena, "steps: [%s]", steps));
+  return tune_succeeds(arena, "explain k.ir s.yaml").out;
+}
+
+static const char two_nests[] = "kernel k(n: i64 = 9, inout a: f64[n][n], inout s: f64[n]) {\n"
+                                "  for i in 1 .. n { for j in 0 .. n - 1 { a[i][j] += a[i - 1][j + 1] } }\n"
+                                "  for r in 0 .. n { for c in 0 .. n { s[r] += a[r][c] } }\n"
+                                "}";
+
+static void test_the_tree_and_what_blocks_each_loop(void **state) {
+  assert_string_equal(
+      explained(*state, two_nests, ""),
+      "k, under --fp fma:\n"
+      "kernel k\n"
+      "  for i (line 2): carries a dependence\n"
+      "    for j (line 2): its iterations are independent\n"
+      "      S1 (line 2): a[i][j] += a[i - 1][j + 1]\n"
+      "  for r (line 3): its iterations are independent\n"
+      "    for c (line 3): carries a dependence\n"
+      "      S2 (line 3): s[r] += a[r][c]\n"
+      "\n"
+      "loop i (line 2) must run in order\n"
+      "  a keeps it in order: the write of a[i][j] (line 2) comes before the read of a[i - 1][j + 1] (line 2) in a "
+      "later iteration\n"
+      "loop j (line 2) allows parallel, vectorize, tile with i after a skew by 1\n"
+      "loop r (line 3) allows parallel, vectorize, unroll_and_jam\n"
+      "loop c (line 3) allows tile with r\n"
+      "  s keeps it in order: the write of s[r] (line 3) comes before the read of s[r] (line 3) in a later iteration\n"
+      "  only rounding fixes that order: --fp fast or a reduce clause would allow parallel, vectorize\n");
+}
+
+static void test_a_step_shows_only_the_nests_that_it_changes(void **state) {
+  const char *text =
+      explained(*state, two_nests, "vectorize: {loop: r, width: 8}, licm, skew: {loop: j, by: i, factor: 1}");
+  assert_contains(text, "after step 1, vectorize: {loop: r, width: 8}:\n"
+                        "kernel k\n"
+                        "  ...\n"
+                        "  for r (line 3), vectors of 8: its iterations are independent\n");
+  assert_contains(text, "after step 2, licm: {}:\nthe loops are as they were\n");
+  assert_contains(text, "a[i][j] += a[i - 1][j + 1]\n  ...\n");
+}
+
+static void test_advice_is_given_only_where_it_holds(void **state) {
+  const char *text = explained(*state,
+                               "kernel k(n: i64 = 9, in x: f64[n], inout s: f64) {\n"
+                               "  for i in 0 .. n while x[i] > 0 { s += x[i] }\n"
+                               "}",
+                               "");
+  assert_contains(text, "loop i (line 2) must run in order\n  it can stop early");
+  assert_lacks(text, "--fp fast");
+}
+
+static void test_a_handle_may_hold_separators(void **state) {
+  assert_contains(explained(*state, "kernel k(out x: f64[9]) { for `a, b=c` in 0 .. 9 { x[`a, b=c`] = 1 } }", ""),
+                  "loop a, b=c (line 1) allows parallel, vectorize\n");
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      FOLDER_TEST(test_the_tree_and_what_blocks_each_loop),
+      FOLDER_TEST(test_a_step_shows_only_the_nests_that_it_changes),
+      FOLDER_TEST(test_advice_is_given_only_where_it_holds),
+      FOLDER_TEST(test_a_handle_may_hold_separators),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}

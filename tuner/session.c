@@ -1,0 +1,75 @@
+#include "tuner/session.h"
+
+#include "tuner/console.h"
+#include "tuner/gpu.h"
+#include "tuner/machine.h"
+
+#include <math.h>
+
+static const Schedule *choose_schedule(const Session *session, const Kernel *scheduled) {
+  const Options *options = session->options;
+  return kernel_choose(scheduled, options->devices == DEVICES_CUDA ? NULL : session->host.name, options->settings);
+}
+
+bool session_open(Arena *arena, Session *session, Diagnostic *diagnostic) {
+  const Options *options = session->options;
+  const Kernel *kernel = session->kernel;
+  cpu_set_t cpus;
+  int cpus_per_core = 0;
+  if (!cpu_describe(arena, NULL, &session->host, diagnostic) ||
+      !machine_find_cpus(false, &cpus, &cpus_per_core, diagnostic) ||
+      !(session->prepared =
+            pipeline_prepare(arena, kernel->function, kernel->fp, session->host.vector_bytes, diagnostic)))
+    return false;
+  machine_take_share(&cpus, 0, 1);
+  const Schedule *schedule = choose_schedule(session, kernel);
+  session->lab = (LabOptions){options,
+                              kernel,
+                              session->prepared,
+                              kernel_settings(arena, options, kernel, schedule),
+                              .threads = (int)options->threads,
+                              .deadline = INFINITY};
+  if (!options->threads)
+    session->lab.threads = (int)fmax(CPU_COUNT(&cpus) / (double)options->copies, 1);
+  return true;
+}
+
+/* Readies the lab for steps that offload. False if there is no GPU, which is an error only under --target cuda. */
+static bool find_gpu(Arena *arena, Session *session, const Schedule *schedule, Diagnostic *diagnostic) {
+  Gpu *gpu = NEW(arena, Gpu);
+  if (!session->options->interpret && !gpu_describe(0, gpu))
+    return gpu_open(0, gpu, diagnostic);
+  Prepared *placed = CLONE(arena, Prepared, session->lab.prepared);
+  placed->resident |= schedule->target.resident || session->options->resident;
+  session->lab.prepared = placed;
+  session->lab.gpu = (GpuSeat){gpu->name, .runners = 1};
+  return true;
+}
+
+bool session_choose_steps(Arena *arena, Session *session, const Kernel *scheduled, StepList *steps,
+                          const Function **realised, Diagnostic *diagnostic) {
+  const Schedule *schedule = choose_schedule(session, scheduled);
+  bool offloads = schedule && steps_offload(schedule->steps), demanded = session->options->devices == DEVICES_CUDA;
+  if (demanded && !offloads)
+    return fail(diagnostic, FAILURE_INPUT, session->kernel->function->location,
+                "--target cuda needs a schedule with an offload step; 'tune --target cuda' finds one");
+  if (offloads && !find_gpu(arena, session, schedule, diagnostic)) {
+    if (!demanded)
+      console_note(session->options, "no GPU is usable, so the source order runs");
+    return !demanded;
+  }
+  if (!schedule)
+    return true;
+  const Argument *shapes = workload_shape(arena, session->kernel->function, session->lab.settings, diagnostic);
+  const Function *function =
+      shapes ? kernel_realise(arena, session->options, scheduled, offloads ? session->lab.prepared : session->prepared,
+                              schedule, diagnostic)
+             : NULL;
+  if (function && !kernel_suits(function, shapes)) {
+    console_note(session->options, "the schedule does not hold at these sizes, so the source order runs");
+  } else if (function) {
+    *steps = schedule->steps;
+    *realised = function;
+  }
+  return function != NULL;
+}

@@ -1,0 +1,19 @@
+/* What `run` and `bench` share: a kernel, ready to run its schedules as they are on this machine. */
+#pragma once
+
+#include "tuner/lab.h"
+
+typedef struct {
+  const Options *options;
+  const Kernel *kernel;
+  Cpu host;
+  const Prepared *prepared;
+  LabOptions lab;
+} Session;
+
+/* Fills all but `options` and `kernel`, which the caller sets. */
+bool session_open(Arena *arena, Session *session, Diagnostic *diagnostic);
+/* Of the schedules of `scheduled`, the steps to run and their code. Both are left alone where an applied object would
+ * fall back on the source order. */
+bool session_choose_steps(Arena *arena, Session *session, const Kernel *scheduled, StepList *steps,
+                          const Function **realised, Diagnostic *diagnostic);
