@@ -32,6 +32,7 @@ typedef struct {
   const char *cpu;       /* NULL for portable code */
   const Expr *condition; /* on the parameters; NULL for none */
   const char *gpu;       /* for code with launches, such as sm_90; NULL for any. It declines where no GPU is usable */
+  const char *only_on; /* if set, it declines on a GPU of another model, or older than an architecture such as sm_90 */
 } Version;
 typedef LIST(Version) VersionList;
 

@@ -65,12 +65,13 @@ bool target_given(Target target) {
 
 bool targets_equal(Target a, Target b) {
   return strings_equal(a.cpu, b.cpu) && strings_equal(a.gpu, b.gpu) && a.threads == b.threads && a.copies == b.copies &&
-         a.cold == b.cold && a.resident == b.resident;
+         a.cold == b.cold && a.resident == b.resident && (!a.model || !b.model || strings_equal(a.model, b.model));
 }
 
 const char *target_print(Arena *arena, Target target) {
   if (target.gpu)
-    return arena_format(arena, "%s, arrays on the %s", target.gpu, target.resident ? "device" : "host");
+    return arena_format(arena, "%s%s%s, arrays on the %s", target.model ? target.model : "", target.model ? ", " : "",
+                        target.gpu, target.resident ? "device" : "host");
   return arena_format(arena, "%s, %d thread%s%s%s", target.cpu ? target.cpu : "the host", target.threads,
                       target.threads == 1 ? "" : "s",
                       target.copies ? arena_format(arena, " in each of %d copies", target.copies) : "",
@@ -81,6 +82,7 @@ Yaml *target_yaml(Arena *arena, Target target) {
   Yaml *map = yaml_new(arena, YAML_MAP);
   yaml_put(arena, map, "cpu", yaml_text(arena, target.cpu));
   yaml_put(arena, map, "gpu", yaml_text(arena, target.gpu));
+  yaml_put(arena, map, "model", yaml_text(arena, target.model));
   yaml_put(arena, map, "threads", target.threads ? yaml_integer(arena, target.threads) : NULL);
   yaml_put(arena, map, "copies", target.copies ? yaml_integer(arena, target.copies) : NULL);
   yaml_put(arena, map, "cache", target.cold ? yaml_text(arena, "cold") : NULL);
@@ -89,13 +91,14 @@ Yaml *target_yaml(Arena *arena, Target target) {
 }
 
 bool target_read(Arena *arena, const Yaml *node, Target *target, Diagnostic *diagnostic) {
-  static const char *const keys[] = {"cpu", "gpu", "threads", "copies", "cache", "data", NULL};
+  static const char *const keys[] = {"cpu", "gpu", "model", "threads", "copies", "cache", "data", NULL};
   static const char *const caches[] = {"warm", "cold", NULL}, *const places[] = {"host", "device", NULL};
   int64_t threads = 0, copies = 0;
   int cold = 0, resident = 0;
   if (!yaml_expect_keys(arena, node, "'target'", keys, diagnostic) ||
       !yaml_read_text(yaml_get(node, "cpu"), "'cpu'", &target->cpu, diagnostic) ||
       !yaml_read_text(yaml_get(node, "gpu"), "'gpu'", &target->gpu, diagnostic) ||
+      !yaml_read_text(yaml_get(node, "model"), "'model'", &target->model, diagnostic) ||
       !yaml_read_integer(yaml_get(node, "threads"), "'threads'", 1, MAX_THREADS, &threads, diagnostic) ||
       !yaml_read_integer(yaml_get(node, "copies"), "'copies'", 1, MAX_COPIES, &copies, diagnostic) ||
       !yaml_read_word(arena, yaml_get(node, "cache"), "'cache'", caches, &cold, diagnostic) ||

@@ -12,6 +12,7 @@ extern const char *const fp_names[];
 /* The machine that a schedule was tuned for, and how it was timed there. With neither a CPU nor a GPU there is none. */
 typedef struct {
   const char *cpu, *gpu;
+  const char *model; /* of the GPU; one that is missing equals any */
   int threads;
   int copies;    /* instances that ran at once; 0 for a single one */
   bool cold;     /* each run started with the caches flushed */

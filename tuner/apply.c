@@ -159,15 +159,15 @@ static bool add_versions(Builder *builder, Diagnostic *diagnostic) {
   const char *only_cpu = builder->options->cpu;
   FOR_EACH (build, builder->builds) {
     const Expr *condition = build_condition(builder, build_index);
-    PUSH(arena, &builder->versions, (Version){build.code, build.cpu.name, condition, builder->options->gpu});
+    PUSH(arena, &builder->versions, (Version){build.code, build.cpu.name, condition, .gpu = builder->options->gpu});
     bool last_of_cpu = build_index + 1 == builder->builds.count ||
                        !strings_equal(builder->builds.items[build_index + 1].cpu.name, build.cpu.name);
     if (last_of_cpu && build.sizes && (condition || build.code->assumptions.count > 0) && !only_cpu)
-      PUSH(arena, &builder->versions, (Version){source_order, build.cpu.name, NULL, NULL});
+      PUSH(arena, &builder->versions, (Version){source_order, .cpu = build.cpu.name});
   }
   Function *always = CLONE(arena, Function, source_order);
   always->assumptions = (ExprList){0};
-  PUSH(arena, &builder->versions, (Version){always, only_cpu, NULL, NULL});
+  PUSH(arena, &builder->versions, (Version){always, .cpu = only_cpu});
   return true;
 }
 

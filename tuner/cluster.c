@@ -49,7 +49,7 @@ bool cluster_join(Arena *arena, const Options *options, const char *cpu, Cluster
   /* A rank without a GPU says so when it is given the work. */
   if (is_job && options->devices == DEVICES_CUDA && gpu_describe(0, &gpu)) {
     own.gpus = gpu_count();
-    snprintf(own.cpu, sizeof own.cpu, "%s", gpu.architecture);
+    snprintf(own.cpu, sizeof own.cpu, "%.*s", (int)sizeof own.cpu - 1, gpu.name);
   }
   RankFacts *facts = &own;
   if (is_job) {

@@ -7,6 +7,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The driver compiles PTX slowly, so it pays to have several runners at it. Each takes device memory for its context.
  */
@@ -57,7 +58,7 @@ static bool has_candidates(Problem problem, double deadline, Diagnostic *diagnos
 
 bool gpu_pose(Arena *arena, Tuning *tuning, int turn, Diagnostic *diagnostic) {
   Gpu *gpu = NEW(arena, Gpu);
-  if (!gpu_open(turn, gpu, diagnostic))
+  if (!gpu_survey(turn, gpu, diagnostic))
     return false;
   Problem *problem = &tuning->problem;
   bool resident = tuning->options->resident;
@@ -73,10 +74,26 @@ bool gpu_pose(Arena *arena, Tuning *tuning, int turn, Diagnostic *diagnostic) {
   prepared->resident = resident;
   problem->prepared = prepared;
   problem->gpu_processors = gpu->processors;
-  tuning->gpu =
-      (GpuSeat){gpu->name, turn, (int)fmax(1, fmin(GPU_RUNNERS, gpu->free_bytes / (2 * bytes + context_bytes)))};
-  tuning->schedule.target = (Target){.gpu = gpu->architecture, .resident = resident};
+  double runners = gpu->exclusive ? 1 : fmin(GPU_RUNNERS, gpu->free_bytes / (2 * bytes + context_bytes));
+  tuning->gpu = (GpuSeat){gpu->name, turn, (int)fmax(1, runners)};
+  tuning->schedule.target = (Target){.gpu = gpu->architecture, .model = gpu->name, .resident = resident};
   return has_candidates(*problem, clock_seconds() + (tuning->end - clock_seconds()) / 4, diagnostic);
+}
+
+static int likeness(Target target, const Gpu *gpu) {
+  return !target_given(target) || strings_equal(target.model, gpu->name) ? 2
+                                                                         : strings_equal(target.gpu, gpu->architecture);
+}
+
+const Schedule *gpu_choose(Arena *arena, const Kernel *kernel, SettingList settings) {
+  Gpu gpu;
+  Kernel own = *kernel;
+  own.schedules = (ScheduleList){0};
+  for (int least = gpu_describe(0, &gpu) ? 2 : 0; least >= 0 && own.schedules.count == 0; least--)
+    FOR_EACH (schedule, kernel->schedules)
+      if (likeness(schedule.target, &gpu) >= least)
+        PUSH(arena, &own.schedules, schedule);
+  return kernel_choose(&own, NULL, settings);
 }
 
 static double measured_seconds(const Schedule *schedule) {
@@ -109,7 +126,24 @@ static long capability(const Schedule *schedule) {
   return strtol(digits, NULL, 10);
 }
 
-/* The most suitable, newest GPU first: an older GPU declines newer PTX, and goes on to its own. */
+/* Newer architectures come first, and within one the named models. 0 for two schedules of one GPU. */
+static long compare_gpus(const Schedule *a, const Schedule *b) {
+  const char *first = a->target.model, *second = b->target.model;
+  if (capability(a) != capability(b))
+    return capability(b) - capability(a);
+  return first && second ? strcmp(first, second) : !first - !second;
+}
+
+/* A GPU takes its own model's schedules, and else the last of the newest architecture that it can run. */
+static const char *only_on(Arena *arena, ScheduleList schedules, const Schedule *schedule) {
+  FOR_EACH (later, schedules)
+    if (compare_gpus(schedule, &later) < 0)
+      return capability(schedule) == capability(&later) ? schedule->target.model
+                                                        : arena_format(arena, "sm_%ld", capability(schedule));
+  return NULL;
+}
+
+/* The most suitable, in order. */
 static ScheduleList select_schedules(Arena *arena, const Options *options, const Kernel *kernel) {
   ScheduleList selected = {0};
   int best = 1;
@@ -120,7 +154,7 @@ static ScheduleList select_schedules(Arena *arena, const Options *options, const
     if (own < best)
       continue;
     PUSH(arena, &selected, schedule);
-    for (int i = selected.count - 1; i > 0 && capability(&selected.items[i - 1]) < capability(&schedule); i--) {
+    for (int i = selected.count - 1; i > 0 && compare_gpus(&selected.items[i - 1], &schedule) > 0; i--) {
       selected.items[i] = selected.items[i - 1];
       selected.items[i - 1] = schedule;
     }
@@ -132,8 +166,7 @@ static ScheduleList select_schedules(Arena *arena, const Options *options, const
 static const Expr *size_condition(Arena *arena, const Kernel *kernel, const Prepared *prepared, ScheduleList schedules,
                                   int first) {
   LIST(const Argument *) sizes = {0};
-  for (int i = first; i < schedules.count && capability(&schedules.items[i]) == capability(&schedules.items[first]);
-       i++) {
+  for (int i = first; i < schedules.count && compare_gpus(&schedules.items[i], &schedules.items[first]) == 0; i++) {
     const Argument *tuned = workload_tuned_shape(arena, kernel->function, &schedules.items[i]);
     if (!tuned)
       break;
@@ -161,7 +194,8 @@ bool gpu_versions(Arena *arena, const Options *options, const Kernel *kernel, co
     Version version = {.code = kernel_realise(arena, options, kernel, &placed, &schedule, diagnostic),
                        .cpu = options->cpu,
                        .condition = size_condition(arena, kernel, prepared, selected, schedule_index),
-                       .gpu = options->gpu ? options->gpu : schedule.target.gpu};
+                       .gpu = options->gpu ? options->gpu : schedule.target.gpu,
+                       .only_on = only_on(arena, selected, &schedule)};
     if (!version.code)
       return false;
     if (!gpu_processor(arena, version.gpu, diagnostic))

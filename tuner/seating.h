@@ -13,7 +13,7 @@ typedef struct {
   char cpu[48];
   cpu_set_t cpus; /* that it could use */
   int cpus_per_core;
-  int gpus; /* under --target cuda. Each is then a seat, and `cpu` names their architecture */
+  int gpus; /* under --target cuda. Each is then a seat, and `cpu` names their model */
 } RankFacts;
 
 typedef struct {

@@ -6,9 +6,10 @@
 
 #include <math.h>
 
-static const Schedule *choose_schedule(const Session *session, const Kernel *scheduled) {
+static const Schedule *choose_schedule(Arena *arena, const Session *session, const Kernel *scheduled) {
   const Options *options = session->options;
-  return kernel_choose(scheduled, options->devices == DEVICES_CUDA ? NULL : session->host.name, options->settings);
+  return options->devices == DEVICES_CUDA ? gpu_choose(arena, scheduled, options->settings)
+                                          : kernel_choose(scheduled, session->host.name, options->settings);
 }
 
 bool session_open(Arena *arena, Session *session, Diagnostic *diagnostic) {
@@ -22,7 +23,7 @@ bool session_open(Arena *arena, Session *session, Diagnostic *diagnostic) {
             pipeline_prepare(arena, kernel->function, kernel->fp, session->host.vector_bytes, diagnostic)))
     return false;
   machine_take_share(&cpus, 0, 1);
-  const Schedule *schedule = choose_schedule(session, kernel);
+  const Schedule *schedule = choose_schedule(arena, session, kernel);
   session->lab = (LabOptions){options,
                               kernel,
                               session->prepared,
@@ -48,7 +49,7 @@ static bool find_gpu(Arena *arena, Session *session, const Schedule *schedule, D
 
 bool session_choose_steps(Arena *arena, Session *session, const Kernel *scheduled, StepList *steps,
                           const Function **realised, Diagnostic *diagnostic) {
-  const Schedule *schedule = choose_schedule(session, scheduled);
+  const Schedule *schedule = choose_schedule(arena, session, scheduled);
   bool offloads = schedule && steps_offload(schedule->steps), demanded = session->options->devices == DEVICES_CUDA;
   if (demanded && !offloads)
     return fail(diagnostic, FAILURE_INPUT, session->kernel->function->location,

@@ -84,11 +84,6 @@ static double speedup(const Tuning *tuning) {
   return tuning->baseline.result.timing.seconds / tuning->best.result.timing.seconds;
 }
 
-static const char *machine_text(Arena *arena, const Tuning *tuning) {
-  const char *target = target_print(arena, tuning->schedule.target);
-  return tuning->gpu.name ? arena_format(arena, "%s, %s", tuning->gpu.name, target) : target;
-}
-
 /* How many times faster the GPU's best is than the CPU's, with its copies. */
 static double gpu_advantage(const Tuning *tuning) {
   return seconds_of(&tuning->cpu->best) / seconds_of(&tuning->best);
@@ -113,7 +108,7 @@ const char *summary_text(Arena *arena, const Tuning *tuning) {
   const Schedule *schedule = &tuning->schedule;
   Text text = {.arena = arena};
   text_append(&text, "%s(%s) on %s, --fp %s\n", schedule->kernel, settings_print(arena, schedule->set),
-              machine_text(arena, tuning), fp_names[schedule->fp]);
+              target_print(arena, schedule->target), fp_names[schedule->fp]);
   append_time(&text, tuning, "baseline", &tuning->baseline, tuning->baseline_estimated);
   append_time(&text, tuning, "best", &tuning->best, tuning->baseline_estimated && tuning->best.steps.count == 0);
   if (summary_gpu_times(arena, &tuning->best.result))

@@ -27,15 +27,18 @@ int gpu_count(void) {
 }
 
 static CudaResult describe(CudaDriver *driver, int turn, int *device, Gpu *gpu) {
-  int count, major = 0, minor = 0;
+  int count, capability = 0, mode = 0;
+  size_t bytes = 0;
   *gpu = (Gpu){0};
   CudaResult status = count_devices(driver, &count);
   status = status ? status : driver->cuDeviceGet(device, turn % count);
-  status = status ? status : driver->cuDeviceGetName(gpu->name, sizeof gpu->name, *device);
-  status = status ? status : driver->cuDeviceGetAttribute(&major, CUDA_CAPABILITY_MAJOR, *device);
-  status = status ? status : driver->cuDeviceGetAttribute(&minor, CUDA_CAPABILITY_MINOR, *device);
+  status = status ? status : nestune_gpu_identify(driver, *device, gpu->name, &capability);
   status = status ? status : driver->cuDeviceGetAttribute(&gpu->processors, CUDA_PROCESSORS, *device);
-  (void)snprintf(gpu->architecture, sizeof gpu->architecture, "sm_%d", (major * 10 + minor) % 1000);
+  status = status ? status : driver->cuDeviceGetAttribute(&mode, CUDA_MODE, *device);
+  status = status ? status : driver->cuDeviceTotalMem_v2(&bytes, *device);
+  (void)snprintf(gpu->architecture, sizeof gpu->architecture, "sm_%d", capability);
+  gpu->exclusive = mode == CUDA_MODE_EXCLUSIVE;
+  gpu->free_bytes = (double)bytes;
   return status;
 }
 
@@ -45,20 +48,35 @@ bool gpu_describe(int turn, Gpu *gpu) {
   return describe(&driver, turn, &device, gpu) == CUDA_OK;
 }
 
-bool gpu_open(int turn, Gpu *gpu, Diagnostic *diagnostic) {
-  CudaDriver driver;
+static bool open_context(CudaDriver *driver, int turn, int *device, Gpu *gpu, Diagnostic *diagnostic) {
   CudaContext context = NULL;
-  int device = 0;
   size_t free_bytes = 0, total_bytes;
-  CudaResult status = describe(&driver, turn, &device, gpu);
-  status = status ? status : driver.cuDevicePrimaryCtxRetain(&context, device);
-  status = status ? status : driver.cuCtxSetCurrent(context);
-  status = status ? status : driver.cuMemGetInfo_v2(&free_bytes, &total_bytes);
+  CudaResult status = describe(driver, turn, device, gpu);
+  status = status ? status : driver->cuDevicePrimaryCtxRetain(&context, *device);
+  status = status ? status : driver->cuCtxSetCurrent(context);
+  status = status ? status : driver->cuMemGetInfo_v2(&free_bytes, &total_bytes);
   gpu->free_bytes = (double)free_bytes;
   return status == CUDA_OK ||
          fail(diagnostic, FAILURE_MACHINE, NOWHERE,
               "no GPU is usable: %s; run where there is an NVIDIA GPU and its driver, or use --target cpu",
-              nestune_gpu_explain(&driver, status));
+              nestune_gpu_explain(driver, status));
+}
+
+bool gpu_open(int turn, Gpu *gpu, Diagnostic *diagnostic) {
+  return open_context(&(CudaDriver){0}, turn, &(int){0}, gpu, diagnostic);
+}
+
+bool gpu_survey(int turn, Gpu *gpu, Diagnostic *diagnostic) {
+  /* Even a brief context could lock a neighbouring rank's runner out. */
+  if (gpu_describe(turn, gpu) && gpu->exclusive)
+    return true;
+  CudaDriver driver;
+  int device = 0;
+  if (!open_context(&driver, turn, &device, gpu, diagnostic))
+    return false;
+  driver.cuCtxSetCurrent(NULL);
+  driver.cuDevicePrimaryCtxRelease_v2(device);
+  return true;
 }
 
 bool gpu_is_resident(const Function *function) {

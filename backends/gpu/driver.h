@@ -21,6 +21,7 @@ struct CUmemPoolProps_st;
   X(CUDA_INVALID_VALUE, CUDA_ERROR_INVALID_VALUE, 1)                         \
   X(CUDA_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY, 2)                         \
   X(CUDA_NO_DEVICE, CUDA_ERROR_NO_DEVICE, 100)                               \
+  X(CUDA_OTHER_GPU, CUDA_ERROR_NO_BINARY_FOR_GPU, 209)                       \
   X(CUDA_NO_DRIVER, CUDA_ERROR_SHARED_OBJECT_INIT_FAILED, 303)               \
   X(CUDA_OLD_DRIVER, CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND, 302)         \
   X(CUDA_HOST_MEMORY, CU_MEMORYTYPE_HOST, 1)                                 \
@@ -29,8 +30,12 @@ struct CUmemPoolProps_st;
   X(CUDA_POOL_ON_DEVICE, CU_MEM_LOCATION_TYPE_DEVICE, 1)                     \
   X(CUDA_POOL_KEEPS, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)                   \
   X(CUDA_PROCESSORS, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)           \
+  X(CUDA_MODE, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, 20)                         \
+  X(CUDA_MODE_EXCLUSIVE, CU_COMPUTEMODE_EXCLUSIVE_PROCESS, 3)                \
   X(CUDA_CAPABILITY_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
   X(CUDA_CAPABILITY_MINOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)
+
+enum { GPU_NAME_BYTES = 128 };
 
 #define CUDA_ENUMERATOR(name, theirs, value) name = (value),
 enum { CUDA_CONSTANTS(CUDA_ENUMERATOR) };
@@ -65,6 +70,8 @@ typedef struct {
   X(cuDeviceGet, int *, int)                                                                                        \
   X(cuDeviceGetName, char *, int, int)                                                                              \
   X(cuDeviceGetAttribute, int *, unsigned, int)                                                                     \
+  X(cuDeviceTotalMem_v2, size_t *, int)                                                                             \
+  X(cuDevicePrimaryCtxRelease_v2, int)                                                                              \
   X(cuDevicePrimaryCtxRetain, CudaContext *, int)                                                                   \
   X(cuCtxGetCurrent, CudaContext *)                                                                                 \
   X(cuCtxSetCurrent, CudaContext)                                                                                   \

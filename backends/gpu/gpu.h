@@ -3,20 +3,25 @@
 #pragma once
 
 #include "backends/backend.h"
+#include "backends/gpu/driver.h"
 
 typedef struct {
-  char name[128];        /* such as NVIDIA H100 80GB HBM3 */
-  char architecture[16]; /* such as sm_90 */
+  char name[GPU_NAME_BYTES]; /* its model, such as NVIDIA H100 80GB HBM3 */
+  char architecture[16];     /* such as sm_90 */
   int processors;
+  bool exclusive; /* only one process at a time may use it */
   double free_bytes;
 } Gpu;
 
-/* These two open no context, and leave `free_bytes` at 0. Without a driver there are no GPUs. */
+/* `turn` picks a GPU, going round, so that the ranks on a node each take their own. */
+
+/* These two open no context, and count all memory as free. Without a driver there are no GPUs. */
 int gpu_count(void);
 bool gpu_describe(int turn, Gpu *gpu);
-/* Makes a GPU the calling thread's current one: the `turn`-th, going round, so that the ranks on a node each take their
- * own. Fails with FAILURE_MACHINE where there is no driver or no device. */
+/* Makes it the calling thread's current GPU. Fails with FAILURE_MACHINE where there is no driver or no device. */
 bool gpu_open(int turn, Gpu *gpu, Diagnostic *diagnostic);
+/* The same answers for a process that leaves the GPU to others: no context remains. */
+bool gpu_survey(int turn, Gpu *gpu, Diagnostic *diagnostic);
 
 /* Whether the function has launches, or takes its arrays on the device. */
 bool gpu_is_needed(const Function *function);

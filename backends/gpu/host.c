@@ -17,8 +17,9 @@ enum { GENERAL, ALIGNED, VARIANTS };
 
 typedef struct {
   const Function *function;
-  const Symbol *call; /* the parameter that points to the GpuCall */
-  Block early;        /* the declarations of device variables that come before anything is done */
+  const char *only_on; /* as in Version */
+  const Symbol *call;  /* the parameter that points to the GpuCall */
+  Block early;         /* the declarations of device variables that come before anything is done */
   Alignment alignment;
   Unit *kernels[VARIANTS]; /* no ALIGNED one if there is nothing to assume */
   int launches;
@@ -181,6 +182,8 @@ static void begin_call(Lowering *lowering, const Host *host, const char *const *
   LLVMValueRef state = llvm_global(lowering, GPU_STATE_NAME, LLVMArrayType2(index, sizeof(GpuState) / sizeof(int64_t)));
   LLVMValueRef arguments[] = {state,
                               LLVMBuildGlobalString(lowering->builder, host->function->name, "nestune.name"),
+                              host->only_on ? LLVMBuildGlobalString(lowering->builder, host->only_on, "nestune.only")
+                                            : LLVMConstNull(llvm_pointer(lowering)),
                               text,
                               llvm_index(lowering, host->launches),
                               llvm_index(lowering, gpu_is_resident(host->function)),
@@ -240,6 +243,7 @@ static const Function *lower_work(Unit *unit, const Function *function, VersionO
                                   Host *host) {
   Arena *arena = unit->arena;
   *host = (Host){.function = function,
+                 .only_on = options.only_on,
                  .call = symbol_new(arena, SYMBOL_REFERENCE, "call", TYPE_INDEX),
                  .alignment = alignment_wanted(arena, function)};
   if (!(host->kernels[GENERAL] = kernels_create(unit, options.gpu)))
@@ -275,7 +279,9 @@ LLVMValueRef gpu_define_resident(Unit *unit, const Export *export, UnitList *ver
   LLVMValueRef *arguments = NEW_ARRAY(arena, LLVMValueRef, LLVMCountParams(lowering->function));
   LLVMGetParams(lowering->function, arguments);
   FOR_EACH (choice, choices) {
-    VersionOptions options = {.name = arena_format(arena, "%s.%d", name, choice_index), .gpu = choice.version.gpu};
+    VersionOptions options = {.name = arena_format(arena, "%s.%d", name, choice_index),
+                              .gpu = choice.version.gpu,
+                              .only_on = choice.version.only_on};
     Unit *version = unit_for_cpu(arena, unit, unit->cpu, unit->diagnostic);
     if (!version || !gpu_lower_version(version, choice.version.code, options))
       return NULL;
@@ -285,9 +291,15 @@ LLVMValueRef gpu_define_resident(Unit *unit, const Export *export, UnitList *ver
     LLVMBasicBlockRef next = emit_block(lowering, "next");
     if (choice.condition)
       emit_guard(lowering, lower_expr(lowering, choice.condition), next);
-    LLVMValueRef status = LLVMAddFunction(unit->module, arena_format(arena, "%s" GPU_STATUS_SUFFIX, options.name),
+    LLVMValueRef callee = LLVMAddFunction(unit->module, arena_format(arena, "%s" GPU_STATUS_SUFFIX, options.name),
                                           LLVMGlobalGetValueType(lowering->function));
-    LLVMBuildRet(lowering->builder, emit_call(lowering, status, arguments));
+    LLVMValueRef status = emit_call(lowering, callee, arguments);
+    if (options.only_on)
+      emit_guard(lowering,
+                 LLVMBuildICmp(lowering->builder, LLVMIntNE, status,
+                               LLVMConstInt(LLVMTypeOf(status), CUDA_OTHER_GPU, false), ""),
+                 next);
+    LLVMBuildRet(lowering->builder, status);
     LLVMPositionBuilderAtEnd(lowering->builder, next);
   }
   LLVMBuildRet(lowering->builder, llvm_integer(lowering, SCALAR_TYPE(SCALAR_I32), CUDA_INVALID_VALUE));

@@ -33,6 +33,15 @@ void nestune_gpu_open(CudaDriver *driver) {
   driver->status = missing ? CUDA_OLD_DRIVER : driver->cuInit(0);
 }
 
+CudaResult nestune_gpu_identify(const CudaDriver *driver, int device, char *name, int *capability) {
+  int major = 0, minor = 0;
+  CudaResult status = driver->cuDeviceGetName(name, GPU_NAME_BYTES, device);
+  status = status ? status : driver->cuDeviceGetAttribute(&major, CUDA_CAPABILITY_MAJOR, device);
+  status = status ? status : driver->cuDeviceGetAttribute(&minor, CUDA_CAPABILITY_MINOR, device);
+  *capability = major * 10 + minor;
+  return status;
+}
+
 const char *nestune_gpu_explain(const CudaDriver *driver, CudaResult status) {
   const char *text = NULL;
   if (status == CUDA_NO_DRIVER)
@@ -95,6 +104,17 @@ static CudaContext find_context(GpuCall *call) {
   return context;
 }
 
+static void check_device(GpuCall *call, const char *only_on) {
+  char name[GPU_NAME_BYTES];
+  int device = 0, capability = 0;
+  if (!TRY("starting", cuCtxGetDevice, &device) ||
+      !check(call, nestune_gpu_identify(call->driver, device, name, &capability), "starting"))
+    return;
+  call->passed_over =
+      strncmp(only_on, "sm_", 3) == 0 ? capability < strtol(only_on + 3, NULL, 10) : strcmp(name, only_on) != 0;
+  check(call, call->passed_over ? CUDA_OTHER_GPU : CUDA_OK, "starting");
+}
+
 static void unload(const CudaDriver *driver, GpuModule *module) {
   if (module->module)
     driver->cuModuleUnload(module->module);
@@ -147,21 +167,24 @@ static void find_module(GpuCall *call, CudaContext context, const char *ptx, int
   check(call, module->status, "loading the kernels");
 }
 
-void nestune_gpu_begin(GpuCall *call, GpuState *state, const char *name, const char *ptx, int64_t kernels,
-                       int64_t resident, CudaStream stream) {
+void nestune_gpu_begin(GpuCall *call, GpuState *state, const char *name, const char *only_on, const char *ptx,
+                       int64_t kernels, int64_t resident, CudaStream stream) {
   *call = (GpuCall){.state = state, .name = name, .resident = resident, .stream = resident ? stream : THREAD_STREAM};
   if (policy_is(call, "disabled")) {
     check(call, CUDA_NO_DEVICE, "starting");
     return;
   }
   find_driver(call);
-  find_module(call, find_context(call), ptx, kernels);
+  CudaContext context = find_context(call);
+  if (only_on)
+    check_device(call, only_on);
+  find_module(call, context, ptx, kernels);
   for (int i = 0; state->report && i < 2; i++)
     (void)TRY("starting", cuEventCreate, &call->events[i], 0);
 }
 
 int64_t nestune_gpu_start(GpuCall *call) {
-  if (call->status != CUDA_OK && policy_is(call, "mandatory"))
+  if (call->status != CUDA_OK && !call->passed_over && policy_is(call, "mandatory"))
     give_up(call);
   call->started = call->status == CUDA_OK && !(call->state->report && call->state->report->only_load);
   return call->started;

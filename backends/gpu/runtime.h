@@ -41,18 +41,22 @@ typedef struct {
   CudaResult status;
   const char *doing;
   bool resident, started, borrowed_context;
+  bool passed_over; /* the code is for another GPU, and the caller has more to try */
   GpuPhase phase;
   CudaEvent events[2];
 } GpuCall;
 
 /* Loads libcuda.so.1 and initialises it. */
 void nestune_gpu_open(CudaDriver *driver);
+/* `name` has room for GPU_NAME_BYTES, and `capability` is 90 for sm_90. */
+CudaResult nestune_gpu_identify(const CudaDriver *driver, int device, char *name, int *capability);
 const char *nestune_gpu_explain(const CudaDriver *driver, CudaResult status);
 
 /* Readies the PTX, whose kernels are called launch_0 and so on, for the calling thread's context, or else for device 0.
- * A resident call queues its work on `stream` and does not wait for it. */
-void nestune_gpu_begin(GpuCall *call, GpuState *state, const char *name, const char *ptx, int64_t kernels,
-                       int64_t resident, CudaStream stream);
+ * A resident call queues its work on `stream` and does not wait for it. `only_on` is as in Version: on any other GPU
+ * the call fails with CUDA_OTHER_GPU, whatever the policy. */
+void nestune_gpu_begin(GpuCall *call, GpuState *state, const char *name, const char *only_on, const char *ptx,
+                       int64_t kernels, int64_t resident, CudaStream stream);
 /* 1 if all is well so far; if not, the caller frees, ends and declines. Later a failure cannot be hidden, so unless
  * the call is resident it ends the program. */
 int64_t nestune_gpu_start(GpuCall *call);

@@ -9,12 +9,11 @@ $(RUNTIME_BITCODE): backends/gpu/runtime.c backends/gpu/runtime.h backends/gpu/d
 $(BUILD)/backends/gpu/embed.o: $(RUNTIME_BITCODE)
 $(BUILD)/backends/gpu/embed.o: PROJECT_FLAGS += -Wa,-I$(BUILD)/backends/gpu
 
-# The tests of the driver's failures load this in place of NVIDIA's library. It has no sanitizers, so that plain
-# programs can load it too.
+# The GPU tests load this in place of NVIDIA's library. It has no sanitizers, so that plain programs can load it too.
 STAND_IN := $(BUILD)/tests/gpu/stand_in/libcuda.so.1
 
-$(STAND_IN): tests/gpu/stand_in.c backends/gpu/driver.h
+$(STAND_IN): $(wildcard tests/gpu/stand_in/*) ir/arena.c ir/text.c backends/gpu/driver.h
 	@mkdir -p $(@D)
-	@$(CC) -std=gnu11 -I. $(WARNINGS) -O1 -shared -fPIC $< -o $@
+	@$(CC) $(PROJECT_FLAGS) $(WARNINGS) -O1 -frounding-math -shared -fPIC -Wl,-soname,$(@F) $(filter %.c,$^) -lm -o $@
 
-$(BUILD)/tests/gpu/test_driver.o: $(STAND_IN)
+$(patsubst %.c,$(BUILD)/%.o,$(filter tests/gpu/%,$(TESTS))): | $(STAND_IN)

@@ -47,6 +47,7 @@ static LLVMValueRef define_dispatcher(Unit *unit, const Export *export, UnitList
   FOR_EACH (choice, choices) {
     VersionOptions options = {.name = arena_format(arena, "%s.%d.%s", name, choice_index, choice.cpu.name),
                               .gpu = choice.version.gpu,
+                              .only_on = choice.version.only_on,
                               .last = choice.last};
     Unit *version = unit_for_cpu(arena, unit, &choice.cpu, unit->diagnostic);
     if (!version || !compile_version(version, choice.version.code, options))

@@ -214,8 +214,8 @@ void lower_parallel(Lowering *lowering, const Stmt *loop, Iterations iterations)
 typedef struct {
   const char *name;
   Hooks hooks;
-  const char *gpu; /* as in Version */
-  bool last;       /* nothing could run in its place, so it never declines */
+  const char *gpu, *only_on; /* as in Version */
+  bool last;                 /* nothing could run in its place, so it never declines */
 } VersionOptions;
 
 /* `result (parameters)`. References are pointers. */

@@ -1,22 +1,33 @@
-/* What the GPU tests share. Each runs the mapped IR in the interpreter, and also on a GPU if there is one. */
+/* What the GPU tests share. Each runs the mapped IR in the interpreter, and its PTX on the stand-in or on a GPU. */
 #pragma once
 
 #include "backends/gpu/gpu.h"
 #include "ir/syntax.h"
 #include "ir/text.h"
 #include "search/search.h"
+#include "tests/gpu/programs.h"
 #include "tests/support/compare.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 
-/* With NESTUNE_TEST_GPU=required, having none fails the test. */
-static inline bool have_gpu(void) {
-  Gpu gpu;
+/* With NESTUNE_TEST_GPU=required, code runs on the machine's GPU, and having none fails the test. */
+static inline bool on_real_gpu(void) {
+  return strings_equal(getenv("NESTUNE_TEST_GPU"), "required");
+}
+
+/* A group's setup. The stand-in takes the driver's place, also in the programs that the tests start. */
+static inline int open_gpu(void **state) {
+  (void)state;
+  Arena *arena = arena_create();
+  const char *folder = stand_in_folder(arena);
+  bool loaded = on_real_gpu() || (dlopen(arena_format(arena, "%s/libcuda.so.1", folder), RTLD_NOW) &&
+                                  setenv("LD_LIBRARY_PATH", stand_in_path(arena), 1) == 0);
+  arena_destroy(arena);
+  assert_true(loaded);
   Diagnostic diagnostic = {0};
-  bool found = gpu_open(0, &gpu, &diagnostic);
-  if (!found && strings_equal(getenv("NESTUNE_TEST_GPU"), "required"))
-    test_fail("%s", diagnostic.report);
-  return found;
+  assert_ok(gpu_open(0, &(Gpu){0}, &diagnostic), &diagnostic);
+  return 0;
 }
 
 static inline const Prepared *prepared_from(Arena *arena, const Function *kernel, FpMode fp, bool resident) {
@@ -46,13 +57,13 @@ static inline bool run_on_device(const void *context, const Argument *arguments,
   return gpu_run(code->compiled, code->function, arguments, &(GpuTimes){0}, diagnostic);
 }
 
-/* Compiles it in any case, unless it needs a libdevice that is not there. */
+/* Without the toolkit, code that needs libdevice is left out. */
 static inline void assert_right_on_device(Arena *arena, const Function *reference, const Function *function,
                                           const char *cases, double tolerance) {
   Diagnostic diagnostic = {0};
   DeviceCode code = {function, jit_compile(arena, function, &diagnostic)};
-  assert_ok(code.compiled || (diagnostic.failure == FAILURE_MACHINE && !have_gpu()), &diagnostic);
-  if (have_gpu())
+  assert_ok(code.compiled || (diagnostic.failure == FAILURE_MACHINE && !on_real_gpu()), &diagnostic);
+  if (code.compiled)
     compare_runs(arena, reference, function, run_on_device, &code, cases, tolerance);
 }
 

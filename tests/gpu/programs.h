@@ -3,6 +3,24 @@
 
 #include "tests/support/command.h"
 
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* It holds a libcuda.so.1 that needs no GPU: see stand_in/driver.c. */
+static inline const char *stand_in_folder(Arena *arena) {
+  char *program = arena_allocate(arena, PATH_MAX);
+  assert_true(readlink("/proc/self/exe", program, PATH_MAX - 1) > 0);
+  return arena_format(arena, "%.*s/stand_in", (int)(strrchr(program, '/') - program), program);
+}
+
+/* An LD_LIBRARY_PATH under which programs find that one. */
+static inline const char *stand_in_path(Arena *arena) {
+  const char *others = getenv("LD_LIBRARY_PATH");
+  return arena_format(arena, "%s%s%s", stand_in_folder(arena), others ? ":" : "", others ? others : "");
+}
+
 /* Skips the test where the command is missing, as in a bundle on a bare machine. */
 static inline void need_command(Arena *arena, const char *command) {
   if (shell(arena, "command -v %s", command).status != 0)

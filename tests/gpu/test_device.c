@@ -1,31 +1,23 @@
-/* The command and applied objects on a real GPU. Without one, all of this is skipped. */
+/* The command and applied objects, from end to end. */
 #include "tests/gpu/checks.h"
-#include "tests/gpu/programs.h"
-
-static void need_gpu(void) {
-  if (!have_gpu())
-    skip();
-}
 
 static void test_tuning_gives_a_schedule_with_the_source_s_bits(void **state) {
-  need_gpu();
-  write_file(
-      "k.ir",
-      "kernel k(m: i64 = 300, n: i64 = 200, k: i64 = 100, in A: f64[m][k], in B: f64[k][n], inout C: f64[m][n]) {\n"
-      "  for i in 0 .. m { for j in 0 .. n { for p in 0 .. k { C[i][j] += A[i][p] * B[p][j] } } }\n}\n");
-  const Yaml *summary = document_from(*state, tune_succeeds(*state, "k.ir --target cuda --trials 6 --json").out);
+  write_file("k.ir",
+             "kernel k(m: i64 = 70, n: i64 = 40, k: i64 = 20, in A: f64[m][k], in B: f64[k][n], inout C: f64[m][n]) {\n"
+             "  for i in 0 .. m { for j in 0 .. n { for p in 0 .. k { C[i][j] += A[i][p] * B[p][j] } } }\n}\n");
+  const Yaml *summary =
+      document_from(*state, tune_succeeds(*state, "k.ir --target cuda --trials 3 --budget 100 --json").out);
   assert_true(document_number(*state, summary, "outcomes.ok") > 0);
   assert_true(
       document_number(*state, summary, "outcomes.wrong") + document_number(*state, summary, "outcomes.failed") == 0);
   assert_true(document_number(*state, summary, "best.kernel_seconds") > 0);
   assert_true(document_number(*state, summary, "best.copy_seconds") > 0);
-  tune_succeeds(*state, "run k.ir --set m=131,n=67,k=35 --output C=cpu.npy");
-  tune_succeeds(*state, "run k.ir k.yaml --target cuda --set m=131,n=67,k=35 --output C=gpu.npy");
+  tune_succeeds(*state, "run k.ir --set m=67,n=35,k=19 --output C=cpu.npy");
+  tune_succeeds(*state, "run k.ir k.yaml --target cuda --set m=67,n=35,k=19 --output C=gpu.npy");
   must_succeed(shell(*state, "cmp cpu.npy gpu.npy"));
 }
 
 static void test_a_grid_beyond_the_limits_covers_every_point(void **state) {
-  need_gpu();
   const Prepared *prepared = prepared_from(
       *state,
       kernel_from(
@@ -37,7 +29,8 @@ static void test_a_grid_beyond_the_limits_covers_every_point(void **state) {
 }
 
 static void test_an_object_serves_many_threads_beside_the_cuda_runtime(void **state) {
-  need_gpu();
+  if (!on_real_gpu())
+    skip(); /* the CUDA runtime needs the real driver */
   need_command(*state, "nvcc");
   write_twice();
   write_file("main.cu", "#include <cstdio>\n#include <thread>\n#include <vector>\n"
@@ -72,5 +65,5 @@ int main(void) {
       FOLDER_TEST(test_a_grid_beyond_the_limits_covers_every_point),
       FOLDER_TEST(test_an_object_serves_many_threads_beside_the_cuda_runtime),
   };
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, open_gpu, NULL);
 }

@@ -1,19 +1,11 @@
-/* What happens around the kernels, above all when the driver fails: against the stand-in library of stand_in.c. */
+/* What happens around the kernels, above all when the driver fails: against the stand-in library of stand_in/. */
 #include "ir/text.h"
 #include "tests/gpu/programs.h"
 
-#include <limits.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
 /* The start of a command line under which libcuda.so.1 is the stand-in, and logs its calls to `log`. */
 static const char *stand_in(Arena *arena, const char *settings) {
-  char *program = arena_allocate(arena, PATH_MAX);
-  assert_true(readlink("/proc/self/exe", program, PATH_MAX - 1) > 0);
-  *strrchr(program, '/') = 0;
   (void)unlink("log");
-  return arena_format(arena, "LD_LIBRARY_PATH='%s/stand_in' STAND_IN_LOG=log %s", program, settings);
+  return arena_format(arena, "LD_LIBRARY_PATH='%s' STAND_IN_LOG=log %s", stand_in_path(arena), settings);
 }
 
 static void test_the_declarations_are_those_of_cuda_h(void **state) {
@@ -45,7 +37,7 @@ static void test_the_declarations_are_those_of_cuda_h(void **state) {
   must_succeed(shell(*state, "cc -fsyntax-only -I'%s' -I'%s/include' check.c", root, toolkit));
 }
 
-/* ./twice prints its last element: 2 if the CPU ran, and 1 if the stand-in did, whose kernels do nothing. */
+/* ./twice prints its last element, which should be 2. */
 static void build_twice(Arena *arena) {
   need_command(arena, "cc");
   write_twice();
@@ -59,7 +51,7 @@ static void build_twice(Arena *arena) {
 
 static void test_an_object_loads_its_kernels_once_and_frees_its_memory(void **state) {
   build_twice(*state);
-  assert_string_equal(must_succeed(shell(*state, "%s ./twice", stand_in(*state, ""))), "1");
+  assert_string_equal(must_succeed(shell(*state, "%s ./twice", stand_in(*state, ""))), "2");
   const char *log = read_file(*state, "log");
   assert_int_equal(count_occurrences(log, "cuInit"), 1);
   assert_int_equal(count_occurrences(log, "cuModuleLoadData in context 1, wide"), 1);
@@ -104,7 +96,7 @@ static void test_a_resident_entry_takes_a_stream_and_returns_a_status(void **sta
              "  printf(\"%d %d %g\", odd, bad, x[1]); }\n");
   tune_succeeds(*state, "apply twice.ir twice.yaml --resident -o twice.o");
   must_succeed(shell(*state, "cc main.c twice.o -ldl -o twice"));
-  assert_string_equal(must_succeed(shell(*state, "%s ./twice", stand_in(*state, ""))), "0 1 1");
+  assert_string_equal(must_succeed(shell(*state, "%s ./twice", stand_in(*state, ""))), "0 1 2");
   const char *log = read_file(*state, "log");
   assert_contains(log, "cuModuleLoadData in context 1\n"); /* the kernels for any alignment */
   assert_contains(log, "on stream 77");
@@ -115,50 +107,97 @@ static void test_a_resident_entry_takes_a_stream_and_returns_a_status(void **sta
                       "700 1 1");
 }
 
-/* The stand-in's kernels give the right result for this one. */
-static void write_idle(void) {
-  write_file("idle.ir", "kernel idle(m: i64 = 40, n: i64 = 300, zero: i32 = 0, inout A: i32[m][n]) {\n"
-                        "  for i in 0 .. m { for j in 0 .. n { A[i][j] += zero } }\n}\n");
+static void write_grid(void) {
+  write_file("grid.ir", "kernel grid(m: i64 = 40, n: i64 = 300, inout A: i32[m][n]) {\n"
+                        "  for i in 0 .. m { for j in 0 .. n { A[i][j] += i32(i + j) } }\n}\n");
 }
 
 static void test_a_grid_beyond_the_limits_runs_in_pieces(void **state) {
-  write_idle();
-  write_file("idle.yaml", "steps:\n- offload: {loop: i, blocks: [i, j]}\n");
-  must_succeed(shell(*state, "%s \"$TUNE\" run idle.ir idle.yaml --set m=70000,n=3", stand_in(*state, "")));
+  write_grid();
+  write_file("grid.yaml", "steps:\n- offload: {loop: i, blocks: [i, j]}\n");
+  must_succeed(shell(*state, "%s \"$TUNE\" run grid.ir grid.yaml --set m=70000,n=3", stand_in(*state, "")));
   assert_contains(read_file(*state, "log"),
                   "cuLaunchKernel 3,65535,1 from 0,0,0 of 1 on stream 2\ncuLaunchKernel 3,4465,1 from 0,65535,0");
 }
 
 static void test_auto_keeps_both_schedules_and_says_which_is_faster(void **state) {
-  write_idle();
-  const char *out = must_succeed(shell(*state, "%s \"$TUNE\" idle.ir --trials 2 --budget 100", stand_in(*state, "")));
+  write_grid();
+  const char *out = must_succeed(shell(*state, "%s \"$TUNE\" grid.ir --trials 2 --budget 100", stand_in(*state, "")));
   assert_contains(out, "on Stand-in, sm_90, arrays on the host");
   assert_contains(out, "kernels 1 ms, copies 2 ms");
   assert_contains(out, "with the copies counted");
-  must_succeed(shell(*state, "%s \"$TUNE\" idle.ir --resident --trials 2 --budget 100", stand_in(*state, "")));
-  const char *schedules = read_file(*state, "idle.yaml");
+  must_succeed(shell(*state, "%s \"$TUNE\" grid.ir --resident --trials 2 --budget 100", stand_in(*state, "")));
+  const char *schedules = read_file(*state, "grid.yaml");
   assert_int_equal(count_occurrences(schedules, "target: {cpu:"), 1);
-  assert_int_equal(count_occurrences(schedules, "target: {gpu: sm_90}"), 1);
-  assert_int_equal(count_occurrences(schedules, "target: {gpu: sm_90, data: device}"), 1);
-  tune_succeeds(*state, "apply idle.ir idle.yaml -o idle.ptx --gpu sm_80");
-  assert_contains(read_file(*state, "idle.ptx"), ".target sm_80");
-  tune_succeeds(*state, "apply idle.ir idle.yaml -o cpu.ll");
+  assert_int_equal(count_occurrences(schedules, "target: {gpu: sm_90, model: Stand-in}"), 1);
+  assert_int_equal(count_occurrences(schedules, "target: {gpu: sm_90, model: Stand-in, data: device}"), 1);
+  tune_succeeds(*state, "apply grid.ir grid.yaml -o grid.ptx --gpu sm_80");
+  assert_contains(read_file(*state, "grid.ptx"), ".target sm_80");
+  tune_succeeds(*state, "apply grid.ir grid.yaml -o cpu.ll");
   assert_lacks(read_file(*state, "cpu.ll"), "libcuda");
-  tune_fails(*state, 2, "names no GPU", "apply idle.ir idle.yaml -o idle.o --gpu hopper");
-  tune_fails(*state, 2, "cannot go with --target cpu", "idle.ir --resident --target cpu");
+  tune_fails(*state, 2, "names no GPU", "apply grid.ir grid.yaml -o grid.o --gpu hopper");
+  tune_fails(*state, 2, "cannot go with --target cpu", "grid.ir --resident --target cpu");
+}
+
+static void test_each_model_keeps_its_own_schedule(void **state) {
+  write_grid();
+  static const char *const models[] = {"STAND_IN_NAME='Model A'", "STAND_IN_NAME='Model B'", "STAND_IN_NAME='Model A'"};
+  for (int i = 0; i < COUNT_OF(models); i++)
+    must_succeed(
+        shell(*state, "%s \"$TUNE\" grid.ir --target cuda --trials 1 --budget 100", stand_in(*state, models[i])));
+  const char *schedules = read_file(*state, "grid.yaml");
+  assert_int_equal(count_occurrences(schedules, "target:"), 2);
+  assert_contains(schedules, "Model A");
+  assert_contains(schedules, "Model B");
+}
+
+static void test_each_gpu_runs_its_own_schedule(void **state) {
+  static const char *const gpus[][2] = {{"STAND_IN_NAME=A", " of 32 on"},
+                                        {"STAND_IN_NAME=B", " of 64 on"},
+                                        {"STAND_IN_NAME=C STAND_IN_CAPABILITY=100", " of 64 on"},
+                                        {"STAND_IN_NAME=D STAND_IN_CAPABILITY=86", " of 16 on"}};
+  static const char *const targets[] = {"sm_80", "sm_90, model: A", "sm_90, model: B"};
+  need_command(*state, "cc");
+  write_twice();
+  Text text = {.arena = *state};
+  for (int i = 0; i < COUNT_OF(targets); i++)
+    text_append(&text,
+                "---\ntarget: {gpu: %s}\nsteps:\n- tile: {loops: [i], sizes: [%d]}\n- offload: {loop: i.grid, threads: "
+                "[i.intra]}\n",
+                targets[i], 16 << i);
+  write_file("twice.yaml", text_string(&text));
+  write_file("main.c", "void twice(long n, float *x, void *stream);\nint main(void) { float x[9] = {1}; twice(9, x, "
+                       "0); return x[0] != 2; }\n");
+  for (int resident = 0; resident < 2; resident++) {
+    tune_succeeds(*state, "apply twice.ir twice.yaml %s -o twice.o", resident ? "--resident" : "--target cuda");
+    must_succeed(shell(*state, "cc main.c twice.o -fopenmp -lm -ldl -o twice"));
+    for (int i = 0; i < COUNT_OF(gpus); i++) {
+      must_succeed(shell(*state, "NESTUNE_OFFLOAD=mandatory %s ./twice", stand_in(*state, gpus[i][0])));
+      assert_contains(read_file(*state, "log"), gpus[i][1]);
+    }
+  }
+  must_succeed(shell(*state, "%s \"$TUNE\" run twice.ir twice.yaml --target cuda", stand_in(*state, gpus[1][0])));
+  assert_contains(read_file(*state, "log"), gpus[1][1]);
+}
+
+static void test_a_gpu_that_takes_one_process_can_be_tuned_for(void **state) {
+  write_grid();
+  const char *out = must_succeed(shell(*state, "%s \"$TUNE\" grid.ir --target cuda --trials 3 --budget 100 --json",
+                                       stand_in(*state, "STAND_IN_EXCLUSIVE=lock")));
+  assert_true(document_number(*state, document_from(*state, out), "outcomes.failed") == 0);
 }
 
 static void test_without_a_usable_gpu_cuda_fails_and_auto_tunes_the_cpu(void **state) {
   static const char *const troubles[][2] = {{"STAND_IN_FAIL=cuInit:100", "no GPU is usable: no device"},
                                             {"STAND_IN_DEVICES=0", "no GPU is usable: no device"},
                                             {"STAND_IN_BYTES=1000", "of device memory"}};
-  write_idle();
+  write_grid();
   for (int i = 0; i < COUNT_OF(troubles); i++) {
-    Finished finished = shell(*state, "%s \"$TUNE\" idle.ir --target cuda", stand_in(*state, troubles[i][0]));
+    Finished finished = shell(*state, "%s \"$TUNE\" grid.ir --target cuda", stand_in(*state, troubles[i][0]));
     assert_int_equal(finished.status, 3);
     assert_contains(finished.err, troubles[i][1]);
-    must_succeed(shell(*state, "%s \"$TUNE\" idle.ir --trials 1", stand_in(*state, troubles[i][0])));
-    assert_lacks(read_file(*state, "idle.yaml"), "gpu");
+    must_succeed(shell(*state, "%s \"$TUNE\" grid.ir --trials 1", stand_in(*state, troubles[i][0])));
+    assert_lacks(read_file(*state, "grid.yaml"), "gpu");
   }
   write_file("scan.ir", "kernel scan(n: i64 = 99, inout x: f64[n]) { for i in 1 .. n { x[i] += x[i - 1] } }\n");
   assert_contains(shell(*state, "%s \"$TUNE\" scan.ir --target cuda", stand_in(*state, "")).err,
@@ -167,16 +206,16 @@ static void test_without_a_usable_gpu_cuda_fails_and_auto_tunes_the_cpu(void **s
 
 static void test_a_candidate_that_faults_or_hangs_costs_one_runner(void **state) {
   static const char *const troubles[] = {"STAND_IN_FAIL=cuLaunchKernel:700", "STAND_IN_HANG=cuLaunchKernel"};
-  write_idle();
+  write_grid();
   for (int i = 0; i < COUNT_OF(troubles); i++) {
     Finished finished =
-        shell(*state, "%s \"$TUNE\" idle.ir --target cuda --trials 3 --budget 100", stand_in(*state, troubles[i]));
+        shell(*state, "%s \"$TUNE\" grid.ir --target cuda --trials 3 --budget 100", stand_in(*state, troubles[i]));
     assert_int_equal(finished.status, 3);
     assert_contains(finished.err, "no candidate ran on the GPU");
     const char *log = read_file(*state, "log");
     assert_int_equal(count_occurrences(log, "cuLaunchKernel"), 3);
     assert_int_equal(count_occurrences(log, "cuDevicePrimaryCtxRetain"), 1 + 3);
-    assert_false(file_exists("idle.yaml"));
+    assert_false(file_exists("grid.yaml"));
   }
 }
 
@@ -184,17 +223,17 @@ static void test_each_rank_takes_its_own_gpu(void **state) {
   need_command(*state, "mpirun");
   if (sysconf(_SC_NPROCESSORS_ONLN) < 2 || strings_equal(getenv("NESTUNE_TEST_GPU"), "required"))
     skip(); /* the bundle holds no MPI */
-  write_idle();
+  write_grid();
   /* Open MPI leaks. */
   must_succeed(shell(*state,
                      "ASAN_OPTIONS=detect_leaks=0 "
                      "OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 %s mpirun --oversubscribe -np 2 "
-                     "\"$TUNE\" idle.ir --target cuda --trials 6 --budget 100",
+                     "\"$TUNE\" grid.ir --target cuda --trials 6 --budget 100",
                      stand_in(*state, "STAND_IN_DEVICES=2")));
   const char *log = read_file(*state, "log");
   assert_contains(log, "cuDevicePrimaryCtxRetain 0");
   assert_contains(log, "cuDevicePrimaryCtxRetain 1");
-  assert_int_equal(count_occurrences(read_file(*state, "idle.yaml"), "target:"), 1);
+  assert_int_equal(count_occurrences(read_file(*state, "grid.yaml"), "target:"), 1);
 }
 
 int main(void) {
@@ -206,6 +245,9 @@ int main(void) {
       FOLDER_TEST(test_a_resident_entry_takes_a_stream_and_returns_a_status),
       FOLDER_TEST(test_a_grid_beyond_the_limits_runs_in_pieces),
       FOLDER_TEST(test_auto_keeps_both_schedules_and_says_which_is_faster),
+      FOLDER_TEST(test_each_model_keeps_its_own_schedule),
+      FOLDER_TEST(test_each_gpu_runs_its_own_schedule),
+      FOLDER_TEST(test_a_gpu_that_takes_one_process_can_be_tuned_for),
       FOLDER_TEST(test_without_a_usable_gpu_cuda_fails_and_auto_tunes_the_cpu),
       FOLDER_TEST(test_a_candidate_that_faults_or_hangs_costs_one_runner),
       FOLDER_TEST(test_each_rank_takes_its_own_gpu),

@@ -214,5 +214,5 @@ int main(void) {
       ARENA_TEST(test_recompute_drops_an_array_and_keeps_its_zeros),
       ARENA_TEST(test_what_a_gpu_cannot_run_is_refused),
   };
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, open_gpu, NULL);
 }

@@ -121,5 +121,5 @@ int main(void) {
       ARENA_TEST(test_only_a_scalar_comes_back_for_a_convergence_test),
       ARENA_TEST(test_launches_under_a_test_on_device_data),
   };
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, open_gpu, NULL);
 }

@@ -1,5 +1,5 @@
 /* The differential test for the GPU: random kernels, mapped at random by the GPU's own space, against the interpreter.
- * NESTUNE_TEST_SEEDS=first,count tries other kernels. */
+ * NESTUNE_TEST_SEEDS=first,count tries other kernels, and compiles them all. */
 #include "ir/interpret.h"
 #include "ir/random.h"
 #include "tests/gpu/checks.h"
@@ -43,7 +43,7 @@ static const char *try_sizes(Arena *arena, const Prepared *prepared, const Devic
   return problem;
 }
 
-static const char *try_candidate(Arena *arena, const Prepared *prepared, StepList steps, bool gpu, uint64_t *seed,
+static const char *try_candidate(Arena *arena, const Prepared *prepared, StepList steps, bool thorough, uint64_t *seed,
                                  Counts *counts) {
   Diagnostic *diagnostic = NEW(arena, Diagnostic);
   DeviceCode code = {.function = pipeline_run(arena, prepared, steps, diagnostic)};
@@ -54,18 +54,18 @@ static const char *try_candidate(Arena *arena, const Prepared *prepared, StepLis
   if (!gpu_is_needed(code.function))
     return NULL;
   counts->mapped++;
-  /* Without a GPU, compiling a few shows enough. */
-  const Compiled *compiled = gpu || counts->mapped % 8 == 0 ? jit_compile(arena, code.function, diagnostic) : NULL;
-  if (diagnostic->failure != FAILURE_NONE)
+  /* Compiling takes most of the time, which CI is short of. */
+  bool compiles = thorough || counts->mapped % 4 == 0;
+  if (compiles && !(code.compiled = jit_compile(arena, code.function, diagnostic)))
     return diagnostic->report;
-  code.compiled = gpu ? compiled : NULL;
   const char *problem = NULL;
-  for (int scale = 0; !problem && scale < 2 + gpu; scale++)
+  for (int scale = 0; !problem && scale < 2 + compiles; scale++)
     problem = try_sizes(arena, prepared, &code, random_sizes(arena, seed, scale), scale < 2, counts);
-  return problem || !gpu ? problem : try_sizes(arena, prepared, &code, "n=36,m=24,d=2", false, counts);
+  /* Rows of whole vectors choose the aligned kernels. */
+  return problem || !compiles ? problem : try_sizes(arena, prepared, &code, "n=36,m=24,d=2", false, counts);
 }
 
-static bool try_kernel(uint64_t number, bool gpu, Counts *counts) {
+static bool try_kernel(uint64_t number, bool thorough, Counts *counts) {
   Arena *arena = arena_create();
   uint64_t seed = number;
   const char *text = random_kernel(arena, &seed, WITH_EVERYTHING & ~WITH_LIBM), *problem = NULL;
@@ -75,7 +75,7 @@ static bool try_kernel(uint64_t number, bool gpu, Counts *counts) {
                               number % 8 < 4 ? STRATEGY_RANDOM : STRATEGY_GUIDED, number);
   const Candidate *candidate;
   for (int i = 0; i < CANDIDATES && !problem && (candidate = search_propose(search)); i++) {
-    problem = try_candidate(arena, prepared, candidate->steps, gpu, &seed, counts);
+    problem = try_candidate(arena, prepared, candidate->steps, thorough, &seed, counts);
     search_report(search, candidate, 1);
     if (problem)
       print_error("kernel %d%s: %s\n%s%s", (int)number, prepared->resident ? ", resident" : "", problem,
@@ -88,20 +88,22 @@ static bool try_kernel(uint64_t number, bool gpu, Counts *counts) {
 
 static void test_mapped_kernels_keep_their_bits(void **state) {
   (void)state;
-  bool gpu = have_gpu();
   char *rest = getenv("NESTUNE_TEST_SEEDS");
-  long first = rest ? strtol(rest, &rest, 10) : 0, count = rest && *rest ? strtol(rest + 1, NULL, 10) : gpu ? 100 : 40;
+  bool thorough = rest || on_real_gpu();
+  long first = rest ? strtol(rest, &rest, 10) : 0, count = rest && *rest   ? strtol(rest + 1, NULL, 10)
+                                                           : on_real_gpu() ? 100
+                                                                           : 40;
   Counts counts = {0};
   int wrong = 0;
   for (long number = first; number < first + count && wrong < 3; number++)
-    wrong += !try_kernel((uint64_t)number, gpu, &counts);
+    wrong += !try_kernel((uint64_t)number, thorough, &counts);
   printf("%d schedules mapped and %d refused; %d runs interpreted and %d on a GPU\n", counts.mapped, counts.refused,
          counts.runs, counts.on_device);
   assert_int_equal(wrong, 0);
-  assert_true(counts.mapped > count / 2 && counts.runs > counts.mapped);
+  assert_true(counts.mapped > count / 2 && counts.runs > counts.mapped && counts.on_device > 0);
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(test_mapped_kernels_keep_their_bits)};
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, open_gpu, NULL);
 }

@@ -1,6 +1,5 @@
 /* The GPU's search on the kernels of its benchmark. */
 #include "tests/gpu/checks.h"
-#include "tests/gpu/programs.h"
 
 static const struct {
   const char *name, *cases, *seed_has;
@@ -28,7 +27,7 @@ static const Prepared *load(Arena *arena, const char *name) {
 }
 
 static void test_the_first_candidates_are_right(void **state) {
-  int candidates = have_gpu() ? 3 : 1;
+  int candidates = on_real_gpu() ? 3 : 1;
   for (int i = 0; i < COUNT_OF(suite); i++) {
     const Prepared *prepared = load(*state, suite[i].name);
     Search *search = gpu_search(*state, prepared, "", STRATEGY_GUIDED, 1);
@@ -39,8 +38,7 @@ static void test_the_first_candidates_are_right(void **state) {
         assert_contains(steps_text(*state, candidate->steps), suite[i].seed_has);
         assert_close_results(*state, prepared->canonical, function, suite[i].cases, suite[i].tolerance);
       }
-      if (candidates > 1)
-        assert_right_on_device(*state, prepared->canonical, function, suite[i].cases, suite[i].tolerance);
+      assert_right_on_device(*state, prepared->canonical, function, suite[i].cases, suite[i].tolerance);
       search_report(search, candidate, 1);
     }
   }
@@ -69,5 +67,5 @@ int main(void) {
       FOLDER_TEST(test_the_first_candidates_are_right),
       FOLDER_TEST(test_ptxas_takes_every_seed_without_spills),
   };
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, open_gpu, NULL);
 }

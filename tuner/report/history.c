@@ -27,6 +27,7 @@ static History *find_history(const Reader *reader, Target target) {
       return history;
   target.cpu = keep(arena, target.cpu);
   target.gpu = keep(arena, target.gpu);
+  target.model = keep(arena, target.model);
   Map names = {.arena = arena, .by_text = true};
   History history = {.target = target, .baseline = INFINITY, .choice_names = names, .group_names = names};
   PUSH(arena, reader->histories, CLONE(arena, History, &history));
