@@ -66,6 +66,18 @@ static void test_only_what_a_freed_sum_reaches_has_a_tolerance(void **state) {
   assert_int_equal(timed(*state, lab, "vectorize loop=i width=4", brief).outcome, OUTCOME_WRONG);
 }
 
+/* At small sizes this divides by a rounding error, as a solver does when its matrix is singular. */
+static void test_noise_at_small_sizes_is_no_wrong_result(void **state) {
+  Lab *lab = lab_for(*state,
+                     "kernel k(n: i64 = 70, in A: f64[n][n], out r: f64[n]) { for i in 0 .. n {\n"
+                     "  var a: f64 = 0.0; for p in 0 .. n { a += A[i][p] / 3.0 }\n"
+                     "  var b: f64 = 0.0; for q in 0 .. n { b += A[i][q] / 3.0 }\n"
+                     "  r[i] = 1.0 / (a - b + f64(n / 70)) } }",
+                     FP_FAST, "");
+  assert_int_equal(timed(*state, lab, "", brief).outcome, OUTCOME_OK);
+  assert_int_equal(timed(*state, lab, "vectorize loop=p width=4", brief).outcome, OUTCOME_OK);
+}
+
 static void test_the_same_code_is_timed_once(void **state) {
   Lab *lab = lab_for(*state, PRODUCT, FP_FMA, "");
   timed(*state, lab, "", brief);
@@ -115,6 +127,7 @@ int main(int count, char **words) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(test_one_wrong_bit_is_found),
       ARENA_TEST(test_only_what_a_freed_sum_reaches_has_a_tolerance),
+      ARENA_TEST(test_noise_at_small_sizes_is_no_wrong_result),
       ARENA_TEST(test_the_same_code_is_timed_once),
       ARENA_TEST(test_a_slow_run_is_stopped_and_a_candidate_becomes_the_reference),
       ARENA_TEST(test_a_runner_that_dies_costs_one_result),

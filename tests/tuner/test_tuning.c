@@ -31,17 +31,6 @@ static void test_a_search_leaves_a_schedule_that_applies(void **state) {
   tune_succeeds(*state, "apply k.ir k.yaml -o k.so");
 }
 
-/* At small sizes this divides by a rounding error, as a solver does when its matrix is singular. */
-static void test_noise_at_small_sizes_is_no_wrong_result(void **state) {
-  write_file("k.ir", "kernel k(n: i64 = 70, in A: f64[n][n], out r: f64[n]) { for i in 0 .. n {\n"
-                     "  var a: f64 = 0.0; for p in 0 .. n { a += A[i][p] / 3.0 }\n"
-                     "  var b: f64 = 0.0; for q in 0 .. n { b += A[i][q] / 3.0 }\n"
-                     "  r[i] = 1.0 / (a - b + f64(n / 70)) } }");
-  write_file("one.yaml", "chain: [vectorize: {loop: p}]");
-  tuned(*state, "k.ir --fp fast --config one.yaml --strategy exhaustive");
-  assert_lacks(read_file(*state, "k.journal"), "wrong");
-}
-
 static void test_the_earlier_schedule_enters_the_race(void **state) {
   write_file("k.ir", PRODUCT);
   write_file("one.yaml", "chain: [interchange: {loops: [p, j]}, vectorize: {loop: j}]");
@@ -141,7 +130,6 @@ static void test_random_data_is_tamed(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(test_a_search_leaves_a_schedule_that_applies),
-      FOLDER_TEST(test_noise_at_small_sizes_is_no_wrong_result),
       FOLDER_TEST(test_the_earlier_schedule_enters_the_race),
       FOLDER_TEST(test_files_are_judged_before_any_work),
       FOLDER_TEST(test_signals_keep_the_best),
