@@ -39,10 +39,6 @@ static double name_magnitude(Facts facts, const Symbol *symbol) {
   return NAME_MAGNITUDE;
 }
 
-bool expr_is_total(const Expr *expr) {
-  return expr_is_pure(expr) && !expr_may_trap(expr);
-}
-
 static double magnitude(Facts facts, const Expr *expr) {
   const Expr *const *operands = expr->operands.items;
   int64_t literal;
@@ -148,11 +144,7 @@ static bool needs_both(Term term) {
 static Linear tighten(Arena *arena, Linear margin) {
   int64_t factor = 0;
   FOR_EACH (term, margin.terms)
-    for (int64_t other = term.coefficient < 0 ? -term.coefficient : term.coefficient; other != 0;) {
-      int64_t rest = factor % other;
-      factor = other;
-      other = rest;
-    }
+    factor = greatest_common_divisor(term.coefficient, factor);
   if (factor <= 1)
     return margin;
   Linear tight = {.constant = margin.constant / factor - (margin.constant % factor < 0)};

@@ -21,9 +21,6 @@ typedef struct {
 /* No facts, and a limit on effort that keeps a whole pass to some tens of milliseconds. */
 Facts facts_for_pass(Arena *arena);
 
-/* Pure and unable to trap, so that it can be evaluated wherever its names are in scope. */
-bool expr_is_total(const Expr *expr);
-
 bool facts_is_index(Facts facts, const Expr *expr);
 /* If the condition orders two indices (<, <=, > or >=), gives a form that is at least 0 exactly where it holds. */
 bool facts_margin(Facts facts, const Expr *condition, Linear *margin);

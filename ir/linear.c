@@ -86,6 +86,10 @@ const Expr *linear_expr(Arena *arena, Linear linear) {
   return sum && linear.constant == 0 ? sum : append_term(arena, sum, linear.constant, NULL);
 }
 
+int64_t greatest_common_divisor(int64_t a, int64_t b) {
+  return b ? greatest_common_divisor(b, a % b) : a < 0 ? -a : a;
+}
+
 bool linear_split(Arena *arena, const Expr *expr, const Symbol *symbol, int64_t *coefficient, const Expr **rest) {
   Linear whole = linear_of(arena, expr), others = {.constant = whole.constant};
   *coefficient = 0;

@@ -21,6 +21,9 @@ Linear linear_of(Arena *arena, const Expr *expr);
 Linear linear_add(Arena *arena, Linear a, int64_t factor, Linear b);
 const Expr *linear_expr(Arena *arena, Linear linear);
 
+/* Never negative; 0 only if both are. Neither may be the least i64. */
+int64_t greatest_common_divisor(int64_t a, int64_t b);
+
 /* Writes expr as coefficient * symbol + rest. False if the symbol also occurs in another way. `rest` may be NULL. */
 bool linear_split(Arena *arena, const Expr *expr, const Symbol *symbol, int64_t *coefficient, const Expr **rest);
 /* Whether a - b is a constant. */

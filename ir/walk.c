@@ -210,6 +210,15 @@ bool expr_is_pure(const Expr *expr) {
   return !expr_holds(expr, is_impure, NULL);
 }
 
+static bool has_effect(const Expr *expr, const void *unused) {
+  (void)unused;
+  return expr_is_op(expr, OP_RANDOM) || (expr->kind == EXPR_CALL && expr->callee->external);
+}
+
+bool expr_has_effect(const Expr *expr) {
+  return expr_holds(expr, has_effect, NULL);
+}
+
 static bool is_positive(const Expr *expr) {
   int64_t value;
   if (expr_is_op(expr, OP_SPLAT) || expr_is_op(expr, OP_MAX))
@@ -233,6 +242,25 @@ bool expr_may_trap(const Expr *expr) {
 
 bool expr_lends(const Expr *expr) {
   return expr->kind == EXPR_ADDRESS && expr->symbol->direction != DIRECTION_IN;
+}
+
+bool expr_is_total(const Expr *expr) {
+  return expr_is_pure(expr) && !expr_may_trap(expr);
+}
+
+static const Expr *guard_divisor(Rewriter *rewriter, const Expr *expr) {
+  Arena *arena = rewriter->arena;
+  if (expr->kind != EXPR_OP || !traps(expr, NULL))
+    return NULL;
+  const Expr *dividend = rewrite_expr(rewriter, expr->operands.items[0]);
+  const Expr *divisor = rewrite_expr(rewriter, expr->operands.items[1]);
+  const Expr *is_zero = expr_binary(arena, OP_EQUAL, divisor, expr_number(arena, expr->type, 0));
+  return expr_binary(arena, expr->op, dividend,
+                     expr_ternary(arena, OP_SELECT, is_zero, expr_number(arena, expr->type, 1), divisor));
+}
+
+const Expr *expr_guard_divisors(Arena *arena, const Expr *expr) {
+  return rewrite_expr(&(Rewriter){.arena = arena, .expr = guard_divisor}, expr);
 }
 
 int expr_size(const Expr *expr) {

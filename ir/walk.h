@@ -60,11 +60,17 @@ bool expr_uses_any(const Expr *expr, SymbolList symbols);
 bool block_uses(Block block, const Symbol *symbol);
 /* Whether its value follows from values alone: no load, call or random(). */
 bool expr_is_pure(const Expr *expr);
+/* Whether it draws a random number or calls an external function, and so must run exactly as often as it is written. */
+bool expr_has_effect(const Expr *expr);
 /* Whether evaluating it where the source would not can fault: an array's or optional's load, a call, or an integer
  * division whose divisor is not plainly nonzero (a literal, or a `max` with a positive one). */
 bool expr_may_trap(const Expr *expr);
 /* Whether it is an address that lets its call write. Nothing else writes but a statement's target. */
 bool expr_lends(const Expr *expr);
+/* Pure and unable to trap, so that it can be evaluated wherever its names are in scope. */
+bool expr_is_total(const Expr *expr);
+/* With every divisor kept from 0: equal to the expression wherever that does not trap. */
+const Expr *expr_guard_divisors(Arena *arena, const Expr *expr);
 int expr_size(const Expr *expr); /* in nodes */
 /* Appends the operands of a tree of `op`, left to right; just `expr` if it is something else. */
 void expr_flatten(Arena *arena, const Expr *expr, Op op, ExprList *terms);

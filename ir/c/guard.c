@@ -38,7 +38,7 @@ static void require(Builder *builder, const Expr *condition) {
 }
 
 static const Expr *bound_to(Builder *builder, const char *name, const Expr *value) {
-  value = made_total(builder->arena, value);
+  value = expr_guard_divisors(builder->arena, value);
   return value->operands.count == 0 ? value : block_bind(builder->arena, builder->out, name, value);
 }
 
@@ -163,7 +163,7 @@ static void bind_rows(Builder *builder, const View *view) {
   emit(builder, stmt_let(arena, object->stride,
                          expr_ternary(arena, OP_SELECT, expr_binary(arena, OP_LESS, first, last),
                                       expr_binary(arena, OP_DIVIDE, gap, expr_index(arena, size)),
-                                      made_total(arena, index_sum(arena, view->last_in_row, 0, NULL, 1)))));
+                                      expr_guard_divisors(arena, index_sum(arena, view->last_in_row, 0, NULL, 1)))));
   const Expr *base =
       bound_to(builder, object->base.name, index_sum(arena, start, -size, index_product(arena, first, stride), 0));
   const Symbol *even = symbol_new(arena, SYMBOL_VARIABLE, "even", TYPE_BOOL),
@@ -191,8 +191,9 @@ static void add_span(Builder *builder, const View *view) {
   const Expr *elements = NULL;
   int64_t size = scalar_bytes(view->symbol->type.scalar);
   FOR_EACH (extent, view->symbol->extents)
-    elements = expr_join(arena, OP_MULTIPLY, elements,
-                         expr_cast(arena, SCALAR_F64, extent_index ? extent : made_total(arena, view->last_row)));
+    elements =
+        expr_join(arena, OP_MULTIPLY, elements,
+                  expr_cast(arena, SCALAR_F64, extent_index ? extent : expr_guard_divisors(arena, view->last_row)));
   if (view->symbol->extents.count > 1)
     require(builder, expr_binary(arena, OP_LESS, elements, expr_number(arena, elements->type, INT64_C(1) << 56)));
   const Expr *last = index_sum(arena, index_product(arena, view->last_row, row), 1, view->last_in_row, 0);

@@ -130,10 +130,10 @@ static void add_parameters_of(Import *import, Function *kernel, const Object *ob
       continue;
     if (object->stride)
       PUSH(arena, &import->interface->presets,
-           (Preset){object->stride, made_total(arena, index_sum(arena, view->last_in_row, 0, NULL, 1))});
+           (Preset){object->stride, expr_guard_divisors(arena, index_sum(arena, view->last_in_row, 0, NULL, 1))});
     if (view->size && view->bounded)
       PUSH(arena, &import->interface->presets,
-           (Preset){view->size, made_total(arena, index_sum(arena, view->last_row, 0, NULL, 1))});
+           (Preset){view->size, expr_guard_divisors(arena, index_sum(arena, view->last_row, 0, NULL, 1))});
     add_parameter(import, kernel, object->stride);
     add_parameter(import, kernel, view->size);
     add_parameter(import, kernel, view->symbol);

@@ -267,13 +267,14 @@ static void finish_view(Shaper *shaper, View *view, Rows *rows) {
   const Expr *stride = expr_index(arena, 1), *shift = view->row_shift = view->last_in_row = expr_index(arena, 0);
   PUSH(arena, &symbol->extents, stride);
   FOR_EACH (extent, rows->extents) {
-    PUSH(arena, &symbol->extents, made_total(arena, rows->extents.items[rows->extents.count - 1 - extent_index]));
+    PUSH(arena, &symbol->extents,
+         expr_guard_divisors(arena, rows->extents.items[rows->extents.count - 1 - extent_index]));
     shift = index_sum(arena, shift, 1, index_product(arena, stride, rows->shifts.items[extent_index]), 0);
     view->last_in_row =
         index_sum(arena, view->last_in_row, 1, index_product(arena, stride, rows->lasts.items[extent_index]), 0);
     stride = index_product(arena, stride, extent);
   }
-  symbol->extents.items[0] = made_total(arena, outer_extent(shaper, view, rows));
+  symbol->extents.items[0] = expr_guard_divisors(arena, outer_extent(shaper, view, rows));
   shift = index_sum(arena, shift, 1, index_product(arena, stride, view->row_shift), 0);
   view->offset = index_sum(arena, expr_index(arena, view->field_offset), -scalar_bytes(symbol->type.scalar), shift, 0);
   symbol->direction = view->written ? DIRECTION_INOUT : DIRECTION_IN;

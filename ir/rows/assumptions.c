@@ -82,22 +82,6 @@ bool assume_fits(Solver *solver, const Scope *scope, const Expr *expr, Scalar sc
   return verdict_of(solver, above) != VERDICT_DOUBTFUL && assume(solver, below) && assume(solver, above);
 }
 
-static const Expr *guard_divisor(Rewriter *rewriter, const Expr *expr) {
-  Arena *arena = rewriter->arena;
-  if (expr->kind != EXPR_OP || !op_divides(expr->op) || !scalar_is_integer(expr->type.scalar) || !expr_may_trap(expr))
-    return NULL;
-  const Expr *dividend = rewrite_expr(rewriter, expr->operands.items[0]),
-             *divisor = rewrite_expr(rewriter, expr->operands.items[1]);
-  const Expr *one = expr_number(arena, expr->type, 1), *zero = expr_number(arena, expr->type, 0);
-  if (expr_may_trap(expr_binary(arena, expr->op, one, divisor)))
-    divisor = expr_ternary(arena, OP_SELECT, expr_binary(arena, OP_EQUAL, divisor, zero), one, divisor);
-  return expr_binary(arena, expr->op, dividend, divisor);
-}
-
-const Expr *made_total(Arena *arena, const Expr *expr) {
-  return rewrite_expr(&(Rewriter){.arena = arena, .expr = guard_divisor}, expr);
-}
-
 /* As people write it: cols <= ld. */
 static const Expr *as_condition(Arena *arena, const Expr *margin) {
   Linear linear = linear_of(arena, margin), less = {.constant = linear.constant < 0 ? -linear.constant : 0};
@@ -118,6 +102,6 @@ ExprList assumed_conditions(Solver *solver) {
     expr_flatten(arena, least, OP_MIN, &margins);
   FOR_EACH (margin, margins)
     if (verdict_of(solver, margin) != VERDICT_PROVEN)
-      PUSH(arena, &conditions, made_total(arena, as_condition(arena, margin)));
+      PUSH(arena, &conditions, expr_guard_divisors(arena, as_condition(arena, margin)));
   return conditions;
 }

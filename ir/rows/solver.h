@@ -87,8 +87,6 @@ Verdict verdict_of(Solver *solver, const Expr *margin); /* NULL is doubtful */
 bool assume(Solver *solver, const Expr *margin);
 /* Likewise for the whole range of an i64 within the scope. */
 bool assume_fits(Solver *solver, const Scope *scope, const Expr *expr, Scalar scalar);
-/* With every divisor kept from 0, so that it can be evaluated anywhere. */
-const Expr *made_total(Arena *arena, const Expr *expr);
 ExprList assumed_conditions(Solver *solver);
 
 /* widen.c */

@@ -72,7 +72,7 @@ static const Symbol *find_view(Viewer *viewer) {
   PUSH(arena, &view->extents,
        count ? count : expr_binary(arena, OP_FLOOR_DIVIDE, index_sum(arena, total, 1, length, -1), length));
   for (int d = rows.extents.count - 1; d >= 0; d--)
-    PUSH(arena, &view->extents, made_total(arena, rows.extents.items[d]));
+    PUSH(arena, &view->extents, expr_guard_divisors(arena, rows.extents.items[d]));
   FOR_EACH (access, rows.accesses) {
     ExprList *subscripts = NEW(arena, ExprList);
     PUSH(arena, subscripts, polynomial_expr(solver, access.rest));

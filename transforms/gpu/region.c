@@ -28,7 +28,7 @@ static bool known_on_entry(const Function *kernel, const Expr *expr) {
   FOR_EACH (operand, expr->operands)
     if (!known_on_entry(kernel, operand))
       return false;
-  return expr_is_pure(expr) && !expr_may_trap(expr);
+  return expr_is_total(expr);
 }
 
 static const Expr *looser(Arena *arena, const Expr *a, const Expr *b, BoundSide side) {

@@ -23,7 +23,7 @@ static const Stmt *move_outward(Arena *arena, Block spine, int depth) {
   const Stmt *level = spine.items[depth];
   if (depth == 0)
     return level;
-  if (level->kind != STMT_FORALL || !expr_is_pure(level->value) || expr_may_trap(level->value) ||
+  if (level->kind != STMT_FORALL || !expr_is_total(level->value) ||
       expr_uses_any(level->value, spine_symbols(arena, spine, depth)))
     return NULL;
   Stmt *moved = CLONE(arena, Stmt, level);

@@ -50,15 +50,6 @@ bool expr_has_call(const Expr *expr) {
   return expr->kind == EXPR_CALL;
 }
 
-bool expr_has_effect(const Expr *expr) {
-  if (!expr)
-    return false;
-  FOR_EACH (operand, expr->operands)
-    if (expr_has_effect(operand))
-      return true;
-  return expr_is_op(expr, OP_RANDOM) || (expr->kind == EXPR_CALL && expr->callee->external);
-}
-
 bool loop_reduces(const Stmt *loop, const Symbol *symbol) {
   FOR_EACH (reduction, loop->loop.reductions)
     if (reduction.symbol == symbol)

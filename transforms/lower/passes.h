@@ -51,8 +51,6 @@ bool expr_is_section(const Expr *expr);
 /* Whether its first operand decides which of the others are evaluated. */
 bool expr_is_lazy(const Expr *expr);
 bool expr_has_call(const Expr *expr);
-/* Whether it draws a random number or calls an external function, and so must run exactly as often as it is written. */
-bool expr_has_effect(const Expr *expr);
 bool loop_reduces(const Stmt *loop, const Symbol *symbol);
 /* The step of a range, if it is a constant. */
 bool range_step(Arena *arena, const Expr *range, int64_t *step);

@@ -23,10 +23,6 @@ typedef struct {
   bool contradicted;
 } System;
 
-static int64_t common_divisor(int64_t a, int64_t b) {
-  return b == 0 ? (a < 0 ? -a : a) : common_divisor(b, a % b);
-}
-
 static bool is_small(int64_t coefficient) {
   return coefficient >= -MAX_COEFFICIENT && coefficient <= MAX_COEFFICIENT;
 }
@@ -34,7 +30,7 @@ static bool is_small(int64_t coefficient) {
 static void add_row(System *system, Row row) {
   int64_t divisor = 0;
   for (int i = 0; i < system->atom_count; i++)
-    divisor = common_divisor(row.coefficients[i], divisor);
+    divisor = greatest_common_divisor(row.coefficients[i], divisor);
   if (divisor == 0) {
     system->contradicted |= row.constant < 0;
     return;

@@ -14,17 +14,6 @@ bool expr_is_invariant(const Model *model, const Expr *expr) {
   return !expr_is_op(expr, OP_RANDOM) && !expr_is_op(expr, OP_THREADS);
 }
 
-static const Expr *guard_divisor(Rewriter *rewriter, const Expr *expr) {
-  Arena *arena = rewriter->arena;
-  expr = rewrite_operands(rewriter, expr);
-  if (expr->kind != EXPR_OP || !op_divides(expr->op) || !expr_may_trap(expr) || scalar_is_float(expr->type.scalar))
-    return expr;
-  const Expr *divisor = LAST(expr->operands);
-  const Expr *is_zero = expr_binary(arena, OP_EQUAL, divisor, expr_number(arena, divisor->type, 0));
-  return expr_binary(arena, expr->op, expr->operands.items[0],
-                     expr_ternary(arena, OP_SELECT, is_zero, expr_number(arena, divisor->type, 1), divisor));
-}
-
 static const Parameter *find_parameter(const Model *model, const Expr *expr) {
   for (int i = 0; i < model->parameters.count; i++)
     if (exprs_equal(model->parameters.items[i].source, expr) || exprs_equal(model->parameters.items[i].value, expr))
@@ -44,7 +33,7 @@ static isl_pw_aff *parameter_value(const AffineScope *scope, const Expr *expr) {
   Model *model = scope->model;
   const Parameter *parameter = find_parameter(model, expr);
   if (!parameter) {
-    const Expr *value = rewrite_expr(&(Rewriter){.arena = model->arena, .expr = guard_divisor}, expr);
+    const Expr *value = expr_guard_divisors(model->arena, expr);
     const char *name = arena_format(model->arena, "p%d", model->parameters.count);
     PUSH(model->arena, &model->parameters, (Parameter){expr, value, isl_id_alloc(model->context, name, (void *)value)});
     parameter = &LAST(model->parameters);

@@ -67,7 +67,7 @@ static bool find_box(Recomputation *work, SymbolList inner) {
     return false;
   FOR_EACH (loop, work->loops) {
     int64_t step = loop->value->operands.items[RANGE_STEP]->value.integer, coefficient = 0;
-    if (loop->condition || (step != 1 && step != -1) || !expr_is_pure(loop->value) || expr_may_trap(loop->value) ||
+    if (loop->condition || (step != 1 && step != -1) || !expr_is_total(loop->value) ||
         expr_uses_any(loop->value, inner))
       return false;
     int at = 0;
