@@ -15,7 +15,7 @@ typedef enum { RISK_NONE, RISK_COSTLY, RISK_FAULT, RISK_COUNT } Risk;
 typedef struct {
   const Symbol *symbol; /* its replacement */
   int place;            /* where it is declared or may last change */
-  bool undefined;
+  bool fragile;         /* it may have no value yet, or another thread may be writing it */
 } Binding;
 
 typedef struct {
@@ -103,7 +103,7 @@ static Candidate examine_node(Hoister *hoister, Expr *expr, Context context) {
     return node;
   if (binding->place > 0 && (symbol->space != SPACE_DEFAULT || symbol->kind == SYMBOL_REFERENCE))
     node.inputs = greater(node.inputs, context.synchronised);
-  node.risk = expr->operands.count > 0 || symbol->optional || binding->undefined ? RISK_FAULT : RISK_NONE;
+  node.risk = expr->operands.count > 0 || symbol->optional || binding->fragile ? RISK_FAULT : RISK_NONE;
   node.computes = expr->operands.count > 0 || symbol->kind == SYMBOL_REFERENCE;
   return node;
 }
@@ -185,22 +185,22 @@ static bool opens_scope(const Stmt *stmt, const char *only_inside) {
 }
 
 typedef struct {
-  Binding *binding;
-  int place;
+  Binding *binding, before;
 } Change;
 
 typedef struct {
   Hoister *hoister;
   int place;
-  bool has_barrier;
+  bool concurrent, has_barrier;
   LIST(Change) changes; /* to undo after the loop */
 } LoopEffects;
 
 static void note_write(LoopEffects *effects, const Symbol *symbol) {
   Binding *binding = binding_of(effects->hoister, symbol);
-  if (binding && binding->place != effects->place) {
-    PUSH(effects->hoister->arena, &effects->changes, (Change){binding, binding->place});
+  if (binding->place != effects->place) {
+    PUSH(effects->hoister->arena, &effects->changes, (Change){binding, *binding});
     binding->place = effects->place;
+    binding->fragile |= effects->concurrent;
   }
 }
 
@@ -226,7 +226,7 @@ static void hoist_loop(Hoister *hoister, Stmt *loop, Context context, Block *out
   LoopKind kind = loop->loop.kind;
   bool launches = kind == LOOP_BLOCK || kind == LOOP_THREAD || kind == LOOP_COOPERATIVE;
   loop->value = hoist_from(hoister, loop->value, context);
-  LoopEffects effects = {.hoister = hoister, .place = ++context.place};
+  LoopEffects effects = {.hoister = hoister, .place = ++context.place, .concurrent = kind != LOOP_SERIAL};
   visit_block(&(Visitor){.stmt = note_effect, .context = &effects}, loop->body);
   if (!context.in_scope || launches)
     context = confine(context, RISK_NONE);
@@ -247,7 +247,7 @@ static void hoist_loop(Hoister *hoister, Stmt *loop, Context context, Block *out
   loop->body = hoist_block(hoister, loop->body, context);
   hoister->before_loops.count--;
   FOR_EACH (change, effects.changes)
-    change.binding->place = change.place;
+    *change.binding = change.before;
 }
 
 static void hoist_stmt(Hoister *hoister, Stmt *stmt, Context context) {

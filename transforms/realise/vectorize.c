@@ -31,7 +31,8 @@ typedef struct {
   Arena *arena;
   int lanes;
   SymbolList varying;
-  Facts facts; /* only to tell indices from data, and so never taken back at the end of a scope */
+  SymbolList contended; /* what the threads around write: reading it for no lane would be a race */
+  Facts facts;          /* only to tell indices from data, and so never taken back at the end of a scope */
   LIST(Binding) bindings;
   Region region;
   Location refused_at;
@@ -123,7 +124,7 @@ static const Expr *widen_load(Vectorizer *vectorizer, const Expr *expr) {
   if (scattered)
     load->mask = vectorizer->region.mask;
   else
-    vectorizer->region.needs_lane |= expr_may_trap(load);
+    vectorizer->region.needs_lane |= expr_may_trap(load) || symbols_contain(vectorizer->contended, expr->symbol);
   return load;
 }
 
@@ -307,6 +308,7 @@ static void store_last_lane(Vectorizer *vectorizer, const Expr *target, const Ex
   Arena *arena = vectorizer->arena;
   const Expr *mask = vectorizer->region.mask;
   value = emit_let(vectorizer, "value", value);
+  vectorizer->region.needs_lane = true; /* one test then spares most vectors a test for each lane */
   for (int lane = mask ? 0 : vectorizer->lanes - 1; lane < vectorizer->lanes; lane++) {
     const Expr *number = expr_index(arena, lane), *on = mask ? expr_binary(arena, OP_EXTRACT, mask, number) : NULL;
     const Stmt *store = stmt_assign(arena, target, expr_binary(arena, OP_EXTRACT, value, number));
@@ -474,6 +476,13 @@ static bool vectorize_stmt(Rewriter *rewriter, const Stmt *stmt, Block *out) {
     vectorizer->facts = facts_after_let(vectorizer->facts, stmt->symbol, stmt->value);
   if (stmt->kind == STMT_FOR)
     vectorizer->facts = facts_in_loop(vectorizer->facts, stmt);
+  if (is_loop(stmt, LOOP_PARALLEL) || is_loop(stmt, LOOP_DYNAMIC)) {
+    SymbolList outside = vectorizer->contended;
+    vectorizer->contended = block_effects(rewriter->arena, stmt->body).written;
+    PUSH(rewriter->arena, out, rewrite_children(rewriter, stmt));
+    vectorizer->contended = outside;
+    return true;
+  }
   if (!is_loop(stmt, LOOP_VECTOR))
     return false;
   if (lane_count(stmt) < 2) {
