@@ -43,8 +43,9 @@ struct Node {
   int64_t stride;  /* how far a loop's coordinate moves in one iteration */
   bool descending; /* the coordinate is the counter negated */
   int origin;      /* as in Loop */
-  /* The source loop, if its bounds depend on data or it has `while`. It can be marked but not reshaped, and no loop
-   * moves across it. Its first child is the statement that reads its bounds and condition. */
+  /* The source loop, if its bounds depend on data or it has `while`. No loop moves across it, and it runs the part of
+   * the source's range that its statements cover. Its first child is its header: the statement that reads its bounds
+   * and condition. */
   const Stmt *pinned;
   Marks marks;
   const Statement *statement;
@@ -108,6 +109,9 @@ Node *node_common_ancestor(const Node *a, const Node *b);
 bool node_precedes(const Node *a, const Node *b);
 /* How many loops are around the node's children. */
 int node_inner_depth(const Node *node);
+bool node_is_header(const Node *node);
+/* How far the loop's position, its coordinate over its stride, moves in one iteration: 1, or a pinned loop's step. */
+int64_t loop_pace(const Node *loop);
 /* The loop that holds a collapsed loop's handle and marks; any other loop itself. */
 Node *loop_head(const Node *loop);
 /* Whether it is one of several loops that run as one, or their head. */

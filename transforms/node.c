@@ -125,6 +125,15 @@ bool node_precedes(const Node *a, const Node *b) {
   return false;
 }
 
+bool node_is_header(const Node *node) {
+  return node->parent->pinned && node == node->parent->children.items[0];
+}
+
+int64_t loop_pace(const Node *loop) {
+  int64_t step = loop->pinned && loop->stride == 1 ? loop->pinned->value->operands.items[RANGE_STEP]->value.integer : 1;
+  return step < 0 ? (int64_t)-(uint64_t)step : step;
+}
+
 Node *loop_head(const Node *loop) {
   while (loop->marks.collapsed)
     loop = loop->parent;

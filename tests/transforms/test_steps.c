@@ -146,6 +146,80 @@ static void test_collapse(void **state) {
   refused(state, product, "collapse loops=i,p", "not directly inside");
 }
 
+static void test_steps_on_a_collapsed_loop(void **state) {
+  static const char *const steps[] = {
+      "split loop=c first=2; unroll loop=c.head factor=full; parallel loop=c.tail",
+      "split loop=c last=3; vectorize loop=c.head width=4; reverse loop=c.tail",
+      "split loop=c at=m/2; tile loops=c.tail sizes=4; collapse loops=c.tail.grid,c.tail.intra",
+      "skew loop=p by=c factor=1; tile loops=c,p sizes=4,2",
+      "interchange loops=p,c; skew loop=c by=p factor=2; tile loops=p,c sizes=2,4",
+      "interchange loops=p,c; wavefront loops=p,c",
+      "tile loops=p sizes=2; interchange loops=p.grid,c; interchange loops=c,p.grid",
+  };
+  for (int i = 0; i < COUNT_OF(steps); i++)
+    right(state, product, arena_format(*state, "collapse loops=i,j into=c; %s", steps[i]), product_sizes);
+  right(state, lower_half, "collapse loops=i,j into=c; split loop=c last=1; split loop=c.head first=1", square_sizes);
+
+  const char *small =
+      "kernel k(inout a: f64[2][3], inout b: f64[2][2][2][3]) {\n"
+      "  for i in 0 .. 2 { for j in 0 .. 3 { a[i][j] += 1.0 } }\n"
+      "  for p in 0 .. 2 { for q in 0 .. 2 { for r in 0 .. 2 { for s in 0 .. 3 { b[p][q][r][s] *= 2 }}}}\n"
+      "}";
+  const char *peeled = "collapse loops=i,j into=c; split loop=c last=2; unroll loop=c.tail factor=full";
+  assert_contains(code(state, small, peeled), "}\n  a[1][1] += 1.0\n  a[1][2] += 1.0\n  p:");
+  right(state, small, "collapse loops=p,q into=c; interchange loops=s,c; vectorize loop=c; unroll loop=c factor=full",
+        "");
+}
+
+static void test_collapsed_loops_fuse(void **state) {
+  const char *stages = "kernel k(m: i64 = 5, n: i64 = 9, inout a: f64[m][n], out b: f64[m][n], out s: f64[m]) {\n"
+                       "  for i in 0 .. m { for j in 0 .. n { a[i][j] *= 2.0 } }\n"
+                       "  for p in 1 .. m { for q in 0 .. n - 1 { b[p][q] = a[p][q + 1] } }\n"
+                       "  for r in 1 .. m { if n > 1 { s[r] = b[r][n - 2] } }\n"
+                       "}";
+  const char *collapsed = "collapse loops=i,j into=c; collapse loops=p,q into=d", *cases = "; m=0; n=0; n=1; m=1,n=2";
+  right(state, stages, arena_format(*state, "%s; fuse loops=c,d shift=0,1", collapsed), cases);
+  right(state, stages, arena_format(*state, "%s; fuse loops=c,d,r shift=0,1,0", collapsed), cases);
+  right(state, stages,
+        arena_format(*state,
+                     "%s; tile loops=c sizes=4; tile loops=d sizes=4; fuse loops=c.grid,d.grid shift=0,1;"
+                     "fuse loops=c.intra,d.intra shift=0,1",
+                     collapsed),
+        cases);
+  refused(state, stages, arena_format(*state, "%s; fuse loops=c,d", collapsed), "on 'a'");
+}
+
+static void test_fused_and_collapsed_loops_take_their_marks_along(void **state) {
+  const char *twice = "kernel k(n: i64 = 21, inout a: f64[n], inout b: f64[n]) {\n"
+                      "  for i in 0 .. n { a[i] += 1.0 }; for j in 0 .. n { b[j] *= a[j] }\n"
+                      "}";
+  const char *steps = "parallel loop=i; vectorize loop=j; fuse loops=i,j";
+  right(state, twice, steps, square_sizes);
+  assert_contains(code(state, twice, steps), "parallel");
+  assert_contains(code(state, twice, steps), "a[ramp(");
+  right(state, product, "parallel loop=j; unroll loop=i factor=2; collapse loops=i,j", product_sizes);
+  refused(state, twice, "unroll loop=i factor=2; unroll loop=j factor=3; fuse loops=i,j", "fuse first");
+  refused(state, product, "parallel loop=j; collapse loops=j,p", "at the same time");
+}
+
+static void test_what_stands_between_fused_loops_moves_aside(void **state) {
+  static const char text[] = "kernel k(n: i64 = 9, in a: f64[n], inout b: f64[n], inout r: f64[4]) {\n"
+                             "  for i in 0 .. n { r[0] += a[i] }\n"
+                             "  r[1] = r[0] / 2.0; r[2] *= 3.0; r[3] = r[1] + 1.0\n"
+                             "  for j in 0 .. n { b[j] = a[j] * r[%d] }\n"
+                             "}";
+  right(state, arena_format(*state, text, 2), "fuse loops=i,j", square_sizes);
+  refused(state, arena_format(*state, text, 3), "fuse loops=i,j", "on 'r'");
+}
+
+static void test_loops_of_opposite_directions_fuse(void **state) {
+  static const char text[] = "kernel k(n: i64 = 13, inout A: f64[n], inout B: f64[n]) { %s; %s }";
+  const char *down = "A[1 .. n] = A[0 .. n - 1]", *either = "B[..] *= 2.0", *up = "B[0 .. n - 1] = B[1 .. n]";
+  right(state, arena_format(*state, text, down, either), "fuse loops=A.d1,B.d1", square_sizes);
+  right(state, arena_format(*state, text, either, down), "fuse loops=B.d1,A.d1", square_sizes);
+  refused(state, arena_format(*state, text, down, up), "fuse loops=A.d1,B.d1", "on 'B'");
+}
+
 static void test_split(void **state) {
   right(state, product, "split loop=j at=n-3; vectorize loop=j.head width=2; unroll loop=j.tail factor=full",
         product_sizes);
@@ -213,6 +287,57 @@ static void test_loops_around_and_inside_data_dependent_ones(void **state) {
   refused(state, sparse, "interchange loops=c.2,i", "the 'if' on line 4");
 }
 
+static void test_a_data_dependent_loop_changes_shape(void **state) {
+  static const char text[] =
+      "kernel k(n: i64 = 7, in ends: i64[n + 1], in x: f64[40], inout y: f64[n], inout z: f64[n][40]) {\n"
+      "  for i in 0 .. n { for e in %s { y[i] += x[e]; z[i][e] *= x[e] } }\n"
+      "}\n"
+      "setup k { for i in 0 ..= n { ends[i] = i * i * 7 %% 39 } }";
+  static const char *const ranges[] = {"ends[i] .. ends[i + 1]", "ends[i] ..= ends[i + 1] step -3"};
+  static const char *const steps[] = {
+      "tile loops=e sizes=4; unroll loop=e.intra factor=full; parallel loop=i",
+      "split loop=e at=2*i+9; tile loops=e.tail sizes=5; split loop=e.tail.intra first=1",
+      "fission loop=e; reverse loop=e.b; tile loops=e.b sizes=6; parallel loop=e.b.grid; vectorize loop=e.b.intra",
+      "fission loop=i; tile loops=e.b sizes=2; reverse loop=e.b.grid; tile loops=e.b.grid sizes=3",
+  };
+  for (int i = 0; i < COUNT_OF(ranges) * COUNT_OF(steps); i++)
+    right(state, arena_format(*state, text, ranges[i % 2]), steps[i / 2], "; n=0; n=12");
+  refused(state, arena_format(*state, text, ranges[0]), "reverse loop=e", "on 'y'");
+  refused(state, arena_format(*state, text, ranges[0]), "split loop=e last=1", "say where with 'at'");
+  refused(state, arena_format(*state, text, "0 .. i64(y[i])"), "split loop=e at=3", "the same value twice");
+  refused(state, "kernel k(inout r: i64[2], inout s: f64) { for e in r[0] .. r[1] { s *= 2.0 } }",
+          "tile loops=e sizes=3", "near the ends of i64");
+}
+
+static void test_a_while_loop_stops_within_a_tile(void **state) {
+  static const char kernel[] =
+      "kernel k(stop: i64 = 11, hi: i64 = 30, inout r: i64) { for i in 1 ..= %s while i != stop { r = r * 3 + i } }";
+  const char *cases = "; stop=1; stop=4; stop=8; stop=40,hi=13; hi=0";
+  right(state, arena_format(*state, kernel, "hi"), "tile loops=i sizes=4; unroll loop=i.intra factor=full", cases);
+  right(state, arena_format(*state, kernel, "hi"), "tile loops=i sizes=6; tile loops=i.intra sizes=4", cases);
+  right(state, arena_format(*state, kernel, "9223372036854775807"), "unroll loop=i factor=4", cases);
+  right(state, arena_format(*state, kernel, "9223372036854775807"), "tile loops=i sizes=3", cases);
+  refused(state, arena_format(*state, kernel, "hi"), "reverse loop=i", "one by one");
+}
+
+static void test_the_last_value_that_meets_a_condition(void **state) {
+  static const char text[] = "kernel k(n: i64 = 27, in a: f64[n], inout b: f64[n], inout t: f64, out at: i64) {\n"
+                             "  for i in 0 .. n { if a[i] > 0.6 { t = a[i]; at = i; %s } }\n"
+                             "}";
+  right(state, arena_format(*state, text, "b[i] += 1.0"), "vectorize loop=i; unroll_and_jam loop=i factor=2",
+        square_sizes);
+  refused(state, arena_format(*state, text, "b[i] = t"), "vectorize loop=i", "on 't'");
+}
+
+static void test_a_thread_reads_no_scalar_that_it_does_not_need(void **state) {
+  const char *kernel = "kernel k(n: i64 = 21, inout s: f64, inout a: f64[n], inout b: f64[n][n]) {\n"
+                       "  for i in 0 .. n { if i == 9 { s += 1.0; a[i] = s }\n"
+                       "    for j in 0 .. n { if i == 9 { b[i][j] *= s } } }\n"
+                       "}";
+  right(state, kernel, "tile loops=i sizes=4; parallel loop=i.grid; vectorize loop=i.intra", "");
+  right(state, kernel, "parallel loop=i; licm nested=aggressive", "");
+}
+
 static void test_free_reductions(void **state) {
   const char *count = "kernel k(n: i64 = 37, in a: i32[n][n], inout total: i32) {\n"
                       "  for i in 0 .. n { for j in 0 .. n { total += a[i][j] } }\n"
@@ -262,6 +387,12 @@ static void test_run_time_steps(void **state) {
   const char *cases = "; s=0; s=1; s=20; lo=12,hi=-1,s=-3; lo=5,hi=5";
   right(state, kernel, "interchange loops=j,i; parallel loop=j; vectorize loop=i; parallel loop=x.d1", cases);
   right(state, kernel, "tile loops=i,j sizes=2,4; reverse loop=q; vectorize loop=q", cases);
+  right(state,
+        "kernel k(n: i64 = 13, s: i64 = 2, inout A: f64[n][n]) {\n"
+        "  for i in 0 .. n { for j in i .. n step s { A[i][j] += 1.0 } }\n"
+        "}",
+        "reverse loop=j; tile loops=j sizes=4; vectorize loop=j.intra; tile loops=i sizes=2; parallel loop=i.grid",
+        "; s=0; s=1; s=5; s=-1");
   refused(state, kernel, "parallel loop=p", "must come before");
   refused(state, kernel, "reverse loop=r", "must come before");
   refused(state, kernel, "parallel loop=t", "must come before");
@@ -289,6 +420,11 @@ int main(void) {
       ARENA_TEST(test_a_point_source_does_not_block_time_tiles),
       ARENA_TEST(test_reverse),
       ARENA_TEST(test_collapse),
+      ARENA_TEST(test_steps_on_a_collapsed_loop),
+      ARENA_TEST(test_collapsed_loops_fuse),
+      ARENA_TEST(test_fused_and_collapsed_loops_take_their_marks_along),
+      ARENA_TEST(test_what_stands_between_fused_loops_moves_aside),
+      ARENA_TEST(test_loops_of_opposite_directions_fuse),
       ARENA_TEST(test_split),
       ARENA_TEST(test_unroll),
       ARENA_TEST(test_lanes),
@@ -296,6 +432,10 @@ int main(void) {
       ARENA_TEST(test_a_later_step_cannot_make_threads_race),
       ARENA_TEST(test_descending_and_strided_loops),
       ARENA_TEST(test_loops_around_and_inside_data_dependent_ones),
+      ARENA_TEST(test_a_data_dependent_loop_changes_shape),
+      ARENA_TEST(test_a_while_loop_stops_within_a_tile),
+      ARENA_TEST(test_the_last_value_that_meets_a_condition),
+      ARENA_TEST(test_a_thread_reads_no_scalar_that_it_does_not_need),
       ARENA_TEST(test_free_reductions),
       ARENA_TEST(test_jammed_copies_each_deliver_an_array_reduction),
       ARENA_TEST(test_a_reversed_empty_section_stays_empty),

@@ -191,8 +191,34 @@ void coordinates_permute(Nest *nest, Node *outermost, const int *order, int coun
   }
 }
 
+void coordinates_drop(Nest *nest, Node *loop) {
+  NodeList statements = node_collect(nest->arena, loop, NODE_STATEMENT);
+  FOR_EACH (statement, statements) {
+    AffineList *coordinates = &replace(nest->arena, statement)->coordinates;
+    coordinates->count--;
+    for (int i = node_depth(loop); i < coordinates->count; i++)
+      coordinates->items[i] = coordinates->items[i + 1];
+  }
+  node_splice(nest->arena, loop->parent, node_position(loop), 1, loop->children);
+}
+
+void coordinates_copy_header(Nest *nest, Node *grid) {
+  Arena *arena = nest->arena;
+  const Node *inner = grid->children.items[0]->children.items[0];
+  int depth = node_inner_depth(grid);
+  isl_map *schedule = node_schedule(arena, inner, depth + 1);
+  isl_map *tiles = isl_map_from_range(isl_map_range(COPY(schedule)));
+  isl_map *firsts = isl_map_lexmin(isl_map_move_dims(tiles, isl_dim_in, 0, isl_dim_out, 0, depth));
+  Node *header = node_clone(arena, inner);
+  Placement *placement = replace(arena, header);
+  placement->domain =
+      KEEP(arena, isl_map_domain(isl_map_intersect_range(schedule, isl_set_flatten(isl_map_wrap(firsts)))));
+  placement->coordinates.count = depth;
+  node_insert(arena, grid, 0, header);
+}
+
 struct Cut {
-  isl_pw_aff *coordinate; /* of the outer positions */
+  AffineList coordinates; /* for the loop and some of its members, each of the positions around it */
 };
 
 const Cut *cut_at(Nest *nest, const Node *loop, SymbolList counters, const Expr *value) {
@@ -210,25 +236,47 @@ const Cut *cut_at(Nest *nest, const Node *loop, SymbolList counters, const Expr 
     PUSH(arena, &values, KEEP(arena, function_scale(function_dimension(outside, i), scale)));
   }
   counter = function_compose(counter, outside, values);
-  return CLONE(arena, Cut, &(Cut){KEEP(arena, loop->descending ? isl_pw_aff_neg(counter) : counter)});
+  Cut *cut = NEW(arena, Cut);
+  PUSH(arena, &cut->coordinates, KEEP(arena, loop->descending ? isl_pw_aff_neg(counter) : counter));
+  return cut;
 }
 
 const Cut *cut_from_end(Nest *nest, const Node *loop, bool last, int64_t count) {
-  Ends ends;
-  if (!find_ends(nest->arena, loop, &ends))
-    return NULL;
-  isl_pw_aff *position = function_offset(COPY(last ? ends.after : ends.first), last ? -count : count);
-  return CLONE(nest->arena, Cut, &(Cut){KEEP(nest->arena, function_scale(position, loop->stride))});
+  Arena *arena = nest->arena;
+  NodeList members = loop_members(arena, loop);
+  Cut *cut = NEW(arena, Cut);
+  FOR_EACH (member, members) {
+    Ends ends;
+    if (!find_ends(arena, member, &ends))
+      return NULL;
+    int64_t inward = member == LAST(members) ? count : last;
+    isl_pw_aff *position = function_offset(COPY(last ? ends.after : ends.first), last ? -inward : inward);
+    PUSH(arena, &cut->coordinates, KEEP(arena, function_scale(position, member->stride)));
+  }
+  return cut;
+}
+
+/* The statement's instances on one side of the cut, in the order of its loops from `depth` inward. */
+static isl_set *side_of(Arena *arena, const Node *statement, int depth, const Cut *cut, bool before) {
+  isl_set *side = NULL;
+  for (int i = cut->coordinates.count - 1; i >= 0; i--) {
+    isl_pw_aff *own = statement->placement->coordinates.items[depth + i];
+    isl_pw_aff *limit = KEEP(
+        arena, at_positions(COPY(cut->coordinates.items[i]), statement, node_positions(arena, statement, depth + i)));
+    isl_set *decided = (before ? isl_pw_aff_lt_set
+                        : side ? isl_pw_aff_gt_set
+                               : isl_pw_aff_ge_set)(COPY(own), COPY(limit));
+    side = side ? isl_set_union(decided, isl_set_intersect(isl_pw_aff_eq_set(COPY(own), COPY(limit)), side)) : decided;
+  }
+  return side;
 }
 
 void coordinates_restrict(Nest *nest, Node *loop, const Cut *cut, bool before) {
   Arena *arena = nest->arena;
-  int depth = node_depth(loop);
   NodeList statements = node_collect(arena, loop, NODE_STATEMENT);
   FOR_EACH (statement, statements) {
-    isl_pw_aff *limit = at_positions(COPY(cut->coordinate), statement, node_positions(arena, statement, depth));
+    isl_set *side = side_of(arena, statement, node_depth(loop), cut, before);
     Placement *placement = replace(arena, statement);
-    isl_set *side = (before ? isl_pw_aff_lt_set : isl_pw_aff_ge_set)(COPY(placement->coordinates.items[depth]), limit);
     placement->domain = KEEP(arena, set_coalesce(isl_set_intersect(COPY(placement->domain), side)));
     if (isl_set_is_empty(placement->domain) == isl_bool_true)
       statement->placement = NULL;

@@ -23,7 +23,12 @@ bool coordinates_sink(Nest *nest, Node *loop);
 /* For the statements under `outermost`, coordinate i becomes the old coordinate order[i], for each i below `count`. */
 void coordinates_permute(Nest *nest, Node *outermost, const int *order, int count);
 
-/* A value of a loop's coordinate, as a function of the loops around it. */
+/* Takes a loop out of the tree, whose position the loops around it decide. */
+void coordinates_drop(Nest *nest, Node *loop);
+/* Gives a new grid loop the header of the pinned loop inside it, for the first iteration of each tile. */
+void coordinates_copy_header(Nest *nest, Node *grid);
+
+/* A value of a loop's coordinate, as a function of the loops around it; perhaps also of those collapsed into it. */
 typedef struct Cut Cut;
 
 /* At an expression over the kernel's parameters and `counters`, which stand for the loops around. NULL if it is not

@@ -34,9 +34,18 @@ static const Node *loop_crossed(isl_set *vectors, NodeList loops, int count) {
   return crossed;
 }
 
+/* Whether the statement touches the symbol as a lone assignment does, as `if c { last = x }` also does. */
+static bool acts_as_assignment(const Statement *statement, const Symbol *symbol) {
+  int accesses = 0;
+  FOR_EACH (access, statement->accesses)
+    accesses += access->load->symbol == symbol;
+  return statement->code->kind == STMT_ASSIGN ||
+         (accesses == 1 && !block_contains((Block){.items = (const Stmt *[]){statement->code}, .count = 1}, STMT_FOR));
+}
+
 /* Copies of an assignment run in order, and a vector reads all its lanes before it writes them in order. */
 static const Node *loop_mixing_statement(const Distance *distance, isl_set *vectors, NodeList loops) {
-  if (distance->source->statement->code->kind != STMT_ASSIGN)
+  if (!acts_as_assignment(distance->source->statement, distance->dependence->source->load->symbol))
     return loop_crossed(COPY(vectors), loops, loops.count);
   if (!distance->dependence->source->write || distance->dependence->target->write)
     return NULL;

@@ -3,6 +3,7 @@
 #include "ir/build.h"
 #include "ir/simplify.h"
 #include "transforms/polyhedral/bounds.h"
+#include "transforms/polyhedral/dependence.h"
 #include "transforms/polyhedral/draft.h"
 #include "transforms/polyhedral/strips.h"
 
@@ -13,6 +14,7 @@ typedef struct {
   isl_basic_set *known; /* of the positions so far */
   Rewriter values;      /* of the placeholders */
   IntervalList lanes;   /* that run interleaved here: loops inside must be the same for them all */
+  const Expr *going;    /* whether the `while` condition of the innermost pinned loop has held so far */
 } Scope;
 
 /* A bound in the scope's terms. An upper one is exclusive. */
@@ -330,49 +332,112 @@ static void scan_collapsed(const Scope *outside, NodeList members, Block *out) {
   PUSH(arena, out, counted_loop(arena, &strips, cells, positions));
 }
 
-/* Unrolled copies of a loop with `while` each test the condition, and a flag ends the strips. */
-static void stop_while(Arena *arena, const Expr *condition, Block *body, Block *out, const Expr **going) {
-  *going = expr_read(arena, symbol_new(arena, SYMBOL_VARIABLE, "going", TYPE_BOOL));
-  PUSH(arena, out, stmt_var(arena, (*going)->symbol, expr_bool(arena, true)));
-  Block tested = block_of(arena, stmt_assign(arena, *going, expr_binary(arena, OP_AND, *going, condition)));
-  PUSH(arena, &tested, stmt_if(arena, *going, *body, (Block){0}));
-  *body = tested;
+/* The positions of a pinned loop: `count` of them from `first` on, a pace apart. */
+typedef struct {
+  const Expr *first, *count;
+} Stretch;
+
+/* For the source's whole range. */
+static Stretch pinned_stretch(const Scope *scope, const Node *loop, const Expr *source, Block *out) {
+  Arena *arena = scope->arena;
+  Expr *range = CLONE(arena, Expr, source);
+  const Expr *step = source->operands.items[RANGE_STEP], *zero = expr_index(arena, 0), *one = expr_index(arena, 1);
+  const Expr *lo = block_bind(arena, out, "first", source->operands.items[RANGE_LO]);
+  range->operands = (ExprList){0};
+  PUSH(arena, &range->operands, lo);
+  PUSH(arena, &range->operands, block_bind(arena, out, "limit", source->operands.items[RANGE_HI]));
+  PUSH(arena, &range->operands, step);
+  /* Only `while` ever ends a longer loop, and the strips' arithmetic must not wrap. */
+  const Expr *trips = expr_binary(arena, OP_MIN, expr_trip_count(arena, range), expr_index(arena, INT64_MAX / 4));
+  trips = block_bind(arena, out, "trips", trips);
+
+  const Node *header = loop->children.items[0];
+  isl_pw_aff *position = LAST(node_positions(arena, header, node_depth(header)));
+  const Expr *ends[] = {lo, add(arena, lo, step->value.integer, add(arena, trips, -1, one))};
+  for (int i = 0; i < 2; i++) {
+    Translator counters = scope->generator->translator;
+    counters.dimensions = (ExprList){0};
+    while (counters.dimensions.count < header->statement->counters.count)
+      PUSH(arena, &counters.dimensions, ends[i]); /* the position follows from the last counter alone */
+    ends[i] = translate_function(&counters, position);
+  }
+  bool reversed = loop->descending != (step->value.integer < 0);
+  const Expr *first = block_bind(arena, out, "start", ends[reversed]);
+  if (loop->stride == 1)
+    return (Stretch){first, trips};
+  const Expr *tiles = add(arena, add(arena, ends[!reversed], -1, first), 1, one);
+  return (Stretch){
+      first, block_bind(arena, out, "tiles",
+                        expr_ternary(arena, OP_SELECT, expr_binary(arena, OP_GREATER, trips, zero), tiles, zero))};
 }
 
-/* The loop keeps the source's own range. With lanes it counts its iterations instead. */
+/* The part of the stretch within the bounds that steps have put on the loop. */
+static Stretch clip_stretch(Scope *scope, const Node *loop, Stretch stretch, Bounds bounds, Block *out) {
+  Arena *arena = scope->arena;
+  FOR_EACH (bound, bounds.bounds) {
+    const Expr *value = resolve(scope, translate_function(&scope->generator->translator, bound.value));
+    Expr *before = expr_range(arena, stretch.first, value);
+    before->operands.items[RANGE_STEP] = expr_index(arena, loop_pace(loop));
+    before->inclusive = bound.side == BOUND_UPPER;
+    const Expr *count = expr_binary(arena, OP_MIN, expr_trip_count(arena, before), stretch.count);
+    if (bound.side == BOUND_LOWER) {
+      const Expr *skipped = block_bind(arena, out, "skipped", count);
+      stretch.first = block_bind(arena, out, "start", add(arena, stretch.first, loop_pace(loop), skipped));
+      count = add(arena, stretch.count, -1, skipped);
+    }
+    stretch.count = block_bind(arena, out, "trips", count);
+    learn(scope, bound.holds);
+  }
+  return stretch;
+}
+
+/* Each iteration tests the `while` condition, and a flag ends the strips and the tiles around them. */
+static Block scan_while(Scope *scope, const Node *loop, Block *out) {
+  Arena *arena = scope->arena;
+  if (loop->parent->pinned != loop->pinned) {
+    scope->going = expr_read(arena, symbol_new(arena, SYMBOL_VARIABLE, "going", TYPE_BOOL));
+    PUSH(arena, out, stmt_var(arena, scope->going->symbol, expr_bool(arena, true)));
+  }
+  Block body = scan_body(*scope, loop);
+  if (LAST(loop->children)->pinned == loop->pinned)
+    return body;
+  const Stmt *header = code_of(scope, loop->children.items[0]);
+  const Expr *position = resolve(scope, scope->generator->placeholders.items[node_depth(loop)].position);
+  const Expr *counter = add(arena, expr_index(arena, 0), loop->descending ? -1 : 1, position);
+  const Expr *holds = expr_substitute(arena, header->condition, header->symbol, counter);
+  Block tested = block_of(arena, stmt_assign(arena, scope->going, expr_binary(arena, OP_AND, scope->going, holds)));
+  PUSH(arena, &tested, stmt_if(arena, scope->going, body, (Block){0}));
+  return tested;
+}
+
+/* The loop keeps the source's own range. With lanes, or once a step has reshaped it, it counts its iterations instead.
+ */
 static Block scan_pinned(const Scope *outside, const Node *loop) {
   Arena *arena = outside->arena;
   Stmt *header = code_of(outside, loop->children.items[0]);
   Strips strips = strips_create(arena, loop, loop->marks.unroll, loop->marks.jam, loop->marks.vector);
   Scope scope = deeper(*outside);
-  Block result = {0};
-  const Expr *counter = expr_read(arena, header->symbol), *trips = NULL, *zero = expr_index(arena, 0);
-  if (strips_width(&strips) > 1) {
-    Expr *range = CLONE(arena, Expr, header->value);
-    range->operands = (ExprList){0};
-    for (int i = RANGE_LO; i <= RANGE_STEP; i++) {
-      const Expr *operand = header->value->operands.items[i];
-      PUSH(arena, &range->operands,
-           i == RANGE_STEP ? operand : block_bind(arena, &result, i == RANGE_LO ? "first" : "limit", operand));
-    }
-    trips = block_bind(arena, &result, "trips", expr_trip_count(arena, range));
-    counter = add(arena, range->operands.items[RANGE_LO], range->operands.items[RANGE_STEP]->value.integer,
-                  strips_iteration(arena, &strips));
-    strips_add_lanes(arena, &strips, &scope.lanes);
-  }
-  bind(&scope, loop, (Placeholders){.position = add(arena, zero, loop->descending ? -1 : 1, counter)});
-  Block body = scan_body(scope, loop);
-  if (!trips) {
-    header->body = body;
+  Bounds bounds = {0};
+  bounds_find(arena, points_of(arena, loop), scope.known, &bounds);
+  bool descends = header->value->operands.items[RANGE_STEP]->value.integer < 0;
+  bool is_grid = LAST(loop->children)->pinned == loop->pinned;
+  if (strips_width(&strips) == 1 && bounds.bounds.count == 0 && !is_grid && loop->descending == descends) {
+    const Expr *counter = expr_read(arena, header->symbol);
+    bind(&scope, loop, (Placeholders){.position = add(arena, expr_index(arena, 0), descends ? -1 : 1, counter)});
+    header->body = scan_body(scope, loop);
+    header->loop.handle = loop->handle;
     header->loop.kind = loop->marks.kind;
     header->loop.reductions = loop->draft->reductions;
     return block_of(arena, header);
   }
-  const Expr *going = NULL;
-  if (header->condition)
-    stop_while(arena, expr_substitute(arena, header->condition, header->symbol, counter), &body, &result, &going);
-  Stmt *counted = counted_loop(arena, &strips, trips, body);
-  counted->condition = going;
+  Block result = {0};
+  Stretch stretch = clip_stretch(&scope, loop, pinned_stretch(outside, loop, header->value, &result), bounds, &result);
+  strips_add_lanes(arena, &strips, &scope.lanes);
+  bind(&scope, loop,
+       (Placeholders){.position = add(arena, stretch.first, loop_pace(loop), strips_iteration(arena, &strips))});
+  Block body = header->condition ? scan_while(&scope, loop, &result) : scan_body(scope, loop);
+  Stmt *counted = counted_loop(arena, &strips, stretch.count, body);
+  counted->condition = header->condition ? scope.going : NULL;
   PUSH(arena, &result, counted);
   return result;
 }
@@ -405,5 +470,5 @@ static void scan_node(const Scope *scope, const Node *node, Block *out) {
 Block generator_scan(Generator *generator) {
   Arena *arena = generator->arena;
   isl_basic_set *assumed = isl_set_simple_hull(isl_set_from_params(COPY(generator->nest->model->assumed)));
-  return scan_body((Scope){generator, arena, KEEP(arena, assumed), {.arena = arena}, {0}}, generator->root);
+  return scan_body((Scope){generator, arena, KEEP(arena, assumed), {.arena = arena}, {0}, NULL}, generator->root);
 }

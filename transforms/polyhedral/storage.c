@@ -56,7 +56,7 @@ static isl_map *iterations_touching(const Usage *usage, int depth) {
 static Node *find_scope(Arena *arena, const Usage *usage) {
   Node *scope = usage->users.items[0];
   FOR_EACH (user, usage->users)
-    scope = node_common_ancestor(scope, user->parent->pinned && node_position(user) == 0 ? user->parent->parent : user);
+    scope = node_common_ancestor(scope, node_is_header(user) ? user->parent->parent : user);
   for (; scope->parent; scope = scope->parent) {
     bool has_body =
         scope->kind != NODE_STATEMENT && scope->kind != NODE_BRANCH && !scope->children.items[0]->marks.collapsed;

@@ -4,29 +4,27 @@
  *     for j in 0 .. n   =>     S(c / n, c % n)
  *       S(i, j)
  *
- * Consumes `loops`; produces `into`. A triangular nest runs over its bounding box, under a guard. */
+ * Consumes `loops`; produces `into`, which has their marks. A triangular nest runs over its bounding box, under a
+ * guard. */
 #include "transforms/polyhedral/coordinates.h"
 #include "transforms/steps/steps.h"
 
 static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
-  NodeList loops;
-  Node *outermost, *innermost;
-  if (!step_loops(nest, step, "loops", &loops, diagnostic) ||
-      !step_find_span(step, loops, &outermost, &innermost, diagnostic))
+  Nesting nesting;
+  if (!step_nesting(nest, step, 2, &nesting, diagnostic))
     return false;
-  if (loops.count < 2)
-    return step_refuse(step, diagnostic, "it needs two loops or more");
-  for (int i = 0; i < loops.count; i++) {
+  NodeList loops = nesting.loops;
+  Node *outermost = nesting.outermost;
+  for (int i = 1; i < loops.count; i++) {
     Node *loop = loops.items[i];
-    if (i > 0 && (loop->parent->kind != NODE_LOOP || loop_head(loop->parent) != loops.items[i - 1]))
+    if (loop_head(loop->parent) != loops.items[i - 1])
       return step_refuse(step, diagnostic, "loop '%s' is not directly inside loop '%s'", loop->handle,
                          loops.items[i - 1]->handle);
-    if (marks_any(loop->marks))
-      return step_refuse(step, diagnostic, "an earlier step has marked loop '%s'; collapse first, and mark the result",
-                         loop->handle);
   }
   for (int i = 1; i < loops.count; i++) {
     Node *loop = loops.items[i];
+    if (!step_merge_marks(step, outermost, loop, diagnostic))
+      return false;
     if (loop->parent->children.count > 1 && !coordinates_sink(nest, loop))
       return step_refuse_unplaced(step, diagnostic);
     loop->marks.collapsed = true;

@@ -30,23 +30,23 @@ static bool find_cuts(Nest *nest, const Step *step, const Node *loop, NodeList s
       return step_refuse(step, diagnostic, "loop '%s' holds no statement or loop '%.100s'; its statements are %s",
                          loop->handle, name, strings_join(nest->arena, names, ", "));
   }
-  while (loop->children.count == 1 && loop->children.items[0]->kind == NODE_LOOP && !loop->children.items[0]->pinned)
-    loop = loop->children.items[0];
+  while (loop->children.count == 1 + (loop->pinned != NULL) && LAST(loop->children)->kind == NODE_LOOP)
+    loop = LAST(loop->children);
   if (after.count == 0)
     FOR_EACH (child, loop->children)
       cut_after(child, statements, cuts);
   return true;
 }
 
-static bool check_cut(const Step *step, const Node *loop, const Node *before, const Node *after,
+static bool check_cut(const Nest *nest, const Step *step, const Node *loop, const Node *before, const Node *after,
                       Diagnostic *diagnostic) {
-  for (const Node *node = node_common_ancestor(before, after); node != loop->parent; node = node->parent)
-    if (node->pinned || node->kind != NODE_LOOP)
+  for (const Node *node = node_common_ancestor(before, after); node != loop->parent; node = node->parent) {
+    if (node->kind != NODE_LOOP)
       return step_refuse(step, diagnostic, "the cut after %s would pass through %s on line %d", before->handle,
-                         node->pinned                 ? "the loop that depends on data"
-                         : node->kind == NODE_OFFLOAD ? "the offload region"
-                                                      : "the 'if'",
-                         node->location.line);
+                         node->kind == NODE_OFFLOAD ? "the offload region" : "the 'if'", node->location.line);
+    if (!step_may_reorder(step, node, diagnostic) || !step_may_divide(nest, step, node, diagnostic))
+      return false;
+  }
   return true;
 }
 
@@ -88,9 +88,12 @@ static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
   NumberList numbers;
   if (!find_parts(nest, step, loop, statements, &numbers, diagnostic))
     return false;
+  /* A pinned loop's header is no part of its own: it goes with each part of the loop's body. */
+  for (int i = numbers.count - 2; i >= 0; i--)
+    numbers.items[i] = numbers.items[i + node_is_header(statements.items[i])];
   for (int i = 1; i < numbers.count; i++)
     if (numbers.items[i - 1] != numbers.items[i] &&
-        !check_cut(step, loop, statements.items[i - 1], statements.items[i], diagnostic))
+        !check_cut(nest, step, loop, statements.items[i - 1], statements.items[i], diagnostic))
       return false;
   StringList suffixes = {0};
   for (int64_t part = 0; (part = next_part(numbers, part));) {
@@ -98,7 +101,7 @@ static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
     PUSH(arena, &parts, node_clone(arena, loop));
     NodeList copies = node_collect(arena, LAST(parts), NODE_STATEMENT);
     FOR_EACH (number, numbers)
-      if (number != part)
+      if (number != part && !node_is_header(statements.items[number_index]))
         copies.items[number_index]->placement = NULL;
   }
   if (parts.count < 2)

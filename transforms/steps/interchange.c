@@ -19,30 +19,28 @@ static void take_identity(Node *loop, const Node *other) {
 
 /* The old depth of the loop for each depth of `path`, where the listed loops take each other's places. */
 static int *new_order(Arena *arena, NodeList path, NodeList listed) {
-  int *order = NEW_ARRAY(arena, int, path.count);
+  int *order = NEW_ARRAY(arena, int, path.count), depth = 0, next = 0;
   bool *moves = NEW_ARRAY(arena, bool, path.count);
   FOR_EACH (loop, listed)
     moves[node_depth(loop)] = true;
-  for (int depth = 0, next = 0; depth < path.count; depth++)
-    order[depth] = moves[depth] && next < listed.count ? node_depth(listed.items[next++]) : depth;
+  FOR_EACH (loop, path) {
+    if (loop->marks.collapsed)
+      continue;
+    NodeList members = loop_members(arena, moves[loop_index] && next < listed.count ? listed.items[next++] : loop);
+    FOR_EACH (member, members)
+      order[depth++] = node_depth(member);
+  }
   return order;
 }
 
 static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
   Arena *arena = nest->arena;
-  NodeList named, listed = {0};
-  Node *outermost, *innermost;
-  if (!step_loops(nest, step, "loops", &named, diagnostic) ||
-      !step_find_span(step, named, &outermost, &innermost, diagnostic))
+  Nesting nesting;
+  if (!step_nesting(nest, step, 1, &nesting, diagnostic))
     return false;
-  FOR_EACH (loop, named) {
-    NodeList members = loop_members(arena, loop);
-    FOR_EACH (member, members)
-      PUSH(arena, &listed, member);
-  }
-  NodeList members = loop_members(arena, innermost), path = node_loops(arena, LAST(members));
-  PUSH(arena, &path, LAST(members));
-  int *order = new_order(arena, path, listed), first = 0, end = path.count;
+  NodeList path = node_loops(arena, nesting.innermost);
+  PUSH(arena, &path, nesting.innermost);
+  int *order = new_order(arena, path, nesting.loops), first = 0, end = path.count;
   while (first < end && order[first] == first)
     first++;
   while (first < end && order[end - 1] == end - 1)
@@ -53,8 +51,6 @@ static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
   Node *before = NEW_ARRAY(arena, Node, end);
   for (int depth = first; depth < end; depth++) {
     Node *loop = path.items[depth];
-    if (path.items[order[depth]]->marks.collapsed && order[depth - (depth > 0)] != order[depth] - 1)
-      return step_refuse(step, diagnostic, "it would part collapsed loops; put this step before the collapse");
     if (depth > first && loop->parent->children.count > 1 && !coordinates_sink(nest, loop))
       return step_refuse_unplaced(step, diagnostic);
     before[depth] = *loop;

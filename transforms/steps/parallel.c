@@ -7,11 +7,8 @@
 
 static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
   Node *loop = step_loop(nest, step, "loop", diagnostic);
-  if (!loop)
+  if (!loop || !step_may_reorder(step, loop, diagnostic))
     return false;
-  if (loop->pinned && loop->pinned->condition)
-    return step_refuse(step, diagnostic, "loop '%s' has a 'while' condition, so its iterations must run one by one",
-                       loop->handle);
   if (loop->marks.kind == LOOP_BLOCK || loop->marks.kind == LOOP_THREAD)
     return step_refuse(step, diagnostic, "loop '%s' runs on the GPU", loop->handle);
   loop->marks.kind = strings_equal(step_text(step, "schedule", NULL), "dynamic") ? LOOP_DYNAMIC : LOOP_PARALLEL;

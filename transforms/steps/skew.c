@@ -4,22 +4,24 @@
  *     for i in 0 .. n   =>     for i in t .. t + n
  *       S(t, i)                  S(t, i - t)
  *
- * Keeps the handles. Skewing an inner loop by an outer one changes no order, but can make the two permutable. */
+ * Keeps the handles. Skewing an inner loop by an outer one changes no order, but can make the two permutable.
+ * A collapsed loop stands for each of its members. */
 #include "transforms/polyhedral/coordinates.h"
 #include "transforms/steps/steps.h"
 
 enum { MAX_FACTOR = 1024 };
 
 static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
-  Node *loop = step_loop(nest, step, "loop", diagnostic), *by = loop ? step_loop(nest, step, "by", diagnostic) : NULL;
-  if (!by || !step_may_reshape(step, loop, diagnostic) || !step_may_reshape(step, by, diagnostic))
+  Nesting nesting;
+  if (!step_nesting(nest, step, 2, &nesting, diagnostic))
     return false;
-  if (loop == by)
-    return step_refuse(step, diagnostic, "a loop cannot be skewed by itself");
-  Node *outermost, *innermost;
-  if (!step_find_span(step, (NodeList){.items = (Node *[]){loop, by}, .count = 2}, &outermost, &innermost, diagnostic))
-    return false;
-  return coordinate_add(nest, loop, step_number(step, "factor", 0), by) || step_refuse_unplaced(step, diagnostic);
+  NodeList skewed = loop_members(nest->arena, nesting.loops.items[0]);
+  NodeList added = loop_members(nest->arena, nesting.loops.items[1]);
+  FOR_EACH (loop, skewed)
+    FOR_EACH (by, added)
+      if (!coordinate_add(nest, loop, step_number(step, "factor", 0), by))
+        return step_refuse_unplaced(step, diagnostic);
+  return true;
 }
 
 const StepType skew_step = {

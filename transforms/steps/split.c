@@ -4,7 +4,8 @@
  *                                   for i.tail in max(0, m) .. n { S(i) }
  *
  * Consumes `loop`; produces `into`. Loops inside the second copy gain the suffix `.tail`. `at` is affine in the sizes
- * and in the handles of the loops around; a grid loop stands for the first counter value of its tile. */
+ * and in the handles of the loops around; a grid loop stands for the first counter value of its tile.
+ * Of a collapsed loop, `at` counts rows, and `first` and `last` peel within one row. */
 #include "ir/build.h"
 #include "ir/syntax.h"
 #include "transforms/polyhedral/coordinates.h"
@@ -41,13 +42,15 @@ static const Cut *find_cut(Nest *nest, const Step *step, const Node *loop, Diagn
     return read_cut(nest, step, loop, diagnostic);
   const Cut *cut = cut_from_end(nest, loop, last > 0, first + last);
   if (!cut)
-    step_refuse(step, diagnostic, "loop '%s' has no known first and last iteration", loop->handle);
+    step_refuse(step, diagnostic, "loop '%s' has no known first and last iteration; say where with 'at'", loop->handle);
   return cut;
 }
 
 static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
   Node *loop = step_loop(nest, step, "loop", diagnostic);
-  const Cut *cut = loop && step_may_reshape(step, loop, diagnostic) ? find_cut(nest, step, loop, diagnostic) : NULL;
+  if (!loop || !step_may_reorder(step, loop, diagnostic) || !step_may_divide(nest, step, loop, diagnostic))
+    return false;
+  const Cut *cut = find_cut(nest, step, loop, diagnostic);
   if (!cut)
     return false;
   Node *parts[2];

@@ -1,6 +1,8 @@
 #include "transforms/steps/steps.h"
 
 #include "ir/text.h"
+#include "ir/walk.h"
+#include "transforms/polyhedral/coordinates.h"
 
 static bool fail_unknown_handle(const Nest *nest, const Step *step, const char *handle, Diagnostic *diagnostic) {
   Arena *arena = nest->arena;
@@ -19,19 +21,24 @@ static bool fail_unknown_handle(const Nest *nest, const Step *step, const char *
                          : "no loop is left");
 }
 
-bool step_loops(Nest *nest, const Step *step, const char *key, NodeList *loops, Diagnostic *diagnostic) {
+static bool add_loops(Nest *nest, const Step *step, const char *key, NodeList *loops, Diagnostic *diagnostic) {
   StringList handles = step_list(step, key);
-  *loops = (NodeList){0};
-  for (int i = 0; i < handles.count; i++) {
-    Node *loop = nest_find(nest, handles.items[i]);
+  FOR_EACH (handle, handles) {
+    Node *loop = nest_find(nest, handle);
     if (!loop)
-      return fail_unknown_handle(nest, step, handles.items[i], diagnostic);
-    if (strings_find(handles, handles.items[i]) < i)
-      return step_refuse(step, diagnostic, "it names loop '%s' twice", loop->handle);
+      return fail_unknown_handle(nest, step, handle, diagnostic);
+    FOR_EACH (earlier, *loops)
+      if (earlier == loop)
+        return step_refuse(step, diagnostic, "it names loop '%s' twice", handle);
     node_touch(loop);
     PUSH(nest->arena, loops, loop);
   }
   return true;
+}
+
+bool step_loops(Nest *nest, const Step *step, const char *key, NodeList *loops, Diagnostic *diagnostic) {
+  *loops = (NodeList){0};
+  return add_loops(nest, step, key, loops, diagnostic);
 }
 
 Node *step_loop(Nest *nest, const Step *step, const char *key, Diagnostic *diagnostic) {
@@ -62,38 +69,101 @@ bool step_name_loop(Nest *nest, const Step *step, const char *key, int index, No
   return true;
 }
 
-static bool refuse_pinned(const Step *step, const Node *loop, Diagnostic *diagnostic) {
-  return step_refuse(
-      step, diagnostic, "loop '%s' %s, so it keeps its shape and place; the loops inside or around it can still change",
-      loop->handle, loop->pinned->condition ? "has a 'while' condition" : "has bounds that are not affine");
+bool step_may_move(const Step *step, const Node *loop, Diagnostic *diagnostic) {
+  return !loop->pinned ||
+         step_refuse(step, diagnostic,
+                     "loop '%s' %s, so it keeps its place; change it by itself, or the loops inside or around it",
+                     loop->handle ? loop->handle : "(unrolled)",
+                     loop->pinned->condition ? "has a 'while' condition" : "has bounds that are not affine");
 }
 
-bool step_may_reshape(const Step *step, const Node *loop, Diagnostic *diagnostic) {
-  if (loop->pinned)
-    return refuse_pinned(step, loop, diagnostic);
-  return !loop_is_collapsed(loop) ||
-         step_refuse(step, diagnostic, "loop '%s' is collapsed; put this step before the collapse", loop->handle);
+bool step_may_reorder(const Step *step, const Node *loop, Diagnostic *diagnostic) {
+  return !loop->pinned || !loop->pinned->condition ||
+         step_refuse(step, diagnostic,
+                     "loop '%s' has a 'while' condition, so its iterations must run one by one, in one loop; it can "
+                     "still be tiled or unrolled",
+                     loop->handle ? loop->handle : "(unrolled)");
 }
 
-bool step_find_span(const Step *step, NodeList loops, Node **outermost, Node **innermost, Diagnostic *diagnostic) {
-  *outermost = *innermost = loops.items[0];
-  FOR_EACH (loop, loops) {
-    if (node_within(loop, *innermost))
-      *innermost = loop;
-    else if (!node_within(*innermost, loop))
-      return step_refuse(step, diagnostic, "neither of the loops '%s' and '%s' is inside the other",
-                         (*innermost)->handle, loop->handle);
-    if (node_within(*outermost, loop))
-      *outermost = loop;
-  }
-  for (const Node *node = *innermost; node != (*outermost)->parent; node = node->parent) {
-    if (node->pinned)
-      return refuse_pinned(step, node, diagnostic);
+bool step_may_divide(const Nest *nest, const Step *step, const Node *loop, Diagnostic *diagnostic) {
+  const Stmt *source = loop->pinned;
+  if (!source)
+    return true;
+  if (loop_pace(loop) < 0 || loop_pace(loop) > MAX_TILE_SIZE)
+    return step_refuse(step, diagnostic, "the step on line %d is over %d; count from 0 instead", source->location.line,
+                       MAX_TILE_SIZE);
+  if (expr_has_effect(source->value) || expr_uses_any(source->value, block_effects(nest->arena, source->body).written))
+    return step_refuse(step, diagnostic,
+                       "the range on line %d might not have the same value twice; name its ends with 'let' first",
+                       source->location.line);
+  return true;
+}
+
+static bool may_cross(const Step *step, const Nesting *nesting, Diagnostic *diagnostic) {
+  for (const Node *node = nesting->innermost; node != nesting->outermost->parent; node = node->parent) {
+    if (!step_may_move(step, node, diagnostic))
+      return false;
     if (node->kind != NODE_LOOP)
       return step_refuse(step, diagnostic, "%s on line %d stands between the loops '%s' and '%s'",
                          node->kind == NODE_OFFLOAD ? "the offload region" : "the 'if'", node->location.line,
-                         (*outermost)->handle, (*innermost)->handle);
+                         nesting->outermost->handle, loop_head(nesting->innermost)->handle);
   }
+  return true;
+}
+
+bool step_nesting(Nest *nest, const Step *step, int least, Nesting *nesting, Diagnostic *diagnostic) {
+  *nesting = (Nesting){0};
+  for (const Field *field = step->type->fields; field < step->type->fields + MAX_FIELDS && field->key; field++)
+    if (field->kind == FIELD_LOOP && !add_loops(nest, step, field->key, &nesting->loops, diagnostic))
+      return false;
+  if (nesting->loops.count < least)
+    return step_refuse(step, diagnostic, "it needs %d nested loops or more", least);
+  FOR_EACH (loop, nesting->loops) {
+    NodeList members = loop_members(nest->arena, loop);
+    FOR_EACH (member, members)
+      PUSH(nest->arena, &nesting->members, member);
+    if (loop_index == 0 || node_within(loop, nesting->innermost))
+      nesting->innermost = LAST(members);
+    else if (!node_within(nesting->innermost, loop))
+      return step_refuse(step, diagnostic, "neither of the loops '%s' and '%s' is inside the other",
+                         loop_head(nesting->innermost)->handle, loop->handle);
+    if (loop_index == 0 || node_within(nesting->outermost, loop))
+      nesting->outermost = loop;
+  }
+  return nesting->loops.count == 1 || may_cross(step, nesting, diagnostic);
+}
+
+void step_reverse_loop(Nest *nest, Node *loop) {
+  NodeList members = loop_members(nest->arena, loop);
+  FOR_EACH (member, members) {
+    coordinate_negate(nest, member);
+    member->descending = !member->descending;
+  }
+}
+
+/* 0 stands for no mark. */
+static bool merge_mark(int *mark, int other) {
+  *mark = *mark ? *mark : other;
+  return !other || *mark == other;
+}
+
+/* These mean something for just the loop that they were put on. */
+static bool has_own_marks(const Node *loop) {
+  Marks marks = loop->marks;
+  return marks.promotes.count || marks.packs.count || (marks.kind != LOOP_SERIAL && !marks_threaded(marks));
+}
+
+bool step_merge_marks(const Step *step, Node *loop, Node *other, Diagnostic *diagnostic) {
+  Marks *marks = &loop->marks;
+  int kind = marks->kind;
+  if (has_own_marks(loop) || has_own_marks(other) || !merge_mark(&kind, other->marks.kind) ||
+      !merge_mark(&marks->unroll, other->marks.unroll) || !merge_mark(&marks->jam, other->marks.jam) ||
+      !merge_mark(&marks->vector, other->marks.vector))
+    return step_refuse(step, diagnostic,
+                       "one loop cannot have the marks of both '%s' and '%s'; %s first, and mark the result",
+                       loop->handle, other->handle, step->type->name);
+  marks->kind = (LoopKind)kind;
+  other->marks = (Marks){0};
   return true;
 }
 
@@ -106,14 +176,14 @@ bool step_mark_lanes(const Step *step, const Node *loop, int *lanes, int count, 
   if (*lanes || loop->marks.unroll_fully)
     return step_refuse(step, diagnostic, "an earlier %s has marked loop '%s'; give that one the whole factor",
                        step->type->name, loop->handle);
-  if (loop->pinned && loop->pinned->condition && lanes != &loop->marks.unroll)
-    return step_refuse(step, diagnostic, "loop '%s' has a 'while' condition, so its iterations must run one by one",
-                       loop->handle);
+  if (lanes != &loop->marks.unroll && !step_may_reorder(step, loop, diagnostic))
+    return false;
   *lanes = count > 1 ? count : 0;
   return true;
 }
 
-/* Whether anything is left of the node. A branch or a pinned loop goes with its first child. */
+/* Whether anything is left of the node. A branch or a pinned loop goes with its first child, and a header alone is
+ * nothing. */
 static bool prune(Arena *arena, Node *node) {
   if (node->kind == NODE_STATEMENT)
     return node->placement != NULL;
@@ -124,7 +194,7 @@ static bool prune(Arena *arena, Node *node) {
     if (prune(arena, child))
       PUSH(arena, &kept, child);
   node->children = kept;
-  return kept.count > 0 || node->kind == NODE_ARM;
+  return kept.count > (node->pinned != NULL) || node->kind == NODE_ARM;
 }
 
 bool step_replace_with_parts(Nest *nest, const Step *step, Node *loop, NodeList parts, StringList suffixes,

@@ -22,10 +22,26 @@ bool step_expect_count(const Step *step, const char *key, int count, Diagnostic 
 bool step_name_loop(Nest *nest, const Step *step, const char *key, int index, Node *loop, const char *stem,
                     const char *suffix, Diagnostic *diagnostic);
 
-/* Refuses a loop whose iterations cannot be renumbered: a pinned or a collapsed one. */
-bool step_may_reshape(const Step *step, const Node *loop, Diagnostic *diagnostic);
-/* Refuses unless the loops are nested in some order, with nothing between them that a loop cannot cross. */
-bool step_find_span(const Step *step, NodeList loops, Node **outermost, Node **innermost, Diagnostic *diagnostic);
+/* Loops that lie inside each other, in some order. */
+typedef struct {
+  NodeList loops;              /* as the step names them */
+  NodeList members;            /* the same, each followed by those collapsed into it */
+  Node *outermost, *innermost; /* of the members */
+} Nesting;
+
+/* The loops of all the step's loop fields. Refuses fewer than `least`, and anything between them that a loop cannot
+ * cross. */
+bool step_nesting(Nest *nest, const Step *step, int least, Nesting *nesting, Diagnostic *diagnostic);
+/* Refuses a pinned loop. */
+bool step_may_move(const Step *step, const Node *loop, Diagnostic *diagnostic);
+/* Refuses a loop with `while`. */
+bool step_may_reorder(const Step *step, const Node *loop, Diagnostic *diagnostic);
+/* Refuses a pinned loop whose parts could not each evaluate its range again. */
+bool step_may_divide(const Nest *nest, const Step *step, const Node *loop, Diagnostic *diagnostic);
+/* Runs the loop, with those collapsed into it, the other way. */
+void step_reverse_loop(Nest *nest, Node *loop);
+/* Moves the marks of `other` to a loop that is to do the work of both. Refuses marks that cannot be merged. */
+bool step_merge_marks(const Step *step, Node *loop, Node *other, Diagnostic *diagnostic);
 /* Refuses because a change of coordinates failed: see polyhedral/coordinates.h. */
 bool step_refuse_unplaced(const Step *step, Diagnostic *diagnostic);
 /* Sets a count of lanes, unless the loop has some of that kind already. One lane is no mark. */

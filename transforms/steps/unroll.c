@@ -13,14 +13,18 @@ static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
     return false;
   if (!strings_equal(step_text(step, "factor", NULL), "full"))
     return step_mark_lanes(step, loop, &loop->marks.unroll, (int)step_number(step, "factor", 1), diagnostic);
-  int64_t trips;
-  if (!step_may_reshape(step, loop, diagnostic))
-    return false;
   if (loop->marks.kind != LOOP_SERIAL)
     return step_refuse(step, diagnostic, "loop '%s' runs on threads; give a factor", loop->handle);
-  if (!loop_is_bounded(nest, loop, &trips) || trips > MAX_UNROLL)
-    return step_refuse(step, diagnostic, "loop '%s' may have over %d iterations; tile it first, or give a factor",
-                       loop->handle, MAX_UNROLL);
+  int64_t trips = 1, positions;
+  NodeList members = loop_members(nest->arena, loop);
+  FOR_EACH (member, members)
+    if (!loop_is_bounded(nest, member, &positions) ||
+        __builtin_mul_overflow(trips, (positions - 1) / loop_pace(member) + 1, &trips) || trips > MAX_UNROLL)
+      return step_refuse(step, diagnostic, "loop '%s' may have over %d iterations; tile it first, or give a factor",
+                         loop->handle, MAX_UNROLL);
+  /* These count their iterations, so one strip that is long enough holds them all. */
+  if (loop->pinned || members.count > 1)
+    loop->marks.unroll = (int)(trips - 1) / marks_lanes(loop->marks) + 1;
   loop->marks.unroll_fully = true;
   loop->handle = NULL;
   return true;

@@ -9,19 +9,14 @@
 #include "transforms/steps/steps.h"
 
 static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
-  NodeList loops;
-  Node *outermost, *innermost;
-  if (!step_loops(nest, step, "loops", &loops, diagnostic) ||
-      !step_find_span(step, loops, &outermost, &innermost, diagnostic))
+  Nesting nesting;
+  if (!step_nesting(nest, step, 2, &nesting, diagnostic))
     return false;
-  if (loops.count < 2 || outermost != loops.items[0])
-    return step_refuse(step, diagnostic, "it needs two nested loops or more, the outermost first");
-  FOR_EACH (loop, loops)
-    if (!step_may_reshape(step, loop, diagnostic))
-      return false;
-  if (!coordinate_diagonal(nest, loops, innermost))
+  if (nesting.outermost != nesting.loops.items[0])
+    return step_refuse(step, diagnostic, "list the outermost loop first");
+  if (!coordinate_diagonal(nest, nesting.members, nesting.innermost))
     return step_refuse_unplaced(step, diagnostic);
-  loops.items[1]->marks.kind = LOOP_PARALLEL;
+  nesting.loops.items[1]->marks.kind = LOOP_PARALLEL;
   return true;
 }
 
