@@ -23,6 +23,8 @@ typedef struct Compiled Compiled;
 const Compiled *jit_compile(Arena *arena, const Function *function, Diagnostic *diagnostic);
 /* Seeds random(), for `setup`. It gives the same numbers as the interpreter's. */
 void jit_seed(const Compiled *compiled, uint64_t seed);
+/* A statement, for jit_compile only, that stores the monotonic clock in `*moment`, a struct timespec. */
+const Stmt *jit_read_clock(Arena *arena, void *moment);
 /* False if the code could not get its scratch memory, and so ran nothing. */
 bool jit_call(const Compiled *compiled, const Argument *arguments);
 

@@ -86,6 +86,27 @@ static Recording record(const Builder *builder) {
   return recording;
 }
 
+static bool holds(const Node *node, const Statement *statement) {
+  FOR_EACH (child, node->children)
+    if (holds(child, statement))
+      return true;
+  return node->statement == statement;
+}
+
+Part node_part(const Prepared *prepared, const Node *node) {
+  Arena *scratch = arena_create();
+  NodeList statements = node_collect(scratch, node, NODE_STATEMENT);
+  Part part = {0};
+  FOR_EACH (source, prepared->nest->root->children)
+    FOR_EACH (statement, statements)
+      if (statement->statement && holds(source, statement->statement)) {
+        part.first = part.count ? part.first : source_index;
+        part.count = source_index - part.first + 1;
+      }
+  arena_destroy(scratch);
+  return part;
+}
+
 static void build_branch(Builder *builder, Branch *branch, const Node *node, void (*build)(Builder *, const Node *)) {
   Echo echo = {.arena = builder->arena, .chooser = builder->chooser};
   Recording *recordings = branch->recordings;
@@ -97,6 +118,7 @@ static void build_branch(Builder *builder, Branch *branch, const Node *node, voi
     Builder inner = *builder;
     inner.steps = (StepList){0};
     inner.decisions = (DecisionList){0};
+    inner.part = node_part(builder->problem->prepared, node);
     inner.chooser = (Chooser){choose_again, &echo};
     /* Each step copies the whole tree, so a large kernel's nests must not pile up. */
     Arena *scratch = arena_create();

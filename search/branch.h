@@ -8,6 +8,9 @@ BranchCache *branch_cache_create(Arena *arena);
 /* Call it between chains: it bounds the cache's memory. */
 void branch_cache_trim(BranchCache *cache);
 
+/* Where the statements at or under a node stood in the kernel's first nest. */
+Part node_part(const Prepared *prepared, const Node *node);
+
 /* Runs `build` for each child of the root. It may depend only on the nest and on its own decisions. Afterwards the
  * builder's steps are ahead of its nest, so no step may follow. Of the steps so far, only the first `shared` bear on
  * nests that they did not touch. */

@@ -76,9 +76,25 @@ bool problem_out_of_time(const Problem *problem) {
   return problem->out_of_time && problem->out_of_time(problem->context);
 }
 
+static uint64_t outcome_key(Arena *scratch, const Nest *nest, const Step *step) {
+  return hash_combine((uintptr_t)nest, string_hash(step_print(scratch, step)));
+}
+
+const Nest *nest_cache_schedule(Arena *arena, const NestCache *cache, const Prepared *prepared, StepList steps,
+                                Diagnostic *diagnostic) {
+  const Nest *nest = prepared->nest;
+  for (; steps.count > 0; steps.items++, steps.count--) {
+    const Outcome *outcome = table_find(&cache->outcomes, outcome_key(arena, nest, steps.items[0]));
+    if (!outcome || !outcome->nest)
+      break;
+    nest = outcome->nest;
+  }
+  return nest_apply_all(arena, nest, steps, diagnostic);
+}
+
 bool builder_apply(Builder *builder, const Step *step, Diagnostic *diagnostic) {
   NestCache *cache = builder->cache;
-  uint64_t key = hash_combine((uintptr_t)builder->nest, string_hash(step_print(builder->arena, step)));
+  uint64_t key = outcome_key(builder->arena, builder->nest, step);
   Outcome *outcome = table_find(&cache->outcomes, key);
   if (!diagnostic && problem_out_of_time(builder->problem)) {
     builder->abandoned = true;
@@ -207,6 +223,7 @@ Option decide(Builder *builder, Topic topic, const char *name, OptionList option
   Decision decision = {.subject = builder->subject,
                        .key = hash_combine(builder->subject, string_hash(name)),
                        .topic = topic,
+                       .part = builder->part,
                        .share = builder->share};
   FOR_EACH (option, options)
     if (allowed.count == 0 || strings_find(allowed, option.word) >= 0)

@@ -32,9 +32,15 @@ typedef struct {
 } Option;
 typedef LIST(Option) OptionList;
 
+/* Which of the source's top-level statements a nest was made from. */
+typedef struct {
+  int first, count;
+} Part;
+
 typedef struct {
   uint64_t subject, key; /* hashes: of the loop in focus, and of that with the decision's name */
   Topic topic;
+  Part part;          /* empty if it is about the whole kernel */
   double share;       /* of the kernel's work that it bears on */
   OptionList options; /* at least two, cheapest first */
   int chosen;
@@ -63,6 +69,7 @@ typedef struct {
   BranchCache *branches;
   Table *lasting;
   uint64_t subject;
+  Part part;
   double share, total_work;
   int applied; /* steps that the cache did not know */
 } Builder;
@@ -70,6 +77,9 @@ typedef struct {
 /* Remembers what steps did to nests, in bounded memory, so that chains with a common start share its cost. */
 NestCache *nest_cache_create(Arena *arena);
 bool nest_cache_is_full(const NestCache *cache); /* the next chain then starts by emptying it */
+/* pipeline_schedule, but from the last nest on the way that the cache has. It lasts until the next chain starts. */
+const Nest *nest_cache_schedule(Arena *arena, const NestCache *cache, const Prepared *prepared, StepList steps,
+                                Diagnostic *diagnostic);
 Builder builder_start(Arena *scratch, const Problem *problem, NestCache *cache, Chooser chooser);
 
 bool problem_out_of_time(const Problem *problem);

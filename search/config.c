@@ -188,8 +188,7 @@ static bool read_chain(Reader *reader, const Yaml *list) {
 }
 
 /* The one document of a file, which is NULL if the file is empty. */
-static bool read_document(Reader *reader, const char *path, const Yaml **root) {
-  const Source *source = source_read(reader->arena, path, reader->diagnostic);
+static bool read_document(Reader *reader, const Source *source, const Yaml **root) {
   YamlList documents = {0};
   if (!source || !yaml_parse(reader->arena, source, &documents, reader->diagnostic))
     return false;
@@ -207,7 +206,7 @@ static bool read_start(Reader *reader, const Yaml *start) {
     int folder = slash && start->text[0] != '/' ? (int)(slash + 1 - reader->path) : 0;
     const char *path = arena_format(reader->arena, "%.*s%s", folder, reader->path, start->text);
     const Yaml *schedule = NULL;
-    if (!read_document(reader, path, &schedule))
+    if (!read_document(reader, source_read(reader->arena, path, reader->diagnostic), &schedule))
       return false;
     if (!yaml_get(schedule, "steps"))
       return fail(reader->diagnostic, FAILURE_INPUT, start->location, "%s has no `steps`; name a schedule file", path);
@@ -216,15 +215,16 @@ static bool read_start(Reader *reader, const Yaml *start) {
   return yaml_read_steps(reader->arena, start, &reader->config->start, reader->diagnostic);
 }
 
-const Config *config_read(Arena *arena, const char *path, Diagnostic *diagnostic) {
+static Config *read_config(Arena *arena, const Source *source, bool with_start, Diagnostic *diagnostic) {
   static const char *const keys[] = {"steps",  "tile_sizes", "unroll_factors", "jam_factors", "vector_widths",
                                      "fusion", "licm",       "placements",     "chain",       "start",
                                      NULL};
   static const char *const fusions[] = {NONE, "aligned", "shifted", NULL};
   static const char *const placements[] = {"host", "device", NULL};
-  Reader reader = {arena, NEW(arena, Config), path, diagnostic};
+  Reader reader = {arena, NEW(arena, Config), source->path, diagnostic};
+  reader.config->text = source->text;
   const Yaml *root = NULL;
-  bool valid = read_document(&reader, path, &root) && yaml_expect_keys(arena, root, "a config", keys, diagnostic) &&
+  bool valid = read_document(&reader, source, &root) && yaml_expect_keys(arena, root, "a config", keys, diagnostic) &&
                read_step_names(&reader, yaml_get(root, "steps")) &&
                read_numbers(&reader, root, "tile_sizes", TOPIC_TILE, 0, MAX_TILE_SIZE) &&
                read_numbers(&reader, root, "unroll_factors", TOPIC_UNROLL, 1, MAX_FACTOR) &&
@@ -233,6 +233,15 @@ const Config *config_read(Arena *arena, const char *path, Diagnostic *diagnostic
                read_words(&reader, root, "fusion", TOPIC_FUSION, fusions) &&
                read_words(&reader, root, "placements", TOPIC_PLACEMENT, placements) &&
                read_hoisting(&reader, yaml_get(root, "licm")) && read_chain(&reader, yaml_get(root, "chain")) &&
-               read_start(&reader, yaml_get(root, "start"));
+               (!with_start || read_start(&reader, yaml_get(root, "start")));
   return valid ? reader.config : NULL;
+}
+
+const Config *config_read(Arena *arena, const char *path, Diagnostic *diagnostic) {
+  const Source *source = source_read(arena, path, diagnostic);
+  return source ? read_config(arena, source, true, diagnostic) : NULL;
+}
+
+Config *config_from_text(Arena *arena, const char *text) {
+  return read_config(arena, &(Source){"config", text}, false, &(Diagnostic){0});
 }

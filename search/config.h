@@ -21,6 +21,7 @@ typedef LIST(Template) TemplateList;
 typedef LIST(TemplateList) Chain;
 
 struct Config {
+  const char *text; /* of its file */
   bool limits_steps;
   StringList steps;
   NumberList numbers[TOPIC_COUNT]; /* empty where there is no limit */
@@ -29,3 +30,6 @@ struct Config {
   Chain chain;
   StepList start;
 };
+
+/* Another process's config from its text, but for its `start`, which may name a file. */
+Config *config_from_text(Arena *arena, const char *text);

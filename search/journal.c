@@ -24,6 +24,24 @@ struct Journal {
   int descriptor;
 };
 
+const char *steps_encode(Arena *arena, StepList steps) {
+  Yaml *list = yaml_steps(arena, steps);
+  list->block = false;
+  const char *line = strchr(yaml_print(arena, list), '[');
+  return arena_format(arena, "%.*s", (int)strlen(line) - 1, line);
+}
+
+StepList steps_decode(Arena *arena, const char *encoded) {
+  YamlList documents = {0};
+  StepList steps = {0};
+  Diagnostic diagnostic;
+  if (yaml_parse(arena, &(Source){"steps", arena_format(arena, "%s", encoded)}, &documents, &diagnostic) &&
+      yaml_read_steps(arena, documents.items[0], &steps, &diagnostic))
+    return steps;
+  fputs(diagnostic.report, stderr);
+  abort();
+}
+
 const char *entry_print(Arena *arena, const Entry *entry) {
   Yaml *root = yaml_new(arena, YAML_MAP);
   yaml_put(arena, root, "at", yaml_real(arena, entry->at));
@@ -36,9 +54,11 @@ const char *entry_print(Arena *arena, const Entry *entry) {
   yaml_put(arena, root, "seconds", isfinite(entry->seconds) ? yaml_real(arena, entry->seconds) : NULL);
   yaml_put(arena, root, "code", entry->code ? yaml_text(arena, arena_format(arena, "%016" PRIx64, entry->code)) : NULL);
   yaml_put(arena, root, "target", target_yaml(arena, entry->target));
-  yaml_put(arena, root, "steps", yaml_steps(arena, entry->steps));
   yaml_put(arena, root, "message", yaml_text(arena, entry->message));
-  return yaml_print(arena, root);
+  /* Encoded steps go in as they are, since a large job's leader has no time to read them. */
+  const char *rest = yaml_print(arena, root);
+  return arena_format(arena, "%.*s, steps: %s}\n", (int)(strrchr(rest, '}') - rest), rest,
+                      entry->encoded ? entry->encoded : steps_encode(arena, entry->steps));
 }
 
 bool entry_read(Arena *arena, const Yaml *document, Entry *entry, Diagnostic *diagnostic) {
@@ -168,10 +188,18 @@ static off_t complete_size(int descriptor) {
   return size;
 }
 
-static bool starts_as_journal(int descriptor) {
+bool journal_check(const char *path, Diagnostic *diagnostic) {
+  int descriptor = open(path, O_RDWR | O_CLOEXEC);
+  if (descriptor < 0)
+    return errno == ENOENT ? file_check_writable(path, diagnostic) : file_fail(diagnostic, path, "write");
+  struct stat status;
   char start[sizeof OPENING - 1];
-  ssize_t size = pread(descriptor, start, sizeof start, 0);
-  return size >= 0 && memcmp(start, OPENING, (size_t)size) == 0;
+  ssize_t size =
+      fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? read(descriptor, start, sizeof start) : -1;
+  close(descriptor);
+  return (size >= 0 && memcmp(start, OPENING, (size_t)size) == 0) ||
+         fail(diagnostic, FAILURE_INPUT, (Location){.source = &(Source){.path = path}},
+              "this file is not a journal; name another with --journal");
 }
 
 /* Creates an empty file named `path` and a number. */
@@ -194,7 +222,7 @@ static void close_journal(void *journal) {
   close(((Journal *)journal)->descriptor);
 }
 
-static bool append_line(Journal *journal, const char *line, Diagnostic *diagnostic) {
+bool journal_append_printed(Journal *journal, const char *line, Diagnostic *diagnostic) {
   return file_write(journal->descriptor, line, strlen(line)) || file_fail(diagnostic, journal->path, "write");
 }
 
@@ -208,19 +236,16 @@ static bool set_aside(Arena *arena, const char *path, const char **notice, Diagn
 
 Journal *journal_open(Arena *arena, const char *path, const Subject *subject, bool resume, const char **notice,
                       Diagnostic *diagnostic) {
+  if (!journal_check(path, diagnostic))
+    return NULL;
   Journal *journal = NEW(arena, Journal);
   *journal = (Journal){path, open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666)};
-  struct stat status;
-  if (journal->descriptor < 0 || fstat(journal->descriptor, &status) != 0) {
+  if (journal->descriptor < 0) {
     file_fail(diagnostic, path, "write");
     return NULL;
   }
   arena_defer(arena, close_journal, journal);
   Location file = {.source = &(Source){.path = path}};
-  if (!S_ISREG(status.st_mode) || !starts_as_journal(journal->descriptor)) {
-    fail(diagnostic, FAILURE_INPUT, file, "this file is not a journal; name another with --journal");
-    return NULL;
-  }
   if (flock(journal->descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     if (resume) {
       fail(diagnostic, FAILURE_INPUT, file, "another run is writing this journal; let it end, or use --journal");
@@ -239,7 +264,7 @@ Journal *journal_open(Arena *arena, const char *path, const Subject *subject, bo
   if (size == 0 && resume)
     *notice = arena_format(arena, "there is nothing to resume in %s, so the search starts afresh", path);
   bool ready = (ftruncate(journal->descriptor, size) == 0 || file_fail(diagnostic, path, "write")) &&
-               (size > 0 || append_line(journal, subject_print(arena, subject), diagnostic));
+               (size > 0 || journal_append_printed(journal, subject_print(arena, subject), diagnostic));
   return ready ? journal : NULL;
 }
 
@@ -249,7 +274,7 @@ const char *journal_path(const Journal *journal) {
 
 bool journal_append(Journal *journal, const Entry *entry, Diagnostic *diagnostic) {
   Arena *arena = arena_create();
-  bool written = append_line(journal, entry_print(arena, entry), diagnostic);
+  bool written = journal_append_printed(journal, entry_print(arena, entry), diagnostic);
   arena_destroy(arena);
   return written;
 }

@@ -26,6 +26,7 @@ typedef struct {
   uint64_t code;       /* a hash of the realised IR; 0 if there is none */
   const char *message; /* why it failed, or NULL */
   const Yaml *summary; /* if not NULL, a search has ended, and only `target` and `at` hold besides */
+  const char *encoded; /* if not NULL, it is printed in place of `steps` */
 } Entry;
 
 /* What must be the same for results to carry over. */
@@ -43,8 +44,11 @@ typedef struct Journal Journal;
  * numbered name. `*notice` says so if either happened. */
 Journal *journal_open(Arena *arena, const char *path, const Subject *subject, bool resume, const char **notice,
                       Diagnostic *diagnostic);
+/* Fails as opening it would if the file is of another kind or cannot be written, and changes nothing. */
+bool journal_check(const char *path, Diagnostic *diagnostic);
 const char *journal_path(const Journal *journal);
 bool journal_append(Journal *journal, const Entry *entry, Diagnostic *diagnostic);
+bool journal_append_printed(Journal *journal, const char *line, Diagnostic *diagnostic);
 
 /* Sees each entry in turn. The entry dies when it returns. */
 typedef void EntryVisitor(void *context, const Entry *entry);
@@ -52,6 +56,11 @@ typedef void EntryVisitor(void *context, const Entry *entry);
 /* `visit` may be NULL, to read only the subject. */
 bool journal_read(Arena *arena, const char *path, Subject *subject, EntryVisitor *visit, void *context,
                   Diagnostic *diagnostic);
+
+/* Steps as a YAML list on one line, which is also how processes pass them on. Decode nothing else. */
+#define NO_STEPS "[]"
+const char *steps_encode(Arena *arena, StepList steps);
+StepList steps_decode(Arena *arena, const char *encoded);
 
 /* An entry as one line, and back. */
 const char *entry_print(Arena *arena, const Entry *entry);

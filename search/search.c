@@ -1,17 +1,14 @@
 #include "search/search.h"
 
 #include "ir/c/interface.h"
-#include "ir/text.h"
 #include "search/chain.h"
-#include "search/gpu.h"
-#include "search/guide.h"
-#include "search/space.h"
+#include "search/journal.h"
+#include "search/parts.h"
 #include "search/walk.h"
 
 #include <math.h>
 
 enum {
-  MAX_MOVES = 200,          /* that one proposal tries before it takes a random path */
   MAX_REPEATS = 200,        /* random paths in a row to known chains, after which a space counts as spent */
   MAX_COUNTED_STEPS = 1000, /* the effort that counting a space may take */
 };
@@ -25,8 +22,12 @@ typedef struct {
 
 typedef struct {
   Candidate candidate; /* first, so that a candidate leads back here */
+  Arena *arena;
+  int place;    /* among those that are out */
+  Trial *trial; /* NULL for a random path */
+  Sweep *sweep;
   Record *record;
-  Trial *trial; /* while the guide waits for it */
+  Answers answers;
 } Proposal;
 
 struct Search {
@@ -34,116 +35,130 @@ struct Search {
   Problem problem;
   NestCache *cache;
   Table records; /* by chain */
-  Table steps;   /* candidates share their equal steps */
   Guide *guide;
+  Parts *parts;
   Walk walk;
-  int proposed;
-  StepList start; /* from the config or pragmas, or remembered before the first proposal */
+  LIST(Proposal *) out;
+  int planned, accepted, repeats;
+  const char *start; /* from the config or pragmas, or remembered before the first plan */
   double start_seconds;
-  bool started;
   double size;
   bool size_exact;
 };
 
-static void build_from_scratch(Builder *builder) {
-  const Config *config = builder->problem->config;
-  if (config && config->chain.count)
-    chain_fill(builder, config->chain, NULL);
-  else if (builder->problem->gpu_processors > 0)
-    gpu_space(builder);
-  else
-    cpu_space(builder);
+static void release_proposals(void *search) {
+  FOR_EACH (proposal, ((Search *)search)->out)
+    arena_destroy(proposal->arena);
 }
 
-static Builder build(const Search *search, Arena *scratch, Chooser chooser) {
-  Builder builder = builder_start(scratch, &search->problem, search->cache, chooser);
-  Option origins[] = {{"scratch", false, 1}, {"start", true, 0.99}};
-  OptionList options = {.items = origins, .count = search->start.count ? 2 : 1};
-  if (decide(&builder, TOPIC_STRUCTURE, "origin", options).number)
-    chain_vary(&builder, search->start);
-  else
-    build_from_scratch(&builder);
-  return builder;
+static void discard(Search *search, Proposal *proposal) {
+  Proposal *last = search->out.items[--search->out.count];
+  search->out.items[last->place = proposal->place] = last;
+  arena_destroy(proposal->arena);
 }
 
-static StepList keep_steps(Search *search, Arena *scratch, StepList steps) {
-  StepList kept = {.items = NEW_ARRAY(search->arena, const Step *, steps.count), steps.count, steps.count};
-  FOR_EACH (step, steps) {
-    const Step **shared = table_enter(&search->steps, string_hash(step_print(scratch, step)));
-    if (!*shared)
-      *shared = step_copy(search->arena, step);
-    kept.items[step_index] = *shared;
+static bool choose_plan(Search *search, Proposal *proposal, Plan *plan) {
+  if (search->guide && (proposal->sweep = parts_next(search->parts, proposal->arena, search->guide, plan)))
+    proposal->trial = guide_adopt(search->guide);
+  else if (search->guide && (proposal->trial = guide_next(search->guide)))
+    *plan = trial_plan(proposal->trial);
+  else if (!search->walk.finished && (search->problem.strategy == STRATEGY_EXHAUSTIVE || search->repeats < MAX_REPEATS))
+    *plan = walk_plan(&search->walk, proposal->arena);
+  else
+    return false;
+  return true;
+}
+
+const Candidate *search_plan(Search *search) {
+  Arena *arena = arena_create();
+  Proposal *proposal = NEW(arena, Proposal);
+  *proposal = (Proposal){.arena = arena, .place = search->out.count};
+  Plan plan;
+  if (!choose_plan(search, proposal, &plan)) {
+    arena_destroy(arena);
+    return NULL;
   }
-  return kept;
+  search->planned++;
+  plan.start = search->start;
+  proposal->candidate.plan = plan_pack(arena, &plan);
+  PUSH(search->arena, &search->out, proposal);
+  return &proposal->candidate;
 }
 
-static Proposal *propose_chain(Search *search, Arena *scratch, StepList steps) {
-  Proposal *proposal = NEW(search->arena, Proposal);
-  proposal->candidate = (Candidate){++search->proposed, keep_steps(search, scratch, steps)};
-  proposal->record = table_enter(&search->records, chain_hash(scratch, steps));
-  return proposal;
+/* The guide still learns from a move that leads nowhere, or to steps that it did not plan itself. */
+static void reject(Search *search, Proposal *proposal, const Expansion *expansion, Record *known) {
+  search->repeats += !proposal->trial;
+  if (proposal->sweep)
+    parts_report(search->parts, proposal->sweep, NULL, (Laps){0});
+  if (proposal->trial && (!known || (known->measured && !known->guided))) {
+    guide_record(search->guide, proposal->trial, &expansion->answers);
+    guide_report(search->guide, proposal->trial, known ? known->seconds : INFINITY);
+    if (known)
+      known->guided = true;
+  } else if (proposal->trial) {
+    guide_drop(search->guide, proposal->trial);
+  }
+  discard(search, proposal);
 }
 
-/* NULL if the move leads to nothing new. */
-static Proposal *propose_move(Search *search, Arena *scratch, Trial *trial) {
-  Builder builder = build(search, scratch, trial_chooser(trial));
-  trial_record(trial, builder.decisions);
-  Record *known = table_find(&search->records, chain_hash(scratch, builder.steps));
-  if (builder.abandoned) {
-    guide_report(search->guide, trial, INFINITY);
-  } else if (!known) {
-    Proposal *proposal = propose_chain(search, scratch, builder.steps);
-    proposal->trial = trial;
-    return proposal;
-  } else if (known->measured && !known->guided) {
-    known->guided = true;
-    guide_report(search->guide, trial, known->seconds);
-  } else {
-    guide_drop(search->guide, trial);
+bool search_accept(Search *search, const Candidate *candidate, Parcel parcel) {
+  Proposal *proposal = (Proposal *)candidate;
+  Expansion expansion = parcel.size ? expansion_unpack(parcel_copy(proposal->arena, parcel)) : (Expansion){0};
+  if (!proposal->trial && parcel.size)
+    walk_finish(&search->walk, &expansion.answers);
+  Record *known = expansion.steps ? table_find(&search->records, expansion.chain) : NULL;
+  if (known || !expansion.steps) {
+    reject(search, proposal, &expansion, known);
+    return false;
+  }
+  search->repeats = 0;
+  proposal->record = table_enter(&search->records, expansion.chain);
+  proposal->answers = expansion.answers;
+  proposal->candidate.number = ++search->accepted;
+  proposal->candidate.encoded = expansion.steps;
+  proposal->candidate.wants_laps = search->guide && answers_have_parts(&expansion.answers);
+  if (proposal->trial)
+    guide_record(search->guide, proposal->trial, &expansion.answers);
+  return true;
+}
+
+void search_settle(Search *search, const Candidate *candidate, double seconds, Laps laps) {
+  Proposal *proposal = (Proposal *)candidate;
+  *proposal->record = (Record){.measured = true, .guided = proposal->trial != NULL, .seconds = seconds};
+  if (candidate->wants_laps || proposal->sweep)
+    parts_report(search->parts, proposal->sweep, &proposal->answers, laps);
+  if (proposal->trial)
+    guide_report(search->guide, proposal->trial, seconds);
+  discard(search, proposal);
+}
+
+/* A copy of a candidate that outlives it. */
+typedef struct {
+  Candidate candidate;
+  const Candidate *original;
+} Lasting;
+
+const Candidate *search_propose(Search *search) {
+  for (const Candidate *candidate; !problem_out_of_time(&search->problem) && (candidate = search_plan(search));) {
+    Arena *scratch = arena_create();
+    Plan plan = plan_unpack(candidate->plan);
+    Expansion expansion = plan_expand(scratch, &search->problem, search->cache, &plan);
+    bool accepted = search_accept(search, candidate, expansion_pack(scratch, &expansion));
+    arena_destroy(scratch);
+    if (accepted) {
+      Lasting lasting = {{candidate->number, .steps = steps_decode(search->arena, candidate->encoded)}, candidate};
+      return &CLONE(search->arena, Lasting, &lasting)->candidate;
+    }
   }
   return NULL;
 }
 
-static bool can_walk(const Search *search, const Walk *walk) {
-  return !walk->finished && !problem_out_of_time(&search->problem);
-}
-
-static Proposal *propose_path(Search *search, Arena *scratch) {
-  Builder builder = build(search, scratch, walk_chooser(&search->walk));
-  walk_finish(&search->walk, builder.decisions);
-  if (builder.abandoned || table_find(&search->records, chain_hash(scratch, builder.steps)))
-    return NULL;
-  return propose_chain(search, scratch, builder.steps);
-}
-
-const Candidate *search_propose(Search *search) {
-  search->started = true;
-  Proposal *proposal = NULL;
-  for (int moves = 0; search->guide && !proposal && moves < MAX_MOVES && !problem_out_of_time(&search->problem);
-       moves++) {
-    Trial *trial = guide_next(search->guide);
-    if (!trial)
-      break;
-    Arena *scratch = arena_create();
-    proposal = propose_move(search, scratch, trial);
-    arena_destroy(scratch);
-  }
-  bool exhaustive = search->problem.strategy == STRATEGY_EXHAUSTIVE;
-  for (int repeats = 0; !proposal && can_walk(search, &search->walk) && (exhaustive || repeats < MAX_REPEATS);
-       repeats++) {
-    Arena *scratch = arena_create();
-    proposal = propose_path(search, scratch);
-    arena_destroy(scratch);
-  }
-  return proposal ? &proposal->candidate : NULL;
-}
-
 void search_report(Search *search, const Candidate *candidate, double seconds) {
-  Proposal *proposal = (Proposal *)candidate;
-  *proposal->record = (Record){.measured = true, .guided = proposal->trial != NULL, .seconds = seconds};
-  if (proposal->trial)
-    guide_report(search->guide, proposal->trial, seconds);
-  proposal->trial = NULL;
+  search_settle(search, ((const Lasting *)candidate)->original, seconds, (Laps){0});
+}
+
+static void start_from(Search *search, StepList steps) {
+  search->start = steps.count ? steps_encode(search->arena, steps) : NULL;
 }
 
 void search_remember(Search *search, StepList steps, double seconds) {
@@ -152,11 +167,20 @@ void search_remember(Search *search, StepList steps, double seconds) {
   record->measured = true;
   record->seconds = seconds;
   /* A config confines the search to its own space, which what was measured elsewhere need not lie in. */
-  if (search->guide && !search->started && !search->problem.config && seconds < search->start_seconds) {
-    search->start = keep_steps(search, scratch, steps);
+  if (search->guide && !search->planned && !search->problem.config && seconds < search->start_seconds) {
+    if (steps.count)
+      start_from(search, steps);
     search->start_seconds = seconds;
   }
   arena_destroy(scratch);
+}
+
+static Expansion walk_once(const Search *search, Arena *scratch, Walk *walk, const char *start) {
+  Plan plan = walk_plan(walk, scratch);
+  plan.start = start;
+  Expansion expansion = plan_expand(scratch, &search->problem, search->cache, &plan);
+  walk_finish(walk, &expansion.answers);
+  return expansion;
 }
 
 /* Walks a small space to its end. Of a large one it takes Knuth's estimate: the mean, over random paths, of the product
@@ -167,16 +191,16 @@ static void count_space(Search *search) {
   Table chains = {.arena = arena, .value_bytes = 1};
   double products = 0;
   int paths = 0;
-  for (int effort = 0; can_walk(search, &walk) && effort < MAX_COUNTED_STEPS; paths++) {
+  for (int effort = 0; !walk.finished && !problem_out_of_time(&search->problem) && effort < MAX_COUNTED_STEPS;
+       paths++) {
     Arena *scratch = arena_create();
-    Builder builder = build(search, scratch, walk_chooser(&walk));
-    walk_finish(&walk, builder.decisions);
-    effort += 1 + builder.applied;
-    if (!builder.abandoned && builder.steps.count) {
-      table_enter(&chains, chain_hash(scratch, builder.steps));
+    Expansion expansion = walk_once(search, scratch, &walk, search->start);
+    effort += 1 + expansion.effort;
+    if (expansion.steps && expansion.chain) {
+      table_enter(&chains, expansion.chain);
       double product = 1;
-      FOR_EACH (decision, builder.decisions)
-        product *= decision.options.count;
+      FOR_EACH (answer, expansion.answers.answers)
+        product *= answer.count;
       products += product;
     }
     arena_destroy(scratch);
@@ -202,38 +226,35 @@ static int choose_first(void *context, const Decision *decision) {
 
 /* A chain whose first choices are refused may hold others that are not, so only one with none to be found is wrong. */
 static bool check_chain(const Search *search, Arena *scratch, Diagnostic *diagnostic) {
-  Chain chain = search->problem.config->chain;
   Builder builder = builder_start(scratch, &search->problem, search->cache, (Chooser){.choose = choose_first});
-  chain_fill(&builder, chain, diagnostic);
+  chain_fill(&builder, search->problem.config->chain, diagnostic);
+  bool found = !builder.abandoned;
   Walk walk = walk_start(scratch, 0);
-  for (int paths = 0; builder.abandoned && !walk.finished && paths < MAX_REPEATS; paths++) {
-    builder = builder_start(scratch, &search->problem, search->cache, walk_chooser(&walk));
-    chain_fill(&builder, chain, NULL);
-    walk_finish(&walk, builder.decisions);
-  }
-  return !builder.abandoned;
+  for (int paths = 0; !found && !walk.finished && paths < MAX_REPEATS; paths++)
+    found = walk_once(search, scratch, &walk, NULL).steps != NULL;
+  return found;
 }
 
 static bool check_config(const Search *search, Diagnostic *diagnostic) {
+  const Problem *problem = &search->problem;
   Arena *scratch = arena_create();
-  bool valid = pipeline_schedule(scratch, search->problem.prepared, search->start, diagnostic) &&
+  bool valid = pipeline_schedule(scratch, problem->prepared, problem->config->start, diagnostic) &&
                check_chain(search, scratch, diagnostic);
-  FOR_EACH (scope, search->problem.config->hoisting)
-    valid = valid && (!scope || nest_apply(scratch, search->problem.prepared->nest, scope, diagnostic));
+  FOR_EACH (scope, problem->config->hoisting)
+    valid = valid && (!scope || nest_apply(scratch, problem->prepared->nest, scope, diagnostic));
   arena_destroy(scratch);
   return valid;
 }
 
 /* What the pragmas of a C kernel ask for, less what is refused. */
-static StepList pragma_steps(Search *search) {
+static void start_from_pragmas(Search *search) {
   const CInterface *interface = search->problem.prepared->source->interface;
   Arena *scratch = arena_create();
   Builder builder = builder_start(scratch, &search->problem, search->cache, (Chooser){0});
   for (int index = 0; interface && index < interface->seeds.count; index++)
     builder_try(&builder, "%s", interface->seeds.items[index]);
-  StepList steps = keep_steps(search, scratch, builder.steps);
+  start_from(search, builder.steps);
   arena_destroy(scratch);
-  return steps;
 }
 
 Search *search_create(Arena *arena, const Problem *problem, Diagnostic *diagnostic) {
@@ -242,20 +263,22 @@ Search *search_create(Arena *arena, const Problem *problem, Diagnostic *diagnost
                      .problem = *problem,
                      .cache = nest_cache_create(arena),
                      .records = {.arena = arena, .value_bytes = sizeof(Record)},
-                     .steps = {.arena = arena, .value_bytes = sizeof(const Step *)},
                      .walk = walk_start(arena, problem->seed),
                      .start_seconds = INFINITY};
+  arena_defer(arena, release_proposals, search);
   if (problem->config) {
-    search->start = problem->config->start;
+    start_from(search, problem->config->start);
     if (!check_config(search, diagnostic))
       return NULL;
   } else if (problem->strategy == STRATEGY_GUIDED && !problem->gpu_processors) {
-    search->start = pragma_steps(search);
+    start_from_pragmas(search);
   }
   /* The empty chain is the baseline, which is never a candidate. */
-  table_enter(&search->records, 0);
-  if (problem->strategy == STRATEGY_GUIDED)
+  *(Record *)table_enter(&search->records, 0) = (Record){.measured = true, .seconds = INFINITY};
+  if (problem->strategy == STRATEGY_GUIDED) {
     search->guide = guide_create(arena, problem->seed);
+    search->parts = parts_create(arena, problem->seed);
+  }
   if (problem->strategy == STRATEGY_EXHAUSTIVE)
     count_space(search);
   return search;

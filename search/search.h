@@ -1,7 +1,8 @@
-/* The search proposes candidates and is told how they did. It runs nothing itself, so any number of workers can measure
- * for it, with several candidates out at once. The same seed and the same results give the same proposals. */
+/* The search plans candidates, and is told what their steps are and then how they did. It neither runs code nor tries
+ * steps out, so any number of workers can serve it. The same seed and the same results give the same plans. */
 #pragma once
 
+#include "search/parcel.h"
 #include "transforms/pipeline.h"
 
 typedef struct {
@@ -19,6 +20,7 @@ typedef struct Config Config;
 /* Reads a --config file. */
 const Config *config_read(Arena *arena, const char *path, Diagnostic *diagnostic);
 
+/* Other processes get a copy of its bytes, and set the pointers anew. */
 typedef struct {
   const Prepared *prepared;
   const Argument *arguments; /* only their shapes */
@@ -32,20 +34,36 @@ typedef struct {
   void *context;
 } Problem;
 
+/* The seconds that each of the source's top-level statements took in one run. Fused ones count as any one of them. */
+typedef LIST(double) Laps;
+
 typedef struct {
   int number;
-  StepList steps; /* legal, though realising them may still be refused */
+  Parcel plan;         /* for plan_unpack */
+  const char *encoded; /* its steps once it is accepted: legal, though realising them may still be refused */
+  bool wants_laps;
+  StepList steps; /* only from search_propose */
 } Candidate;
 
 typedef struct Search Search;
 
-/* The search and its candidates live in the arena. */
+/* The search lives in the arena. */
 Search *search_create(Arena *arena, const Problem *problem, Diagnostic *diagnostic);
-/* NULL if nothing can be proposed until more results arrive. With no candidate out, that means the space is spent.
- * Never proposes the same steps twice, and returns within a fraction of a second. */
+
+/* A candidate that has only a plan, in some microseconds. NULL if nothing can be planned until more results arrive.
+ * With no candidate out, that means the space is spent. */
+const Candidate *search_plan(Search *search);
+/* Takes the packed expansion of its plan, which is empty if expanding it failed. True if the steps are new and are to
+ * be measured. Otherwise the candidate is gone. */
+bool search_accept(Search *search, const Candidate *candidate, Parcel expansion);
+/* `seconds` is INFINITY for a candidate that failed, and the time so far for one that was stopped as too slow. The laps
+ * may be empty. The candidate is gone after this. */
+void search_settle(Search *search, const Candidate *candidate, double seconds, Laps laps);
+
+/* The same in one process: plans and expands until a candidate is accepted. It lasts as long as the search. */
 const Candidate *search_propose(Search *search);
-/* `seconds` is INFINITY for a candidate that failed, and the time so far for one that was stopped as too slow. */
 void search_report(Search *search, const Candidate *candidate, double seconds);
+
 /* Tells it of steps that were measured elsewhere: the baseline (no steps), a journal's entries, an earlier schedule. */
 void search_remember(Search *search, StepList steps, double seconds);
 /* How many candidates an exhaustive search enumerates. */

@@ -2,47 +2,50 @@
 
 #include "ir/random.h"
 
+/* A decision that some finished path has passed, or with no options that path's end. */
 typedef struct {
-  int children;
-  bool whole;
-} Spent;
+  int options, open; /* the second: those that have not been walked to the end */
+} Fork;
 
 Walk walk_start(Arena *arena, uint64_t seed) {
-  return (Walk){.spent = {.arena = arena, .value_bytes = sizeof(Spent)}, .random = seed};
+  return (Walk){.forks = {.arena = arena, .value_bytes = sizeof(Fork)}, .random = seed};
 }
 
-static int choose_open(void *context, const Decision *decision) {
-  Walk *walk = context;
-  int chosen = 0;
-  uint64_t open = 0;
-  for (int index = 0; index < decision->options.count; index++) {
-    const Spent *spent = table_find(&walk->spent, hash_combine(walk->path, index));
-    if (!(spent && spent->whole) && random_bits(&walk->random) % ++open == 0)
-      chosen = index;
-  }
-  walk->path = hash_combine(walk->path, chosen);
-  return chosen;
+static bool is_spent(const Walk *walk, uint64_t path) {
+  const Fork *fork = table_find(&walk->forks, path);
+  return fork && fork->open == 0;
 }
 
-Chooser walk_chooser(Walk *walk) {
-  walk->path = 0;
-  return (Chooser){choose_open, walk};
-}
-
-static uint64_t path_of(DecisionList decisions, int depth) {
+Plan walk_plan(Walk *walk, Arena *arena) {
+  Plan plan = {PLAN_RANDOM, .seed = random_bits(&walk->random)};
   uint64_t path = 0;
-  for (int index = 0; index < depth; index++)
-    path = hash_combine(path, decisions.items[index].chosen);
-  return path;
+  for (const Fork *fork; (fork = table_find(&walk->forks, path)) && fork->open > 0;) {
+    int64_t chosen = 0;
+    for (int64_t skipped = random_below(&walk->random, fork->open); chosen < fork->options - 1; chosen++)
+      if (!is_spent(walk, hash_combine(path, (uint64_t)chosen)) && skipped-- == 0)
+        break;
+    PUSH(arena, &plan.pins, (Pin){.number = chosen});
+    path = hash_combine(path, (uint64_t)chosen);
+  }
+  return plan;
 }
 
-void walk_finish(Walk *walk, DecisionList decisions) {
-  Spent *spent = table_enter(&walk->spent, path_of(decisions, decisions.count));
-  for (int depth = decisions.count - 1; depth >= 0; depth--) {
-    spent->whole = true;
-    spent = table_enter(&walk->spent, path_of(decisions, depth));
-    if (++spent->children < decisions.items[depth].options.count)
-      return;
+void walk_finish(Walk *walk, const Answers *path) {
+  Arena *scratch = arena_create();
+  LIST(Fork *) passed = {0};
+  uint64_t hash = 0;
+  FOR_EACH (answer, path->answers) {
+    Fork *fork = table_enter(&walk->forks, hash);
+    *fork = fork->options ? *fork : (Fork){answer.count, answer.count};
+    PUSH(scratch, &passed, fork);
+    hash = hash_combine(hash, (uint64_t)answer.chosen);
   }
-  walk->finished = true;
+  /* Two plans that were out at once may have taken the same path. */
+  if (!table_find(&walk->forks, hash)) {
+    table_enter(&walk->forks, hash);
+    while (passed.count > 0 && --LAST(passed)->open == 0)
+      passed.count--;
+    walk->finished = passed.count == 0;
+  }
+  arena_destroy(scratch);
 }

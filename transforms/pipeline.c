@@ -33,8 +33,11 @@ const Nest *pipeline_schedule(Arena *arena, const Prepared *prepared, StepList s
 
 const Function *pipeline_run(Arena *arena, const Prepared *prepared, StepList steps, Diagnostic *diagnostic) {
   const Nest *nest = pipeline_schedule(arena, prepared, steps, diagnostic);
-  const Function *function =
-      nest ? verified(nest_generate(arena, nest, diagnostic), STAGE_SCHEDULED, diagnostic) : NULL;
+  return nest ? pipeline_realise(arena, nest, prepared->resident, diagnostic) : NULL;
+}
+
+const Function *pipeline_realise(Arena *arena, const Nest *nest, bool resident, Diagnostic *diagnostic) {
+  const Function *function = verified(nest_generate(arena, nest, diagnostic), STAGE_SCHEDULED, diagnostic);
   if (!function)
     return NULL;
   function = specialize_function(arena, function, nest->specialisations);
@@ -43,7 +46,7 @@ const Function *pipeline_run(Arena *arena, const Prepared *prepared, StepList st
   function = function ? gpu_stage_shared(arena, function, diagnostic) : NULL;
   for (int i = 0; function && i < nest->hoisting.count; i++)
     function = licm_function(arena, function, nest->hoisting.items[i]);
-  function = function ? gpu_place_data(arena, function, nest->kernel, prepared->resident, diagnostic) : NULL;
+  function = function ? gpu_place_data(arena, function, nest->kernel, resident, diagnostic) : NULL;
   return verified(function, STAGE_REALISED, diagnostic);
 }
 

@@ -18,6 +18,8 @@ const Nest *pipeline_schedule(Arena *arena, const Prepared *prepared, StepList s
 /* The whole path: the kernel at STAGE_REALISED, with the same parameter symbols as `canonical`. It is right wherever
  * its assumptions hold. With no steps it is the baseline. */
 const Function *pipeline_run(Arena *arena, const Prepared *prepared, StepList steps, Diagnostic *diagnostic);
+/* The rest of that path, after pipeline_schedule. */
+const Function *pipeline_realise(Arena *arena, const Nest *nest, bool resident, Diagnostic *diagnostic);
 
 /* Fails with FAILURE_INPUT, naming the access and a counter value, if a subscript that does not depend on data leaves
  * its array with these arguments. Runs nothing, and takes no longer for large sizes. `complete`, unless NULL, says

@@ -1,6 +1,7 @@
 #include "tuner/cluster.h"
 
 #include "ir/file.h"
+#include "search/config.h"
 #include "tuner/console.h"
 #include "tuner/launcher.h"
 #include "tuner/machine.h"
@@ -103,16 +104,22 @@ static const char *share_file(Arena *arena, const Cluster *cluster, const char *
   return arena_format(arena, "/proc/self/fd/%d", descriptor);
 }
 
-/* Only the leaders of other searches need the first three. */
+/* Its `start` may be in a file of its own, so that goes as steps. */
+static const Config *share_config(Arena *arena, const Cluster *cluster, const Config *own) {
+  const char *text = share_text(arena, cluster, own ? own->text : NULL);
+  if (!text)
+    return NULL;
+  Config *config = config_from_text(arena, text);
+  config->start = steps_decode(arena, share_text(arena, cluster, own ? steps_encode(arena, own->start) : NULL));
+  return config;
+}
+
+/* Only the leaders of other searches need the journal and the schedule. */
 static void share_files(Arena *arena, const Cluster *cluster, Options *options, Store *store) {
   if (cluster->leaders > 1) {
     store->journal_path = share_text(arena, cluster, store->journal_path);
     store->journal_copy = share_file(arena, cluster, options->resume ? store->journal_path : NULL);
     store->schedule_copy = share_file(arena, cluster, store->schedule_path);
-    const char *config = share_file(arena, cluster, options->config);
-    /* A config may name a file beside it, so the original is better where it can be seen. */
-    if (options->config && access(options->config, R_OK) != 0)
-      options->config = config;
   }
   SettingList inputs = {0};
   FOR_EACH (input, options->inputs)
@@ -124,6 +131,7 @@ void cluster_send_work(Arena *arena, const Cluster *cluster, const Tuning *tunin
   if (!cluster->post || !share_text(arena, cluster, tuning ? tuning->kernel->text : NULL) || !tuning)
     return;
   share_text(arena, cluster, yaml_print(arena, schedule_yaml(arena, &tuning->schedule)));
+  share_config(arena, cluster, tuning->problem.config);
   share_files(arena, cluster, CLONE(arena, Options, tuning->options), CLONE(arena, Store, tuning->store));
   double left = tuning->end - clock_seconds();
   post_broadcast(cluster->post, &left, sizeof left);
@@ -135,6 +143,7 @@ bool cluster_receive_work(Arena *arena, const Cluster *cluster, Options *options
   if (!text)
     return false;
   const Source *schedule = &(Source){"letter", share_text(arena, cluster, NULL)};
+  tuning->problem.config = share_config(arena, cluster, NULL);
   share_files(arena, cluster, options, tuning->store);
   double left = 0;
   post_broadcast(cluster->post, &left, sizeof left);
@@ -150,7 +159,7 @@ bool cluster_receive_work(Arena *arena, const Cluster *cluster, Options *options
 
 static void tell_all(const Cluster *cluster, LetterKind kind, bool word) {
   for (int rank = 1; rank < cluster->size; rank++)
-    post_send(cluster->post, rank, kind, &word, sizeof word, (StringList){0});
+    post_send(cluster->post, rank, kind, &word, sizeof word, (Parcel){0});
 }
 
 /* The letter's word, or false if it does not come. */
@@ -166,7 +175,7 @@ bool cluster_end(const Cluster *cluster, Store *store, double deadline) {
     return true;
   if (cluster->rank > 0) {
     bool ended = await_word(cluster, LETTER_END, deadline + overdue_seconds);
-    post_send(cluster->post, 0, LETTER_GOODBYE, NULL, 0, (StringList){0});
+    post_send(cluster->post, 0, LETTER_GOODBYE, NULL, 0, (Parcel){0});
     return ended && await_word(cluster, LETTER_RELEASE, clock_seconds() + overdue_seconds);
   }
   for (; store->summaries.count < cluster->leaders && !stop_requested && clock_seconds() < deadline; post_pause())

@@ -17,8 +17,8 @@ bool cluster_join(Arena *arena, const Options *options, const char *cpu, Cluster
 
 /* Rank 0 sends the kernel and the files that the tuning reads, or with NULL calls the job off. */
 void cluster_send_work(Arena *arena, const Cluster *cluster, const Tuning *tuning);
-/* Every other rank fills the tuning's kernel, schedule, end and store, and points the options at its own copies of the
- * files. False if the job is called off or the rank cannot take part. */
+/* Every other rank fills the tuning's kernel, config, schedule, end and store, and points the options at its own copies
+ * of the files. False if the job is called off or the rank cannot take part. */
 bool cluster_receive_work(Arena *arena, const Cluster *cluster, Options *options, Tuning *tuning,
                           Diagnostic *diagnostic);
 

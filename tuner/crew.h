@@ -11,17 +11,18 @@ typedef struct Crew Crew;
 
 /* `post` is NULL outside an MPI job, and then nobody ever joins. */
 Crew *crew_create(Arena *arena, Post *post, const Options *options);
-/* How many have joined. */
+/* How many have joined, and how many of those still answer. */
 int crew_size(const Crew *crew);
+int crew_working(const Crew *crew);
 /* As for a lab. Collecting never waits. */
-bool crew_has_room(const Crew *crew);
+bool crew_has_room(Crew *crew);
 int crew_pending(const Crew *crew);
-void crew_submit(Crew *crew, int ticket, StepList steps, Effort effort);
-bool crew_collect(Crew *crew, int *ticket, Result *result);
+void crew_submit(Crew *crew, Job job);
+bool crew_collect(Crew *crew, Reply *reply);
 void crew_know(Crew *crew, uint64_t code);
 /* Takes back a ticket from a worker that has hung, died or left. False if there is none. */
-bool crew_reclaim(Crew *crew, int *ticket);
-/* Steps that the leader has timed. They must outlive the crew. */
+bool crew_reclaim(Crew *crew, int64_t *ticket);
+/* Steps that the leader has timed. */
 void crew_set_yardstick(Crew *crew, StepList steps, double seconds);
 
 /* Tells the workers to stop, so that they leave the machines quiet. */
@@ -30,18 +31,6 @@ void crew_dismiss(const Crew *crew);
 /* worker.c: the other side. Serves the leader until it is dismissed or the lab's deadline passes. */
 void worker_serve(Post *post, int leader, LabOptions options);
 
-/* What passes between the two. */
-
-/* Its strings: the steps, then the hashes of code that the worker has not been told of. */
-typedef struct {
-  int ticket; /* or YARDSTICK, whose time is the effort's `best` */
-  Effort effort;
-} Order;
-
+/* An order is a packed Job. A report is an int, the number of jobs that the worker can hold, and a packed Reply.
+ * These tickets are no candidate's. The yardstick's time is its effort's `best`. */
 enum { YARDSTICK = -1, HEARTBEAT = -2, LEAVING = -3 };
-
-typedef struct {
-  int ticket; /* or one of the last two above */
-  int capacity;
-  Result result;
-} Report;

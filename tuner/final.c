@@ -3,31 +3,39 @@
 #include "tuner/tuning.h"
 
 #include <math.h>
+#include <string.h>
 
 static const double race_share = 0.12; /* of the budget */
 /* To displace the baseline or an earlier schedule, a candidate must be this much faster. */
 static const double race_margin = 1.01;
 
-bool final_would_add(const Tuning *tuning, double seconds) {
-  return tuning->finalist_count < MAX_FINALISTS || seconds < seconds_of(&tuning->finalists[MAX_FINALISTS - 1]);
+bool shortlist_admits(const Shortlist *list, double seconds) {
+  return list->count < SHORTLIST_SIZE || seconds < seconds_of(&LAST(*list));
 }
 
-void final_add(Tuning *tuning, Contender contender) {
-  if (!final_would_add(tuning, seconds_of(&contender)))
+void shortlist_add(Shortlist *list, const Contender *contender) {
+  if (!shortlist_admits(list, seconds_of(contender)))
     return;
-  int place = tuning->finalist_count < MAX_FINALISTS ? tuning->finalist_count++ : MAX_FINALISTS - 1;
-  for (; place > 0 && seconds_of(&contender) < seconds_of(&tuning->finalists[place - 1]); place--)
-    tuning->finalists[place] = tuning->finalists[place - 1];
-  tuning->finalists[place] = contender;
+  list->count += list->count < SHORTLIST_SIZE;
+  int place = list->count - 1;
+  for (; place > 0 && seconds_of(contender) < seconds_of(&list->items[place - 1]); place--)
+    list->items[place] = list->items[place - 1];
+  list->items[place] = *contender;
+}
+
+Contender shortlist_take_fastest(Shortlist *list) {
+  Contender fastest = list->items[0];
+  memmove(list->items, list->items + 1, sizeof fastest * (size_t)--list->count);
+  return fastest;
 }
 
 /* Enough for some tens of rounds, if the budget allows. */
 double final_seconds(const Tuning *tuning) {
   /* Each turn on a GPU also fetches the results, and compares them. */
   double turn = 1.3 * seconds_of(&tuning->best) + (tuning->gpu.name ? 0.02 : 0.01);
-  return tuning->finalist_count == 0
+  return tuning->finalists.count == 0
              ? 0
-             : fmin(race_share * (tuning->end - tuning->start), 0.5 + 30 * MAX_FINALISTS * turn);
+             : fmin(race_share * (tuning->end - tuning->start), 0.5 + 30 * SHORTLIST_SIZE * turn);
 }
 
 typedef LIST(Entrant) EntrantList;
@@ -71,9 +79,9 @@ bool final_race(Tuning *tuning, Diagnostic *diagnostic) {
       seconds_of(&tuning->baseline) < fmax(1.5 * best, seconds / 20))
     baseline = enter(arena, &entrants, &tuning->baseline);
   int required = entrants.count;
-  for (int i = 0; i < tuning->finalist_count && 3 * entrants.count * best < seconds; i++)
-    if (seconds_of(&tuning->finalists[i]) < 1.25 * best)
-      enter(arena, &entrants, &tuning->finalists[i]);
+  for (int i = 0; i < tuning->finalists.count && 3 * entrants.count * best < seconds; i++)
+    if (seconds_of(&tuning->finalists.items[i]) < 1.25 * best)
+      enter(arena, &entrants, &tuning->finalists.items[i]);
   lab_set_deadline(tuning->lab, tuning->end);
   race_run(tuning->lab, entrants.items, entrants.count, (RaceOptions){.seconds = seconds, .count = true});
   /* One cold turn each says less than the search's own times do. */
@@ -85,7 +93,7 @@ bool final_race(Tuning *tuning, Diagnostic *diagnostic) {
     } else if (!result_is_bug(&entrant.result)) {
       conclusive = conclusive && entrant_index >= required;
     } else {
-      if (!tuning_record(tuning, &(Contender){entrant.steps, entrant.result}, diagnostic))
+      if (!tuning_record(tuning, steps_encode(arena, entrant.steps), &entrant.result, diagnostic))
         return false;
     }
   }

@@ -1,6 +1,7 @@
 #include "tuner/lab.h"
 
 #include "ir/interpret.h"
+#include "search/config.h"
 #include "transforms/lower/lower.h"
 #include "tuner/console.h"
 #include "tuner/guard.h"
@@ -8,14 +9,13 @@
 #include "tuner/process.h"
 #include "tuner/work.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <poll.h>
 
 volatile sig_atomic_t stop_requested;
 
-/* Each takes tens of megabytes, and one search can keep only so many busy. */
-enum { USUAL_RUNNERS = 4, MAX_RUNNERS = 32 };
+/* Each takes tens of megabytes. */
+enum { USUAL_RUNNERS = 4 };
 static const double tick_seconds = 0.1;
 
 typedef enum { SLOT_FREE, SLOT_COMPILING, SLOT_READY } SlotState;
@@ -24,12 +24,10 @@ typedef struct {
   Process process;
   int told; /* how many of the known codes its runner has */
   SlotState state;
-  Arena *arena; /* of the request */
-  const char *steps;
-  int ticket;
-  bool again;
-  int64_t turn;  /* those that are ready go in this order, so an original is timed before its duplicates return */
-  Result result; /* of compiling */
+  Arena *arena; /* of the job and its reply */
+  Job job;
+  int64_t turn; /* those that are ready go in this order, so an original is timed before its duplicates return */
+  Reply reply;
 } Slot;
 
 struct Lab {
@@ -37,11 +35,13 @@ struct Lab {
   LabOptions options;
   Opening opening;
   const Workload *workload;
-  Slot slots[MAX_RUNNERS];
+  Slot *slots;
   int slot_count;
   int64_t turns;
   double blind_limit;
-  LIST(uint64_t) known;
+  CodeList known;
+  Table is_known;
+  Arena *replied; /* holds the latest reply */
 };
 
 const Workload *lab_workload(const Lab *lab) {
@@ -63,19 +63,18 @@ bool lab_is_closed(const Lab *lab) {
   return stop_requested || clock_seconds() >= lab->options.deadline;
 }
 
-static bool is_known(const Lab *lab, uint64_t code) {
-  FOR_EACH (known, lab->known)
-    if (known == code)
-      return true;
-  return false;
-}
-
 void lab_know(Lab *lab, uint64_t code) {
-  PUSH(lab->arena, &lab->known, code);
+  bool *known = table_enter(&lab->is_known, code);
+  if (!*known)
+    PUSH(lab->arena, &lab->known, code);
+  *known = true;
 }
 
-static void release(Slot *slot) {
-  arena_destroy(slot->arena);
+static void release(Lab *lab, Slot *slot) {
+  if (slot->arena) {
+    arena_destroy(lab->replied);
+    lab->replied = slot->arena;
+  }
   slot->arena = NULL;
   slot->state = SLOT_FREE;
 }
@@ -84,7 +83,7 @@ static void drop_submitted(Lab *lab) {
   for (Slot *slot = lab->slots; slot < lab->slots + lab->slot_count; slot++) {
     if (slot->state == SLOT_COMPILING)
       process_kill(&slot->process);
-    release(slot);
+    release(lab, slot);
   }
 }
 
@@ -93,38 +92,32 @@ static void close_lab(void *context) {
   drop_submitted(lab);
   for (int i = 0; i < lab->slot_count; i++)
     process_kill(&lab->slots[i].process);
+  arena_destroy(lab->replied);
 }
 
 static bool start_runner(Lab *lab, Slot *slot, Diagnostic *diagnostic) {
   if (!process_start(&slot->process, lab->workload->descriptor, lab->options.threads, diagnostic))
     return false;
-  StringList strings = {0};
-  PUSH(slot->arena, &strings, lab->options.kernel->text);
-  PUSH(slot->arena, &strings, lab->options.kernel->function->name);
+  const Config *config = lab->opening.problem.config;
+  Parcel parcel = {.arena = slot->arena};
+  parcel_put_text(&parcel, lab->options.kernel->text);
+  parcel_put_text(&parcel, lab->options.kernel->function->name);
+  parcel_put_text(&parcel, config ? config->text : NULL);
   FOR_EACH (setting, lab->options.settings) {
-    PUSH(slot->arena, &strings, setting.name);
-    PUSH(slot->arena, &strings, setting.text);
+    parcel_put_text(&parcel, setting.name);
+    parcel_put_text(&parcel, setting.text);
   }
-  message_send(slot->process.socket, &lab->opening, sizeof lab->opening, strings);
+  message_send(slot->process.socket, &lab->opening, sizeof lab->opening, parcel);
   slot->told = 0;
   return true;
 }
 
-static void occupy(Slot *slot, StepList steps) {
-  slot->arena = arena_create();
-  slot->steps = steps_encode(slot->arena, steps);
-}
-
 /* False, with the slot's result filled, if there is no runner to ask. One that has died shows in its answer. */
-static bool ask(Lab *lab, Slot *slot, Action action, Effort effort) {
-  slot->result = (Result){.outcome = OUTCOME_FAILED, .timing.seconds = INFINITY};
-  if (!slot->process.id && !start_runner(lab, slot, &slot->result.diagnostic))
+static bool ask(Lab *lab, Slot *slot, Action action) {
+  slot->reply = (Reply){.result = {.outcome = OUTCOME_FAILED, .timing.seconds = INFINITY}};
+  if (!slot->process.id && !start_runner(lab, slot, &slot->reply.result.diagnostic))
     return false;
-  StringList strings = {0};
-  PUSH(slot->arena, &strings, slot->steps);
-  for (; slot->told < lab->known.count; slot->told++)
-    PUSH(slot->arena, &strings, arena_format(slot->arena, "%" PRIx64, lab->known.items[slot->told]));
-  message_send(slot->process.socket, &(Request){action, effort}, sizeof(Request), strings);
+  message_send(slot->process.socket, &action, sizeof action, job_pack(slot->arena, slot->job, lab->known, &slot->told));
   return true;
 }
 
@@ -147,24 +140,23 @@ static void signal_compilers(const Lab *lab, int signal) {
       kill(slot->process.id, signal);
 }
 
-/* Has one runner act while the others stand still, and frees its slot. */
-static bool act_alone(Lab *lab, Slot *slot, Action action, Effort effort, Result *result) {
+/* Has one runner act while the others stand still. */
+static bool act_alone(Lab *lab, Slot *slot, Action action, Effort effort) {
   bool answered = true;
   signal_compilers(lab, SIGSTOP);
-  if (ask(lab, slot, action, effort)) {
+  slot->job.effort = effort;
+  if (ask(lab, slot, action)) {
     /* A runner keeps its own limits, unless someone has stopped it. */
     double until = clock_seconds() + 20 * effort.limit + effort.seconds + 2 * effort.compile_limit + 10;
     answered = await(lab, &(struct pollfd){slot->process.socket, POLLIN, 0}, 1, until);
     if (answered)
-      slot->result = process_answer(&slot->process, effort.limit);
+      slot->reply = process_answer(slot->arena, &slot->process, effort.limit);
     else
       process_kill(&slot->process);
     if (!answered && (answered = !lab_is_closed(lab)))
-      fail(&slot->result.diagnostic, FAILURE_MEASUREMENT, NOWHERE, "its runner stopped answering");
+      fail(&slot->reply.result.diagnostic, FAILURE_MEASUREMENT, NOWHERE, "its runner stopped answering");
   }
   signal_compilers(lab, SIGCONT);
-  *result = slot->result;
-  release(slot);
   return answered;
 }
 
@@ -174,8 +166,12 @@ static bool perform_once(Lab *lab, Action action, StepList steps, Effort effort,
   Slot *slot = lab->slots;
   for (Slot *other = lab->slots; other < lab->slots + lab->slot_count && !slot->process.id; other++)
     slot = other->process.id ? other : slot;
-  occupy(slot, steps);
-  return act_alone(lab, slot, action, effort, result);
+  slot->arena = arena_create();
+  slot->job = (Job){.steps = steps_encode(slot->arena, steps)};
+  bool answered = act_alone(lab, slot, action, effort);
+  *result = slot->reply.result;
+  release(lab, slot);
+  return answered;
 }
 
 bool lab_perform(Lab *lab, Action action, StepList steps, Effort effort, Result *result) {
@@ -196,26 +192,27 @@ bool lab_has_room(const Lab *lab) {
   return lab_pending(lab) < lab->slot_count;
 }
 
+/* An expansion goes first, so that its runner can get on with compiling. */
 static void make_ready(Lab *lab, Slot *slot) {
+  Result *result = &slot->reply.result;
   slot->state = SLOT_READY;
-  slot->turn = lab->turns++;
-  if (slot->result.outcome != OUTCOME_OK || slot->again)
+  slot->turn = slot->job.steps ? ++lab->turns : 0;
+  if (result->outcome != OUTCOME_OK || slot->job.effort.again || !slot->job.steps)
     return;
-  if (is_known(lab, slot->result.code))
-    slot->result.outcome = OUTCOME_SAME;
-  else
-    lab_know(lab, slot->result.code);
+  if (table_find(&lab->is_known, result->code))
+    result->outcome = OUTCOME_SAME;
+  lab_know(lab, result->code);
 }
 
-void lab_submit(Lab *lab, int ticket, StepList steps, Effort effort) {
+void lab_submit(Lab *lab, Job job) {
   Slot *slot = lab->slots;
   while (slot->state != SLOT_FREE)
     slot++;
-  occupy(slot, steps);
-  slot->ticket = ticket;
-  slot->again = effort.again;
+  slot->arena = arena_create();
+  slot->job = job;
+  slot->job.steps = job.steps ? arena_format(slot->arena, "%s", job.steps) : NULL;
   slot->state = SLOT_COMPILING;
-  if (!ask(lab, slot, ACTION_COMPILE, effort))
+  if (!ask(lab, slot, job.steps ? ACTION_COMPILE : ACTION_EXPAND))
     make_ready(lab, slot);
 }
 
@@ -227,31 +224,42 @@ static Slot *next_ready(Lab *lab) {
   return next;
 }
 
-bool lab_collect(Lab *lab, Effort effort, double patience, int *ticket, Result *result) {
-  struct pollfd sockets[MAX_RUNNERS];
+static void await_compilers(Lab *lab, double patience) {
+  struct pollfd sockets[lab->slot_count];
   for (int i = 0; i < lab->slot_count; i++)
     sockets[i] = (struct pollfd){lab->slots[i].state == SLOT_COMPILING ? lab->slots[i].process.socket : -1, POLLIN, 0};
-  await(lab, sockets, lab->slot_count, next_ready(lab) ? 0 : clock_seconds() + patience);
+  /* One that someone else has stopped would hold its job for ever. */
+  if (!await(lab, sockets, lab->slot_count, clock_seconds() + patience) && patience > 0)
+    signal_compilers(lab, SIGCONT);
   for (int i = 0; i < lab->slot_count; i++)
     if (sockets[i].revents) {
-      lab->slots[i].result = process_answer(&lab->slots[i].process, INFINITY);
+      lab->slots[i].reply = process_answer(lab->slots[i].arena, &lab->slots[i].process, INFINITY);
       make_ready(lab, &lab->slots[i]);
     }
-  Slot *slot = next_ready(lab);
-  if (!slot || lab_is_closed(lab))
-    return false;
-  *ticket = slot->ticket;
-  *result = slot->result;
-  if (result->outcome != OUTCOME_OK) {
-    release(slot);
-    return true;
-  }
-  uint64_t code = result->code;
+}
+
+static bool time_slot(Lab *lab, Slot *slot, Effort effort) {
+  uint64_t code = slot->reply.result.code;
   bool blind = !lab->workload->reference->exists;
   effort.limit = blind ? lab->blind_limit : effort.limit;
-  bool answered = act_alone(lab, slot, ACTION_TIME, effort, result);
-  lab->blind_limit *= blind && result->outcome == OUTCOME_SLOW ? 1.5 : 1;
-  result->code = code;
+  bool answered = act_alone(lab, slot, ACTION_TIME, effort);
+  lab->blind_limit *= blind && slot->reply.result.outcome == OUTCOME_SLOW ? 1.5 : 1;
+  slot->reply.result.code = code;
+  return answered;
+}
+
+bool lab_collect(Lab *lab, Effort effort, double patience, Reply *reply) {
+  Slot *slot = NULL;
+  double until = clock_seconds() + patience;
+  do
+    await_compilers(lab, next_ready(lab) ? 0 : fmin(until - clock_seconds(), 5 * tick_seconds));
+  while (!(slot = next_ready(lab)) && !lab_is_closed(lab) && clock_seconds() < until);
+  if (!slot || lab_is_closed(lab))
+    return false;
+  bool answered = slot->reply.result.outcome != OUTCOME_OK || !slot->job.steps || time_slot(lab, slot, effort);
+  *reply = slot->reply;
+  reply->ticket = slot->job.ticket;
+  release(lab, slot);
   return answered;
 }
 
@@ -344,7 +352,9 @@ Lab *lab_open(Arena *arena, const LabOptions *options, Diagnostic *diagnostic) {
     return NULL;
   Lab *lab = NEW(arena, Lab);
   *lab = (Lab){.arena = arena, .options = *options, .workload = workload, .blind_limit = INFINITY};
-  lab->opening = (Opening){.fp = options->kernel->fp,
+  lab->is_known = (Table){.arena = arena, .value_bytes = sizeof(bool)};
+  lab->opening = (Opening){.problem = options->problem ? *options->problem : (Problem){0},
+                           .fp = options->kernel->fp,
                            .vector_bytes = prepared->nest->vector_bytes,
                            .seed = (uint64_t)options->options->seed,
                            .copies = copies,
@@ -354,9 +364,10 @@ Lab *lab_open(Arena *arena, const LabOptions *options, Diagnostic *diagnostic) {
                            .resident = prepared->resident,
                            .gpu_turn = options->gpu.turn,
                            .guarded = !proved || guard_finds_hazard(prepared->canonical)};
-  lab->slot_count = (int)fmin(machine_cpu_count(), fmin(fmax(options->runners, USUAL_RUNNERS), MAX_RUNNERS));
+  lab->slot_count = (int)fmin(machine_cpu_count(), fmax(options->runners, USUAL_RUNNERS));
   if (options->gpu.name)
     lab->slot_count = (int)fmin(machine_cpu_count(), options->gpu.runners);
+  lab->slots = NEW_ARRAY(arena, Slot, lab->slot_count);
   arena_defer(arena, close_lab, lab);
   return fill_arrays(lab, diagnostic) &&
                  kernel_read_inputs(arena, prepared->source, options->options->inputs, workload->inputs, diagnostic)

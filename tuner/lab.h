@@ -1,11 +1,11 @@
 /* One kernel's workload on this machine, and the runners that compile and time code on it.
  *
- * Several runners compile at once. They take turns to be timed, and meanwhile the others are stopped. A runner that
- * crashes, hangs or is too slow costs one result, and is replaced. */
+ * Several runners expand plans and compile at once. They take turns to be timed, and meanwhile the others are stopped.
+ * A runner that crashes, hangs or is too slow costs one result, and is replaced. */
 #pragma once
 
+#include "tuner/job.h"
 #include "tuner/kernel.h"
-#include "tuner/protocol.h"
 #include "tuner/workload.h"
 
 #include <signal.h>
@@ -30,7 +30,8 @@ typedef struct {
   /* Called a few times a second while waiting. May be NULL. */
   void (*tick)(void *context);
   void *context;
-  GpuSeat gpu; /* the arrays live there if `prepared` is resident */
+  GpuSeat gpu;            /* the arrays live there if `prepared` is resident */
+  const Problem *problem; /* NULL if no plans are to be expanded */
 } LabOptions;
 
 typedef struct Lab Lab;
@@ -60,9 +61,10 @@ int lab_capacity(const Lab *lab);
 bool lab_has_room(const Lab *lab);
 /* How many are submitted and not yet collected. */
 int lab_pending(const Lab *lab);
-/* Starts compiling. Code that the lab knows is not compiled or timed again. */
-void lab_submit(Lab *lab, int ticket, StepList steps, Effort effort);
-/* Times the next that is compiled. False if the lab closed, or none was ready within `patience` seconds. */
-bool lab_collect(Lab *lab, Effort effort, double patience, int *ticket, Result *result);
+/* Starts expanding or compiling. Code that the lab knows is not compiled or timed again. */
+void lab_submit(Lab *lab, Job job);
+/* Returns the next expansion, or times the next that is compiled. The reply lasts until the next call. False if the lab
+ * closed, or none was ready within `patience` seconds. */
+bool lab_collect(Lab *lab, Effort effort, double patience, Reply *reply);
 /* Adds to the code that it knows. */
 void lab_know(Lab *lab, uint64_t code);

@@ -1,13 +1,11 @@
 #include "tuner/post.h"
 
-#include "tuner/protocol.h"
-
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 void post_pause(void) {
-  usleep(2000);
+  usleep((useconds_t)(POST_PAUSE_SECONDS * 1e6));
 }
 
 #if HAVE_MPI
@@ -16,20 +14,32 @@ void post_pause(void) {
 /* The checker takes only MPI_Wait, which spins, for the end of a request. */
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker)
 
+/* A letter on its way. A long one moves only while both sides call MPI, so neither waits for it. */
 typedef struct {
   MPI_Request request;
-  Arena *arena; /* holds the bytes until they have gone */
-} Outgoing;
+  Arena *arena; /* holds the bytes */
+  char *bytes;
+  int size, rank;
+  LetterKind kind;
+} Letter;
 
 struct Post {
   Arena *arena;
   int rank, size;
-  LIST(Outgoing) outgoing;
+  LIST(Letter) outgoing;
+  LIST(Letter) incoming; /* oldest first */
 };
 
-static void free_outgoing(void *post) {
+static void free_letters(void *post) {
   FOR_EACH (letter, ((Post *)post)->outgoing)
     arena_destroy(letter.arena);
+  FOR_EACH (letter, ((Post *)post)->incoming)
+    arena_destroy(letter.arena);
+}
+
+static Letter letter_create(int rank, LetterKind kind, size_t size) {
+  Arena *arena = arena_create();
+  return (Letter){MPI_REQUEST_NULL, arena, arena_allocate(arena, size + 1), (int)size, rank, kind};
 }
 
 Post *post_open(Arena *arena, Diagnostic *diagnostic) {
@@ -42,7 +52,7 @@ Post *post_open(Arena *arena, Diagnostic *diagnostic) {
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
   MPI_Comm_rank(MPI_COMM_WORLD, &post->rank);
   MPI_Comm_size(MPI_COMM_WORLD, &post->size);
-  arena_defer(arena, free_outgoing, post);
+  arena_defer(arena, free_letters, post);
   return post;
 }
 
@@ -68,15 +78,14 @@ static void forget_sent(Post *post) {
   }
 }
 
-void post_send(Post *post, int to, LetterKind kind, const void *head, size_t size, StringList strings) {
-  size_t total = size;
-  FOR_EACH (string, strings)
-    total += strlen(string) + 1;
-  PUSH(post->arena, &post->outgoing, (Outgoing){MPI_REQUEST_NULL, arena_create()});
-  char *bytes = arena_allocate(LAST(post->outgoing).arena, total + 1), *end = size ? mempcpy(bytes, head, size) : bytes;
-  FOR_EACH (string, strings)
-    end = stpcpy(end, string) + 1;
-  MPI_Isend(bytes, (int)total, MPI_BYTE, to, (int)kind, MPI_COMM_WORLD, &LAST(post->outgoing).request);
+void post_send(Post *post, int to, LetterKind kind, const void *head, size_t size, Parcel parcel) {
+  PUSH(post->arena, &post->outgoing, letter_create(to, kind, size + parcel.size));
+  Letter *letter = &LAST(post->outgoing);
+  if (size)
+    memcpy(letter->bytes, head, size);
+  if (parcel.size)
+    memcpy(letter->bytes + size, parcel.bytes, parcel.size);
+  MPI_Isend(letter->bytes, letter->size, MPI_BYTE, to, (int)kind, MPI_COMM_WORLD, &letter->request);
   forget_sent(post);
 }
 
@@ -93,35 +102,43 @@ bool post_has(Post *post, LetterKind kind) {
   return probe(kind, &(MPI_Status){0});
 }
 
-/* False if it is not done within that many pauses. */
-static bool await(MPI_Request *request, int pauses) {
-  for (int done = 0; MPI_Test(request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && pauses-- != 0; post_pause())
-    if (done)
-      return true;
-  return false;
+static bool start_receiving(Post *post, LetterKind kind) {
+  MPI_Status status;
+  int size = 0;
+  if (!probe(kind, &status) || MPI_Get_count(&status, MPI_BYTE, &size) != MPI_SUCCESS)
+    return false;
+  PUSH(post->arena, &post->incoming, letter_create(status.MPI_SOURCE, kind, (size_t)size));
+  Letter *letter = &LAST(post->incoming);
+  MPI_Irecv(letter->bytes, size, MPI_BYTE, letter->rank, (int)kind, MPI_COMM_WORLD, &letter->request);
+  return true;
 }
 
-int post_receive(Post *post, Arena *arena, LetterKind kind, void *head, size_t size, StringList *strings) {
-  enum { PATIENCE = 500 };
-  MPI_Status status;
-  MPI_Request request;
-  int total = 0;
-  if (!probe(kind, &status) || MPI_Get_count(&status, MPI_BYTE, &total) != MPI_SUCCESS)
-    return -1;
-  /* A long letter needs its sender's help to arrive. If that has hung, the buffer must stay for when it wakes. */
-  Arena *buffer = arena_create();
-  char *bytes = arena_allocate(buffer, (size_t)total + size + 1);
-  MPI_Irecv(bytes, total, MPI_BYTE, status.MPI_SOURCE, (int)kind, MPI_COMM_WORLD, &request);
-  if (!await(&request, PATIENCE)) {
-    PUSH(post->arena, &post->outgoing, (Outgoing){request, buffer});
-    return -1;
+/* Whether it is whole, and behind no other of its kind from its sender. */
+static bool has_arrived(Post *post, int index) {
+  Letter *letter = &post->incoming.items[index];
+  int whole = 0;
+  if (MPI_Test(&letter->request, &whole, MPI_STATUS_IGNORE) != MPI_SUCCESS)
+    return false;
+  for (const Letter *earlier = post->incoming.items; whole && earlier < letter; earlier++)
+    whole = earlier->rank != letter->rank || earlier->kind != letter->kind;
+  return whole;
+}
+
+int post_receive(Post *post, Arena *arena, LetterKind kind, void *head, size_t size, Parcel *parcel) {
+  for (int index = 0; index < post->incoming.count || start_receiving(post, kind); index++) {
+    Letter *place = &post->incoming.items[index];
+    if (place->kind != kind || !has_arrived(post, index))
+      continue;
+    Letter letter = *place;
+    memmove(place, place + 1, sizeof *place * (size_t)(--post->incoming.count - index));
+    if (size)
+      memcpy(head, letter.bytes, size);
+    if (parcel)
+      *parcel = parcel_copy(arena, (Parcel){.bytes = letter.bytes + size, .size = (size_t)letter.size - size});
+    arena_destroy(letter.arena);
+    return letter.rank;
   }
-  if (size)
-    memcpy(head, bytes, size);
-  if (strings)
-    *strings = strings_unpack(arena, arena_copy(arena, bytes + size, (size_t)total - size + 1), (size_t)total - size);
-  arena_destroy(buffer);
-  return status.MPI_SOURCE;
+  return -1;
 }
 
 void post_gather(Post *post, const void *own, size_t size, void *all) {
@@ -134,7 +151,8 @@ void post_broadcast(Post *post, void *data, size_t size) {
   /* The others sleep until rank 0 is ready. */
   MPI_Request request;
   MPI_Ibarrier(MPI_COMM_WORLD, &request);
-  await(&request, -1);
+  for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done;)
+    post_pause();
   MPI_Bcast(data, (int)size, MPI_BYTE, 0, MPI_COMM_WORLD);
 }
 
@@ -157,13 +175,13 @@ int post_rank(const Post *post) {
 int post_size(const Post *post) {
   abort();
 }
-void post_send(Post *post, int to, LetterKind kind, const void *head, size_t size, StringList strings) {
+void post_send(Post *post, int to, LetterKind kind, const void *head, size_t size, Parcel parcel) {
   abort();
 }
 bool post_has(Post *post, LetterKind kind) {
   abort();
 }
-int post_receive(Post *post, Arena *arena, LetterKind kind, void *head, size_t size, StringList *strings) {
+int post_receive(Post *post, Arena *arena, LetterKind kind, void *head, size_t size, Parcel *parcel) {
   abort();
 }
 void post_gather(Post *post, const void *own, size_t size, void *all) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/diagnostic.h"
+#include "search/parcel.h"
 
 /* Letters of one kind from one rank arrive in order. */
 typedef enum {
@@ -24,11 +25,12 @@ int post_rank(const Post *post);
 int post_size(const Post *post);
 
 /* Never waits. A letter to a rank that has died is lost. */
-void post_send(Post *post, int to, LetterKind kind, const void *head, size_t size, StringList strings);
+void post_send(Post *post, int to, LetterKind kind, const void *head, size_t size, Parcel parcel);
 bool post_has(Post *post, LetterKind kind);
-/* The rank that sent the next letter of this kind, or -1 if none has come. `strings` may be NULL. */
-int post_receive(Post *post, Arena *arena, LetterKind kind, void *head, size_t size, StringList *strings);
-/* Sleeps for as long as a rank should between two looks for letters. */
+/* The rank that sent the next letter of this kind, or -1 if none has come whole. `parcel` may be NULL. */
+int post_receive(Post *post, Arena *arena, LetterKind kind, void *head, size_t size, Parcel *parcel);
+/* How long a rank should sleep between two looks for letters. */
+#define POST_PAUSE_SECONDS 0.002
 void post_pause(void);
 
 /* These two are for the start, when all ranks are alive. Every rank calls them. */

@@ -86,9 +86,9 @@ int process_kill(Process *process) {
   return status;
 }
 
-Result process_answer(Process *process, double limit) {
+static Result read_result(Arena *arena, Process *process, double limit, Parcel *parcel) {
   Result result;
-  bool answered = message_receive(NULL, process->socket, &result, sizeof result, NULL);
+  bool answered = message_receive(arena, process->socket, &result, sizeof result, parcel);
   if (answered && result.spent)
     process_kill(process);
   if (answered && !result.signal)
@@ -108,4 +108,14 @@ Result process_answer(Process *process, double limit) {
   else
     fail(&result.diagnostic, FAILURE_MEASUREMENT, NOWHERE, "its runner exited with status %d", WEXITSTATUS(status));
   return result;
+}
+
+Reply process_answer(Arena *arena, Process *process, double limit) {
+  Parcel parcel;
+  Reply reply = {.result = read_result(arena, process, limit, &parcel)};
+  if (reply.result.outcome == OUTCOME_OK) {
+    PARCEL_TAKE_LIST(&parcel, &reply.laps);
+    reply.expansion = parcel_take_parcel(&parcel);
+  }
+  return reply;
 }

@@ -1,7 +1,7 @@
 /* A runner, seen from outside. */
 #pragma once
 
-#include "tuner/protocol.h"
+#include "tuner/job.h"
 
 #include <sys/types.h>
 
@@ -15,4 +15,4 @@ bool process_start(Process *process, int workload, int threads, Diagnostic *diag
 /* Ends it, if there is one, and returns its status as waitpid does. */
 int process_kill(Process *process);
 /* Reads its answer. If it has died, the result says how: `limit` is what its request allowed one run. */
-Result process_answer(Process *process, double limit);
+Reply process_answer(Arena *arena, Process *process, double limit);

@@ -1,16 +1,19 @@
-/* What a lab and its runners say to each other. A message is a struct and some strings. */
+/* What a lab and its runners say to each other. A message is a struct and a parcel. */
 #pragma once
 
 #include "backends/gpu/gpu.h"
 #include "search/journal.h"
+#include "search/search.h"
 #include "tuner/stopwatch.h"
 
 /* `tune RUNNER_WORD` is a runner, and finds its socket and its workload at these descriptors. */
 #define RUNNER_WORD "--runner"
 enum { RUNNER_SOCKET = 3, RUNNER_WORKLOAD = 4 };
 
-/* The first message. Its strings: the kernel's text, its name, then each setting's name and text. It has no answer. */
+/* The first message. Its parcel holds the kernel's text and name, the config's text, then each setting's name and text.
+ * It has no answer. */
 typedef struct {
+  Problem problem; /* for expanding plans; its pointers mean nothing here */
   FpMode fp;
   int vector_bytes;
   uint64_t seed;
@@ -28,6 +31,7 @@ typedef enum {
   ACTION_SETUP,    /* runs the kernel's `setup`, guarded */
   ACTION_GUARD,    /* runs the source order, guarded */
   ACTION_ESTIMATE, /* times the baseline at reduced sizes, and scales that up. Refused if they cannot be reduced */
+  ACTION_EXPAND,   /* works out the steps of a plan */
   ACTION_COMPILE,  /* readies the steps for one of the next two, unless their code is known */
   ACTION_RUN,      /* once, leaving the results in the workload */
   ACTION_TIME,     /* checks the results, then times. The first to be timed becomes the reference */
@@ -42,13 +46,8 @@ typedef struct {
   bool keep;            /* the code, for later requests */
   bool count;           /* events */
   bool again;           /* time it even if its code is known */
+  bool laps;            /* time each nest too */
 } Effort;
-
-/* Its strings: the steps as YAML, then the hashes of code that the runner has not been told of yet. */
-typedef struct {
-  Action action;
-  Effort effort;
-} Request;
 
 typedef struct {
   Outcome outcome;
@@ -63,15 +62,10 @@ typedef struct {
   Diagnostic diagnostic; /* unless the outcome is one of the first three */
 } Result;
 
-/* Both return false once the other side has gone. */
-bool message_send(int socket, const void *head, size_t size, StringList strings);
-bool message_receive(Arena *arena, int socket, void *head, size_t size, StringList *strings);
-
-/* Strings that lie one after another, each with its NUL. */
-StringList strings_unpack(Arena *arena, const char *bytes, size_t size);
-
-const char *steps_encode(Arena *arena, StepList steps);
-bool steps_decode(Arena *arena, const char *text, StepList *steps, Diagnostic *diagnostic);
+/* A request is an Action and a packed Job. Its answer is a Result, and a parcel with the laps and the expansion.
+ * Both of these return false once the other side has gone. */
+bool message_send(int socket, const void *head, size_t size, Parcel parcel);
+bool message_receive(Arena *arena, int socket, void *head, size_t size, Parcel *parcel);
 
 /* The runner's entry point. */
 _Noreturn void runner_main(void);

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "backends/backend.h"
-#include "transforms/pipeline.h"
-#include "tuner/protocol.h"
+#include "search/plan.h"
+#include "tuner/job.h"
+#include "tuner/laps.h"
 #include "tuner/workload.h"
 
 /* Compiled code. It dies with its arena. */
@@ -13,6 +14,7 @@ typedef struct {
   const Function *function;
   const Compiled *compiled;
   uint64_t code;
+  LapTimer *laps; /* NULL unless its nests are timed */
   bool is_baseline;
   bool offloads, resident;
   GpuTimes times;  /* of its latest run */
@@ -44,7 +46,9 @@ typedef struct {
   bool has_examples;
   LIST(Program *) kept;
   Program *latest;
-  LIST(uint64_t) known;
+  Table known;     /* code */
+  Problem problem; /* for plans */
+  NestCache *cache;
   bool has_gpu;
   DeviceWorkload device;
 } Runner;

@@ -86,12 +86,14 @@ static bool time_calls(Sampler *sampler, const Argument *arguments, Diagnostic *
   /* Code that has met the limit once is more likely to be disturbed than to be slow. */
   limit_wall_time(sampler->effort.limit * (sampler->count > 0 ? 4 : 1));
   counters_add(sampler->counters, -1, sampler->counts);
+  laps_start(program->laps);
   bool ran = true;
   int64_t start = stopwatch_ticks();
   for (int i = 0; ran && i < sampler->batch; i++)
     ran = program->resident ? gpu_call(program->compiled, arguments, &program->times, diagnostic)
                             : program_run(program, arguments, diagnostic);
   int64_t ticks = stopwatch_ticks() - start;
+  laps_finish(program->laps);
   counters_add(sampler->counters, 1, sampler->counts);
   limit_wall_time(INFINITY);
   double seconds = stopwatch_seconds(stopwatch, ticks) / sampler->batch;

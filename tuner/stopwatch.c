@@ -6,17 +6,10 @@
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <time.h>
 
 const char *const counter_names[COUNTER_COUNT] = {"PAPI_TOT_CYC",      "PAPI_TOT_INS",          "PAPI_L1_DCM",
                                                   "PAPI_L2_DCM",       "PAPI_BR_MSP",           "perf::TASK-CLOCK",
                                                   "perf::PAGE-FAULTS", "perf::CONTEXT-SWITCHES"};
-
-double clock_seconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
 
 /* Reads both clocks at one moment: of several tries, the one that was disturbed least. */
 Stopwatch stopwatch_create(void) {

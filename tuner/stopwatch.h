@@ -12,7 +12,6 @@ extern const char *const counter_names[COUNTER_COUNT];
 typedef struct {
   int64_t origin_ticks;
   double origin_seconds;
-
 } Stopwatch;
 
 /* For deadlines: a clock that never jumps, and that all the processes of a machine share. */

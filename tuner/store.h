@@ -2,6 +2,7 @@
 #pragma once
 
 #include "search/journal.h"
+#include "tuner/options.h"
 #include "tuner/post.h"
 
 /* How one search ended. */
@@ -14,11 +15,16 @@ typedef struct {
   Post *post; /* NULL outside an MPI job */
   const char *schedule_path, *journal_path;
   const char *schedule_copy, *journal_copy; /* where this rank can read what the files held at the start */
-  Journal *journal;                         /* on rank 0 */
-  LIST(Summary) summaries;                  /* likewise */
-  Diagnostic trouble;                       /* from writing for another rank */
+  const Options *options;                   /* this and the rest are only on rank 0 */
+  const Subject *subject;
+  Journal *journal; /* once it is open */
+  LIST(Summary) summaries;
+  Diagnostic trouble; /* from writing for another rank */
 } Store;
 
+/* For rank 0. A journal that is to be resumed is opened now. Any other is only checked, and an earlier one stays in its
+ * place until there is a result to write. */
+bool store_open(Store *store, const Options *options, const Subject *subject, Diagnostic *diagnostic);
 bool store_append(Store *store, const Entry *entry, Diagnostic *diagnostic);
 bool store_save(Store *store, const Schedule *schedule, Diagnostic *diagnostic);
 void store_summarise(Store *store, Summary summary);

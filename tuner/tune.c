@@ -70,19 +70,11 @@ static bool hash_inputs(Arena *arena, SettingList inputs, SettingList *hashes, D
   return true;
 }
 
-static bool open_journal(Arena *arena, const Tuning *tuning, Diagnostic *diagnostic) {
+static bool open_store(Arena *arena, const Tuning *tuning, Diagnostic *diagnostic) {
   const Schedule *schedule = &tuning->schedule;
-  Store *store = tuning->store;
   Subject subject = {schedule->kernel, schedule->fingerprint, schedule->fp, schedule->set, {0}};
-  const char *notice = NULL;
-  if (!hash_inputs(arena, tuning->options->inputs, &subject.inputs, diagnostic) ||
-      !(store->journal =
-            journal_open(arena, store->journal_path, &subject, tuning->options->resume, &notice, diagnostic)))
-    return false;
-  store->journal_copy = store->journal_path = journal_path(store->journal);
-  if (notice)
-    console_note(tuning->options, "%s", notice);
-  return true;
+  return hash_inputs(arena, tuning->options->inputs, &subject.inputs, diagnostic) &&
+         store_open(tuning->store, tuning->options, &subject, diagnostic);
 }
 
 /* For this rank's own machine. */
@@ -93,15 +85,16 @@ static bool pose_problem(Arena *arena, Tuning *tuning, const Cpu *cpu, const Clu
   Problem *problem = &tuning->problem;
   *problem = (Problem){.machine = machine_describe(cpu, seat->threads),
                        .strategy = (Strategy)options->strategy,
-                       .seed = (uint64_t)options->seed};
+                       .seed = (uint64_t)options->seed,
+                       .config = problem->config};
   tuning->runners = seat->ranks;
   tuning->schedule.target = (Target){.cpu = cpu->name,
                                      .threads = seat->threads,
                                      .copies = options->copies > 1 ? (int)options->copies : 0,
                                      .cold = options->cold};
-  bool searches = seat->leader == cluster->rank;
   return (problem->arguments = workload_shape(arena, kernel->function, options->settings, diagnostic)) &&
-         (!options->config || !searches || (problem->config = config_read(arena, options->config, diagnostic))) &&
+         (!options->config || cluster->rank > 0 ||
+          (problem->config = config_read(arena, options->config, diagnostic))) &&
          (problem->prepared = pipeline_prepare(arena, kernel->function, kernel->fp, cpu->vector_bytes, diagnostic)) &&
          pipeline_check_bounds(problem->prepared, problem->arguments, NULL, diagnostic) &&
          (options->devices != DEVICES_CUDA || gpu_pose(arena, tuning, seat->index, diagnostic));
@@ -136,7 +129,7 @@ static bool read_work(Arena *arena, Tuning *tuning, const Cpu *cpu, const Cluste
       .set = kernel_recorded_settings(arena, kernel->function, options->settings, tuning->problem.arguments),
       .loops = kernel_loops(arena, tuning->problem.prepared->canonical),
   };
-  return open_journal(arena, tuning, diagnostic);
+  return open_store(arena, tuning, diagnostic);
 }
 
 static bool search(Arena *arena, Tuning *tuning, Diagnostic *diagnostic) {

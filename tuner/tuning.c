@@ -9,14 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The share of the budget that one candidate's repeated runs may take. */
-static const double repeat_share = 0.02;
-/* Before the race, a candidate must be this much faster to displace the baseline or an earlier schedule. */
-static const double search_margin = 1.05;
-/* A worker's result must be this much faster than the best to be timed again at once. */
-static const double challenge_margin = 1.02;
-enum { CHALLENGE = -1 }; /* the challenger's ticket */
-
 static double budget(const Tuning *tuning) {
   return tuning->end - tuning->start;
 }
@@ -24,7 +16,7 @@ static bool has_reference(const Tuning *tuning) {
   return lab_workload(tuning->lab)->reference->exists;
 }
 
-static void tick(void *context) {
+void tuning_tick(void *context) {
   Tuning *tuning = context;
   store_poll(tuning->store);
   double now = clock_seconds(), best = seconds_of(&tuning->best), baseline = seconds_of(&tuning->baseline);
@@ -42,60 +34,49 @@ static void tick(void *context) {
   console_progress(tuning->options, line);
 }
 
-static const char *steps_line(Arena *arena, StepList steps) {
-  StringList lines = {0};
-  FOR_EACH (step, steps)
-    PUSH(arena, &lines, step_print(arena, step));
-  return arena_format(arena, "[%s]", strings_join(arena, lines, ", "));
-}
-
 bool result_is_bug(const Result *result) {
   return result->outcome == OUTCOME_WRONG ||
          (result->outcome == OUTCOME_FAILED && result->signal != SIGPROF &&
           (result->diagnostic.failure == FAILURE_INTERNAL || result->diagnostic.failure == FAILURE_MEASUREMENT));
 }
 
-static void announce(const Tuning *tuning, const Contender *contender) {
+static void announce(const Tuning *tuning, const char *steps, const Result *result) {
   enum { MOST_WARNINGS = 3 };
-  const Result *result = &contender->result;
-  Arena *arena = arena_create();
   if (result_is_bug(result) && tuning->outcomes[result->outcome] < MOST_WARNINGS)
     console_warn(tuning->options,
                  "A CANDIDATE %s: %s.\n  It is discarded, and the search goes on. This is a bug in tune: please report "
                  "it, with the kernel and these steps.\n  steps: %s",
                  result->outcome == OUTCOME_WRONG ? "GAVE A WRONG RESULT" : "FAILED", result->diagnostic.message,
-                 steps_line(arena, contender->steps));
+                 steps);
   if (tuning->options->verbose)
     console_detail(tuning->options, "%5d %6.2f s %-7s %9s %s %s", tuning->trials, clock_seconds() - tuning->start,
                    outcome_names[result->outcome],
-                   isfinite(seconds_of(contender)) ? seconds_text(seconds_of(contender)).text : "",
-                   steps_line(arena, contender->steps), result->diagnostic.message);
-  arena_destroy(arena);
+                   isfinite(result->timing.seconds) ? seconds_text(result->timing.seconds).text : "", steps,
+                   result->diagnostic.message);
 }
 
 static void know_code(Tuning *tuning, uint64_t code, double seconds) {
-  PUSH(tuning->arena, &tuning->codes, (CodeTime){code, seconds});
+  *(double *)table_enter(&tuning->codes, code) = seconds;
   lab_know(tuning->lab, code);
   crew_know(tuning->crew, code);
 }
 
-bool tuning_record(Tuning *tuning, const Contender *contender, Diagnostic *diagnostic) {
-  const Result *result = &contender->result;
-  announce(tuning, contender);
+bool tuning_record(Tuning *tuning, const char *steps, const Result *result, Diagnostic *diagnostic) {
+  announce(tuning, steps, result);
   Entry entry = {.target = tuning->schedule.target,
-                 .steps = contender->steps,
+                 .encoded = steps,
                  .outcome = result->outcome,
                  .at = tuning->resumed_at + clock_seconds() - tuning->start,
-                 .seconds = seconds_of(contender),
+                 .seconds = result->timing.seconds,
                  .code = result->code,
                  .message = result->outcome > OUTCOME_SAME ? result->diagnostic.message : NULL};
   if (result->code && result->outcome != OUTCOME_SAME)
     know_code(tuning, result->code, entry.seconds);
-  tuning->outcomes[result->outcome] += contender->steps.count > 0;
+  tuning->outcomes[result->outcome] += !strings_equal(steps, NO_STEPS);
   return store_append(tuning->store, &entry, diagnostic);
 }
 
-static bool save(const Tuning *tuning, Diagnostic *diagnostic) {
+bool tuning_save(const Tuning *tuning, Diagnostic *diagnostic) {
   Arena *arena = arena_create();
   Yaml *measured = yaml_new(arena, YAML_MAP);
   yaml_put(arena, measured, "seconds", yaml_real(arena, seconds_of(&tuning->best)));
@@ -117,15 +98,17 @@ static bool measure_baseline(Tuning *tuning, Diagnostic *diagnostic) {
     return false;
   tuning->best = tuning->baseline = (Contender){{0}, baseline.result};
   tuning->baseline_estimated = baseline.estimated;
-  if (!tuning->gpu.name)
+  if (!tuning->gpu.name) {
     search_remember(tuning->search, (StepList){0}, seconds_of(&tuning->baseline));
-  return tuning_record(tuning, &tuning->baseline, diagnostic) && lab_check_reference(tuning->lab, diagnostic);
+    tuning_set_best(tuning, &tuning->baseline, false);
+  }
+  return lab_check_reference(tuning->lab, diagnostic) && tuning_record(tuning, NO_STEPS, &baseline.result, diagnostic);
 }
 
-static void set_best(Tuning *tuning, Contender contender, bool is_earlier) {
-  tuning->best = contender;
+void tuning_set_best(Tuning *tuning, const Contender *contender, bool is_earlier) {
+  tuning->best = *contender;
   tuning->kept_earlier = is_earlier;
-  crew_set_yardstick(tuning->crew, contender.steps, seconds_of(&contender));
+  crew_set_yardstick(tuning->crew, contender->steps, seconds_of(contender));
 }
 
 static bool find_earlier(Tuning *tuning, Diagnostic *diagnostic) {
@@ -154,7 +137,7 @@ static bool measure_earlier(Tuning *tuning, Diagnostic *diagnostic) {
                  tuning->store->schedule_path, result->diagnostic.message);
   if (!(tuning->has_earlier = result->outcome == OUTCOME_OK))
     return true;
-  set_best(tuning, tuning->earlier, true);
+  tuning_set_best(tuning, &tuning->earlier, true);
   search_remember(tuning->search, tuning->earlier.steps, result->timing.seconds);
   know_code(tuning, result->code, result->timing.seconds);
   return true;
@@ -169,157 +152,12 @@ static void remember(void *context, const Entry *entry) {
   search_remember(tuning->search, entry->steps, entry->seconds);
   if (entry->code && entry->outcome != OUTCOME_SAME)
     know_code(tuning, entry->code, entry->seconds);
-  if (entry->outcome != OUTCOME_OK || !final_would_add(tuning, entry->seconds))
+  if (entry->outcome != OUTCOME_OK || !shortlist_admits(&tuning->finalists, entry->seconds))
     return;
   Contender contender = {{0}, {.timing.seconds = entry->seconds, .code = entry->code}};
   FOR_EACH (step, entry->steps)
     PUSH(tuning->arena, &contender.steps, step_copy(tuning->arena, step));
-  final_add(tuning, contender);
-}
-
-static double time_to_beat(const Tuning *tuning) {
-  if (tuning->gpu.name)
-    return tuning->best.steps.count > 0 ? seconds_of(&tuning->best) : INFINITY;
-  return fmin(seconds_of(&tuning->best), seconds_of(&tuning->baseline));
-}
-
-static Effort search_effort(const Tuning *tuning) {
-  /* Stopping a run costs a new runner, so a short one may as well finish. */
-  double best = time_to_beat(tuning);
-  /* A new runner takes about a second to open a GPU. */
-  double limit = tuning->gpu.name ? 3 * fmin(best, seconds_of(&tuning->baseline)) + 1 : 3 * best + 0.06;
-  return (Effort){.limit = limit,
-                  .compile_limit = fmax(0.05 * budget(tuning), 2),
-                  .seconds = repeat_share * budget(tuning),
-                  .best = best};
-}
-
-static bool would_lead(const Tuning *tuning, const Contender *contender) {
-  bool defended = tuning->kept_earlier || tuning->best.steps.count == 0;
-  return seconds_of(contender) * (defended ? search_margin : 1) < time_to_beat(tuning);
-}
-
-/* For a time taken here. */
-static bool consider(Tuning *tuning, Contender contender, Diagnostic *diagnostic) {
-  final_add(tuning, contender);
-  if (!would_lead(tuning, &contender))
-    return true;
-  set_best(tuning, contender, false);
-  return save(tuning, diagnostic);
-}
-
-static bool take_result(Tuning *tuning, int ticket, Result result, bool remote, Diagnostic *diagnostic) {
-  if (result.outcome == OUTCOME_SAME)
-    FOR_EACH (known, tuning->codes)
-      if (known.code == result.code)
-        result.timing.seconds = known.seconds;
-  const Candidate *candidate = tuning->proposed.items[ticket];
-  Contender contender = {candidate->steps, result};
-  tuning->trials++;
-  if (!tuning_record(tuning, &contender, diagnostic))
-    return false;
-  search_report(tuning->search, candidate, seconds_of(&contender));
-  if (result.outcome > OUTCOME_SAME)
-    tuning->trouble = result.diagnostic;
-  if (result.outcome != OUTCOME_OK)
-    return true;
-  if (!remote)
-    return consider(tuning, contender, diagnostic);
-  /* Another machine's noise must not pick the winner. A near tie can wait for the race. */
-  if (seconds_of(&contender) * challenge_margin < time_to_beat(tuning))
-    PUSH(tuning->arena, &tuning->challengers, contender);
-  else
-    final_add(tuning, contender);
-  return true;
-}
-
-static bool take_challenge(Tuning *tuning, Result result, Diagnostic *diagnostic) {
-  Contender contender = {tuning->challenger.steps, result};
-  tuning->challenger = (Contender){0};
-  if (result.outcome == OUTCOME_OK)
-    return consider(tuning, contender, diagnostic);
-  return !result_is_bug(&result) || tuning_record(tuning, &contender, diagnostic);
-}
-
-/* Starts timing the fastest challenger here. Those that no longer claim the lead need no second opinion. */
-static void submit_challenger(Tuning *tuning) {
-  while (tuning->challengers.count > 0 && tuning->challenger.steps.count == 0 && lab_has_room(tuning->lab)) {
-    Contender *fastest = tuning->challengers.items;
-    for (Contender *other = fastest; other <= &LAST(tuning->challengers); other++)
-      fastest = seconds_of(other) < seconds_of(fastest) ? other : fastest;
-    Contender contender = *fastest;
-    *fastest = tuning->challengers.items[--tuning->challengers.count];
-    Effort effort = search_effort(tuning);
-    effort.again = true;
-    if (would_lead(tuning, &contender))
-      lab_submit(tuning->lab, CHALLENGE, (tuning->challenger = contender).steps, effort);
-    else
-      final_add(tuning, contender);
-  }
-}
-
-static bool next_ticket(Tuning *tuning, int *ticket) {
-  if (crew_reclaim(tuning->crew, ticket))
-    return true;
-  bool allowed = !tuning->options->trials || tuning->proposed.count < tuning->options->trials;
-  const Candidate *candidate = allowed ? search_propose(tuning->search) : NULL;
-  *ticket = tuning->proposed.count;
-  if (candidate)
-    PUSH(tuning->arena, &tuning->proposed, candidate);
-  return candidate != NULL;
-}
-
-/* Workers come first: timing here holds up the search, so a leader that they keep busy leaves it to them.
- * Returns whether there was anything to hand out. */
-static bool submit_candidate(Tuning *tuning) {
-  int ticket = 0;
-  bool remote = crew_has_room(tuning->crew);
-  if ((!remote && !lab_has_room(tuning->lab)) || !next_ticket(tuning, &ticket))
-    return false;
-  if (remote)
-    crew_submit(tuning->crew, ticket, tuning->proposed.items[ticket]->steps, search_effort(tuning));
-  else
-    lab_submit(tuning->lab, ticket, tuning->proposed.items[ticket]->steps, search_effort(tuning));
-  return true;
-}
-
-/* One round of the search's loop. `*idle` says that nothing is out, and nothing more can be proposed. */
-static bool advance(Tuning *tuning, bool *idle, Diagnostic *diagnostic) {
-  int ticket = 0;
-  Result result;
-  tick(tuning);
-  while (crew_collect(tuning->crew, &ticket, &result))
-    if (!take_result(tuning, ticket, result, true, diagnostic))
-      return false;
-  submit_challenger(tuning);
-  bool submitted = submit_candidate(tuning);
-  *idle = !submitted && !lab_is_closed(tuning->lab) && lab_pending(tuning->lab) + crew_pending(tuning->crew) == 0;
-  /* The other runners get their work first, unless a challenger is kept waiting by that. */
-  if (*idle || (submitted && tuning->challenger.steps.count == 0))
-    return true;
-  double patience = submitted ? 0 : tuning->store->post ? 0.002 : INFINITY;
-  if (!lab_collect(tuning->lab, search_effort(tuning), patience, &ticket, &result))
-    return true;
-  return ticket == CHALLENGE ? take_challenge(tuning, result, diagnostic)
-                             : take_result(tuning, ticket, result, false, diagnostic);
-}
-
-static bool explore(Tuning *tuning, Diagnostic *diagnostic) {
-  bool idle = false;
-  while (!idle && !lab_is_closed(tuning->lab)) {
-    if (!advance(tuning, &idle, diagnostic))
-      return false;
-    lab_set_deadline(tuning->lab, tuning->end - final_seconds(tuning));
-  }
-  crew_dismiss(tuning->crew);
-  tuning->seats = 1 + crew_size(tuning->crew);
-  FOR_EACH (challenger, tuning->challengers)
-    final_add(tuning, challenger);
-  if (tuning->challenger.steps.count > 0)
-    final_add(tuning, tuning->challenger);
-  bool counted_out = tuning->options->trials && tuning->proposed.count == tuning->options->trials;
-  tuning->ending = stop_requested ? "signal" : !idle ? "budget" : counted_out ? "trials" : "space";
-  return true;
+  shortlist_add(&tuning->finalists, &contender);
 }
 
 static void judge_reference(Tuning *tuning) {
@@ -336,7 +174,7 @@ static bool run_stages(Tuning *tuning, Diagnostic *diagnostic) {
       (tuning->has_earlier && !measure_earlier(tuning, diagnostic)) ||
       (tuning->options->resume &&
        !journal_read(tuning->arena, tuning->store->journal_copy, &subject, remember, tuning, diagnostic)) ||
-      !explore(tuning, diagnostic))
+      !tuning_explore(tuning, diagnostic))
     return false;
   if (tuning->gpu.name && tuning->best.steps.count == 0)
     return fail(diagnostic, FAILURE_MACHINE, NOWHERE, "no candidate ran on the GPU%s%s",
@@ -346,7 +184,7 @@ static bool run_stages(Tuning *tuning, Diagnostic *diagnostic) {
   if (tuning->baseline_estimated && !lab_check_reference(tuning->lab, diagnostic))
     return false;
   judge_reference(tuning);
-  return (tuning->finalist_count == 0 || final_race(tuning, diagnostic)) && save(tuning, diagnostic);
+  return (tuning->finalists.count == 0 || final_race(tuning, diagnostic)) && tuning_save(tuning, diagnostic);
 }
 
 LabOptions tuning_lab_options(const Tuning *tuning) {
@@ -357,7 +195,8 @@ LabOptions tuning_lab_options(const Tuning *tuning) {
                       .threads = tuning->problem.machine.threads,
                       .runners = tuning->runners,
                       .deadline = tuning->end,
-                      .gpu = tuning->gpu};
+                      .gpu = tuning->gpu,
+                      .problem = &tuning->problem};
 }
 
 static bool is_out_of_time(void *context) {
@@ -370,6 +209,7 @@ bool tuning_run(Arena *arena, Tuning *tuning, Diagnostic *diagnostic) {
   tuning->arena = arena;
   tuning->baseline = tuning->best = (Contender){.result.timing.seconds = INFINITY};
   tuning->shown_at = tuning->start;
+  tuning->codes = (Table){.arena = arena, .value_bytes = sizeof(double)};
   tuning->problem.out_of_time = is_out_of_time;
   tuning->problem.context = tuning;
   if (!(tuning->search = search_create(arena, &tuning->problem, diagnostic)))
@@ -381,7 +221,7 @@ bool tuning_run(Arena *arena, Tuning *tuning, Diagnostic *diagnostic) {
                  search_space_size(tuning->search));
   tuning->crew = crew_create(arena, tuning->alone ? NULL : tuning->store->post, options);
   LabOptions lab = tuning_lab_options(tuning);
-  lab.tick = tick;
+  lab.tick = tuning_tick;
   lab.context = tuning;
   Arena *lab_arena = arena_create();
   bool tuned = (tuning->lab = lab_open(lab_arena, &lab, diagnostic)) && run_stages(tuning, diagnostic);

@@ -2,10 +2,9 @@
  * and the schedule file up to date, and ends with a race. */
 #pragma once
 
+#include "search/table.h"
 #include "tuner/crew.h"
 #include "tuner/store.h"
-
-enum { MAX_FINALISTS = 6 };
 
 /* Steps, and how they did. The time is INFINITY where there is none. */
 typedef struct {
@@ -17,10 +16,12 @@ static inline double seconds_of(const Contender *contender) {
   return contender->result.timing.seconds;
 }
 
+enum { SHORTLIST_SIZE = 6 };
+
 typedef struct {
-  uint64_t code;
-  double seconds;
-} CodeTime;
+  Contender items[SHORTLIST_SIZE]; /* fastest first */
+  int count;
+} Shortlist;
 
 typedef struct Tuning {
   /* The caller sets these. */
@@ -49,13 +50,9 @@ typedef struct Tuning {
   Lab *lab;
   Crew *crew;
   Search *search;
-  Contender finalists[MAX_FINALISTS]; /* fastest first */
-  int finalist_count;
-  LIST(CodeTime) codes;
-  LIST(const Candidate *) proposed; /* by ticket */
-  LIST(Contender) challengers;      /* faster than the best, by a worker's word */
-  Contender challenger;             /* the one that is being timed here; no steps if none is */
-  Diagnostic trouble;               /* of the latest candidate that failed */
+  Shortlist finalists;
+  Table codes;        /* the seconds of each that has been timed */
+  Diagnostic trouble; /* of the latest candidate that failed */
   double resumed_at, shown_at;
 } Tuning;
 
@@ -63,14 +60,24 @@ typedef struct Tuning {
 bool tuning_run(Arena *arena, Tuning *tuning, Diagnostic *diagnostic);
 
 LabOptions tuning_lab_options(const Tuning *tuning);
-/* Adds a result to the journal, and to the counts. */
-bool tuning_record(Tuning *tuning, const Contender *contender, Diagnostic *diagnostic);
+/* Adds the result of some encoded steps to the journal, and to the counts. */
+bool tuning_record(Tuning *tuning, const char *steps, const Result *result, Diagnostic *diagnostic);
 bool result_is_bug(const Result *result);
+void tuning_set_best(Tuning *tuning, const Contender *contender, bool is_earlier);
+bool tuning_save(const Tuning *tuning, Diagnostic *diagnostic); /* the best */
+/* Call it often: it shows progress, and files what other searches have sent. */
+void tuning_tick(void *tuning);
+
+/* explore.c */
+
+/* Searches until the time for the race has come, or nothing is left to try. */
+bool tuning_explore(Tuning *tuning, Diagnostic *diagnostic);
 
 /* final.c */
 
-void final_add(Tuning *tuning, Contender contender); /* if it is among the fastest */
-bool final_would_add(const Tuning *tuning, double seconds);
+bool shortlist_admits(const Shortlist *list, double seconds);
+void shortlist_add(Shortlist *list, const Contender *contender); /* if it is admitted */
+Contender shortlist_take_fastest(Shortlist *list);
 /* How much of the budget to keep for the race. */
 double final_seconds(const Tuning *tuning);
 /* The search favours whoever was timed in a quiet moment, so the fastest few are timed afresh, side by side. */

@@ -1,18 +1,18 @@
+#include "ir/text.h"
 #include "tuner/baseline.h"
 #include "tuner/crew.h"
 
 #include <math.h>
-#include <stdlib.h>
+#include <string.h>
 
-/* Orders in hand beyond those being compiled, so that a worker does not wait while its leader is timing. */
-enum { BACKLOG = 2 };
-static const double heartbeat_seconds = 0.3, poll_seconds = 0.002;
+/* Jobs in hand beyond those that runners have, so that a worker does not wait while its leader is timing. */
+enum { BACKLOG = 3 };
+static const double heartbeat_seconds = 0.3;
 
 typedef struct {
   Arena *arena;
-  Order order;
-  StepList steps;
-} Job;
+  Job job;
+} Order;
 
 typedef struct {
   Arena *arena;
@@ -22,18 +22,21 @@ typedef struct {
   double budget;
   int capacity; /* 0 until it is ready */
   double reported_at;
-  LIST(Job) jobs; /* oldest first */
-  Effort effort;  /* the latest, in the leader's seconds */
-  Job yardstick;
+  LIST(Order) orders; /* oldest first */
+  Effort effort;      /* the latest, in the leader's seconds */
+  double baseline_seconds;
+  Order yardstick;
   bool yardstick_is_new;
   double calibrated_at;
   double scale; /* the leader's seconds to one of this seat's */
 } Worker;
 
-static void report(Worker *worker, int ticket, Result result) {
-  post_send(worker->post, worker->leader, LETTER_REPORT, &(Report){ticket, worker->capacity, result}, sizeof(Report),
-            (StringList){0});
+static void report(Worker *worker, const Reply *reply) {
+  Arena *arena = arena_create();
+  post_send(worker->post, worker->leader, LETTER_REPORT, &worker->capacity, sizeof worker->capacity,
+            reply_pack(arena, reply));
   worker->reported_at = clock_seconds();
+  arena_destroy(arena);
 }
 
 static bool is_dismissed(const Worker *worker) {
@@ -45,27 +48,35 @@ static void stay_in_touch(void *context) {
   if (is_dismissed(worker))
     stop_requested = 1;
   else if (worker->capacity > 0 && clock_seconds() > worker->reported_at + heartbeat_seconds)
-    report(worker, HEARTBEAT, (Result){0});
+    report(worker, &(Reply){.ticket = HEARTBEAT});
+}
+
+static void take_yardstick(Worker *worker, Order order) {
+  arena_destroy(worker->yardstick.arena);
+  worker->yardstick = order;
+  worker->yardstick_is_new = true;
+  if (strings_equal(order.job.steps, NO_STEPS)) {
+    worker->scale = order.job.effort.best / worker->baseline_seconds;
+    worker->yardstick.job.steps = NULL;
+  }
 }
 
 static bool take_order(Worker *worker) {
-  Job job = {.arena = arena_create()};
-  StringList strings = {0};
-  Diagnostic ignored;
-  if (post_receive(worker->post, job.arena, LETTER_ORDER, &job.order, sizeof job.order, &strings) < 0 ||
-      !steps_decode(job.arena, strings.items[0], &job.steps, &ignored)) {
-    arena_destroy(job.arena);
+  Order order = {.arena = arena_create()};
+  Parcel parcel;
+  if (post_receive(worker->post, order.arena, LETTER_ORDER, NULL, 0, &parcel) < 0) {
+    arena_destroy(order.arena);
     return false;
   }
-  for (int i = 1; i < strings.count; i++)
-    lab_know(worker->lab, strtoull(strings.items[i], NULL, 16));
-  if (job.order.ticket == YARDSTICK) {
-    arena_destroy(worker->yardstick.arena);
-    worker->yardstick = job;
-    worker->yardstick_is_new = true;
+  CodeList news;
+  order.job = job_unpack(parcel, &news);
+  FOR_EACH (code, news)
+    lab_know(worker->lab, code);
+  if (order.job.ticket == YARDSTICK) {
+    take_yardstick(worker, order);
   } else {
-    worker->effort = job.order.effort;
-    PUSH(worker->arena, &worker->jobs, job);
+    worker->effort = order.job.effort;
+    PUSH(worker->arena, &worker->orders, order);
   }
   return true;
 }
@@ -73,34 +84,44 @@ static bool take_order(Worker *worker) {
 /* It costs as much as a candidate, so a run of improvements does not call for one each. */
 static bool calibration_is_due(const Worker *worker) {
   double wait = worker->budget * (worker->yardstick_is_new ? 0.05 : 0.2);
-  return worker->yardstick.steps.count > 0 && clock_seconds() > worker->calibrated_at + fmin(wait, 30);
+  return worker->yardstick.job.steps && clock_seconds() > worker->calibrated_at + fmin(wait, 30);
 }
 
 static void calibrate(Worker *worker) {
   Effort effort = worker->effort;
-  double leaders = worker->yardstick.order.effort.best;
+  double leaders = worker->yardstick.job.effort.best;
   effort.best = INFINITY;
   effort.limit = 10 * leaders / worker->scale + 1;
   effort.seconds = fmin(effort.seconds, fmax(5 * leaders, 0.012));
+  Arena *arena = arena_create();
+  StepList steps = steps_decode(arena, worker->yardstick.job.steps);
   Result result;
-  if (lab_perform(worker->lab, ACTION_TIME, worker->yardstick.steps, effort, &result) && result.outcome == OUTCOME_OK)
+  if (lab_perform(worker->lab, ACTION_TIME, steps, effort, &result) && result.outcome == OUTCOME_OK)
     worker->scale = leaders / result.timing.seconds;
+  arena_destroy(arena);
   worker->yardstick_is_new = false;
   worker->calibrated_at = clock_seconds();
+}
+
+/* Plans go first: they are quick, and what they lead to then fills the backlog. */
+static Order next_order(Worker *worker) {
+  int next = 0;
+  while (next < worker->orders.count && worker->orders.items[next].job.steps)
+    next++;
+  Order *place = &worker->orders.items[next % worker->orders.count], order = *place;
+  memmove(place, place + 1, sizeof *place * (size_t)(&LAST(worker->orders) - place));
+  worker->orders.count--;
+  return order;
 }
 
 static void start_jobs(Worker *worker) {
   if (calibration_is_due(worker) && lab_pending(worker->lab) == 0)
     calibrate(worker);
-  int started = 0;
-  for (; started < worker->jobs.count && lab_has_room(worker->lab) && !calibration_is_due(worker); started++) {
-    Job job = worker->jobs.items[started];
-    lab_submit(worker->lab, job.order.ticket, job.steps, job.order.effort);
-    arena_destroy(job.arena);
+  while (worker->orders.count > 0 && lab_has_room(worker->lab) && !calibration_is_due(worker)) {
+    Order order = next_order(worker);
+    lab_submit(worker->lab, order.job);
+    arena_destroy(order.arena);
   }
-  worker->jobs.count -= started;
-  for (int i = 0; i < worker->jobs.count; i++)
-    worker->jobs.items[i] = worker->jobs.items[i + started];
 }
 
 static void work(Worker *worker) {
@@ -113,12 +134,13 @@ static void work(Worker *worker) {
     Effort effort = worker->effort;
     effort.best /= worker->scale;
     effort.limit /= fmin(worker->scale, 1);
-    int ticket = 0;
-    Result result;
-    if (lab_collect(worker->lab, effort, poll_seconds, &ticket, &result)) {
-      result.timing.seconds *= worker->scale;
-      report(worker, ticket, result);
-    }
+    Reply reply;
+    if (!lab_collect(worker->lab, effort, POST_PAUSE_SECONDS, &reply))
+      continue;
+    reply.result.timing.seconds *= worker->scale;
+    for (int i = 0; i < reply.laps.count; i++)
+      reply.laps.items[i] *= worker->scale;
+    report(worker, &reply);
   }
 }
 
@@ -127,17 +149,18 @@ void worker_serve(Post *post, int leader, LabOptions options) {
   worker.budget = options.deadline - clock_seconds();
   options.tick = stay_in_touch;
   options.context = &worker;
-  Result parting = {0};
+  Reply parting = {.ticket = LEAVING};
   Baseline baseline;
-  if ((worker.lab = lab_open(worker.arena, &options, &parting.diagnostic)) &&
-      baseline_measure(worker.lab, worker.budget, &baseline, &parting.diagnostic)) {
+  if ((worker.lab = lab_open(worker.arena, &options, &parting.result.diagnostic)) &&
+      baseline_measure(worker.lab, worker.budget, &baseline, &parting.result.diagnostic)) {
+    worker.baseline_seconds = baseline.result.timing.seconds;
     work(&worker);
-    fail(&parting.diagnostic, FAILURE_MACHINE, NOWHERE, "it was told to stop");
+    fail(&parting.result.diagnostic, FAILURE_MACHINE, NOWHERE, "it was told to stop");
   }
   if (!is_dismissed(&worker) && clock_seconds() < options.deadline)
-    report(&worker, LEAVING, parting);
-  FOR_EACH (job, worker.jobs)
-    arena_destroy(job.arena);
+    report(&worker, &parting);
+  FOR_EACH (order, worker.orders)
+    arena_destroy(order.arena);
   arena_destroy(worker.yardstick.arena);
   arena_destroy(worker.arena);
 }

@@ -1,13 +1,18 @@
 /* Compiles an object file as `apply` would, and loads it into this process. */
 #include "backends/gpu/host.h"
 #include "backends/llvm/lowering.h"
+#include "ir/build.h"
+#include "ir/text.h"
+#include "ir/walk.h"
 
 #include <dlfcn.h>
 #include <llvm-c/LLJIT.h>
 #include <string.h>
+#include <time.h>
 
 #define VERSION_NAME "nestune.kernel"
 #define CALL_NAME "nestune.call"
+#define CLOCK_NAME "nestune.clock"
 
 struct Compiled {
   LLVMOrcLLJITRef jit;
@@ -94,9 +99,36 @@ static const Compiled *load(Unit *unit, Bytes object) {
   return loaded ? compiled : NULL;
 }
 
+const Stmt *jit_read_clock(Arena *arena, void *moment) {
+  Expr call = {EXPR_CALL, TYPE_INDEX,
+               .callee = CLONE(arena, Function, &((Function){FUNCTION_FUNC, CLOCK_NAME, .external = true}))};
+  PUSH(arena, &call.operands, expr_index(arena, (int64_t)(intptr_t)moment));
+  return stmt_let(arena, symbol_new(arena, SYMBOL_VALUE, "clock", TYPE_INDEX), CLONE(arena, Expr, &call));
+}
+
+/* i64 clock(i64 address). */
+static void define_clock(Unit *unit, const Function *function) {
+  LLVMTypeRef index = unit_type(unit, TYPE_INDEX), integer = unit_type(unit, SCALAR_TYPE(SCALAR_I32));
+  Lowering *lowering = lowering_begin(unit, function, CLOCK_NAME, LLVMFunctionType(index, &index, 1, false));
+  LLVMValueRef address = LLVMGetParam(lowering->function, 0);
+  LLVMValueRef arguments[] = {LLVMConstInt(integer, CLOCK_MONOTONIC, false),
+                              LLVMBuildIntToPtr(lowering->builder, address, llvm_pointer(lowering), "")};
+  emit_external(lowering, "clock_gettime", integer, arguments, 2);
+  LLVMBuildRet(lowering->builder, address);
+}
+
+static bool find_clock(void *found, const Expr *expr) {
+  *(bool *)found |= expr->kind == EXPR_CALL && strings_equal(expr->callee->name, CLOCK_NAME);
+  return false;
+}
+
 const Compiled *jit_compile(Arena *arena, const Function *function, Diagnostic *diagnostic) {
   Cpu host;
   Unit *unit = cpu_describe(arena, NULL, &host, diagnostic) ? unit_for_cpu(arena, NULL, &host, diagnostic) : NULL;
+  bool reads_clock = false;
+  visit_block(&(Visitor){.expr = find_clock, .context = &reads_clock}, function->body);
+  if (unit && reads_clock)
+    define_clock(unit, function);
   if (!unit || !compile_version(unit, function, (VersionOptions){.name = VERSION_NAME}))
     return NULL;
   define_call(unit, function);

@@ -146,8 +146,8 @@ static const char *add_entry(Arena *arena, bool resume, double seconds) {
   Subject subject = subject_for(arena, "n=1");
   Journal *journal = journal_open(own, "j", &subject, resume, &notice, &diagnostic);
   assert_ok(journal, &diagnostic);
-  Entry entry = {
-      {.cpu = "znver4"}, steps_from(arena, "tile loops=i sizes=8"), OUTCOME_OK, 1, seconds, 7, "two\nlines", NULL};
+  Entry entry = {{.cpu = "znver4"},      steps_from(arena, "tile loops=i sizes=8"), OUTCOME_OK, 1, seconds, 7,
+                 .message = "two\nlines"};
   assert_ok(journal_append(journal, &entry, &diagnostic), &diagnostic);
   notice = arena_format(arena, "%s", notice);
   arena_destroy(own);

@@ -1,9 +1,13 @@
-/* The real coordinator, with simulated workers in place of MPI: this file is the post that it links with.
+/* The real coordinator in simulated time. This file is the clock, the post and the lab that it links with.
  *
- * `test_crew KERNEL JOURNAL WORKERS STRETCH SECONDS` is a benchmark. Each worker then takes as long over a candidate as
- * one in the journal took, times STRETCH, and reports that one's time. It prints how busy they were kept. */
-#include "ir/random.h"
+ * The clock runs while the coordinator uses the CPU, and jumps while it waits. Plans are really expanded, and a
+ * simulated worker takes as long over one as that took. A candidate replays the most similar recording: the time that
+ * it ran, and the time that it cost. Letters arrive at once.
+ *
+ * `test_crew KERNEL JOURNAL WORKERS SECONDS` says how busy the workers are kept on a search's journal. With a number of
+ * SEEDS after that, it says how soon the search comes within 2% of the journal's best. */
 #include "ir/text.h"
+#include "search/plan.h"
 #include "tests/support/command.h"
 #include "tests/tuner/kernels.h"
 #include "tuner/machine.h"
@@ -12,159 +16,441 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
-enum { CAPACITY = 3 };
+enum { CAPACITY = 4 };
+static const double heartbeat_seconds = 0.3;
+static const double unlikeness_cost = 0.01; /* of a candidate's time, for each value that its recording lacks or adds */
 
 typedef struct {
+  NumberList values; /* a hash of each in its steps, sorted */
   double cost, seconds;
 } Recording;
 
 typedef struct {
-  int tickets[CAPACITY];
-  Recording recordings[CAPACITY];
-  int count;
-  double started, reported; /* on the first of its tickets, and last of all */
-} Simulated;
+  Arena *arena;
+  Job job;
+  double arrival;
+} Order;
+
+typedef struct {
+  LIST(Order) orders;
+  Order current; /* no arena while it is idle */
+  Reply reply;
+  double done_at, reported_at;
+  double pace; /* its clock against the truth; 0 if it takes orders and never answers them */
+} Seat;
 
 struct Post {
   Arena *arena;
-  Simulated *workers;
-  int size, turn;
-  int hung; /* the rank that takes orders and never answers them, if not 0 */
+  Seat *seats; /* by rank */
+  int workers;
   LIST(Recording) recordings;
-  double stretch, last_at;
-  uint64_t seed;
-  double first_order, busy;
+  double baseline, goal;
+  const Tuning *tuning;
+  NestCache *cache;
+  Arena *replied;
+  Workload workload;
+  double deadline;
+  double offset, paused_at; /* of the clock from the CPU's */
+  double started_at, ended_at, goal_at, busy, coordinating;
+  int expanded;
 };
+
+static Post *world;
+volatile sig_atomic_t stop_requested;
+
+static double cpu_seconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+double clock_seconds(void) {
+  return cpu_seconds() + (world ? world->offset : 0);
+}
+
+/* The simulation's own work takes no time. */
+static double pause_clock(void) {
+  return world->paused_at = clock_seconds();
+}
+static void resume_clock(double waited) {
+  world->offset = world->paused_at + waited - cpu_seconds();
+  world->coordinating -= world->ended_at > 0 || world->started_at == 0 ? 0 : waited;
+}
+
+static int compare_numbers(const void *a, const void *b) {
+  return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+static NumberList values_of(Arena *arena, StepList steps) {
+  NumberList values = {0};
+  FOR_EACH (step, steps)
+    for (int field = 0, place = 0; field < MAX_FIELDS; field++)
+      FOR_EACH (value, step->values[field]) {
+        uint64_t where = hash_combine(string_hash(step->type->name), (uint64_t)place++);
+        where += field > 0 && step->values[0].count ? string_hash(step->values[0].items[0]) : 0;
+        PUSH(arena, &values, (int64_t)hash_combine(where, string_hash(value)));
+      }
+  if (values.count)
+    qsort(values.items, (size_t)values.count, sizeof(int64_t), compare_numbers);
+  return values;
+}
+
+static int count_differences(NumberList a, NumberList b) {
+  int shared = 0;
+  for (int i = 0, j = 0; i < a.count && j < b.count;) {
+    int order = compare_numbers(&a.items[i], &b.items[j]);
+    shared += order == 0;
+    i += order <= 0;
+    j += order >= 0;
+  }
+  return a.count + b.count - 2 * shared;
+}
+
+static Recording replay(const char *steps) {
+  Arena *arena = arena_create();
+  NumberList values = values_of(arena, steps_decode(arena, steps));
+  Recording nearest = {0};
+  int least = INT32_MAX;
+  FOR_EACH (recording, world->recordings) {
+    int differences = count_differences(values, recording.values);
+    nearest = differences < least ? recording : nearest;
+    least = differences < least ? differences : least;
+  }
+  arena_destroy(arena);
+  nearest.seconds *= 1 + unlikeness_cost * least;
+  return nearest;
+}
+
+/* Works out the reply to the next order, plans first, and when it will be ready. */
+static void start_order(Seat *seat) {
+  if (seat->current.arena || seat->orders.count == 0)
+    return;
+  Order *next = seat->orders.items;
+  FOR_EACH (order, seat->orders)
+    if (next->job.steps && !order.job.steps && order.arrival <= seat->done_at)
+      next = &seat->orders.items[order_index];
+  Order order = seat->current = *next;
+  memmove(next, next + 1, sizeof *next * (size_t)(&LAST(seat->orders) - next));
+  seat->orders.count--;
+  seat->reply = (Reply){.ticket = order.job.ticket};
+  double cost = -cpu_seconds();
+  if (order.job.steps) {
+    Recording recording = replay(order.job.steps);
+    seat->reply.result =
+        (Result){.timing.seconds = recording.seconds * seat->pace, .code = string_hash(order.job.steps)};
+    cost = recording.cost;
+  } else {
+    Plan plan = plan_unpack(order.job.plan);
+    Arena *scratch = arena_create();
+    Expansion expansion = plan_expand(scratch, &world->tuning->problem, world->cache, &plan);
+    seat->reply.expansion = expansion_pack(order.arena, &expansion);
+    arena_destroy(scratch);
+    cost += cpu_seconds();
+    world->expanded++;
+  }
+  seat->done_at = fmax(seat->done_at, order.arrival) + cost;
+  world->busy += seat == world->seats ? 0 : cost;
+}
+
+static void take_order(Seat *seat, Parcel parcel) {
+  Order order = {arena_create(), .arrival = world->paused_at};
+  order.job = job_unpack(parcel_copy(order.arena, parcel), &(CodeList){0});
+  if (seat != world->seats && order.job.ticket == YARDSTICK) {
+    arena_destroy(order.arena);
+    return;
+  }
+  world->started_at = world->started_at > 0 ? world->started_at : order.arrival;
+  PUSH(world->arena, &seat->orders, order);
+  assert_true(seat->orders.count + (seat->current.arena != NULL) <= CAPACITY);
+  start_order(seat);
+}
+
+static Reply finish_order(Seat *seat) {
+  Reply reply = seat->reply;
+  arena_destroy(world->replied);
+  world->replied = seat->current.arena;
+  seat->current.arena = NULL;
+  start_order(seat);
+  return reply;
+}
 
 void post_pause(void) {}
 bool post_has(Post *post, LetterKind kind) {
   return (void)post, (void)kind, false;
 }
 
-void post_send(Post *post, int to, LetterKind kind, const void *head, size_t size, StringList strings) {
-  (void)size, (void)strings;
-  Simulated *worker = &post->workers[to - 1];
-  if (kind != LETTER_ORDER || ((const Order *)head)->ticket == YARDSTICK)
-    return;
-  assert_true(worker->count < CAPACITY);
-  post->first_order = fmin(post->first_order, clock_seconds());
-  worker->started = worker->count ? worker->started : clock_seconds();
-  worker->recordings[worker->count] = post->recordings.items[random_below(&post->seed, post->recordings.count)];
-  worker->tickets[worker->count++] = ((const Order *)head)->ticket;
+void post_send(Post *post, int to, LetterKind kind, const void *head, size_t size, Parcel parcel) {
+  (void)head, (void)size;
+  double now = pause_clock();
+  if (kind == LETTER_ORDER)
+    take_order(&post->seats[to], parcel);
+  if (kind == LETTER_DISMISSAL && post->ended_at == 0)
+    post->ended_at = now;
+  resume_clock(0);
 }
 
-static bool make_report(Post *post, Simulated *worker, double now, Report *report) {
-  *report = (Report){.ticket = HEARTBEAT, .capacity = CAPACITY};
-  double cost = worker->recordings[0].cost * post->stretch;
-  if (worker->count == 0 || now < worker->started + cost)
-    return now > worker->reported + 1;
-  report->ticket = worker->tickets[0];
-  report->result.timing.seconds = worker->recordings[0].seconds;
-  worker->started += cost;
-  post->busy += cost;
-  worker->count--;
-  memmove(worker->tickets, worker->tickets + 1, sizeof(int) * (CAPACITY - 1));
-  memmove(worker->recordings, worker->recordings + 1, sizeof(Recording) * (CAPACITY - 1));
+static double next_report_at(const Seat *seat) {
+  if (!seat->current.arena)
+    return seat->reported_at + heartbeat_seconds;
+  return seat->pace > 0 ? fmin(seat->done_at, seat->reported_at + heartbeat_seconds) : INFINITY;
+}
+
+int post_receive(Post *post, Arena *arena, LetterKind kind, void *head, size_t size, Parcel *parcel) {
+  double now = pause_clock(), earliest = now;
+  int rank = -1;
+  for (int other = 1; kind == LETTER_REPORT && other <= post->workers; other++)
+    if (next_report_at(&post->seats[other]) < earliest)
+      earliest = next_report_at(&post->seats[rank = other]);
+  Reply reply = {.ticket = HEARTBEAT};
+  if (rank > 0) {
+    Seat *seat = &post->seats[rank];
+    seat->reported_at = seat->reported_at > 0 ? earliest : now;
+    reply = seat->current.arena && seat->done_at <= earliest ? finish_order(seat) : reply;
+  }
+  resume_clock(0);
+  if (rank > 0) {
+    memcpy(head, &(int){CAPACITY}, size);
+    *parcel = reply_pack(arena, &reply);
+  }
+  return rank;
+}
+
+/* The leader's lab has one runner, and holds the leader up while it is timing. */
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+// NOLINTBEGIN(misc-unused-parameters)
+Lab *lab_open(Arena *arena, const LabOptions *options, Diagnostic *diagnostic) {
+  const Function *kernel = options->prepared->canonical;
+  world->workload =
+      (Workload){kernel, .reference = arena_allocate(arena, sizeof(Reference) +
+                                                                sizeof(double) * (size_t)kernel->parameters.count)};
+  world->workload.reference->exists = true;
+  world->deadline = options->deadline;
+  return (Lab *)world;
+}
+const Workload *lab_workload(const Lab *lab) {
+  return &world->workload;
+}
+double lab_work(const Lab *lab) {
+  return 0;
+}
+void lab_set_deadline(Lab *lab, double deadline) {
+  world->deadline = deadline;
+}
+bool lab_is_closed(const Lab *lab) {
+  return clock_seconds() >= world->deadline || world->goal_at > 0;
+}
+void lab_set_blind_limit(Lab *lab, double limit) {}
+void lab_know(Lab *lab, uint64_t code) {}
+bool lab_check_accesses(Lab *lab, double limit, Diagnostic *diagnostic) {
+  return true;
+}
+bool lab_check_reference(const Lab *lab, Diagnostic *diagnostic) {
+  return true;
+}
+bool lab_fail(const Lab *lab, StepList steps, const Result *result, Diagnostic *diagnostic) {
+  abort();
+}
+int lab_pending(const Lab *lab) {
+  return world->seats->current.arena != NULL;
+}
+bool lab_has_room(const Lab *lab) {
+  return !lab_pending(lab);
+}
+
+bool lab_perform(Lab *lab, Action action, StepList steps, Effort effort, Result *result) {
+  pause_clock();
+  const char *encoded = steps_encode(world->arena, steps);
+  *result = (Result){.timing = {steps.count ? replay(encoded).seconds : world->baseline, .runs = 1},
+                     .code = string_hash(encoded)};
+  resume_clock(result->timing.seconds + effort.seconds);
   return true;
 }
 
-int post_receive(Post *post, Arena *arena, LetterKind kind, void *head, size_t size, StringList *strings) {
-  (void)arena, (void)size, (void)strings;
-  double now = clock_seconds();
-  for (int i = 0; kind == LETTER_REPORT && i < post->size; i++) {
-    post->turn = post->turn % post->size + 1;
-    Simulated *worker = &post->workers[post->turn - 1];
-    if ((post->turn != post->hung || worker->count == 0) && make_report(post, worker, now, head)) {
-      worker->reported = now;
-      return post->turn;
-    }
+void lab_submit(Lab *lab, Job job) {
+  pause_clock();
+  Arena *arena = arena_create();
+  take_order(world->seats, job_pack(arena, job, (CodeList){0}, &(int){0}));
+  arena_destroy(arena);
+  resume_clock(0);
+}
+
+bool lab_collect(Lab *lab, Effort effort, double patience, Reply *reply) {
+  double now = pause_clock();
+  Seat *seat = world->seats;
+  double seconds = seat->reply.result.timing.seconds;
+  double timing = seconds > 0 ? fmax(6 * seconds, 0.015) : 0, wait = fmax(seat->done_at - timing - now, 0);
+  bool ready = seat->current.arena && wait <= patience;
+  if (ready) {
+    seat->done_at = now + wait + fmin(timing, seat->done_at - seat->current.arrival);
+    *reply = finish_order(seat);
+    world->goal_at = seconds > 0 && seconds <= world->goal ? seat->done_at : 0;
   }
-  return -1;
+  resume_clock(ready ? seat->done_at - now : patience);
+  return ready;
+}
+// NOLINTEND(misc-unused-parameters)
+#pragma GCC diagnostic pop
+
+static void release_world(void *object) {
+  Post *post = object;
+  for (int rank = 0; rank <= post->workers; rank++) {
+    arena_destroy(post->seats[rank].current.arena);
+    FOR_EACH (order, post->seats[rank].orders)
+      arena_destroy(order.arena);
+  }
+  arena_destroy(post->replied);
+  world = NULL;
 }
 
-static Post *post_of(Arena *arena, int workers) {
-  return CLONE(arena, Post,
-               &((Post){arena, NEW_ARRAY(arena, Simulated, workers), workers, .stretch = 1, .first_order = INFINITY}));
+static Post *world_of(Arena *arena, int workers) {
+  world = CLONE(arena, Post,
+                &((Post){arena, NEW_ARRAY(arena, Seat, workers + 1), workers, .baseline = 0.01,
+                         .cache = nest_cache_create(arena), .offset = 1}));
+  for (int rank = 0; rank <= workers; rank++)
+    world->seats[rank].pace = 1;
+  arena_defer(arena, release_world, world);
+  return world;
 }
 
-static Tuning *tuned(Arena *arena, const char *text, Post *post, int trials, double seconds) {
+static const Tuning *tuned(Arena *arena, const char *text, Options given, int threads) {
   Diagnostic diagnostic;
-  const char *notice = NULL;
+  given.copies = given.quiet = 1;
+  const Options *options = CLONE(arena, Options, &given);
   Kernel *kernel = CLONE(arena, Kernel, &((Kernel){.function = kernel_from(arena, text), .text = text, .fp = FP_FMA}));
   Cpu cpu;
   assert_ok(cpu_describe(arena, NULL, &cpu, &diagnostic), &diagnostic);
-  Store *store = CLONE(arena, Store, &((Store){arena, post, "k.yaml", "k.journal", .schedule_copy = "k.yaml"}));
-  store->journal = journal_open(arena, "k.journal", &(Subject){.kernel = "k"}, false, &notice, &diagnostic);
+  Store *store = CLONE(arena, Store, &((Store){arena, world, "k.yaml", "k.journal", .schedule_copy = "none.yaml"}));
+  assert_ok(store_open(store, options, &(Subject){.kernel = "k"}, &diagnostic), &diagnostic);
   Tuning *tuning = NEW(arena, Tuning);
-  *tuning = (Tuning){.options = CLONE(arena, Options, &((Options){.trials = trials, .copies = 1, .quiet = true})),
+  *tuning = (Tuning){.options = options,
                      .kernel = kernel,
                      .problem = {pipeline_prepare(arena, kernel->function, FP_FMA, cpu.vector_bytes, &diagnostic),
-                                 arguments_shape(arena, kernel->function, (SettingList){0}, &diagnostic),
-                                 machine_describe(&cpu, 1)},
-                     .schedule = {.kernel = kernel->function->name, .target = {.cpu = cpu.name, .threads = 1}},
-                     .store = store,
-                     .start = clock_seconds(),
-                     .end = clock_seconds() + seconds};
+                                 arguments_shape(arena, kernel->function, options->settings, &diagnostic),
+                                 machine_describe(&cpu, threads), .seed = (uint64_t)options->seed},
+                     .schedule = {.kernel = kernel->function->name, .target = {.cpu = cpu.name, .threads = threads}},
+                     .store = store};
+  tuning->start = clock_seconds();
+  tuning->end = tuning->start + options->budget;
+  world->tuning = tuning;
   assert_ok(tuning_run(arena, tuning, &diagnostic), &diagnostic);
   return tuning;
 }
 
 static void test_workers_cannot_crown_a_winner(void **state) {
-  Post *post = post_of(*state, 1024);
-  PUSH(*state, &post->recordings, (Recording){0.01, 1e-9});
-  const Tuning *tuning = tuned(*state, PRODUCT, post, 8, 600);
+  Post *post = world_of(*state, 1024);
+  PUSH(*state, &post->recordings, (Recording){.cost = 0.1, .seconds = 1e-3});
+  for (int rank = 1; rank <= post->workers; rank++)
+    post->seats[rank].pace = 1e-6;
+  const Tuning *tuning = tuned(*state, PRODUCT, (Options){.trials = 8, .budget = 600}, 1);
   assert_int_equal(tuning->seats, 1025);
-  assert_int_equal(count_occurrences(read_file(*state, "k.journal"), "seconds: 1.0e-09"), 8);
-  assert_true(seconds_of(&tuning->best) > 1e-7);
+  assert_int_equal(count_occurrences(read_file(*state, "k.journal"), "e-09, code"), 8);
+  assert_true(seconds_of(&tuning->best) >= 1e-3);
 }
 
-static void test_a_hung_workers_candidates_go_to_another(void **state) {
-  Post *post = post_of(*state, 2);
-  post->hung = 1;
-  PUSH(*state, &post->recordings, (Recording){0.01, 1});
-  const Tuning *tuning = tuned(*state, PRODUCT, post, 8, 600);
-  assert_true(post->workers[0].count > 0);
+static void test_a_hung_workers_jobs_go_to_another(void **state) {
+  Post *post = world_of(*state, 2);
+  post->seats[1].pace = 0;
+  PUSH(*state, &post->recordings, (Recording){.cost = 0.1, .seconds = 1e-3});
+  const Tuning *tuning = tuned(*state, PRODUCT, (Options){.trials = 8, .budget = 600}, 1);
+  assert_true(post->seats[1].orders.count > 0);
   assert_int_equal(tuning->trials, 8);
   assert_string_equal(tuning->ending, "trials");
 }
 
-static void add_recording(void *context, const Entry *entry) {
-  Post *post = context;
-  if (entry->outcome == OUTCOME_OK && entry->steps.count > 0)
-    PUSH(post->arena, &post->recordings, (Recording){entry->at - post->last_at, entry->seconds});
-  post->last_at = entry->at;
+/* Each candidate costs so much here that no machine's speed matters: only whether plans keep coming. */
+static void test_many_workers_all_get_new_candidates(void **state) {
+  Post *post = world_of(*state, 64);
+  PUSH(*state, &post->recordings, (Recording){.cost = 20, .seconds = 1e-3});
+  const Tuning *tuning = tuned(*state, PRODUCT, (Options){.budget = 70}, 1);
+  assert_in_range(tuning->trials, 2 * 64, 3 * 64);
+  StringList lines = split_text(*state, read_file(*state, "k.journal"), '\n'), seen = {0};
+  FOR_EACH (line, lines)
+    if (strstr(line, "steps: [{")) {
+      assert_int_equal(strings_find(seen, strstr(line, "steps: [{")), -1);
+      PUSH(*state, &seen, strstr(line, "steps: [{"));
+    }
 }
 
-static int benchmark(char **words) {
+typedef struct {
+  Post *post;
+  double last_at;
+  int threads;
+} Reading;
+
+static void add_recording(void *context, const Entry *entry) {
+  Reading *reading = context;
+  Post *post = reading->post;
+  if (entry->steps.count > 0 && isfinite(entry->seconds))
+    PUSH(post->arena, &post->recordings,
+         (Recording){values_of(post->arena, entry->steps), entry->at - reading->last_at, entry->seconds});
+  else if (entry->steps.count == 0 && !entry->summary)
+    post->baseline = entry->seconds;
+  reading->last_at = entry->at;
+  reading->threads = entry->target.threads;
+}
+
+static void print_load(const Post *post, const Tuning *tuning) {
+  double span = post->ended_at - post->started_at, busy = post->busy;
+  for (int rank = 1; rank <= post->workers; rank++)
+    busy -= fmax(post->seats[rank].done_at - post->ended_at, 0);
+  printf(
+      "simulated: %d workers for %.1f s, %.1f%% busy; %d plans, %d candidates; the coordinator worked %.0f%% of it\n",
+      post->workers, span, 100 * busy / span / post->workers, post->expanded, tuning->trials,
+      100 * (span + post->coordinating) / span);
+}
+
+/* Returns the seconds from the first order to the goal, if there is one. */
+static double simulate(const char *text, const char *journal, int workers, Options options, bool has_goal) {
   Arena *arena = arena_create();
   Diagnostic diagnostic;
-  Post *post = post_of(arena, (int)strtol(words[3], NULL, 10));
-  post->stretch = strtod(words[4], NULL);
-  const char *text = read_file(arena, words[1]);
-  assert_ok(journal_read(arena, words[2], &(Subject){0}, add_recording, post, &diagnostic), &diagnostic);
+  Subject subject;
+  Reading reading = {.post = world_of(arena, workers)};
+  assert_ok(journal_read(arena, journal, &subject, add_recording, &reading, &diagnostic), &diagnostic);
+  world->goal = has_goal ? INFINITY : 0;
+  FOR_EACH (recording, world->recordings)
+    world->goal = fmin(world->goal, 1.02 * recording.seconds);
+  options.settings = subject.set;
   void *state = NULL;
   assert_int_equal(folder_create(&state), 0);
-  const Tuning *tuning = tuned(arena, text, post, 0, strtod(words[5], NULL));
-  double end = tuning->end - final_seconds(tuning), span = end - post->first_order, cost = 0;
-  for (int i = 0; i < post->size; i++)
-    post->busy += post->workers[i].count ? fmax(end - post->workers[i].started, 0) : 0;
-  FOR_EACH (recording, post->recordings)
-    cost += recording.cost * post->stretch / post->recordings.count;
-  printf("simulated: %d workers, %.2f s a candidate, %.0f proposed a second, %.0f%% busy\n", post->size, cost,
-         tuning->proposed.count / span, 100 * post->busy / (span * post->size));
+  const Tuning *tuning = tuned(arena, text, options, reading.threads);
+  if (!has_goal)
+    print_load(world, tuning);
+  double seconds = world->goal_at > 0 ? world->goal_at - world->started_at : INFINITY;
   arena_destroy(arena);
-  return folder_destroy(&state);
+  folder_destroy(&state);
+  return seconds;
+}
+
+static int benchmark(int count, char **words) {
+  Arena *arena = arena_create();
+  const char *text = read_file(arena, words[1]);
+  int workers = (int)strtol(words[3], NULL, 10), seeds = count > 5 ? (int)strtol(words[5], NULL, 10) : 0;
+  Options options = {.budget = strtod(words[4], NULL), .seed = 1};
+  if (seeds <= 0) {
+    simulate(text, words[2], workers, options, false);
+  } else {
+    double *times = NEW_ARRAY(arena, double, seeds);
+    for (; options.seed <= seeds; options.seed++)
+      times[options.seed - 1] = simulate(text, words[2], workers, options, true);
+    timing_of(times, seeds);
+    printf("simulated: %d workers reach the best in %.2f s, the median of %d seeds; from %.2f to %.2f s\n", workers,
+           times[seeds / 2], seeds, times[0], times[seeds - 1]);
+  }
+  arena_destroy(arena);
+  return 0;
 }
 
 int main(int count, char **words) {
-  if (count == 2 && strings_equal(words[1], RUNNER_WORD))
-    runner_main();
-  if (count == 6)
-    return benchmark(words);
+  if (count >= 5)
+    return benchmark(count, words);
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(test_workers_cannot_crown_a_winner),
-      FOLDER_TEST(test_a_hung_workers_candidates_go_to_another),
+      FOLDER_TEST(test_a_hung_workers_jobs_go_to_another),
+      FOLDER_TEST(test_many_workers_all_get_new_candidates),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

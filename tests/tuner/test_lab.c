@@ -32,13 +32,17 @@ static Result timed(Arena *arena, Lab *lab, const char *steps, Effort effort) {
   return result;
 }
 
+static Reply replied(Lab *lab, Job job) {
+  Reply reply;
+  job.ticket = 7;
+  lab_submit(lab, job);
+  assert_true(lab_collect(lab, brief, INFINITY, &reply));
+  assert_int_equal(reply.ticket, 7);
+  return reply;
+}
+
 static Result collected(Arena *arena, Lab *lab, const char *steps) {
-  Result result;
-  int ticket = 0;
-  lab_submit(lab, 7, steps_from(arena, steps), brief);
-  assert_true(lab_collect(lab, brief, INFINITY, &ticket, &result));
-  assert_int_equal(ticket, 7);
-  return result;
+  return replied(lab, (Job){.steps = steps_encode(arena, steps_from(arena, steps)), .effort = brief}).result;
 }
 
 static void test_one_wrong_bit_is_found(void **state) {
@@ -103,6 +107,22 @@ static void test_a_slow_run_is_stopped_and_a_candidate_becomes_the_reference(voi
   assert_int_equal(timed(*state, lab, "", brief).outcome, OUTCOME_OK);
 }
 
+static void test_each_nest_has_its_lap(void **state) {
+  Lab *lab = lab_for(*state,
+                     "kernel k(n: i64 = 9, m: i64 = 0, inout x: f64[n], inout y: f64[n], inout z: f64[n]) {\n"
+                     "  for a in 0 .. n { x[a] *= 2.0 }\n  for b in 0 .. n { y[b] += x[b] }\n  z[0] = 1.0\n"
+                     "  for c in 0 .. n { for d in 0 .. n { z[c] += y[d] } } }",
+                     FP_FMA, "");
+  timed(*state, lab, "", brief);
+  Job job = {.effort = brief};
+  job.effort.laps = true;
+  job.steps = steps_encode(*state, steps_from(*state, "specialize parameters=m values=0; fuse loops=a,b; "
+                                                      "tile loops=c sizes=4; parallel loop=c.grid; licm"));
+  Laps laps = replied(lab, job).laps;
+  assert_int_equal(laps.count, 4);
+  assert_true(laps.items[0] > 0 && laps.items[1] == 0 && laps.items[2] == 0 && laps.items[3] > 0);
+}
+
 static pid_t first_child(Arena *arena) {
   return (pid_t)strtol(read_file(arena, arena_format(arena, "/proc/self/task/%d/children", getpid())), NULL, 10);
 }
@@ -130,6 +150,7 @@ int main(int count, char **words) {
       ARENA_TEST(test_noise_at_small_sizes_is_no_wrong_result),
       ARENA_TEST(test_the_same_code_is_timed_once),
       ARENA_TEST(test_a_slow_run_is_stopped_and_a_candidate_becomes_the_reference),
+      ARENA_TEST(test_each_nest_has_its_lap),
       ARENA_TEST(test_a_runner_that_dies_costs_one_result),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

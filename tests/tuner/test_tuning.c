@@ -62,6 +62,17 @@ static void test_files_are_judged_before_any_work(void **state) {
   assert_string_equal(shell(*state, "ls").out, "k.ir\nk.yaml\n");
 }
 
+static void test_a_search_that_cannot_start_leaves_the_journal_in_place(void **state) {
+  write_file("k.ir", PRODUCT);
+  tuned(*state, "k.ir --trials 1");
+  const char *journal = read_file(*state, "k.journal");
+  write_file("c.yaml", "chain: [parallel: {loop: p}]");
+  tune_fails(*state, 1, "cannot apply parallel", "k.ir --config c.yaml");
+  tune_fails(*state, 1, "c.yaml", "k.ir --input A=c.yaml");
+  assert_string_equal(read_file(*state, "k.journal"), journal);
+  assert_string_equal(shell(*state, "ls").out, "c.yaml\nk.ir\nk.journal\nk.yaml\n");
+}
+
 static void test_signals_keep_the_best(void **state) {
   static const int signals[] = {SIGINT, SIGTERM, SIGUSR1};
   write_file("k.ir", PRODUCT);
@@ -132,6 +143,7 @@ int main(void) {
       FOLDER_TEST(test_a_search_leaves_a_schedule_that_applies),
       FOLDER_TEST(test_the_earlier_schedule_enters_the_race),
       FOLDER_TEST(test_files_are_judged_before_any_work),
+      FOLDER_TEST(test_a_search_that_cannot_start_leaves_the_journal_in_place),
       FOLDER_TEST(test_signals_keep_the_best),
       FOLDER_TEST(test_resuming_after_a_kill_repeats_nothing),
       FOLDER_TEST(test_a_kernel_too_slow_for_the_budget),

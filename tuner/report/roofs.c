@@ -10,7 +10,7 @@
 static double time_kernel(const Options *options, const Cpu *cpu, int threads, const char *text, const char *schedule) {
   Arena *arena = arena_create();
   Diagnostic ignored;
-  StepList steps = {0};
+  StepList steps = steps_decode(arena, schedule);
   Result result;
   Effort effort = {.limit = 5, .compile_limit = 5, .seconds = 0.2, .best = INFINITY};
   LabOptions setting = {options, kernel_from_text(arena, text, "roof", FP_FMA, &ignored), .threads = threads,
@@ -18,8 +18,7 @@ static double time_kernel(const Options *options, const Cpu *cpu, int threads, c
   if (setting.kernel)
     setting.prepared = pipeline_prepare(arena, setting.kernel->function, FP_FMA, cpu->vector_bytes, &ignored);
   Lab *lab = setting.prepared ? lab_open(arena, &setting, &ignored) : NULL;
-  bool timed = lab && steps_decode(arena, schedule, &steps, &ignored) &&
-               lab_perform(lab, ACTION_TIME, (StepList){0}, (Effort){.limit = 5, .compile_limit = 5}, &result) &&
+  bool timed = lab && lab_perform(lab, ACTION_TIME, (StepList){0}, (Effort){.limit = 5, .compile_limit = 5}, &result) &&
                lab_perform(lab, ACTION_TIME, steps, effort, &result) && result.outcome == OUTCOME_OK;
   arena_destroy(arena);
   return timed ? result.timing.seconds : INFINITY;
