@@ -86,3 +86,8 @@ bool file_replace(const char *path, const struct iovec *pieces, int count, Diagn
   unlink(temporary);
   return false;
 }
+
+const char *path_extension(const char *path) {
+  const char *dot = strrchr(path, '.');
+  return dot && !strchr(dot, '/') ? dot : path + strlen(path);
+}

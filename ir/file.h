@@ -15,3 +15,5 @@ bool file_write(int descriptor, const void *data, size_t size);
 bool file_fail(Diagnostic *diagnostic, const char *path, const char *action);
 /* Whether both paths name one existing file. */
 bool files_same(const char *a, const char *b);
+/* From the last dot of the file's name, or "". */
+const char *path_extension(const char *path);

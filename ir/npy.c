@@ -26,7 +26,7 @@ static const char *shape_text(Arena *arena, const int64_t *extents, int rank) {
   return arena_format(arena, "(%s%s)", strings_join(arena, numbers, ", "), rank == 1 ? "," : "");
 }
 
-const char *npy_header(Arena *arena, const Symbol *parameter, const Argument *argument, size_t *size) {
+static const char *header_bytes(Arena *arena, const Symbol *parameter, const Argument *argument, size_t *size) {
   Scalar scalar = parameter->type.scalar;
   const char *fields = arena_format(arena, "{'descr': '%c%s', 'fortran_order': False, 'shape': %s, }",
                                     scalar_bytes(scalar) == 1 ? '|' : NATIVE_ORDER, type_code(arena, scalar),
@@ -42,7 +42,7 @@ const char *npy_header(Arena *arena, const Symbol *parameter, const Argument *ar
 bool npy_write(const char *path, const Symbol *parameter, const Argument *argument, Diagnostic *diagnostic) {
   Arena *arena = arena_create();
   size_t size;
-  const char *header = npy_header(arena, parameter, argument, &size);
+  const char *header = header_bytes(arena, parameter, argument, &size);
   struct iovec pieces[] = {{(void *)header, size}, {argument->data, argument->bytes}};
   bool written = file_replace(path, pieces, COUNT_OF(pieces), diagnostic);
   arena_destroy(arena);
@@ -112,17 +112,19 @@ static int64_t transposed(const Header *header, int64_t position) {
   return element;
 }
 
-static bool read_elements(FILE *file, const Header *header, Scalar scalar, const Argument *argument) {
-  size_t size = (size_t)scalar_bytes(scalar);
+/* Of the file's `count` elements, keeps those that the argument has room for. */
+static bool read_elements(FILE *file, const Header *header, int64_t count, Scalar scalar, const Argument *argument) {
+  size_t size = (size_t)scalar_bytes(scalar), kept = (size_t)(count < argument->count ? count : argument->count);
   if (!header->swapped && !header->fortran_order && scalar != SCALAR_BOOL)
-    return fread(argument->data, 1, argument->bytes, file) == argument->bytes;
-  for (int64_t i = 0; i < argument->count; i++) {
-    unsigned char bytes[sizeof(Value)];
+    return fread(argument->data, size, kept, file) == kept;
+  for (int64_t i = 0; i < count; i++) {
+    unsigned char bytes[sizeof(Value)], *data = argument->data;
     if (fread_unlocked(bytes, size, 1, file) != 1)
       return false;
-    unsigned char *to = (unsigned char *)argument->data + (header->fortran_order ? transposed(header, i) : i) * size;
-    for (size_t byte = 0; byte < size; byte++)
-      to[byte] = scalar == SCALAR_BOOL ? bytes[0] != 0 : bytes[header->swapped ? size - 1 - byte : byte];
+    size_t element = (size_t)(header->fortran_order ? transposed(header, i) : i);
+    for (size_t byte = 0; element < kept && byte < size; byte++)
+      data[element * size + byte] =
+          scalar == SCALAR_BOOL ? bytes[0] != 0 : bytes[header->swapped ? size - 1 - byte : byte];
   }
   return true;
 }
@@ -174,13 +176,11 @@ static bool read_input(Arena *arena, const Input *input, const Symbol *parameter
       argument.count > 0 && parameter->extents.count > 0 ? argument.count - argument.count / argument.extents[0] : -1;
   bool serves =
       parameter->inferred ? input->count > before_last_row : parameter->extents.count == 0 && input->count == 1;
-  if (!strings_equal(found, wanted) && (!serves || header->fortran_order))
+  if (!strings_equal(found, wanted) && !serves)
     return fail(diagnostic, FAILURE_INPUT, input->location,
                 "this has the shape %s, but `%s` has the shape %s; give the sizes that match it with --set", found,
                 parameter->name, wanted);
-  argument.count = input->count < argument.count ? input->count : argument.count;
-  argument.bytes = (size_t)argument.count * (size_t)scalar_bytes(parameter->type.scalar);
-  return read_elements(input->file, header, parameter->type.scalar, &argument) ||
+  return read_elements(input->file, header, input->count, parameter->type.scalar, &argument) ||
          fail(diagnostic, FAILURE_INPUT, input->location, "this file ends before its last element; save it again");
 }
 

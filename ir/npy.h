@@ -10,7 +10,5 @@ bool npy_read(const char *path, const Symbol *parameter, const Argument *argumen
 /* How many elements the file has for the parameter. */
 bool npy_count(const char *path, const Symbol *parameter, int64_t *count, Diagnostic *diagnostic);
 
-/* What stands before the argument's bytes in a .npy file, for callers that write the file themselves. */
-const char *npy_header(Arena *arena, const Symbol *parameter, const Argument *argument, size_t *size);
 /* Replaces the file in one move, so that a failure leaves it as it was. */
 bool npy_write(const char *path, const Symbol *parameter, const Argument *argument, Diagnostic *diagnostic);

@@ -1,7 +1,7 @@
 /* YAML as a tree with locations, over libyaml. Schedules, configs and journals are read and written through it.
  *
- * Aliases and `<<` merges are resolved while reading, and keys are unique text. Every reader below takes NULL, for an
- * absent key, and then leaves its result as it was and succeeds. */
+ * Aliases and `<<` merges are resolved while reading, a tab counts as eight spaces, and keys are unique text. Every
+ * reader below takes NULL, for an absent key, and then leaves its result as it was and succeeds. */
 #pragma once
 
 #include "transforms/step.h"

@@ -15,7 +15,8 @@ typedef struct {
 
 typedef struct {
   Arena *arena;
-  const Source *source;
+  const Source *source; /* with its tabs expanded */
+  const char *original;
   Diagnostic *diagnostic;
   yaml_parser_t parser;
   yaml_event_t event;
@@ -25,6 +26,18 @@ typedef struct {
 } Reader;
 
 enum { BYTES_PER_NODE = 64 }; /* long text weighs more, or aliases of it could fill the memory */
+#define TAB "        "
+
+/* YAML forbids indenting with tabs, but editors do it. */
+static const char *expand_tabs(Arena *arena, const char *text) {
+  size_t size = 1;
+  for (const char *at = text; *at; at++)
+    size += *at == '\t' ? strlen(TAB) : 1;
+  char *expanded = arena_allocate(arena, size), *end = expanded;
+  for (; *text; text++)
+    end = *text == '\t' ? stpcpy(end, TAB) : mempcpy(end, text, 1);
+  return expanded;
+}
 
 static Location locate(const Reader *reader, yaml_mark_t mark) {
   return (Location){reader->source, (int)mark.line + 1, (int)mark.column + 1};
@@ -73,7 +86,7 @@ static bool read_scalar(Reader *reader, Yaml *node) {
   if (strlen(text) != length)
     return fail(reader->diagnostic, FAILURE_INPUT, node->location, "text cannot hold a NUL character");
   bool plain = reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
-  if (plain && (!*text || strings_equal(text, "~") || strings_equal(text, "null")))
+  if (plain && (!*text || strings_equal(text, "~") || strcasecmp(text, "null") == 0))
     return true;
   node->kind = YAML_TEXT;
   node->text = arena_copy(reader->arena, text, length + 1);
@@ -171,11 +184,13 @@ static const Yaml *read_node(Reader *reader, int depth) {
 }
 
 static size_t byte_offset(Reader *reader, yaml_mark_t mark) {
-  const char *text = reader->source->text;
-  for (; reader->characters < mark.index && text[reader->bytes]; reader->characters++)
+  const char *text = reader->original;
+  while (reader->characters < mark.index && text[reader->bytes]) {
+    reader->characters += text[reader->bytes] == '\t' ? strlen(TAB) : 1;
     do
       reader->bytes++;
     while ((text[reader->bytes] & 0xC0) == 0x80);
+  }
   return reader->bytes;
 }
 
@@ -198,7 +213,10 @@ static bool read_documents(Reader *reader, YamlList *documents) {
 }
 
 bool yaml_parse(Arena *arena, const Source *source, YamlList *documents, Diagnostic *diagnostic) {
-  Reader reader = {.arena = arena, .source = CLONE(arena, Source, source), .diagnostic = diagnostic};
+  const char *original = source->text;
+  source =
+      CLONE(arena, Source, &((Source){source->path, strchr(original, '\t') ? expand_tabs(arena, original) : original}));
+  Reader reader = {.arena = arena, .source = source, .original = original, .diagnostic = diagnostic};
   if (!yaml_parser_initialize(&reader.parser))
     return fail(diagnostic, FAILURE_MACHINE, NOWHERE, "out of memory");
   yaml_parser_set_encoding(&reader.parser, YAML_UTF8_ENCODING);

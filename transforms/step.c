@@ -2,6 +2,7 @@
 
 #include "ir/text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -37,6 +38,14 @@ static int field_index(const StepType *type, const char *key) {
   return -1;
 }
 
+/* A handle is printed as IR, where a backquote or a line break would end it and let the rest be read as code. */
+static bool is_name(const char *text) {
+  for (const char *at = text; *at; at++)
+    if (*at == '`' || iscntrl((unsigned char)*at))
+      return false;
+  return *text && strlen(text) <= MAX_TEXT_BYTES;
+}
+
 static bool check_value(Arena *arena, const Field *field, const char *value, Location location,
                         Diagnostic *diagnostic) {
   StringList words = {0};
@@ -47,8 +56,9 @@ static bool check_value(Arena *arena, const Field *field, const char *value, Loc
   if (field->kind == FIELD_WORD)
     return fail_unknown(arena, arena_format(arena, "value of '%s'", field->key), value, words, location, diagnostic);
   if (field->kind != FIELD_NUMBER)
-    return (*value && strlen(value) <= MAX_TEXT_BYTES) ||
-           fail(diagnostic, FAILURE_INPUT, location, "'%s' needs a name of 1 to %d bytes", field->key, MAX_TEXT_BYTES);
+    return is_name(value) || fail(diagnostic, FAILURE_INPUT, location,
+                                  "'%s' needs a name of 1 to %d bytes, with no backquote or control character",
+                                  field->key, MAX_TEXT_BYTES);
   char *end;
   errno = 0;
   int64_t number = strtoll(value, &end, 10);

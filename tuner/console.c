@@ -2,6 +2,7 @@
 
 #include "ir/text.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -18,10 +19,19 @@ static bool has_colour(void) {
   return console_is_terminal() && (!no_colour || !*no_colour);
 }
 
+/* Messages quote files, whose control characters must not steer the terminal. */
+static const char *defused(char *text) {
+  for (char *at = text; *at; at++)
+    if (iscntrl((unsigned char)*at) && *at != '\n' && *at != '\t')
+      *at = '?';
+  return text;
+}
+
 __attribute__((format(printf, 2, 0))) static void print_line(const char *label, const char *format, va_list arguments) {
-  fprintf(stderr, "%s%s", console_is_terminal() ? ERASE_LINE : "", label);
-  vfprintf(stderr, format, arguments);
-  fputc('\n', stderr);
+  Arena *arena = arena_create();
+  fprintf(stderr, "%s%s%s\n", console_is_terminal() ? ERASE_LINE : "", label,
+          defused(arena_vformat(arena, format, arguments)));
+  arena_destroy(arena);
 }
 
 void console_note(const Options *options, const char *format, ...) {
@@ -49,7 +59,8 @@ void console_detail(const Options *options, const char *format, ...) {
 }
 
 void console_error(const Diagnostic *diagnostic) {
-  const char *report = diagnostic->report, *label = strstr(report, "error:");
+  Diagnostic copy = *diagnostic;
+  const char *report = defused(copy.report), *label = strstr(report, "error:");
   fputs(console_is_terminal() ? ERASE_LINE : "", stderr);
   if (label && has_colour())
     fprintf(stderr, "%.*s\033[1;31merror:\033[0m%s", (int)(label - report), report, label + strlen("error:"));
@@ -77,9 +88,4 @@ ShortText seconds_text(double seconds) {
   ShortText text;
   snprintf(text.text, sizeof text.text, seconds < 999 ? "%.3g %s" : "%.0f %s", seconds, units[unit]);
   return text;
-}
-
-const char *path_extension(const char *path) {
-  const char *dot = strrchr(path, '.');
-  return dot && !strchr(dot, '/') ? dot : path + strlen(path);
 }

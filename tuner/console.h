@@ -20,6 +20,3 @@ typedef struct {
   char text[32];
 } ShortText;
 ShortText seconds_text(double seconds);
-
-/* From the last dot of the file's name, or "". */
-const char *path_extension(const char *path);

@@ -1,6 +1,6 @@
-/* What the tables of commands and options say, as --help, as a man page and as completion for bash. */
+#include "tuner/help.h"
+
 #include "ir/text.h"
-#include "tuner/options.h"
 
 #include <string.h>
 
@@ -8,30 +8,41 @@ static bool serves(const OptionInfo *option, int command) {
   return option->commands >> command & 1;
 }
 
-static void print_row(FILE *out, const char *first, const char *second, const char *text) {
-  enum { COLUMN = 38 };
-  int width = fprintf(out, "  %s %s", first, second);
-  fprintf(out, "%*s%s\n", width < COLUMN ? COLUMN - width : 1, "", text);
+/* The text is wrapped to fit a terminal of 80 columns. */
+static void print_row(FILE *out, const char *term, const char *value, const char *text) {
+  enum { MARGIN = 28, WIDTH = 79 };
+  int column = fprintf(out, "  %s%s%s", term, value ? " " : "", value ? value : "");
+  for (bool first = true; *text; first = false) {
+    int length = (int)strcspn(text, " ");
+    if (first ? column > MARGIN - 2 : column + 1 + length > WIDTH)
+      column = fprintf(out, "\n") - 1;
+    column += fprintf(out, "%*s%.*s", column < MARGIN ? MARGIN - column : 1, "", length, text);
+    text += length + (text[length] == ' ');
+  }
+  fputc('\n', out);
 }
 
-void help_print(Command command, FILE *out) {
+static const char *command_line(Arena *arena, int command, const char *rest) {
+  return arena_format(arena, "tune %s%s", command_table[command].name, rest);
+}
+
+void help_print(Arena *arena, Command command, FILE *out) {
   fputs("usage:\n", out);
-  for (int i = 0; i < COMMAND_COUNT; i++) {
-    char usage[80];
-    snprintf(usage, sizeof usage, "%s%s", command_table[i].name, command_table[i].operands);
+  for (int i = 0; i < COMMAND_COUNT; i++)
     if (command == COMMAND_TUNE || i == (int)command)
-      print_row(out, "tune", usage, command_table[i].summary);
-  }
+      print_row(out, command_line(arena, i, command_table[i].operands), NULL, command_table[i].summary);
+  fputs("\nexamples:\n", out);
+  for (const char *const *example = command_table[command].examples; *example; example++)
+    fprintf(out, "  %s\n", command_line(arena, command, *example));
   fputs("\noptions, with their defaults in brackets:\n", out);
   for (const OptionInfo *option = option_table; option->name; option++)
     if (serves(option, (int)command))
-      print_row(out, option->name, option->value ? option->value : "", option->help);
+      print_row(out, option->name, option->value, option->help);
   if (command == COMMAND_APPLY || command == COMMAND_EXPLAIN) {
     fputs("\nsteps of a schedule:\n", out);
     for (const StepType *const *type = step_types; *type; type++)
-      print_row(out, (*type)->name, "", (*type)->summary);
+      print_row(out, (*type)->name, NULL, (*type)->summary);
   }
-  fprintf(out, "\nexample:\n  tune %s%s\n", command_table[command].name, command_table[command].example);
   if (command == COMMAND_TUNE)
     fputs("\n'tune COMMAND --help' lists a command's own options.\n", out);
 }
@@ -63,8 +74,7 @@ void help_print_manual(Arena *arena, FILE *out) {
         "Options may stand anywhere, with their value after a space or an equals sign.\n.SH COMMANDS\n",
         out);
   for (int i = 0; i < COMMAND_COUNT; i++)
-    print_entry(arena, out, arena_format(arena, "tune %s%s", command_table[i].name, command_table[i].operands), "",
-                command_table[i].summary);
+    print_entry(arena, out, command_line(arena, i, command_table[i].operands), "", command_table[i].summary);
   fputs(".SH OPTIONS\nDefaults are in brackets.\n", out);
   for (const OptionInfo *option = option_table; option->name; option++) {
     StringList served = {0};
@@ -83,7 +93,8 @@ void help_print_manual(Arena *arena, FILE *out) {
         "3 a fault of tune or of the machine.\n.SH EXAMPLES\n.nf\n",
         out);
   for (int i = 0; i < COMMAND_COUNT; i++)
-    print_roff(out, arena_format(arena, "tune %s%s", command_table[i].name, command_table[i].example));
+    for (const char *const *example = command_table[i].examples; *example; example++)
+      print_roff(out, command_line(arena, i, *example));
   fputs(".fi\n", out);
 }
 

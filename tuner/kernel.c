@@ -1,5 +1,6 @@
 #include "tuner/kernel.h"
 
+#include "ir/file.h"
 #include "ir/interpret.h"
 #include "ir/npy.h"
 #include "ir/syntax.h"

@@ -2,6 +2,7 @@
 #include "tuner/commands.h"
 #include "tuner/console.h"
 #include "tuner/gpu.h"
+#include "tuner/help.h"
 #include "tuner/launcher.h"
 #include "tuner/protocol.h"
 
@@ -20,7 +21,7 @@ static bool run_command(Arena *arena, int count, char **words, Diagnostic *diagn
   if (!options_parse(arena, count, words, &options, diagnostic))
     return launcher_is_follower(); /* the first rank says what is wrong, and its status is the job's */
   if (options.help)
-    help_print(options.command, stdout);
+    help_print(arena, options.command, stdout);
   else if (options.manual)
     help_print_manual(arena, stdout);
   else if (options.completion)

@@ -10,19 +10,26 @@
 #include <string.h>
 #include <unistd.h>
 
+// clang-format off
 const CommandInfo command_table[COMMAND_COUNT] = {
-    {"", "KERNEL", "search for a fast schedule, and save it", "gemm.ir --budget 30s --set m=2000,n=2000", 0, 0},
-    {"apply ", "KERNEL SCHEDULE -o OUT", "build a schedule as .o, .so, .c, .ir, .ll, .s or .ptx",
-     "gemm.ir gemm.yaml -o gemm.o", 1, 1},
-    {"run ", "KERNEL [SCHEDULE]", "run once", "gemm.ir gemm.yaml --input A=a.npy --output C=c.npy", 0, 1},
-    {"bench ", "KERNEL [SCHEDULE...]", "time the baseline and each schedule, interleaved",
-     "gemm.ir old.yaml new.yaml --threads 4", 0, 1000},
-    {"check ", "KERNEL [SCHEDULE]", "verify the kernel and the schedule's legality; runs nothing", "gemm.ir gemm.yaml",
-     0, 1},
-    {"explain ", "KERNEL [SCHEDULE]", "show loop handles, dependences, and the nest after each step",
-     "gemm.ir gemm.yaml", 0, 1},
-    {"report ", "JOURNAL -o OUT.html", "show a search as one self-contained page", "gemm.journal -o gemm.html", 0, 0},
+    {"", "KERNEL", "search for a fast schedule, and save it", 0, 0,
+     {"gemm.ir --budget 30s --set m=2000,n=2000", "blur.c --function blur --set h=2000,w=3000",
+      "gemm.ir --resume --budget 10m"}},
+    {"apply ", "KERNEL SCHEDULE -o OUT", "build a schedule as .o, .so, .c, .ir, .ll, .s or .ptx", 1, 1,
+     {"gemm.ir gemm.yaml -o gemm.o --header gemm.h", "blur.c blur.yaml -o blur_tuned.c",
+      "gemm.ir gemm.yaml -o gemm.so --cpu x86-64-v3"}},
+    {"run ", "KERNEL [SCHEDULE]", "run once", 0, 1,
+     {"gemm.ir gemm.yaml --input A=a.npy --output C=c.npy", "gemm.ir --set m=3,n=4,k=5 --interpret"}},
+    {"bench ", "KERNEL [SCHEDULE...]", "time the baseline and each schedule, interleaved", 0, 1000,
+     {"gemm.ir old.yaml new.yaml --threads 4", "gemm.ir gemm.yaml --set m=64 --json"}},
+    {"check ", "KERNEL [SCHEDULE]", "verify the kernel and the schedule's legality; runs nothing", 0, 1,
+     {"gemm.ir --set m=1", "gemm.ir gemm.yaml"}},
+    {"explain ", "KERNEL [SCHEDULE]", "show loop handles, dependences, and the nest after each step", 0, 1,
+     {"blur.c --function blur", "gemm.ir gemm.yaml"}},
+    {"report ", "JOURNAL -o OUT.html", "show a search as one self-contained page", 0, 0,
+     {"gemm.journal -o gemm.html"}},
 };
+// clang-format on
 
 enum {
   TUNE = 1 << COMMAND_TUNE,
@@ -79,7 +86,7 @@ const OptionInfo option_table[] = {
     {"--journal", "FILE", TAKES_TEXT, FIELD(journal), TUNE, "the record of every candidate (beside the schedule)"},
     {"--json", NULL, TAKES_NOTHING, FIELD(json), RUNNING | CHECK, "print the result as JSON"},
     {"-q", NULL, TAKES_NOTHING, FIELD(quiet), ALL | REPORT, "print no progress, notes or summary"},
-    {"-v", NULL, TAKES_NOTHING, FIELD(verbose), ALL, "print more: when tuning, every candidate"},
+    {"-v", NULL, TAKES_NOTHING, FIELD(verbose), ALL, "print more, such as a line for each candidate"},
     {"--help", NULL, TAKES_NOTHING, FIELD(help), ALL | REPORT, "print this"},
     {"--version", NULL, TAKES_NOTHING, FIELD(version), ALL | REPORT, "print the version"},
     {"--manual", NULL, TAKES_NOTHING, FIELD(manual), TUNE, "print the man page"},
@@ -219,7 +226,8 @@ static bool scan(Arena *arena, int count, char **words, StringList *operands, Gi
                  Diagnostic *diagnostic) {
   bool only_operands = false;
   for (int i = 1; i < count; i++) {
-    const char *word = strcmp(words[i], "-h") == 0 && !only_operands ? "--help" : words[i];
+    bool asks_help = strings_equal(words[i], "-h") || (i == 1 && strings_equal(words[i], "help"));
+    const char *word = asks_help && !only_operands ? "--help" : words[i];
     if (only_operands || word[0] != '-' || !word[1]) {
       PUSH(arena, operands, word);
       continue;
@@ -272,13 +280,15 @@ static bool take_operands(StringList operands, Options *options, Diagnostic *dia
   const CommandInfo *command = &command_table[options->command];
   int schedules = operands.count - 1;
   bool needs_output = (options->command == COMMAND_APPLY || options->command == COMMAND_REPORT) && !options->output;
-  if (operands.count == 0 || schedules < command->least_schedules || schedules > command->most_schedules ||
-      needs_output)
+  const char *mistake = operands.count == 0
+                            ? options->command == COMMAND_REPORT ? "JOURNAL is missing" : "KERNEL is missing"
+                        : schedules < command->least_schedules ? "SCHEDULE is missing"
+                        : schedules > command->most_schedules  ? "too many files are named"
+                        : needs_output                         ? "-o is missing"
+                                                               : NULL;
+  if (mistake)
     return fail(diagnostic, FAILURE_USAGE, NOWHERE, "%s; the usage is 'tune %s%s [options]', and --help says more",
-                schedules > command->most_schedules    ? "too many files are named"
-                : schedules < command->least_schedules ? "a file is not named"
-                                                       : "-o is missing",
-                command->name, command->operands);
+                mistake, command->name, command->operands);
   options->kernel = operands.items[0];
   options->schedules = (StringList){operands.items + 1, schedules, schedules};
   return true;
@@ -293,10 +303,10 @@ bool options_parse(Arena *arena, int count, char **words, Options *options, Diag
     return false;
   FOR_EACH (item, given) {
     const OptionInfo *option = find_option(item.name, options->command);
-    const char *command = command_table[options->command].name;
+    const CommandInfo *command = &command_table[options->command];
     if (!(option->commands >> options->command & 1))
-      return fail(diagnostic, FAILURE_USAGE, NOWHERE, "%s does not go with 'tune %sKERNEL'; see 'tune %s--help'",
-                  item.name, command, command);
+      return fail(diagnostic, FAILURE_USAGE, NOWHERE, "%s does not go with 'tune %s%s'; see 'tune %s--help'", item.name,
+                  command->name, command->operands, command->name);
     if (!store(arena, option, item.value, options, diagnostic))
       return false;
   }

@@ -44,8 +44,9 @@ typedef struct {
 
 typedef struct {
   const char *name; /* with a space after it, or empty */
-  const char *operands, *summary, *example;
+  const char *operands, *summary;
   int least_schedules, most_schedules;
+  const char *examples[4]; /* what follows the name; ends with NULL */
 } CommandInfo;
 
 /* What an option takes, and so the type of its field. */
@@ -77,11 +78,5 @@ extern const OptionInfo option_table[]; /* ends with a row that has no name */
 bool options_parse(Arena *arena, int count, char **words, Options *options, Diagnostic *diagnostic);
 /* Reads 90, 90s, 1.5m, 1h30m, 30:00 or 01:30:00. */
 bool duration_parse(const char *text, double *seconds);
-
-/* help.c */
-
-void help_print(Command command, FILE *out);
-void help_print_manual(Arena *arena, FILE *out);
-void help_print_completion(Arena *arena, FILE *out);
 /* Fails if the file cannot be written, or is the kernel or one of the schedules. */
 bool options_check_output(const Options *options, const char *path, Diagnostic *diagnostic);

@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_STEPS_SHOWN = 16 };
+enum { MOST_STEPS_SHOWN = 13 }; /* so that the summary fits in 24 lines */
 
 const char *summary_rates(Arena *arena, const Prepared *prepared, const Argument *shapes, double seconds) {
   double flops = kernel_flops(prepared, shapes), bytes = workload_bytes(prepared->canonical, shapes);
@@ -31,7 +31,10 @@ static void append_time(Text *text, const Tuning *tuning, const char *name, cons
 static void append_steps(Text *text, const Tuning *tuning) {
   StepList steps = tuning->best.steps;
   if (steps.count == 0)
-    text_append(text, "  %-9s none: nothing beat the baseline\n", "steps");
+    text_append(text, "  %-9s none: %s\n", "steps",
+                tuning->trials || !strings_equal(tuning->ending, "budget")
+                    ? "nothing beat the baseline"
+                    : "no candidate was tried in time; raise --budget");
   for (int i = 0; i < steps.count && i < MOST_STEPS_SHOWN; i++)
     text_append(text, "  %-9s %s\n", i ? "" : "steps", step_print(text->arena, steps.items[i]));
   if (steps.count > MOST_STEPS_SHOWN)
@@ -54,9 +57,9 @@ static void append_search(Text *text, const Tuning *tuning) {
   for (int i = 0; i < OUTCOME_COUNT; i++)
     if (tuning->outcomes[i])
       PUSH(text->arena, &parts, arena_format(text->arena, "%d %s", tuning->outcomes[i], labels[i]));
-  text_append(text, "  %-9s %d candidates%s; %.1f s%s%s%s\n", "searched", tuning->trials,
-              tuning->options->resume ? " in all" : "", clock_seconds() - tuning->start, parts.count ? " for " : "",
-              strings_join(text->arena, parts, ", "),
+  text_append(text, "  %-9s %d candidate%s%s; %.1f s%s%s%s\n", "searched", tuning->trials,
+              tuning->trials == 1 ? "" : "s", tuning->options->resume ? " in all" : "", clock_seconds() - tuning->start,
+              parts.count ? " for " : "", strings_join(text->arena, parts, ", "),
               strings_equal(tuning->ending, "signal")  ? "; ended by a signal"
               : strings_equal(tuning->ending, "space") ? "; that is the whole space"
                                                        : "");
@@ -71,13 +74,49 @@ static const char *shell_word(Arena *arena, const char *word) {
   return arena_format(arena, "'%s'", text_string(&quoted));
 }
 
+/* The kernel's file, and the options without which another command would read it differently. */
+static const char *kernel_words(Arena *arena, const Options *options) {
+  Text text = {.arena = arena};
+  text_append(&text, "%s", shell_word(arena, options->kernel));
+  if (options->function)
+    text_append(&text, " --function %s", shell_word(arena, options->function));
+  FOR_EACH (flag, options->c_flags)
+    text_append(&text, " %s", strings_equal(flag, "-include") ? "--include" : shell_word(arena, flag));
+  FOR_EACH (link, options->links)
+    text_append(&text, " --link %s", shell_word(arena, link));
+  return text_string(&text);
+}
+
+/* Without --fp, `apply` takes the strictest mode in the file. */
+static bool file_has_stricter_mode(Arena *arena, const Tuning *tuning) {
+  ScheduleList schedules = {0};
+  Diagnostic ignored;
+  schedules_read(arena, tuning->store->schedule_path, &schedules, &ignored);
+  FOR_EACH (other, schedules)
+    if (other.has_fp && other.fp < tuning->schedule.fp)
+      return true;
+  return false;
+}
+
 static const char *apply_command(Arena *arena, const Tuning *tuning) {
-  return arena_format(arena, "tune apply %s %s%s -o %s", shell_word(arena, tuning->options->kernel),
-                      shell_word(arena, tuning->store->schedule_path),
-                      !tuning->gpu.name                  ? ""
-                      : tuning->schedule.target.resident ? " --resident"
-                                                         : " --target cuda",
-                      shell_word(arena, arena_format(arena, "%s.o", tuning->schedule.kernel)));
+  const Schedule *schedule = &tuning->schedule;
+  Text text = {.arena = arena};
+  text_append(&text, "tune apply %s %s", kernel_words(arena, tuning->options),
+              shell_word(arena, tuning->store->schedule_path));
+  if (file_has_stricter_mode(arena, tuning))
+    text_append(&text, " --fp %s", fp_names[schedule->fp]);
+  if (schedule->target.gpu)
+    text_append(&text, schedule->target.resident ? " --resident" : " --target cuda");
+  text_append(&text, " -o %s", shell_word(arena, arena_format(arena, "%s.o", schedule->kernel)));
+  return text_string(&text);
+}
+
+/* Whether neither threads nor vectors were of use. */
+static bool stayed_serial(const Tuning *tuning) {
+  FOR_EACH (step, tuning->best.steps)
+    if (strstr("parallel vectorize wavefront offload", step->type->name))
+      return false;
+  return true;
 }
 
 static double speedup(const Tuning *tuning) {
@@ -124,6 +163,9 @@ const char *summary_text(Arena *arena, const Tuning *tuning) {
   append_search(&text, tuning);
   text_append(&text, "  %-9s %s, with the journal %s\n", "saved in", tuning->store->schedule_path,
               tuning->store->journal_path);
+  if (stayed_serial(tuning))
+    text_append(&text, "  %-9s 'tune explain %s' says what each loop allows, and what would free it\n", "hint",
+                kernel_words(arena, tuning->options));
   text_append(&text, "  %-9s %s\n", "next", apply_command(arena, tuning));
   return text_string(&text);
 }

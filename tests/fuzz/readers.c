@@ -4,8 +4,8 @@
 #include "ir/npy.h"
 #include "ir/syntax.h"
 #include "ir/text.h"
-#include "search/journal.h"
 #include "search/search.h"
+#include "tuner/report/history.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,7 +59,8 @@ static void print_entry(void *arena, const Entry *entry) {
 
 static bool read_journal(Arena *arena, const char *path, Diagnostic *diagnostic) {
   Subject subject;
-  return journal_read(arena, path, &subject, print_entry, arena, diagnostic);
+  return journal_read(arena, path, &subject, print_entry, arena, diagnostic) &&
+         history_read(arena, path, &subject, &(HistoryList){0}, diagnostic);
 }
 
 static bool read_npy(Arena *arena, const char *path, Diagnostic *diagnostic) {

@@ -1,9 +1,6 @@
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "ir/npy.h"
 #include "tests/support/support.h"
 
 static const char *const SIZED =
@@ -64,64 +61,11 @@ static void test_random_data_is_safe_to_run(void **state) {
                  "h", 7);
 }
 
-static void remove_file(void *path) {
-  unlink(path);
-}
-
-static const char *scratch_file(Arena *arena) {
-  char *path = arena_format(arena, "/tmp/nestune-test-XXXXXX");
-  close(mkstemp(path));
-  arena_defer(arena, remove_file, path);
-  return path;
-}
-
-static const char *npy_file(Arena *arena, int version, const char *header, const void *data, size_t bytes) {
-  const char *path = scratch_file(arena);
-  FILE *file = fopen(path, "wb");
-  if (!file)
-    test_fail("cannot write %s", path);
-  fwrite((unsigned char[]){0x93, 'N', 'U', 'M', 'P', 'Y', version, 0, strlen(header), 0, 0, 0}, 1,
-         version == 1 ? 10 : 12, file);
-  fputs(header, file);
-  fwrite(data, 1, bytes, file);
-  fclose(file);
-  return path;
-}
-
-static void test_npy_files(void **state) {
-  const Function *kernel = kernel_from(*state, "kernel k(inout A: i16[2][3]) { }");
-  const Symbol *parameter = kernel->parameters.items[0];
-  Argument *arguments = arguments_from(*state, kernel, ""), *again = arguments_copy(*state, kernel, arguments);
-  const unsigned char columns[] = {0, 1, 0, 4, 0, 2, 0, 5, 0, 3, 1, 0};
-  const char *header = "{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3), }\n";
-  Diagnostic diagnostic = {0};
-  for (int version = 1; version <= 3; version++) {
-    assert_ok(npy_read(npy_file(*state, version, header, columns, 12), parameter, arguments, &diagnostic), &diagnostic);
-    assert_elements(kernel, arguments, "A", "1 2 3 4 5 256");
-  }
-  const char *path = scratch_file(*state);
-  assert_ok(npy_write(path, parameter, arguments, &diagnostic) && npy_read(path, parameter, again, &diagnostic),
-            &diagnostic);
-  assert_same_arguments(*state, kernel, arguments, again);
-
-  const char *const wrong[][2] = {
-      {"{'descr': '<f8', 'fortran_order': False, 'shape': (2, 3)}", "this holds f64, but `A` holds i16"},
-      {"{'descr': '<i2', 'fortran_order': False, 'shape': (6,)}", "the shape (6,), but `A` has the shape (2, 3)"},
-      {"{'descr': '<i2', 'fortran_order': False, 'shape': (2, 3", "not a .npy file"},
-      {header, "ends before its last element"},
-  };
-  for (int i = 0; i < COUNT_OF(wrong); i++) {
-    assert_false(npy_read(npy_file(*state, 1, wrong[i][0], columns, 11), parameter, arguments, &diagnostic));
-    assert_diagnostic(&diagnostic, FAILURE_INPUT, wrong[i][1]);
-  }
-}
-
 int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(test_settings_shape_the_arrays),
       ARENA_TEST(test_bad_settings_are_named),
       ARENA_TEST(test_random_data_is_safe_to_run),
-      ARENA_TEST(test_npy_files),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

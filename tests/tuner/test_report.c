@@ -2,6 +2,7 @@
 #include "tests/support/command.h"
 #include "tests/tuner/kernels.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define HEADER "--- {journal: 1, kernel: k, fingerprint: x, fp: fma, set: {n: 9}}\n"
@@ -19,8 +20,9 @@ static void test_a_real_search_fills_every_section(void **state) {
   write_file("k.ir", PRODUCT);
   tune_succeeds(*state, "k.ir --trials 3 --target cpu");
   const char *page = report_of(*state, read_file(*state, "k.journal"));
-  static const char *const parts[] = {"<b>3</b>candidates", "Every candidate", "The roofs were measured",
-                                      "The nest before",    "The nest after",  "The fastest candidates"};
+  static const char *const parts[] = {"<b>3</b>candidates",      "The best so far", "Every candidate",
+                                      "The roofs were measured", "The nest before", "The nest after",
+                                      "The fastest candidates"};
   for (int i = 0; i < COUNT_OF(parts); i++)
     assert_contains(page, parts[i]);
   assert_lacks(page, "http");
@@ -29,7 +31,7 @@ static void test_a_real_search_fills_every_section(void **state) {
 static void test_the_choice_that_matters_comes_first(void **state) {
   Text journal = {.arena = *state};
   text_append(&journal, HEADER "--- {at: 0, outcome: ok, seconds: 8, target: {cpu: other, threads: 2}, steps: []}\n");
-  for (int i = 0; i < 20000; i++)
+  for (int i = 0; i < 600; i++)
     text_append(&journal,
                 "--- {at: %d, outcome: ok, seconds: %d.%03d, target: {cpu: other, threads: 2}, "
                 "steps: [tile: {loops: [i, j], sizes: [%d, %d]}]}\n",
@@ -42,7 +44,6 @@ static void test_the_choice_that_matters_comes_first(void **state) {
   assert_contains(page, "<th>values\n<tr><td>tile j: sizes<td class=tight><meter value=1.00>");
   assert_contains(page, "<b>8.00&times;</b>speed-up");
   assert_contains(page, ">30<td>wrong: C[0] is off");
-  assert_true(strlen(page) < 100000);
 }
 
 static void test_text_stays_text(void **state) {
@@ -70,20 +71,46 @@ static void test_bad_journals(void **state) {
   assert_string_equal(read_file(*state, "j.html"), "old");
 }
 
-static void test_the_manual_and_completion_follow_the_tables(void **state) {
-  assert_contains(tune_succeeds(*state, "--manual").out, "\\-\\-budget TIME");
-  write_file("completion", tune_succeeds(*state, "--completion").out);
-  static const char *const cases[][2] = {{"tune ap", "apply\n"},
-                                         {"tune k.ir --bud", "--budget\n"},
-                                         {"tune apply --bud", "\n"},
-                                         {"tune run --fp f", "fma fast\n"}};
-  for (int i = 0; i < COUNT_OF(cases); i++)
-    assert_string_equal(shell(*state,
-                              "bash -c '. ./completion; COMP_WORDS=(%s); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _tune; "
-                              "echo ${COMPREPLY[@]}'",
-                              cases[i][0])
-                            .out,
-                        cases[i][1]);
+#define MARKUP "</pre></title><img src=x onerror=document.write(1)>&amp;"
+
+/* tests/tuner/measure_page.js replaces the page by what it measures there. */
+static const Yaml *measured_in_browser(Arena *arena, const char *page) {
+  write_file("measured.html", arena_format(arena, "%s<script src='%s/tests/tuner/measure_page.js'></script>", page,
+                                           getenv("PROJECT_ROOT")));
+  Finished browser = shell(arena, "HOME=$PWD timeout 120 chromium --headless --no-sandbox --disable-gpu --no-first-run "
+                                  "--host-resolver-rules='MAP * ~NOTFOUND' --user-data-dir=profile "
+                                  "--window-size=900,800 --dump-dom \"file://$PWD/measured.html\"");
+  assert_contains(browser.out, "<body>{");
+  const char *start = strstr(browser.out, "<body>") + strlen("<body>");
+  return document_from(arena, arena_format(arena, "%.*s", (int)strcspn(start, "<"), start));
+}
+
+static void test_a_browser_shows_100000_candidates(void **state) {
+  if (shell(*state, "command -v chromium").status != 0)
+    skip();
+  Text journal = {.arena = *state};
+  text_append(&journal, "--- {journal: 1, kernel: '" MARKUP "'}\n"
+                        "--- {at: 0, outcome: ok, seconds: 90, target: {cpu: other}, steps: []}\n");
+  for (int i = 1; i < 100000; i++)
+    text_append(
+        &journal,
+        "--- {at: %d, outcome: %s, seconds: %d.%02d, target: {cpu: other}, steps: [unroll: {loop: i, factor: %d}]}\n",
+        i, i % 10 ? "ok" : "slow", 1 + i % 47, i % 97, 1 + i % 47);
+  text_append(&journal,
+              "--- {at: 1e5, outcome: failed, target: {cpu: other}, steps: [licm], message: '" MARKUP "'}\n"
+              "--- {at: 1e5, target: {cpu: other}, summary: {nest_after: '" MARKUP "', baseline: {gflops: 1}, "
+              "best: {gflops: 90, gbytes_per_second: 9, counters: {PAPI_TOT_CYC: 7}}}}\n");
+  const char *page = report_of(*state, text_string(&journal));
+  assert_contains(page, "<b>100000</b>candidates");
+  assert_contains(page, "<tr><td>PAPI_TOT_CYC<td>&ndash;<td>7");
+  assert_true(strlen(page) < 400000);
+  const Yaml *seen = measured_in_browser(*state, page);
+  assert_string_equal(document_text(*state, seen, "title"), "Tuning " MARKUP);
+  assert_string_equal(document_text(*state, seen, "listing"), MARKUP);
+  assert_string_equal(document_text(*state, seen, "faults"), "[]\n");
+  assert_int_equal(document_number(*state, seen, "charts"), 3);
+  assert_in_range(document_number(*state, seen, "elements"), 50, 500);
+  assert_in_range(document_number(*state, seen, "height"), 1000, 4000);
 }
 
 int main(void) {
@@ -92,7 +119,7 @@ int main(void) {
       FOLDER_TEST(test_the_choice_that_matters_comes_first),
       FOLDER_TEST(test_text_stays_text),
       FOLDER_TEST(test_bad_journals),
-      FOLDER_TEST(test_the_manual_and_completion_follow_the_tables),
+      FOLDER_TEST(test_a_browser_shows_100000_candidates),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

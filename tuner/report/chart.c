@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { WIDTH = 900, HEIGHT = 360, LEFT = 84, RIGHT = 28, TOP = 16, BOTTOM = 48, CELL = 3 };
+enum { WIDTH = 900, HEIGHT = 360, LEFT = 84, RIGHT = 28, TOP = 16, BOTTOM = 48, CELL = 3, SHADES = 6 };
 
 const char *html_escape(Arena *arena, const char *text) {
   Text escaped = {.arena = arena};
@@ -78,18 +78,26 @@ Chart chart_begin(Text *page, Axis x, Axis y) {
   return chart;
 }
 
+/* From 1 to SHADES. */
+static int shade_of(int count, int most) {
+  return (int)ceil(SHADES * log1p(count) / log1p(most) - 1e-9);
+}
+
 void chart_dots(const Chart *chart, PointList points, const char *style) {
-  enum { COLUMNS = WIDTH / CELL + 1, ROWS = HEIGHT / CELL + 1 };
-  bool *covered = NEW_ARRAY(chart->page->arena, bool, COLUMNS *ROWS);
-  text_append(chart->page, "<path class=\"dots %s\" d=\"", style);
+  enum { COLUMNS = WIDTH / CELL + 1, CELLS = COLUMNS * (HEIGHT / CELL + 1) };
+  int *counts = NEW_ARRAY(chart->page->arena, int, CELLS), most = 0;
   FOR_EACH (point, points) {
     Point at = place(chart, point);
-    bool *cell = &covered[(int)at.y / CELL * COLUMNS + (int)at.x / CELL];
-    if (!*cell)
-      text_append(chart->page, "M%.0f %.0fh0", at.x, at.y);
-    *cell = true;
+    int count = ++counts[lround(at.y / CELL) * COLUMNS + lround(at.x / CELL)];
+    most = count > most ? count : most;
   }
-  text_append(chart->page, "\"/>\n");
+  for (int shade = 1; most > 0 && shade <= SHADES; shade++) {
+    text_append(chart->page, "<path class=\"dots %s\" opacity=%.2f d=\"", style, 0.9 * shade / SHADES);
+    for (int cell = 0; cell < CELLS; cell++)
+      if (counts[cell] && shade_of(counts[cell], most) == shade)
+        text_append(chart->page, "M%d %dh0", cell % COLUMNS * CELL, cell / COLUMNS * CELL);
+    text_append(chart->page, "\"/>\n");
+  }
 }
 
 void chart_line(const Chart *chart, PointList points, const char *style) {

@@ -25,7 +25,7 @@ const char *html_escape(Arena *arena, const char *text);
 
 /* Widens the axes a little, and draws them. Whatever lies outside is then drawn at the edge. */
 Chart chart_begin(Text *page, Axis x, Axis y);
-/* Of dots that would cover each other only one is drawn, so any number of them makes a small picture. */
+/* Dots that would cover each other become one darker dot, so any number of them makes a small picture. */
 void chart_dots(const Chart *chart, PointList points, const char *style);
 void chart_line(const Chart *chart, PointList points, const char *style);
 /* Above the point, and on whichever side has room. */

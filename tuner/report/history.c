@@ -35,7 +35,7 @@ static History *find_history(const Reader *reader, Target target) {
 }
 
 static void add_time(Group *group, double seconds) {
-  group->least = group->count++ ? fmin(group->least, seconds) : seconds;
+  group->count++;
   group->log_sum += log(seconds);
 }
 
@@ -140,7 +140,6 @@ static void add_entry(void *context, const Entry *entry) {
     return;
   }
   Arena *scratch = arena_create();
-  history->outcomes[entry->outcome]++;
   PUSH(arena, &history->trials, (Trial){entry->at, entry->seconds, entry->outcome});
   if (entry->outcome > OUTCOME_SAME)
     add_failure(arena, scratch, history, entry);
@@ -177,7 +176,7 @@ static int by_influence(const void *a, const void *b) {
 
 /* Omega squared, which unlike the plain share does not grow with the number of values. */
 static void weigh_choice(Arena *arena, const History *history, Choice *choice) {
-  Group absent = {"not used", history->timed.count, history->timed.log_sum, NAN};
+  Group absent = {"not used", history->timed.count, history->timed.log_sum};
   FOR_EACH (group, choice->values) {
     absent.count -= group->count;
     absent.log_sum -= group->log_sum;

@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
   const char *name;
   int count;
-  double log_sum, least; /* of their times */
+  double log_sum; /* of their times */
 } Group;
 typedef LIST(Group *) GroupList;
 
@@ -34,7 +34,6 @@ typedef struct {
   Target target;
   double baseline; /* INFINITY if it has none */
   LIST(Trial) trials;
-  int outcomes[OUTCOME_COUNT];
   LIST(Leader) fastest;
   LIST(Choice *) choices; /* after history_read, the most influential first */
   GroupList failures;     /* likewise, the most common first */

@@ -8,6 +8,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { CHOICES_SHOWN = 10, VALUES_SHOWN = 5, FAILURES_SHOWN = 15 };
 
@@ -27,9 +28,9 @@ static const char style[] =
     ".figures{display:flex;flex-wrap:wrap;gap:.5rem 2.5rem;margin:1rem 0}.figures b{display:block;font-size:1.6rem}\n"
     "svg{width:100%}svg text{fill:var(--faint);font-size:13px}\n"
     "svg .label{fill:var(--ink);paint-order:stroke;stroke:var(--paper);stroke-width:4px}\n"
-    ".grid{stroke:var(--rule)}.line{fill:none;stroke-width:2}.dots{stroke-width:5;stroke-linecap:round;opacity:.65}\n"
+    ".grid{stroke:var(--rule)}.line{fill:none;stroke-width:2}.dots{stroke-width:5;stroke-linecap:round}\n"
     ".ok{stroke:var(--blue);color:var(--blue)}.best{stroke:var(--orange);color:var(--orange)}\n"
-    ".slow,.baseline{stroke:var(--faint)}.line.baseline{stroke-dasharray:6 5}.big{stroke-width:13;opacity:1}\n";
+    ".slow,.baseline{stroke:var(--faint)}.line.baseline{stroke-dasharray:6 5}.big{stroke-width:13}\n";
 
 /* The summary's value at one key, or at a key within it. It may be missing, or of any kind. */
 static const char *summary_field(const History *history, const char *key, const char *inner) {
@@ -70,42 +71,69 @@ static void append_figures(Text *page, const History *history) {
               verified ? html_escape(page->arena, verified) : "This search did not reach its end");
 }
 
-static void append_progress(Text *page, const History *history) {
-  Arena *arena = page->arena;
-  PointList dots[2] = {{0}}, best = {0};
-  Axis x = {.title = "tuning time (s)"}, y = {INFINITY, 0, true, true, "time of one run"};
-  FOR_EACH (trial, history->trials) {
+/* A chart of times against tuning time, with the baseline across it. It spans `points` and the whole search. */
+static Chart begin_times(Text *page, const History *history, PointList points, bool logarithmic) {
+  Axis x = {logarithmic ? points.items[0].x : 0, 0, logarithmic, false, "tuning time (s)"};
+  Axis y = {history->baseline, isfinite(history->baseline) ? history->baseline : 0, true, true, "time of one run"};
+  FOR_EACH (trial, history->trials)
     x.most = fmax(x.most, trial.at);
-    if (trial.outcome > OUTCOME_SLOW || !isfinite(trial.seconds))
-      continue;
-    PUSH(arena, &dots[trial.outcome], (Point){trial.at, trial.seconds});
-    y.least = fmin(y.least, trial.seconds);
-    y.most = fmax(y.most, trial.seconds);
+  FOR_EACH (point, points) {
+    y.least = fmin(y.least, point.y);
+    y.most = fmax(y.most, point.y);
+  }
+  Chart chart = chart_begin(page, x, y);
+  if (isfinite(history->baseline)) {
+    Point ends[] = {{chart.x.least, history->baseline}, {chart.x.most, history->baseline}};
+    chart_line(&chart, (PointList){ends, 2, 2}, "baseline");
+    chart_label(&chart, ends[1], "baseline");
+  }
+  return chart;
+}
+
+static void append_progress(Text *page, const History *history) {
+  PointList best = {0};
+  FOR_EACH (trial, history->trials) {
     if (trial.outcome != OUTCOME_OK || (best.count > 0 && trial.seconds >= LAST(best).y))
       continue;
     if (best.count > 0)
-      PUSH(arena, &best, (Point){trial.at, LAST(best).y});
-    PUSH(arena, &best, (Point){trial.at, trial.seconds});
+      PUSH(page->arena, &best, (Point){trial.at, LAST(best).y});
+    PUSH(page->arena, &best, (Point){trial.at, trial.seconds});
   }
   if (best.count == 0)
     return;
-  PUSH(arena, &best, (Point){x.most, LAST(best).y});
-  y.least = fmin(y.least, history->baseline);
-  y.most = isfinite(history->baseline) ? fmax(y.most, history->baseline) : y.most;
+  PUSH(page->arena, &best, (Point){LAST(history->trials).at, LAST(best).y});
+  text_append(page, "<h3>The best so far</h3>\n");
+  Chart chart = begin_times(page, history, best, true);
+  chart_line(&chart, best, "best");
+  chart_end(&chart);
+}
+
+static void append_candidates(Text *page, const History *history) {
+  PointList all = {0}, dots[OUTCOME_SLOW + 1] = {{0}};
+  FOR_EACH (trial, history->trials)
+    if (trial.outcome <= OUTCOME_SLOW && isfinite(trial.seconds)) {
+      PUSH(page->arena, &all, (Point){trial.at, trial.seconds});
+      PUSH(page->arena, &dots[trial.outcome], LAST(all));
+    }
+  if (all.count == 0)
+    return;
   text_append(
       page,
       "<h3>Every candidate</h3>\n<p><span class=ok>&#9679;</span> timed (%d) &ensp; &#9679; stopped as slow (%d)"
-      " &ensp; <b class=best>&mdash;</b> best so far &ensp; Not shown: %d that repeated earlier code.</p>\n",
-      history->outcomes[OUTCOME_OK], history->outcomes[OUTCOME_SLOW], history->outcomes[OUTCOME_SAME]);
-  Chart chart = chart_begin(page, x, y);
+      " &ensp; Darker dots stand for more.",
+      dots[OUTCOME_OK].count, dots[OUTCOME_SLOW].count);
+  if (all.count < history->trials.count)
+    text_append(page, " Another %d failed, or repeated earlier code.", history->trials.count - all.count);
+  text_append(page, "</p>\n");
+  Chart chart = begin_times(page, history, all, false);
   chart_dots(&chart, dots[OUTCOME_SLOW], "slow");
   chart_dots(&chart, dots[OUTCOME_OK], "ok");
-  chart_line(&chart, best, "best");
-  if (isfinite(history->baseline)) {
-    chart_line(&chart, (PointList){(Point[]){{0, history->baseline}, {x.most, history->baseline}}, 2, 2}, "baseline");
-    chart_label(&chart, (Point){x.most, history->baseline}, "baseline");
-  }
   chart_end(&chart);
+}
+
+/* A step that is used in one way only says all that its fields do. */
+static bool repeats_choice(const Choice *choice, const Choice *before) {
+  return choice->influence == before->influence && strncmp(choice->name, before->name, strlen(before->name)) == 0;
 }
 
 static void append_choices(Text *page, const History *history) {
@@ -117,6 +145,8 @@ static void append_choices(Text *page, const History *history) {
   FOR_EACH (choice, history->choices) {
     if (choice_index == CHOICES_SHOWN || choice->influence < 0.005)
       break;
+    if (choice_index > 0 && repeats_choice(choice, history->choices.items[choice_index - 1]))
+      continue;
     text_append(page, "<tr><td>%s<td class=tight><meter value=%.2f></meter> %.0f%%<td>",
                 html_escape(page->arena, choice->name), choice->influence, 100 * choice->influence);
     FOR_EACH (value, choice->values)
@@ -141,11 +171,15 @@ static void append_roofline(Text *page, const Options *options, const History *h
       roofs_measure(options, history->target, scalar, rate * 1e9 * summary_number(history, "best", "seconds"), &roofs);
   double peak = measured ? roofs.flops / 1e9 : best, bandwidth = roofs.bytes / 1e9,
          ridge = measured ? peak / bandwidth : intensity;
-  text_append(page, "<h3>Roofline</h3>\n<p>Bytes count each array once. ");
+  text_append(page,
+              "<h3>Roofline</h3>\n<p><span class=best>&#9679;</span> best (%.4g GFLOP/s) &ensp; &#9679; baseline (%.4g)"
+              " &ensp; Bytes count each array once.</p>\n<p>",
+              best, baseline);
   if (measured)
     text_append(page,
                 "The roofs were measured as this page was made: %.4g GFLOP/s of %s fused multiply-adds, and %.3g GB/s "
-                "reading arrays of this size. The best schedule reaches %.0f%% of its roof.</p>\n",
+                "reading arrays of this size. The best schedule reaches %.0f%% of its roof. Other work on this machine "
+                "lowers the roofs.</p>\n",
                 peak, scalar_name(scalar), bandwidth, 100 * best / fmin(peak, bandwidth * intensity));
   else
     text_append(page, "Roofs are measured only for warm, single runs on the CPU that makes this page.</p>\n");
@@ -158,9 +192,6 @@ static void append_roofline(Text *page, const Options *options, const History *h
                "ok");
   chart_dots(&chart, (PointList){&(Point){intensity, baseline}, 1, 1}, "baseline big");
   chart_dots(&chart, (PointList){&(Point){intensity, best}, 1, 1}, "best big");
-  if (best > 1.3 * baseline)
-    chart_label(&chart, (Point){intensity, baseline}, arena_format(page->arena, "baseline, %.4g", baseline));
-  chart_label(&chart, (Point){intensity, best}, arena_format(page->arena, "best, %.4g", best));
   chart_end(&chart);
 }
 
@@ -209,6 +240,7 @@ static void append_history(Text *page, const Options *options, const History *hi
   text_append(page, "<h2>%s</h2>\n", html_escape(page->arena, target_print(page->arena, history->target)));
   append_figures(page, history);
   append_progress(page, history);
+  append_candidates(page, history);
   append_choices(page, history);
   append_roofline(page, options, history);
   append_counters(page, history);
@@ -219,16 +251,13 @@ static void append_history(Text *page, const Options *options, const History *hi
 }
 
 bool command_report(Arena *arena, const Options *options, Diagnostic *diagnostic) {
-  const char *journal = options->kernel, *extension = path_extension(options->output);
+  const char *extension = path_extension(options->output);
   if (!strings_equal(extension, ".html") && !strings_equal(extension, ".htm"))
     return fail(diagnostic, FAILURE_USAGE, NOWHERE, "the report is a web page; end its name in .html");
-  if (files_same(options->output, journal))
-    return fail(diagnostic, FAILURE_USAGE, NOWHERE, "writing %s would overwrite the journal; name another file",
-                options->output);
   Subject subject;
   HistoryList histories = {0};
-  if (!file_check_writable(options->output, diagnostic) ||
-      !history_read(arena, journal, &subject, &histories, diagnostic))
+  if (!options_check_output(options, options->output, diagnostic) ||
+      !history_read(arena, options->kernel, &subject, &histories, diagnostic))
     return false;
   const char *name = html_escape(arena, subject.kernel);
   Text page = {.arena = arena};
