@@ -1,5 +1,6 @@
 /* A parallel loop becomes three pieces: the caller fills a record and calls GOMP_parallel; each thread's worker reads
  * the record and picks its iterations; the body runs a range of them, with its arrays as noalias parameters. */
+#include "backends/c/names.h"
 #include "backends/llvm/lowering.h"
 #include "backends/storage.h"
 #include "ir/walk.h"
@@ -113,7 +114,8 @@ static bool is_slice(Lowering *caller, const Region *region, LLVMValueRef value)
 
 static LLVMValueRef define_worker(Lowering *caller, const Region *region, ValueList values) {
   Arena *arena = caller->unit->arena;
-  const char *name = arena_format(arena, "%s.%s", llvm_name_of(caller->function), region->loop->symbol->name);
+  const char *name =
+      arena_format(arena, "%s.%s", llvm_name_of(caller->function), identifier_from(arena, region->loop->symbol->name));
   LLVMValueRef body = define_body(caller, region, name);
   LLVMTypeRef pointer = llvm_pointer(caller), nothing = llvm_type(caller, SCALAR_TYPE(SCALAR_VOID));
   Lowering *worker = lowering_begin(caller->unit, caller->source, arena_format(arena, "%s.worker", name),

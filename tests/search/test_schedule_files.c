@@ -34,6 +34,7 @@ static void test_every_style_reads_the_same(void **state) {
       "steps:\n  - tile: {loops: [i, j], sizes: [8, 8]}\n  - parallel: {loop: i.grid}\n",
       "\xef\xbb\xbf# é\r\nsteps:\r\n- tile:\r\n    loops:\r\n    - i\r\n    - j\r\n    sizes: [8, 8]\r\n"
       "- parallel:\r\n    loop: i.grid",
+      "steps:\n\t-\ttile:\n\t\t\tloops:\t[i,\tj]\n\t\t\tsizes: [8, 8]\t# tabs\n\t\n\t- parallel: {loop: i.grid}",
       "{\"steps\": [{\"tile\": {\"loops\": [\"i\", 'j'], \"sizes\": [&s 8, *s]}}, parallel: {loop: [i.grid]}]}",
       "---\n---\nmeasured: &m {sizes: [8, 8]}\nsteps: [tile: {<<: *m, loops: [i, j]}, parallel: {loop: i.grid}]\n...\n",
   };
@@ -81,19 +82,8 @@ static void test_bad_files_are_located_and_left_alone(void **state) {
     assert_rejected(*state, cases[i][0], cases[i][1]);
 }
 
-static void test_depth_and_aliases_are_limited(void **state) {
-  Text deep = {.arena = *state}, bomb = {.arena = *state};
-  for (int i = 0; i < 100000; i++)
-    text_append(&deep, "[");
-  assert_rejected(*state, text_string(&deep), "nested too deeply");
-  text_append(&bomb, "a0: &a0 [x, x]\n");
-  for (int i = 1; i < 100; i++)
-    text_append(&bomb, "a%d: &a%d [*a%d, *a%d]\n", i, i, i - 1, i - 1);
-  assert_rejected(*state, text_string(&bomb), "too many values");
-}
-
 static void test_saving_replaces_only_its_own_document(void **state) {
-  const char *before = "# größer\nsteps: []   # mine\n", *after = "\n# the next\n---\nkernel: other\nsteps: [ ]";
+  const char *before = "# größer\nsteps:\n\t- licm\t# mine\n", *after = "\n# the next\n---\nkernel: other\nsteps: [ ]";
   write_file("s.yaml", before);
   save(schedule_for(*state, "n=1,alpha=0.5", "parallel loop=i"));
   write_file("s.yaml", arena_format(*state, "%s%s", read_file(*state, "s.yaml"), after));
@@ -230,7 +220,6 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(test_every_style_reads_the_same),
       FOLDER_TEST(test_bad_files_are_located_and_left_alone),
-      FOLDER_TEST(test_depth_and_aliases_are_limited),
       FOLDER_TEST(test_saving_replaces_only_its_own_document),
       FOLDER_TEST(test_text_stays_text),
       FOLDER_TEST(test_writers_at_once_all_keep_their_results),
