@@ -5,6 +5,7 @@
 #include "ir/build.h"
 #include "ir/c/interface.h"
 #include "ir/text.h"
+#include "ir/walk.h"
 
 bool exports_base(Arena *arena, ExportList exports, Cpu *base, Diagnostic *diagnostic) {
   const char *only = exports.count ? LAST(exports.items[0].versions).cpu : NULL;
@@ -92,4 +93,15 @@ bool export_needs_sizes(const Export *export) {
     if (c_sizes_matter(version.code))
       return true;
   return false;
+}
+
+static bool find_fma(void *found, const Expr *expr) {
+  *(bool *)found |= expr_is_op(expr, OP_FMA);
+  return true;
+}
+
+bool fallback_wants_cpu(Arena *arena, const Function *fallback, const Cpu *base, Cpu *cpu) {
+  bool fuses = false;
+  visit_block(&(Visitor){.expr = find_fma, .context = &fuses}, fallback->body);
+  return fuses && base->instructions < ISA_AVX2 && cpu_describe(arena, "x86-64-v3", cpu, &(Diagnostic){0});
 }

@@ -24,6 +24,8 @@ bool exports_base(Arena *arena, ExportList exports, Cpu *base, Diagnostic *diagn
 bool export_choices(Arena *arena, const Export *export, const Cpu *base, ChoiceList *choices, Diagnostic *diagnostic);
 /* For a kernel from C: whether c_sizes_matter for any version. */
 bool export_needs_sizes(const Export *export);
+/* For a kernel from C: whether its fallback needs a second copy, for `cpu`, as `base` would call libm for each FMA. */
+bool fallback_wants_cpu(Arena *arena, const Function *fallback, const Cpu *base, Cpu *cpu);
 bool export_refuse_name(const Export *export, Diagnostic *diagnostic);
 
 /* Generated code keeps one word about its CPU: this, plus 1 on an AMD. It is never 0. */

@@ -1,5 +1,5 @@
 /* C output for kernels from C: the generated code, and then the user's own file. Each tuned function starts with a call
- * of its guard, and its own text remains as the fallback.
+ * of the code that replaces it, so that its own text, which stays, never runs.
  *
  *   void f(int n, float *a) {  =>  void f(int n, float *a) { if (nestune_f_enter(n, (long)a, ...)) return;
  */
@@ -25,9 +25,9 @@ static const char *write_raw(Writer *writer, const Expr *expr) {
     const char *alias = FORMAT(writer, "nestune_any_%s", scalar_name(expr->type.scalar));
     file_declare(writer->section->file, alias, "typedef %s %s __attribute__((may_alias));\n",
                  c_type(writer, expr->type), alias);
-    return FORMAT(writer, "(*(const %s *)(%s))", alias, c_expr(writer, expr->operands.items[0]).text);
+    return FORMAT(writer, "(*(%s *)(%s))", alias, c_expr(writer, expr->operands.items[0]).text);
   }
-  if (expr->kind != EXPR_CALL)
+  if (expr->kind != EXPR_CALL || expr->callee != interface_of(export)->call)
     return NULL;
   StringList arguments = {0};
   FOR_EACH (parameter, LAST(export->versions).code->parameters) {
@@ -38,83 +38,154 @@ static const char *write_raw(Writer *writer, const Expr *expr) {
                 strings_join(writer->arena, arguments, ", "));
 }
 
-static void declare_effect(Writer *writer, const Effect *effect) {
-  CText *file = writer->section->file;
-  Arena *arena = writer->arena;
-  StringList types = {0}, values = {0}, parameters = {0};
-  FOR_EACH (parameter, effect->function.parameters)
-    PUSH(arena, &parameters, FORMAT(writer, "%s %s", c_type(writer, parameter->type), parameter->name));
-  const Symbol *const *next = effect->function.parameters.items;
-  FOR_EACH (argument, effect->arguments) {
-    bool number = !argument.string && !argument.stream;
-    if (effect->fixed < 0 || argument_index < effect->fixed)
-      PUSH(arena, &types, number ? c_type(writer, (*next)->type) : "const void *");
-    const char *stream = argument.stream ? FORMAT(writer, "nestune_%s", argument.stream) : NULL;
-    if (stream)
-      file_declare(file, stream, "extern void *%s __asm__(\"%s\");\n", stream, argument.stream);
-    PUSH(arena, &values, number ? (*next++)->name : stream ? stream : argument.string);
+static void write_object(Writer *writer, const Stmt *stmt) {
+  const char *bytes = c_expr(writer, stmt->value).text, *name = writer_declare(writer, stmt->symbol)->own_name;
+  if (raw_symbol(stmt->symbol)->role == ROLE_STACK) {
+    c_line(writer, "char nestune_%1$s_bytes[%2$s > 0 ? %2$s : 1] __attribute__((aligned(64)));", name,
+           FORMAT(writer, "(%s)", bytes));
+    c_line(writer, "const long %1$s = (long)nestune_%1$s_bytes;", name);
+    return;
   }
-  const char *listed =
-      FORMAT(writer, "%s%s", types.count ? strings_join(arena, types, ", ") : "void", effect->fixed < 0 ? "" : ", ...");
-  const char *callee = file_import(file, effect->returns ? "int" : "void", effect->callee, listed);
-  file_declare(file, effect->function.name, "static long %s(%s) {\n  %s(%s);\n  return calls + 1;\n}\n",
-               effect->function.name, strings_join(arena, parameters, ", "), callee, strings_join(arena, values, ", "));
+  c_line(writer, "const long %s = (long)%s(64, %s);", name,
+         file_import(writer->section->file, "void *", "memalign", "unsigned long, unsigned long"), bytes);
+  if (!stmt->undefined)
+    c_line(writer, "if (%1$s) __builtin_memset((void *)%1$s, 0, %2$s);", name, bytes);
 }
 
-/* The address of a global, as the end of the user's file can say it. The guard has its own copy of a constant. */
-static const char *global_address(CText *file, const RawSymbol *global) {
-  const char *name = global->symbol.name, *alias = arena_format(file->arena, "nestune_global_%s", name);
-  if (global->constant)
-    return "0";
-  if (!global->visible)
-    name = file_declare(file, alias, "extern char %s[] __asm__(\"%s\");\n", alias, name);
+static bool write_raw_statement(Writer *writer, const Stmt *stmt) {
+  if (raw_is_object(stmt))
+    write_object(writer, stmt);
+  else if (raw_is_free(stmt))
+    c_line(writer, "__builtin_free((void *)(%s));", c_expr(writer, stmt->value).text);
+  else if (stmt->kind == STMT_ASSIGN && stmt->target->operands.count > 0)
+    c_line(writer, "%s = %s;", c_expr(writer, stmt->target).text, c_expr(writer, stmt->value).text);
+  else
+    return false;
+  return true;
+}
+
+/* The assembly is empty. It keeps the compiler from seeing that `reached` goes unused. */
+static void declare_call(Writer *writer, const RawCall *call) {
+  Arena *arena = writer->arena;
+  const Function *function = &call->function;
+  StringList types = {0}, values = {0}, parameters = {0};
+  FOR_EACH (parameter, function->parameters) {
+    PUSH(arena, &parameters, FORMAT(writer, "%s %s", c_type(writer, parameter->type), parameter->name));
+    if (parameter_index == 0 || parameter == LAST(function->parameters))
+      continue;
+    PUSH(arena, &values, parameter->name);
+    if (call->fixed < 0 || parameter_index <= call->fixed)
+      PUSH(arena, &types, c_type(writer, parameter->type));
+  }
+  if (call->fixed >= 0 || types.count == 0)
+    PUSH(arena, &types, call->fixed >= 0 ? "..." : "void");
+  const char *result = c_type(writer, function->result->type);
+  file_declare(
+      writer->section->file, function->name,
+      "static __attribute__((noinline)) %s %s(%s) {\n  __asm__ volatile(\"\" : : \"r\"(reached) : \"memory\");\n"
+      "  return ((%s (*)(%s))callee)(%s)%s;\n}\n",
+      result, function->name, strings_join(arena, parameters, ", "), call->returns ? result : "void",
+      strings_join(arena, types, ", "), strings_join(arena, values, ", "), call->returns ? "" : ", 0");
+}
+
+/* `static _Bool name(parameters)`, which returns `ran`. */
+static const char *write_raw_function(CText *file, const Export *export, const Function *function, const Cpu *cpu,
+                                      const char *role) {
+  Section *section = section_begin(file, function, cpu, true);
+  Writer *writer = writer_begin(section, own_name(file->arena, export, role));
+  writer->hook = write_raw;
+  writer->statement_hook = write_raw_statement;
+  writer->context = (void *)export;
+  writer->in_parallel = true; /* so that a pragma's loop runs in source order */
+  FOR_EACH (call, interface_of(export)->raw->calls)
+    declare_call(writer, call);
+  StringList parameters = {0};
+  FOR_EACH (parameter, function->parameters)
+    PUSH(file->arena, &parameters, writer_parameter(writer, parameter, false));
+  const char *ran = writer_declare(writer, interface_of(export)->ran)->own_name;
+  c_line(writer, "_Bool %s = %d;", ran, !strings_equal(role, "guard"));
+  c_block(writer, function->body);
+  c_line(writer, "return %s;", ran);
+  writer_end(writer, FORMAT(writer, "static %s_Bool", section_target(section)), parameters);
+  section_end(section);
+  return writer->name;
+}
+
+static const char *declare_copy(CText *file, const RawSymbol *global, const char *name) {
+  const unsigned char *contents = global->contents;
+  int64_t length = global->bytes;
+  while (length > 0 && contents[length - 1] == 0)
+    length--;
+  Text text = {.arena = file->arena};
+  for (int64_t i = 0; i < length; i++) {
+    bool plain = contents[i] >= ' ' && contents[i] <= '~' && !strchr("\"\\?", contents[i]);
+    text_append(&text, plain ? "%c" : "\\%03o", contents[i]);
+  }
+  return file_declare(file, name, "static %schar %s[%lld] __attribute__((aligned(64))) = \"%s\";\n",
+                      global->constant ? "const " : "", name, (long long)global->bytes + 1, text_string(&text));
+}
+
+/* The address of a global, as the end of the user's file can say it. */
+static const char *global_address(CText *file, const RawSymbol *global, const char *alias) {
+  const char *name = global->symbol.name;
+  if (!global->visible && raw_is_copyable(global)) {
+    name = declare_copy(file, global, alias);
+  } else if (!global->visible && !global->internal) {
+    name = file_declare(file, alias,
+                        global->type->kind == CTYPE_VOID ? "void %s(void) __asm__(\"%s\");\n"
+                                                         : "extern char %s[] __asm__(\"%s\");\n",
+                        alias, global->link_name);
+  } else if (!global->visible) {
+    file->failed = true;
+    fail(file->diagnostic, FAILURE_INPUT, global->symbol.location, "%s", raw_sharing_problem(file->arena, global));
+  }
   return arena_format(file->arena, "(long)&%s", name);
 }
 
-/* Declares nestune_f_enter, and appends its definition, which adds the globals, to what follows the user's text. */
-static void write_enter(Writer *writer, const Export *export, Text *tail) {
-  Arena *arena = writer->arena;
+/* Declares nestune_f_enter, and starts its definition, which follows the user's text. Gives what it passes on. */
+static const char *begin_enter(CText *file, const Export *export, Text *tail) {
+  Arena *arena = file->arena;
   const RawFunction *raw = interface_of(export)->raw;
   StringList parameters = {0}, arguments = {0};
   FOR_EACH (parameter, raw->parameters) {
-    PUSH(arena, &arguments, FORMAT(writer, "nestune_%d", parameter_index));
-    PUSH(arena, &parameters, FORMAT(writer, "%s %s", c_type(writer, parameter->symbol.type), LAST(arguments)));
+    PUSH(arena, &arguments, arena_format(arena, "nestune_%d", parameter_index));
+    PUSH(arena, &parameters,
+         arena_format(arena, "%s %s", c_type(&(Writer){0}, parameter->symbol.type), LAST(arguments)));
   }
   FOR_EACH (global, raw->globals)
-    PUSH(arena, &arguments, global_address(writer->section->file, global));
+    PUSH(arena, &arguments,
+         global_address(file, global,
+                        own_name(arena, export, arena_format(arena, "%s_%d", global->symbol.name, global_index))));
   PUSH(arena, &parameters, "long nestune_scratch");
   PUSH(arena, &arguments, "nestune_scratch");
   const char *name = own_name(arena, export, "enter");
-  const char *head = FORMAT(writer, "static _Bool %s(%s)", name, strings_join(arena, parameters, ", "));
-  file_declare(writer->section->file, name, "%s;\n", head);
-  text_append(tail, "\n%s {\n  return %s(%s);\n}\n", head, writer->name, strings_join(arena, arguments, ", "));
+  const char *head = arena_format(arena, "static _Bool %s(%s)", name, strings_join(arena, parameters, ", "));
+  file_declare(file, name, "%s;\n", head);
+  text_append(tail, "\n%s {\n", head);
+  return strings_join(arena, arguments, ", ");
 }
 
-static void write_guard(CText *file, const Export *export, Text *tail) {
+static void write_entry(CText *file, const Export *export, Text *tail) {
   Arena *arena = file->arena;
-  const CInterface *interface = interface_of(export);
-  Function *guard = NEW(arena, Function);
-  guard->parameters = c_guard_parameters(arena, interface);
-  PUSH(arena, &guard->body, stmt_let(arena, interface->sizes_matter, expr_bool(arena, export_needs_sizes(export))));
-  block_append(arena, &guard->body, interface->guard);
-  Section *section = section_begin(file, guard, &file->base, true);
-  Writer *writer = writer_begin(section, own_name(arena, export, "guard"));
-  writer->hook = write_raw;
-  writer->context = (void *)export;
-  StringList parameters = {0};
-  FOR_EACH (parameter, guard->parameters)
-    PUSH(arena, &parameters, writer_parameter(writer, parameter, false));
-  const char *ran = writer_declare(writer, interface->ran)->own_name;
-  c_line(writer, "_Bool %s = 0;", ran);
-  c_block(writer, guard->body);
-  c_line(writer, "return %s;", ran);
-  writer_end(writer, "static _Bool", parameters);
-  FOR_EACH (effect, interface->raw->effects)
-    declare_effect(writer, effect);
-  write_enter(writer, export, tail);
+  const char *arguments = begin_enter(file, export, tail);
+  const Function *guard = c_guard(arena, interface_of(export), export_needs_sizes(export));
   text_append(&file->code, "\n/* Runs the tuned %s, and returns 1, if its assumptions hold for this call. */\n",
               export->name);
-  section_end(section);
+  text_append(tail, "  if (%s(%s))\n    return 1;\n", write_raw_function(file, export, guard, &file->base, "guard"),
+              arguments);
+  const Function *fallback = c_fallback(arena, LAST(export->versions).code);
+  text_append(&file->code, "\n/* %s as its source has it, on addresses, and rounding as the tuned code does. */\n",
+              export->name);
+  Cpu fused;
+  if (fallback_wants_cpu(arena, fallback, &file->base, &fused)) {
+    text_append(&file->code, "#ifdef __x86_64__\n");
+    const char *name = write_raw_function(file, export, fallback, &fused, "source_fma");
+    text_append(&file->code, "#endif\n");
+    text_append(tail, "#ifdef __x86_64__\n  if (%s() >= %d)\n    return %s(%s);\n#endif\n", runtime_cpu_word(file),
+                cpu_word(fused.instructions), name, arguments);
+  }
+  text_append(tail, "  return %s(%s);\n}\n", write_raw_function(file, export, fallback, &file->base, "source"),
+              arguments);
 }
 
 static const char *first_statement(Arena *arena, const Export *export) {
@@ -126,14 +197,14 @@ static const char *first_statement(Arena *arena, const Export *export) {
     PUSH(arena, &arguments,
          !*name ? "0"
                 : arena_format(arena, "%s%s",
-                               kind == CTYPE_NUMBER   ? ""
-                               : kind == CTYPE_STRUCT ? "(long)&"
-                                                      : "(long)",
+                               kind == CTYPE_NUMBER && !parameter->type->handle ? ""
+                               : kind == CTYPE_STRUCT                           ? "(long)&"
+                                                                                : "(long)",
                                name));
   }
   PUSH(arena, &arguments, "(long)&nestune_scratch");
   return arena_format(arena,
-                      "\n  union { long nestune_words[2]; %s nestune_result; } nestune_scratch = {{0}};\n"
+                      "\n  union { long nestune_word; %s nestune_result; } nestune_scratch = {0};\n"
                       "  if (%s(%s))\n    return%s;\n",
                       c_type(&(Writer){0}, raw->result ? raw->result->type : TYPE_INDEX),
                       own_name(arena, export, "enter"), strings_join(arena, arguments, ", "),
@@ -171,7 +242,7 @@ const char *c_splice(CText *file, ExportList exports) {
     }
     if (!c_write_export(file, export, "static void", own_name(arena, export, "kernel")))
       return NULL;
-    write_guard(file, export, &tail);
+    write_entry(file, export, &tail);
   }
   const char *generated = c_file_end(file), *source = interface_of(exports.items)->source->text;
   if (!generated)

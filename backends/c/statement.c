@@ -204,6 +204,8 @@ static void write_parallel(Writer *writer, const Stmt *loop) {
 }
 
 static void write_stmt(Writer *writer, const Stmt *stmt) {
+  if (writer->statement_hook && writer->statement_hook(writer, stmt))
+    return;
   switch (stmt->kind) {
   case STMT_LET:
   case STMT_VAR: (stmt->symbol->extents.count ? write_array : write_scalar)(writer, stmt); break;

@@ -65,6 +65,7 @@ struct Writer {
   bool in_parallel;
   /* May give an expression's text, or NULL for the default. Outlined functions inherit it. */
   const char *(*hook)(Writer *writer, const Expr *expr);
+  bool (*statement_hook)(Writer *writer, const Stmt *stmt); /* returns true if it has written the statement */
   void *context;
 };
 

@@ -1,5 +1,5 @@
 /* The exported function of a kernel from C. It has the source's signature, and hands its arguments and the globals'
- * addresses to a function that runs the guard and, failing that, the raw source (see ir/c/interface.h). */
+ * addresses to the guard and, unless that runs the kernel, to the fallback (see ir/c/interface.h). */
 #include "backends/exports.h"
 #include "backends/llvm/lowering.h"
 #include "ir/build.h"
@@ -7,12 +7,17 @@
 
 #include <string.h>
 
-enum { SCRATCH_BYTES = 16, X86_INTEGER_REGISTERS = 6, X86_FLOAT_REGISTERS = 8, MAX_FLOAT_MEMBERS = 4 };
+enum {
+  SCRATCH_BYTES = 8,
+  OBJECT_ALIGNMENT = 64,
+  X86_INTEGER_REGISTERS = 6,
+  X86_FLOAT_REGISTERS = 8,
+  MAX_FLOAT_MEMBERS = 4
+};
 
 typedef struct {
   const CInterface *interface;
-  LLVMValueRef dispatcher; /* in the exported function's unit */
-  bool in_source;
+  LLVMValueRef dispatcher; /* in the exported function's unit; NULL in the fallback */
 } Entry;
 
 static LLVMValueRef as_integer(Lowering *lowering, LLVMValueRef pointer) {
@@ -22,7 +27,7 @@ static LLVMValueRef as_integer(Lowering *lowering, LLVMValueRef pointer) {
 /* The source's sums have their pointer first, and LLVM vectorizes only what it sees as offsets from one. */
 static LLVMValueRef as_pointer(Lowering *lowering, const Expr *address) {
   const Entry *entry = lowering->hooks.context;
-  if (!entry->in_source || address->kind != EXPR_OP || address->op != OP_ADD ||
+  if (entry->dispatcher || address->kind != EXPR_OP || address->op != OP_ADD ||
       address->operands.items[0]->kind != EXPR_LOAD)
     return LLVMBuildIntToPtr(lowering->builder, lower_expr(lowering, address), llvm_pointer(lowering), "");
   LLVMValueRef base = as_pointer(lowering, address->operands.items[0]),
@@ -64,28 +69,36 @@ static void release_array(Lowering *lowering, const Binding *binding) {
 static LLVMValueRef emit_stack_bytes(Lowering *lowering, int64_t bytes, const char *name) {
   LLVMValueRef address =
       emit_alloca(lowering, LLVMArrayType2(llvm_type(lowering, SCALAR_TYPE(SCALAR_U8)), (uint64_t)bytes), name);
-  LLVMSetAlignment(address, 16);
+  LLVMSetAlignment(address, OBJECT_ALIGNMENT);
+  return address;
+}
+
+/* The source may have asked for alignment, and a callee may rely on it. */
+static LLVMValueRef emit_heap_bytes(Lowering *lowering, LLVMValueRef bytes, bool zeroed) {
+  LLVMBuilderRef builder = lowering->builder;
+  LLVMValueRef arguments[] = {llvm_index(lowering, OBJECT_ALIGNMENT), bytes};
+  LLVMValueRef address = emit_external(lowering, "memalign", llvm_pointer(lowering), arguments, 2);
+  if (zeroed)
+    LLVMBuildMemSet(builder, address, llvm_integer(lowering, SCALAR_TYPE(SCALAR_U8), 0),
+                    emit_select(lowering, LLVMBuildIsNull(builder, address, ""), llvm_index(lowering, 0), bytes), 1);
   return address;
 }
 
 static void lower_object(Lowering *lowering, const Stmt *stmt) {
   bool on_stack = raw_symbol(stmt->symbol)->role == ROLE_STACK;
-  LLVMValueRef arguments[] = {lower_expr(lowering, stmt->value), llvm_index(lowering, 1)};
+  LLVMValueRef size = lower_expr(lowering, stmt->value);
   int64_t bytes;
-  if (on_stack && llvm_is_integer(arguments[0], &bytes)) {
+  if (on_stack && llvm_is_integer(size, &bytes))
     lowering_bind(lowering, stmt->symbol, as_integer(lowering, emit_stack_bytes(lowering, bytes, stmt->symbol->name)));
-    return;
-  }
-  LLVMValueRef address = emit_external(lowering, stmt->undefined ? "malloc" : "calloc", llvm_pointer(lowering),
-                                       arguments, stmt->undefined ? 1 : 2);
-  lowering_bind(lowering, stmt->symbol, as_integer(lowering, address))->release = on_stack ? release_array : NULL;
+  else
+    lowering_bind(lowering, stmt->symbol, as_integer(lowering, emit_heap_bytes(lowering, size, !stmt->undefined)))
+        ->release = on_stack ? release_array : NULL;
 }
 
 static bool lower_raw_statement(Lowering *lowering, const Stmt *stmt) {
-  const Entry *entry = lowering->hooks.context;
   if (raw_is_object(stmt)) {
     lower_object(lowering, stmt);
-  } else if (entry->in_source && stmt->kind == STMT_LET && raw_symbol(stmt->symbol)->role == ROLE_FREED) {
+  } else if (raw_is_free(stmt)) {
     emit_free(lowering, lower_expr(lowering, stmt->value));
   } else if (stmt->kind == STMT_ASSIGN && stmt->target->operands.count > 0) {
     LLVMValueRef value = LLVMBuildZExtOrBitCast(lowering->builder, lower_expr(lowering, stmt->value),
@@ -97,97 +110,62 @@ static bool lower_raw_statement(Lowering *lowering, const Stmt *stmt) {
   return true;
 }
 
-/* The inverse of clang's spelling of a string, which uses only these escapes. */
-static LLVMValueRef emit_string(Lowering *lowering, const char *spelling) {
-  static const char letters[] = "abfnrtv", meanings[] = "\a\b\f\n\r\t\v";
-  char *text = arena_allocate(lowering->unit->arena, strlen(spelling)), *end = text;
-  for (const char *next = spelling + 1; next[1]; next++) {
-    bool escaped = *next == '\\';
-    next += escaped;
-    const char *letter = escaped ? strchr(letters, *next) : NULL;
-    if (escaped && *next >= '0' && *next <= '7') {
-      *end++ = (char)((next[0] - '0') * 64 + (next[1] - '0') * 8 + next[2] - '0');
-      next += 2;
-    } else {
-      *end++ = *(letter ? meanings + (letter - letters) : next);
-    }
-  }
-  return LLVMBuildGlobalString(lowering->builder, text, "nestune.text");
+static void define_call(Unit *unit, const RawCall *call) {
+  const Function *function = &call->function;
+  LLVMTypeRef result = unit_type(unit, function->result->type);
+  Lowering *lowering = version_begin(unit, function, function->name, result);
+  unsigned count = (unsigned)function->parameters.count - 2;
+  LLVMValueRef *values = NEW_ARRAY(unit->arena, LLVMValueRef, count + 2);
+  LLVMTypeRef *types = NEW_ARRAY(unit->arena, LLVMTypeRef, count + 2);
+  LLVMGetParams(lowering->function, values);
+  LLVMGetParamTypes(LLVMGlobalGetValueType(lowering->function), types);
+  LLVMTypeRef type = LLVMFunctionType(call->returns ? result : LLVMVoidTypeInContext(unit->context), types + 1,
+                                      call->fixed < 0 ? count : (unsigned)call->fixed, call->fixed >= 0);
+  LLVMValueRef callee = LLVMBuildIntToPtr(lowering->builder, values[0], llvm_pointer(lowering), "");
+  LLVMValueRef value = LLVMBuildCall2(lowering->builder, type, callee, values + 1, count, "");
+  LLVMBuildRet(lowering->builder, call->returns ? value : LLVMConstNull(result));
 }
 
-static LLVMValueRef foreign_global(Unit *unit, const char *name) {
-  LLVMValueRef global = LLVMGetNamedGlobal(unit->module, name);
-  return global ? global : LLVMAddGlobal(unit->module, unit_type(unit, SCALAR_TYPE(SCALAR_U8)), name);
-}
-
-static void define_effect(Unit *unit, const Effect *effect) {
-  Arena *arena = unit->arena;
-  Lowering *lowering = version_begin(unit, &effect->function, effect->function.name, unit_type(unit, TYPE_INDEX));
-  ValueList values = {0};
-  LLVMTypeRef *types = NEW_ARRAY(arena, LLVMTypeRef, effect->arguments.count);
-  unsigned used = 0;
-  FOR_EACH (argument, effect->arguments) {
-    PUSH(arena, &values,
-         argument.string ? emit_string(lowering, argument.string)
-         : argument.stream
-             ? LLVMBuildLoad2(lowering->builder, llvm_pointer(lowering), foreign_global(unit, argument.stream), "")
-             : LLVMGetParam(lowering->function, used++));
-    types[argument_index] = LLVMTypeOf(LAST(values));
-  }
-  LLVMTypeRef type = LLVMFunctionType(unit_type(unit, SCALAR_TYPE(effect->returns ? SCALAR_I32 : SCALAR_VOID)), types,
-                                      (unsigned)(effect->fixed < 0 ? values.count : effect->fixed), effect->fixed >= 0);
-  LLVMValueRef callee = LLVMGetNamedFunction(unit->module, effect->callee);
-  LLVMBuildCall2(lowering->builder, type, callee ? callee : LLVMAddFunction(unit->module, effect->callee, type),
-                 values.items, (unsigned)values.count, "");
-  LLVMBuildRet(lowering->builder,
-               LLVMBuildAdd(lowering->builder, LLVMGetParam(lowering->function, used), llvm_index(lowering, 1), ""));
-}
-
-/* void (parameters, globals, scratch), with every address as an i64. */
-static LLVMValueRef define_inner(Unit *unit, const Export *export, LLVMValueRef dispatcher) {
-  Arena *arena = unit->arena;
-  const CInterface *interface = LAST(export->versions).code->interface;
-  const RawFunction *raw = interface->raw;
-  FOR_EACH (effect, raw->effects)
-    define_effect(unit, effect);
-  Function *function = NEW(arena, Function);
-  function->parameters = c_guard_parameters(arena, interface);
-  Lowering *lowering = version_begin(unit, function, arena_format(arena, "source.%s", export->name),
-                                     LLVMVoidTypeInContext(unit->context));
-  Entry entry = {interface, dispatcher, false};
+/* Defines `i1 name(parameters)` in a new unit, with every address as an i64. It returns `ran`. */
+static LLVMValueRef define_raw(Unit *unit, const Cpu *cpu, const Function *function, const char *name, Entry entry,
+                               UnitList *versions) {
+  Unit *own = unit_for_cpu(unit->arena, unit, cpu, unit->diagnostic);
+  if (!own)
+    return NULL;
+  for (int i = 0; entry.dispatcher && i < entry.interface->raw->calls.count; i++)
+    define_call(own, entry.interface->raw->calls.items[i]);
+  Lowering *lowering = version_begin(own, function, name, unit_type(own, TYPE_BOOL));
   lowering->hooks = (Hooks){.statement = lower_raw_statement, .expression = lower_raw_expr, .context = &entry};
   lowering->in_parallel = true; /* so that a pragma's loop runs in source order */
-  lowering_bind(lowering, interface->sizes_matter, llvm_integer(lowering, TYPE_BOOL, export_needs_sizes(export)));
-  lower_scalar_variable(lowering, interface->ran, llvm_integer(lowering, TYPE_BOOL, 0));
-  lower_block(lowering, interface->guard);
-
-  Block source = {0};
-  block_append(arena, &source, raw->body);
-  if (raw->result)
-    PUSH(arena, &source,
-         stmt_assign(arena,
-                     raw_load(arena, raw_symbol(raw->result)->type, expr_read(arena, interface->scratch), NOWHERE),
-                     expr_read(arena, raw->result)));
-  entry.in_source = true;
-  lower_block(lowering, block_of(arena, stmt_if(arena, expr_read(arena, interface->ran), (Block){0}, source)));
-  LLVMBuildRetVoid(lowering->builder);
+  lower_scalar_variable(lowering, entry.interface->ran, llvm_integer(lowering, TYPE_BOOL, !entry.dispatcher));
+  lower_block(lowering, function->body);
+  LLVMBuildRet(lowering->builder, lower_expr(lowering, expr_read(unit->arena, entry.interface->ran)));
   lowering->hooks = (Hooks){0};
-  return lowering->function;
+  PUSH(unit->arena, versions, own);
+  LLVMValueRef declaration = declare_like(unit, lowering->function);
+  return unit_optimise(own, "default<O2>") ? declaration : NULL;
+}
+
+static LLVMValueRef foreign_global(Unit *unit, const RawSymbol *raw) {
+  const char *name = raw->link_name;
+  if (raw->type->kind == CTYPE_VOID) {
+    LLVMValueRef function = LLVMGetNamedFunction(unit->module, name);
+    LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(unit->context), NULL, 0, false);
+    return function ? function : LLVMAddFunction(unit->module, name, type);
+  }
+  LLVMValueRef global = LLVMGetNamedGlobal(unit->module, name);
+  return global ? global : LLVMAddGlobal(unit->module, unit_type(unit, SCALAR_TYPE(SCALAR_U8)), name);
 }
 
 /* A global that the file defines is defined weakly here too, so the object serves with the original's or without. */
 static LLVMValueRef define_global(Lowering *lowering, const RawSymbol *raw) {
   Unit *unit = lowering->unit;
   const char *name = raw->symbol.name;
-  if (raw->internal && !raw->constant && (raw->other_user || !raw->contents))
-    lowering_fail(
-        lowering, FAILURE_INPUT, raw->symbol.location,
-        arena_format(unit->arena,
-                     "a separate object cannot share the static `%s`%s%s; drop its `static`, or apply to a .c file",
-                     name, raw->other_user ? " with " : "", raw->other_user ? raw->other_user : ""));
+  if (raw->internal && !raw_is_copyable(raw))
+    lowering_fail(lowering, FAILURE_INPUT, raw->symbol.location, raw_sharing_problem(unit->arena, raw));
   LLVMValueRef global = raw->internal ? NULL : LLVMGetNamedGlobal(unit->module, name);
   if (global || !raw->contents)
-    return foreign_global(unit, name);
+    return foreign_global(unit, raw);
   const char *contents = raw->contents;
   LLVMTypeRef type = LLVMArrayType2(unit_type(unit, SCALAR_TYPE(SCALAR_U8)), (uint64_t)raw->bytes);
   bool zeros = raw->bytes == 0 || (contents[0] == 0 && memcmp(contents, contents + 1, (size_t)raw->bytes - 1) == 0);
@@ -196,7 +174,7 @@ static LLVMValueRef define_global(Lowering *lowering, const RawSymbol *raw) {
                                    : LLVMConstStringInContext2(unit->context, contents, (size_t)raw->bytes, true));
   LLVMSetLinkage(global, raw->internal ? LLVMInternalLinkage : LLVMWeakAnyLinkage);
   LLVMSetGlobalConstant(global, raw->constant);
-  LLVMSetAlignment(global, 16);
+  LLVMSetAlignment(global, OBJECT_ALIGNMENT);
   return global;
 }
 
@@ -297,7 +275,27 @@ static LLVMValueRef receive(Lowering *lowering, const RawSymbol *parameter, cons
   return as_integer(lowering, copy);
 }
 
-static LLVMValueRef define_outer(Unit *unit, const RawFunction *raw, LLVMValueRef inner) {
+/* What the exported function tries, in order. `fused` may be NULL. */
+typedef struct {
+  LLVMValueRef guard, fused, portable;
+  Cpu fused_cpu;
+} Ways;
+
+static void try_ways(Lowering *lowering, const Ways *ways, LLVMValueRef *arguments) {
+  LLVMBuilderRef builder = lowering->builder;
+  LLVMBasicBlockRef portable = emit_block(lowering, "portable"), done = emit_block(lowering, "done");
+  emit_guard(lowering, LLVMBuildNot(builder, emit_call(lowering, ways->guard, arguments), ""), done);
+  if (ways->fused) {
+    LLVMValueRef least = llvm_integer(lowering, SCALAR_TYPE(SCALAR_I32), cpu_word(ways->fused_cpu.instructions));
+    emit_guard(lowering, LLVMBuildICmp(builder, LLVMIntUGE, emit_cpu_word(lowering), least, ""), portable);
+    emit_guard(lowering, LLVMBuildNot(builder, emit_call(lowering, ways->fused, arguments), ""), done);
+  }
+  emit_join(lowering, portable);
+  emit_call(lowering, ways->portable, arguments);
+  emit_join(lowering, done);
+}
+
+static LLVMValueRef define_outer(Unit *unit, const RawFunction *raw, const Ways *ways) {
   Arena *arena = unit->arena;
   Registers used = {0};
   LIST(Passing) passings = {0};
@@ -327,7 +325,7 @@ static LLVMValueRef define_outer(Unit *unit, const RawFunction *raw, LLVMValueRe
   LLVMBuildMemSet(lowering->builder, scratch, llvm_integer(lowering, SCALAR_TYPE(SCALAR_U8), 0),
                   llvm_index(lowering, SCRATCH_BYTES), 16);
   PUSH(arena, &arguments, as_integer(lowering, scratch));
-  emit_call(lowering, declare_like(unit, inner), arguments.items);
+  try_ways(lowering, ways, arguments.items);
   if (raw->result)
     LLVMBuildRet(lowering->builder, LLVMBuildLoad2(lowering->builder, returned, scratch, ""));
   else
@@ -336,11 +334,19 @@ static LLVMValueRef define_outer(Unit *unit, const RawFunction *raw, LLVMValueRe
 }
 
 LLVMValueRef define_c_entry(Unit *unit, const Export *export, LLVMValueRef dispatcher, UnitList *versions) {
-  Unit *own = unit_for_cpu(unit->arena, unit, unit->cpu, unit->diagnostic);
-  if (!own)
+  Arena *arena = unit->arena;
+  const CInterface *interface = LAST(export->versions).code->interface;
+  const Function *guard = c_guard(arena, interface, export_needs_sizes(export));
+  const Function *fallback = c_fallback(arena, LAST(export->versions).code);
+  Ways ways = {0};
+  if (!(ways.guard = define_raw(unit, unit->cpu, guard, arena_format(arena, "guard.%s", export->name),
+                                (Entry){interface, dispatcher}, versions)) ||
+      !(ways.portable = define_raw(unit, unit->cpu, fallback, arena_format(arena, "source.%s", export->name),
+                                   (Entry){interface, NULL}, versions)))
     return NULL;
-  LLVMValueRef entry =
-      define_outer(unit, LAST(export->versions).code->interface->raw, define_inner(own, export, dispatcher));
-  PUSH(unit->arena, versions, own);
-  return unit_optimise(own, "default<O2>") ? entry : NULL;
+  if (fallback_wants_cpu(arena, fallback, unit->cpu, &ways.fused_cpu) &&
+      !(ways.fused = define_raw(unit, &ways.fused_cpu, fallback, arena_format(arena, "source.%s.fma", export->name),
+                                (Entry){interface, NULL}, versions)))
+    return NULL;
+  return define_outer(unit, interface->raw, &ways);
 }

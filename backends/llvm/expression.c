@@ -238,15 +238,15 @@ static LLVMValueRef lower_operation(Lowering *lowering, const Expr *expr) {
   return value ? value : operate(lowering, expr, operands);
 }
 
-/* An object defines the function in earnest (c_entry.c). Where nothing does, this weak one only counts the calls. */
+/* An object defines the function in earnest (c_entry.c). Where nothing does, this weak one only returns 1. */
 static LLVMValueRef lower_external(Lowering *lowering, const Expr *call) {
   Unit *unit = lowering->unit;
   LLVMValueRef function = LLVMGetNamedFunction(unit->module, call->callee->name);
   if (!function) {
-    Lowering *stub = version_begin(unit, call->callee, call->callee->name, unit_type(unit, TYPE_INDEX));
+    Lowering *stub = version_begin(unit, call->callee, call->callee->name, unit_type(unit, call->type));
     function = stub->function;
     LLVMSetLinkage(function, LLVMWeakAnyLinkage);
-    LLVMBuildRet(stub->builder, LLVMBuildAdd(stub->builder, LLVMGetLastParam(function), llvm_index(stub, 1), ""));
+    LLVMBuildRet(stub->builder, lower_expr(stub, call->callee->body.items[0]->value));
   }
   ValueList arguments = {0};
   FOR_EACH (operand, call->operands)

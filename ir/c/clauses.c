@@ -72,7 +72,7 @@ static bool is_shared_unsafely(const Import *import, const Stmt *loop, const Sym
     if (reduction.symbol == symbol)
       return false;
   FOR_EACH (view, import->views)
-    if (symbol->kind == SYMBOL_VARIABLE && symbol->name == view->symbol->name &&
+    if (is_allocated(view->object) && symbol->name == view->symbol->name &&
         outermost_object(view->object)->origin->per_thread)
       return true;
   return symbol->extents.count == 0;
@@ -84,7 +84,7 @@ static const char *reason_to_serialise(const Import *import, const Stmt *loop) {
   SymbolList written = block_effects(import->arena, loop->body).written;
   FOR_EACH (symbol, written) {
     if (symbol == import->raiser.calls)
-      return "it prints";
+      return "it holds a call that must stay in order";
     if (is_shared_unsafely(import, loop, symbol))
       return arena_format(import->arena, "`%s` outlives an iteration", symbol->name);
   }

@@ -6,6 +6,7 @@
 #define MAX_INDEX (INT64_C(1) << 40)
 /* The size of an array that nobody needs to know. */
 enum { UNMEASURED_SIZE = 1 << 30 };
+#define POINTER_BYTES INT64_C(8)
 
 /* The bytes of one parameter. */
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
   Map addresses; /* by object, and by the kernel's reference */
   Map present;
   LIST(Span) spans;
+  Block *holder, frees; /* the block that allocates the lent objects, and how it must end */
 } Builder;
 
 static void emit(Builder *builder, const Stmt *stmt) {
@@ -59,8 +61,7 @@ static void require_present(Builder *builder, Object *object) {
       (object->kind == OBJECT_ROOT && object->origin->role == ROLE_GLOBAL))
     return;
   map_put(&builder->present, object, object);
-  require(builder,
-          is_not_null(builder->arena, address_of(builder, object->kind == OBJECT_ROWS ? object->parent : object)));
+  require(builder, is_not_null(builder->arena, address_of(builder, object)));
 }
 
 static const Expr *address_of(Builder *builder, Object *object) {
@@ -78,37 +79,92 @@ static const Expr *address_of(Builder *builder, Object *object) {
   return address;
 }
 
-static void bind_cell(Builder *builder, Object *object) {
-  Arena *arena = builder->arena;
-  const Symbol *cell = &object->cell->symbol;
+static void add_scalar_span(Builder *builder, Object *object) {
   const Expr *address = address_of(builder, object);
-  if (!cell->optional)
-    require_present(builder, object);
-  if (cell->kind == SYMBOL_VALUE)
-    emit(builder, stmt_let(arena, cell,
-                           expr_cast(arena, cell->type.scalar, raw_load(arena, object->cell->type, address, NOWHERE))));
-  map_put(&builder->addresses, cell, address);
-  const Expr *end = index_sum(arena, address, 0, NULL, scalar_bytes(object->cell->type->scalar));
-  PUSH(arena, &builder->spans, (Span){object, cell->name, address, end, object->written});
+  const Expr *end = index_sum(builder->arena, address, 0, NULL, scalar_bytes(object->cell->type->scalar));
+  PUSH(builder->arena, &builder->spans, (Span){object, object->base.name, address, end, object->written});
 }
 
-static void bind_scalars(Builder *builder) {
+static void bind_cells(Builder *builder, SymbolKind kind) {
   Arena *arena = builder->arena;
-  Raiser *raiser = &builder->import->raiser;
+  FOR_EACH (object, builder->import->raiser.objects) {
+    const Symbol *cell = object->slot ? object->slot : object->cell ? &object->cell->symbol : NULL;
+    if (!symbols_contain(builder->kernel->parameters, cell) || cell->kind != kind)
+      continue;
+    const Expr *address = address_of(builder, object);
+    if (!cell->optional)
+      require_present(builder, object);
+    if (kind == SYMBOL_VALUE)
+      emit(builder,
+           stmt_let(arena, cell,
+                    expr_cast(arena, cell->type.scalar, raw_load(arena, object->cell->type, address, NOWHERE))));
+    map_put(&builder->addresses, cell, address);
+    add_scalar_span(builder, object);
+  }
+}
+
+static void bind_values(Builder *builder) {
+  Arena *arena = builder->arena;
+  const Raiser *raiser = &builder->import->raiser;
   FOR_EACH (raw, raiser->function->parameters) {
     const Symbol *parameter = map_get(&raiser->parameters, raw);
     if (parameter)
       emit(builder,
            stmt_let(arena, parameter, expr_cast(arena, parameter->type.scalar, expr_read(arena, &raw->symbol))));
   }
-  FOR_EACH (object, raiser->objects)
-    if (object->cell && symbols_contain(builder->kernel->parameters, &object->cell->symbol))
-      bind_cell(builder, object);
+  bind_cells(builder, SYMBOL_VALUE);
+}
+
+static void require_compared_pointers(Builder *builder) {
   FOR_EACH (object, builder->import->assumed_present)
     require_present(builder, object);
-  FOR_EACH (pair, raiser->distinct) {
+  FOR_EACH (pair, builder->import->raiser.distinct) {
     const Expr *first = address_of(builder, pair.first);
-    require(builder, expr_binary(arena, OP_NOT_EQUAL, first, address_of(builder, pair.second)));
+    require(builder, expr_binary(builder->arena, OP_NOT_EQUAL, first, address_of(builder, pair.second)));
+  }
+}
+
+static const Expr *allocate(Builder *builder, Role role, const char *name, const Expr *bytes) {
+  Arena *arena = builder->arena;
+  Stmt *declaration = stmt_var(arena, &raw_symbol_new(arena, role, name, NULL, NOWHERE)->symbol, bytes);
+  declaration->undefined = role == ROLE_STACK;
+  emit(builder, declaration);
+  return expr_read(arena, declaration->symbol);
+}
+
+static void allocate_lent_objects(Builder *builder) {
+  Arena *arena = builder->arena;
+  const Expr *allocated = NULL;
+  builder->holder = builder->out;
+  FOR_EACH (object, builder->import->raiser.objects) {
+    if (!object->lent || !is_allocated(object) || !object->bytes)
+      continue;
+    /* The source may never reach the declaration of an array that no stack could hold. */
+    bool on_stack = object->origin->role == ROLE_STACK && object->bytes->kind == EXPR_LITERAL;
+    const Expr *address = allocate(builder, on_stack ? ROLE_STACK : ROLE_HEAP, object->base.name,
+                                   expr_guard_divisors(arena, object->bytes));
+    map_put(&builder->addresses, object, address);
+    if (on_stack)
+      continue;
+    allocated = expr_join(arena, OP_AND, allocated, is_not_null(arena, address));
+    PUSH(arena, &builder->frees, raw_free(arena, address, NOWHERE));
+  }
+  require(builder, allocated);
+}
+
+static void fill_address_table(Builder *builder) {
+  Arena *arena = builder->arena;
+  const Raiser *raiser = &builder->import->raiser;
+  if (!symbols_contain(builder->kernel->parameters, raiser->calls))
+    return;
+  const Expr *table = allocate(builder, ROLE_STACK, raiser->calls->name,
+                               index_product(arena, raiser->calls->extents.items[0], expr_index(arena, POINTER_BYTES)));
+  map_put(&builder->addresses, raiser->calls, table);
+  FOR_EACH (object, raiser->addressed) {
+    const Expr *address = address_of(builder, object);
+    emit(builder,
+         stmt_assign(arena, load_pointer(arena, index_sum(arena, table, 0, NULL, POINTER_BYTES * object_index)),
+                     address));
   }
 }
 
@@ -147,37 +203,90 @@ static void require_modest_indices(Builder *builder) {
   require(builder, modest);
 }
 
+/* One level of a `double **` or `double ***`: the subscripts that the source uses, and the distance between them. */
+typedef struct {
+  const Symbol *stride;
+  const Expr *first, *last;
+} Level;
+typedef LIST(Level) LevelList; /* outermost first */
+
+/* The pointer at these subscripts, or 0 if there is no table for it. */
+static const Expr *row_at(Arena *arena, const Expr *table, const Expr *const *subscripts, int count) {
+  for (int i = 0; i < count; i++) {
+    const Expr *pointer = load_pointer(arena, index_sum(arena, table, POINTER_BYTES, subscripts[i], 0));
+    table = i == 0 ? pointer : expr_ternary(arena, OP_SELECT, is_not_null(arena, table), pointer, expr_index(arena, 0));
+  }
+  return table;
+}
+
+/* In bytes from the row whose subscripts are 0. */
+static const Expr *row_offset(Arena *arena, const View *view, LevelList levels, const Expr *const *subscripts) {
+  const Expr *offset = expr_index(arena, 0);
+  FOR_EACH (level, levels)
+    offset =
+        index_product(arena, index_sum(arena, offset, 1, subscripts[level_index], 0), expr_read(arena, level.stride));
+  return index_product(arena, offset, expr_index(arena, scalar_bytes(view->symbol->type.scalar)));
+}
+
+static Level bind_level(Builder *builder, const Object *rows, Dimension used) {
+  Arena *arena = builder->arena;
+  Level level = {rows->stride, bound_to(builder, "first", index_sum(arena, used.first, -1, used.shift, 0)), NULL};
+  level.last = bound_to(builder, "last", index_sum(arena, used.last, -1, used.shift, 0));
+  require(builder, expr_binary(arena, OP_LESS_EQUAL, level.first, level.last));
+  return level;
+}
+
+/* Each is the distance from the first row to its neighbour. Gives that row. */
+static const Expr *bind_strides(Builder *builder, const View *view, const Expr *table, LevelList levels) {
+  Arena *arena = builder->arena;
+  const Expr *subscripts[] = {levels.items[0].first, LAST(levels).first};
+  const Expr *start = bound_to(builder, "start", row_at(arena, table, subscripts, levels.count));
+  const Expr *unit = expr_index(arena, scalar_bytes(view->symbol->type.scalar));
+  for (int i = levels.count - 1; i >= 0; i--) {
+    Level level = levels.items[i];
+    subscripts[i] = index_sum(arena, level.first, 0, NULL, 1);
+    const Expr *gap = index_sum(arena, row_at(arena, table, subscripts, levels.count), -1, start, 0);
+    subscripts[i] = level.first;
+    const Expr *stride = expr_ternary(arena, OP_SELECT, expr_binary(arena, OP_LESS, level.first, level.last),
+                                      expr_binary(arena, OP_DIVIDE, gap, unit),
+                                      index_sum(arena, view->inner.items[levels.count - 1 - i].last, 0, NULL, 1));
+    emit(builder, stmt_let(arena, level.stride, expr_guard_divisors(arena, stride)));
+    require(builder, is_modest(arena, expr_read(arena, level.stride)));
+    unit = index_product(arena, unit, expr_read(arena, level.stride));
+  }
+  return bound_to(builder, view->symbol->name,
+                  index_sum(arena, start, -1, row_offset(arena, view, levels, subscripts), 0));
+}
+
 /* The rows that the kernel uses must lie at equal distances. */
 static void bind_rows(Builder *builder, const View *view) {
   Arena *arena = builder->arena;
-  Object *object = view->object;
-  const int64_t pointer = sizeof(void *), size = scalar_bytes(view->symbol->type.scalar);
-  require_present(builder, object->parent);
-  const Expr *table = address_of(builder, object->parent), *stride = expr_read(arena, object->stride);
-  const Expr *first = bound_to(builder, "first", index_sum(arena, view->first_row, -1, view->row_shift, 0));
-  const Expr *last = bound_to(builder, "last", index_sum(arena, view->last_row, -1, view->row_shift, 0));
-  require(builder, expr_binary(arena, OP_LESS_EQUAL, first, last));
-  const Expr *start = bound_to(builder, "start", load_pointer(arena, index_sum(arena, table, pointer, first, 0)));
-  const Expr *gap =
-      index_sum(arena, load_pointer(arena, index_sum(arena, table, pointer, first, pointer)), -1, start, 0);
-  emit(builder, stmt_let(arena, object->stride,
-                         expr_ternary(arena, OP_SELECT, expr_binary(arena, OP_LESS, first, last),
-                                      expr_binary(arena, OP_DIVIDE, gap, expr_index(arena, size)),
-                                      expr_guard_divisors(arena, index_sum(arena, view->last_in_row, 0, NULL, 1)))));
-  const Expr *base =
-      bound_to(builder, object->base.name, index_sum(arena, start, -size, index_product(arena, first, stride), 0));
-  const Symbol *even = symbol_new(arena, SYMBOL_VARIABLE, "even", TYPE_BOOL),
-               *row = symbol_new(arena, SYMBOL_VALUE, "row", TYPE_INDEX);
-  const Expr *in_place =
-      expr_binary(arena, OP_EQUAL, load_pointer(arena, index_sum(arena, table, pointer, expr_read(arena, row), 0)),
-                  index_sum(arena, base, size, index_product(arena, expr_read(arena, row), stride), 0));
-  emit(builder, stmt_var(arena, even, is_modest(arena, stride)));
-  Stmt *loop = stmt_for(arena, row, first, index_sum(arena, last, 0, NULL, 1),
-                        block_of(arena, stmt_assign(arena, expr_read(arena, even), in_place)));
-  loop->condition = expr_read(arena, even);
-  emit(builder, loop);
-  require(builder, expr_read(arena, even));
-  map_put(&builder->addresses, object, base);
+  Object *rows = view->object, *outer = rows->parent->kind == OBJECT_ROWS ? rows->parent : rows;
+  require_present(builder, outer->parent);
+  const Expr *table = address_of(builder, outer->parent), *subscripts[2];
+  LevelList levels = {0};
+  PUSH(arena, &levels, bind_level(builder, outer, (Dimension){NULL, view->row_shift, view->first_row, view->last_row}));
+  if (outer != rows)
+    PUSH(arena, &levels, bind_level(builder, rows, LAST(view->inner)));
+  const Expr *base = bind_strides(builder, view, table, levels);
+  const Expr *even = expr_read(arena, symbol_new(arena, SYMBOL_VARIABLE, "even", TYPE_BOOL));
+  for (int i = 0; i < levels.count; i++)
+    subscripts[i] = expr_read(arena, symbol_new(arena, SYMBOL_VALUE, "row", TYPE_INDEX));
+  Stmt *test = stmt_assign(arena, even,
+                           expr_binary(arena, OP_EQUAL, row_at(arena, table, subscripts, levels.count),
+                                       index_sum(arena, base, 1, row_offset(arena, view, levels, subscripts), 0)));
+  for (int i = levels.count - 1; i >= 0; i--) {
+    test = stmt_for(arena, subscripts[i]->symbol, levels.items[i].first,
+                    index_sum(arena, levels.items[i].last, 0, NULL, 1), block_of(arena, test));
+    test->condition = even;
+  }
+  emit(builder, stmt_var(arena, even->symbol, expr_bool(arena, true)));
+  emit(builder, test);
+  require(builder, even);
+  map_put(&builder->addresses, rows, base);
+  PUSH(arena, &builder->spans,
+       (Span){outer->parent, view->symbol->name, index_sum(arena, table, POINTER_BYTES, levels.items[0].first, 0),
+              index_sum(arena, table, POINTER_BYTES, levels.items[0].last, POINTER_BYTES), false});
 }
 
 static void bind_address(Builder *builder, const View *view) {
@@ -320,8 +429,8 @@ static void call_kernel(Builder *builder) {
     const Expr *argument = map_get(&builder->addresses, parameter);
     if (parameter->kind == SYMBOL_VALUE)
       argument = expr_read(arena, parameter);
-    else if (parameter == raiser->result || parameter == raiser->calls)
-      argument = index_sum(arena, expr_read(arena, interface->scratch), 0, NULL, parameter == raiser->calls ? 8 : 0);
+    else if (parameter == raiser->result)
+      argument = expr_read(arena, interface->scratch);
     PUSH(arena, &call->operands, argument);
   }
   block_bind(arena, builder->out, "called", call);
@@ -334,11 +443,15 @@ bool build_guard(Import *import, const Function *kernel, Diagnostic *diagnostic)
   interface->ran = symbol_new(arena, SYMBOL_VARIABLE, "ran", TYPE_BOOL);
   interface->scratch = symbol_new(arena, SYMBOL_VALUE, "scratch", TYPE_INDEX);
   interface->sizes_matter = symbol_new(arena, SYMBOL_VALUE, "sizes_matter", TYPE_BOOL);
-  Builder builder = {import, arena, kernel, &interface->guard, {.arena = arena}, {.arena = arena}, {0}};
+  Builder builder = {import, arena, kernel, &interface->guard, {.arena = arena}, {.arena = arena}, .holder = NULL};
   const Symbol *least;
   build_inspector(import, &least);
-  bind_scalars(&builder);
+  bind_values(&builder);
   require_modest_indices(&builder);
+  allocate_lent_objects(&builder);
+  bind_cells(&builder, SYMBOL_REFERENCE);
+  require_compared_pointers(&builder);
+  fill_address_table(&builder);
   FOR_EACH (view, import->views)
     if (view->object->kind == OBJECT_ROWS)
       bind_rows(&builder, view);
@@ -351,9 +464,13 @@ bool build_guard(Import *import, const Function *kernel, Diagnostic *diagnostic)
     if (view->bounded)
       add_span(&builder, view);
   }
+  FOR_EACH (object, import->raiser.objects) /* the pointers that it has followed must stay as they are */
+    if (object->kind == OBJECT_POINTEE && !object->parent->slot && map_get(&builder.addresses, object))
+      add_scalar_span(&builder, object->parent);
   require_apart(&builder, 0);
   if (interface->sizes.count > 0 && !measure(&builder, least, diagnostic))
     return false;
   call_kernel(&builder);
+  block_append(arena, builder.holder, builder.frees);
   return true;
 }

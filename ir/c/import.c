@@ -1,6 +1,7 @@
 /* The order of the passes, and the kernel's signature. */
 #include "ir/c/kernel.h"
 #include "ir/c/translate.h"
+#include "ir/fma.h"
 #include "ir/simplify.h"
 #include "ir/text.h"
 #include "ir/verify.h"
@@ -10,9 +11,12 @@ static const double DEFAULT_FLOAT = 1.5;
 static SymbolList outputs_of(Import *import) {
   const Raiser *raiser = &import->raiser;
   SymbolList outputs = {0};
-  FOR_EACH (object, raiser->objects)
+  FOR_EACH (object, raiser->objects) {
     if (object->cell && object->cell->symbol.kind == SYMBOL_REFERENCE)
       PUSH(import->arena, &outputs, &object->cell->symbol);
+    if (object->slot)
+      PUSH(import->arena, &outputs, object->slot);
+  }
   PUSH(import->arena, &outputs, raiser->result);
   PUSH(import->arena, &outputs, raiser->calls);
   return outputs;
@@ -78,7 +82,8 @@ static bool find_address(void *context, const Expr *expr) {
   if (object->kind == OBJECT_LOST)
     search->clean =
         fail(search->diagnostic, FAILURE_INPUT, location,
-             "which array this pointer is in cannot be told; keep each pointer within one array, or use subscripts");
+             "which array this pointer is in cannot be told; keep each pointer within one array, use subscripts, or "
+             "give the source of the function that returns it with --link FILE.c");
   else
     search->clean =
         fail(search->diagnostic, FAILURE_INPUT, location,
@@ -123,18 +128,21 @@ static void add_parameter(Import *import, Function *kernel, Symbol *parameter) {
 /* Those of an object, and of all that is reached through it. */
 static void add_parameters_of(Import *import, Function *kernel, const Object *object) {
   Arena *arena = import->arena;
-  if (object->cell && !object->indexed && is_used(import, kernel, &object->cell->symbol))
-    add_parameter(import, kernel, &object->cell->symbol);
+  const Symbol *scalar = object->slot ? object->slot : object->cell ? &object->cell->symbol : NULL;
+  if (scalar && !object->indexed && !is_local(object) && is_used(import, kernel, scalar))
+    add_parameter(import, kernel, (Symbol *)scalar);
   FOR_EACH (view, import->views) {
     if (view->object != object || view->symbol->kind != SYMBOL_REFERENCE)
       continue;
-    if (object->stride)
+    const Dimension *dimension = view->inner.items;
+    for (const Object *level = object; level->kind == OBJECT_ROWS; level = level->parent, dimension++) {
       PUSH(arena, &import->interface->presets,
-           (Preset){object->stride, expr_guard_divisors(arena, index_sum(arena, view->last_in_row, 0, NULL, 1))});
+           (Preset){level->stride, expr_guard_divisors(arena, index_sum(arena, dimension->last, 0, NULL, 1))});
+      add_parameter(import, kernel, level->stride);
+    }
     if (view->size && view->bounded)
       PUSH(arena, &import->interface->presets,
            (Preset){view->size, expr_guard_divisors(arena, index_sum(arena, view->last_row, 0, NULL, 1))});
-    add_parameter(import, kernel, object->stride);
     add_parameter(import, kernel, view->size);
     add_parameter(import, kernel, view->symbol);
   }
@@ -154,7 +162,28 @@ static void add_parameters(Import *import, Function *kernel) {
   FOR_EACH (global, raiser->function->globals)
     add_parameters_of(import, kernel, root_object(raiser, global));
   add_parameter(import, kernel, raiser->result);
-  add_parameter(import, kernel, raiser->calls);
+  FOR_EACH (object, raiser->objects)
+    if (object->kind == OBJECT_ROOT && is_allocated(object))
+      add_parameters_of(import, kernel, object);
+  if (block_uses(kernel->body, raiser->calls))
+    add_parameter(import, kernel, raiser->calls);
+}
+
+/* A product that the kernel has folded is rounded there, so no sum may take it in. */
+static const Expr *shield_folded(Rewriter *rewriter, const Expr *expr) {
+  return map_get(rewriter->context, expr) ? keep_from_fusing(rewriter->arena, rewrite_operands(rewriter, expr)) : NULL;
+}
+
+static void build_fallback(Import *import) {
+  Arena *arena = import->arena;
+  CInterface *interface = import->interface;
+  const Symbol *result = interface->raw->result;
+  Rewriter shield = {.arena = arena, .expr = shield_folded, .context = &import->raiser.folded};
+  block_append(arena, &interface->fallback, rewrite_block(&shield, interface->raw->body));
+  if (result)
+    PUSH(arena, &interface->fallback,
+         stmt_assign(arena, raw_load(arena, raw_symbol(result)->type, expr_read(arena, interface->scratch), NOWHERE),
+                     expr_read(arena, result)));
 }
 
 static bool verify_import(const Function *function, Diagnostic *diagnostic) {
@@ -183,6 +212,7 @@ const Function *c_import(Arena *arena, const CFile *file, const char *name, Sett
   settle_names(&import, kernel);
   if (!verify_import(kernel, diagnostic) || !build_guard(&import, kernel, diagnostic))
     return NULL;
+  build_fallback(&import);
   if (c_options(file).init &&
       !((kernel->setup = import_setup(&import, file, kernel, diagnostic)) && verify_import(kernel->setup, diagnostic)))
     return NULL;

@@ -1,17 +1,33 @@
 #include "ir/c/interface.h"
 
 #include "ir/build.h"
+#include "ir/fma.h"
 #include "ir/text.h"
 #include "ir/walk.h"
 
-SymbolList c_guard_parameters(Arena *arena, const CInterface *interface) {
-  SymbolList parameters = {0};
+static Function *on_raw_parameters(Arena *arena, const CInterface *interface) {
+  Function *function = NEW(arena, Function);
   FOR_EACH (parameter, interface->raw->parameters)
-    PUSH(arena, &parameters, &parameter->symbol);
+    PUSH(arena, &function->parameters, &parameter->symbol);
   FOR_EACH (global, interface->raw->globals)
-    PUSH(arena, &parameters, &global->symbol);
-  PUSH(arena, &parameters, interface->scratch);
-  return parameters;
+    PUSH(arena, &function->parameters, &global->symbol);
+  PUSH(arena, &function->parameters, interface->scratch);
+  return function;
+}
+
+const Function *c_guard(Arena *arena, const CInterface *interface, bool sizes_matter) {
+  Function *guard = on_raw_parameters(arena, interface);
+  PUSH(arena, &guard->body, stmt_let(arena, interface->sizes_matter, expr_bool(arena, sizes_matter)));
+  block_append(arena, &guard->body, interface->guard);
+  return guard;
+}
+
+const Function *c_fallback(Arena *arena, const Function *code) {
+  Function *fallback = on_raw_parameters(arena, code->interface);
+  fallback->body = code->interface->fallback;
+  if (code->fp != FP_STRICT)
+    fallback->body = fuse_multiply_adds(arena, fallback->body);
+  return fallback;
 }
 
 const Function *c_signature(Arena *arena, const CInterface *interface, Diagnostic *diagnostic) {
@@ -23,7 +39,7 @@ const Function *c_signature(Arena *arena, const CInterface *interface, Diagnosti
     const CType *element = parameter->type->element;
     while (element && element->kind == CTYPE_ARRAY)
       element = element->element;
-    if (parameter->type->kind != CTYPE_NUMBER && (!element || element->kind != CTYPE_NUMBER)) {
+    if ((element ? element : parameter->type)->kind != CTYPE_NUMBER || (element ? element : parameter->type)->handle) {
       fail(diagnostic, FAILURE_INPUT, symbol->location,
            "a header can declare only numbers and pointers to numbers; the source's own prototype serves instead");
       return NULL;

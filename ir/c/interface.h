@@ -1,6 +1,6 @@
 /* What a kernel from C needs beyond its IR: how a call of the C function becomes a call of the kernel.
  *
- * The exported function has the source's signature. It runs the guard, and then the raw function unless the guard has
+ * The exported function has the source's signature. It runs the guard, and then the fallback unless the guard has
  * run the kernel. */
 #pragma once
 
@@ -33,16 +33,20 @@ typedef struct CInterface {
 
   /* Raw IR over the raw function's parameters and globals, and the three symbols below. It tests the kernel's
    * assumptions and that its arrays are apart; if all is well it calls `call`, an external function that stands for the
-   * kernel and takes its references as addresses. It only reads memory, and may read the kernel's constants. */
+   * kernel and takes its references as addresses. It writes only its own objects, and may read the kernel's constants.
+   */
   Block guard;
+  Block fallback; /* the raw function, with its result stored as the kernel's is */
   const Function *call;
   const Symbol *ran;          /* a bool variable, which the guard sets if it makes that call */
-  const Symbol *scratch;      /* the address of 16 aligned bytes of zeros. The kernel's result arrives at their start */
+  const Symbol *scratch;      /* the address of 8 aligned bytes, where the result arrives */
   const Symbol *sizes_matter; /* a bool value: see c_sizes_matter */
 } CInterface;
 
-/* The values that the guard and the raw function read: the parameters, the globals' addresses and `scratch`. */
-SymbolList c_guard_parameters(Arena *arena, const CInterface *interface);
+/* Each takes the raw parameters, the globals' addresses and `scratch`. The guard declares neither `ran` nor a result.
+ * The fallback rounds as `code`, which is made from the kernel, does. */
+const Function *c_guard(Arena *arena, const CInterface *interface, bool sizes_matter);
+const Function *c_fallback(Arena *arena, const Function *code);
 /* For headers: a function with the source's parameters and result. A pointer is an inferred reference. */
 const Function *c_signature(Arena *arena, const CInterface *interface, Diagnostic *diagnostic);
 

@@ -16,6 +16,7 @@ typedef struct {
   const Expr *first_row, *last_row; /* the outermost subscripts that are used */
   const Expr *last_in_row;          /* the greatest offset within one of those, in elements */
   const Expr *row_shift;            /* what was added to the source's outermost subscripts */
+  DimensionList inner;              /* the other dimensions */
   Symbol *size;                     /* its outermost extent, where data decides that */
   bool bounded;                     /* `last_row` does not depend on `size` */
 } View;

@@ -33,9 +33,8 @@ Knowledge copy_knowledge(Arena *arena, Knowledge knowledge) {
                      knowledge.count};
 }
 
-/* The bytes in one step of the offset that a pointer variable really holds. */
-static int64_t unit_of(const Symbol *pointer) {
-  const CType *type = raw_symbol(pointer)->type->element;
+int64_t pointer_unit(const CType *pointer) {
+  const CType *type = pointer->element;
   while (type->kind == CTYPE_ARRAY)
     type = type->element;
   return ctype_is_scalar(type) ? scalar_bytes(type->scalar) : type->bytes > 0 ? type->bytes : 1;
@@ -89,7 +88,8 @@ static void assign_pointer(Raiser *raiser, const Symbol *variable, const Expr *v
   Object *object = object_at(raiser, value);
   if (object && strings_equal(object->base.name, "heap"))
     object->base.name = variable->name;
-  const Expr *offset = divide_bytes(&raiser->solver, offset_part(raiser, value), unit_of(variable));
+  const Expr *offset =
+      divide_bytes(&raiser->solver, offset_part(raiser, value), pointer_unit(raw_symbol(variable)->type));
   emit_raised(raiser, stmt_assign(raiser->arena, target, offset ? offset : lost_pointer(raiser, target->location)));
   set_known(raiser, variable, value);
 }
@@ -110,7 +110,7 @@ void forget_value(Raiser *raiser, const Symbol *variable, const Expr *base) {
   Arena *arena = raiser->arena;
   set_known(raiser, variable,
             is_pointer_variable(variable) && base
-                ? index_sum(arena, base, unit_of(variable), expr_read(arena, variable), 0)
+                ? index_sum(arena, base, pointer_unit(raw_symbol(variable)->type), expr_read(arena, variable), 0)
                 : NULL);
 }
 

@@ -81,8 +81,8 @@ static void find_movers(Finder *finder) {
       pin_variable(raiser, variable);
       mover.placeholder = symbol_new(arena, SYMBOL_VALUE, variable->name, TYPE_INDEX);
       PUSH(arena, &finder->placeholders, mover.placeholder);
-      mover.start = known_value(raiser, variable);
     }
+    mover.start = mover.placeholder || variable->type.scalar == SCALAR_BOOL ? known_value(raiser, variable) : NULL;
     PUSH(arena, &finder->movers, mover);
   }
 }
@@ -95,7 +95,7 @@ static void set_placeholders(Finder *finder) {
   Raiser *raiser = finder->raiser;
   for (int i = 0; i < finder->movers.count; i++) {
     Mover *mover = &finder->movers.items[i];
-    const Expr *name = mover->start ? expr_read(finder->arena, mover->placeholder) : NULL;
+    const Expr *name = mover->start && mover->placeholder ? expr_read(finder->arena, mover->placeholder) : NULL;
     if (name && is_pointer_variable(mover->variable)) {
       mover->base = base_part(raiser, mover->start);
       mover->tried = index_sum(finder->arena, mover->base, 1, name, 0);
@@ -229,10 +229,14 @@ static bool reads_written(const Finder *finder, const Expr *expr) {
   return expr_uses_any(expr, finder->written);
 }
 
+static bool is_limit(const Expr *test) {
+  return test->kind == EXPR_OP && op_info(test->op)->compares && test->op != OP_EQUAL &&
+         scalar_is_integer(test->operands.items[0]->type.scalar);
+}
+
 /* The test's two sides, with placeholders. */
 static bool try_test(Finder *finder, const Expr *test, const Expr *sides[2]) {
-  if (test->kind != EXPR_OP || !op_info(test->op)->compares || test->op == OP_EQUAL ||
-      !scalar_is_integer(test->operands.items[0]->type.scalar))
+  if (!is_limit(test))
     return false;
   finder->raiser->probes++;
   for (int i = 0; i < 2; i++)
@@ -357,11 +361,22 @@ static const Expr *last_by_difference(Finder *finder, Op op, const Expr *const s
   return index_sum(arena, expr_cast(arena, SCALAR_I64, count), 0, NULL, -1);
 }
 
+/* The test of a `do` is a variable that starts true, and that each iteration leaves as a comparison. */
+static const Expr *closing_test(const Finder *finder, const Expr *test) {
+  FOR_EACH (mover, finder->movers)
+    if (test->kind == EXPR_LOAD && test->symbol == mover.variable && mover.end && varies(finder, mover.end) &&
+        exprs_equal(mover.start, expr_bool(finder->arena, true)) && is_limit(mover.end))
+      return mover.end;
+  return NULL;
+}
+
 /* `first` says that nothing but flags comes before the test, so that the source evaluates it at least once. */
 static bool limit_by(Finder *finder, const Expr *test, bool first) {
   Solver *solver = &finder->raiser->solver;
-  const Expr *sides[2];
-  if (!try_test(finder, test, sides) || (!first && (expr_may_trap(sides[0]) || expr_may_trap(sides[1]))))
+  const Expr *sides[2], *closing = closing_test(finder, test);
+  if (closing)
+    test = closing, first = false, sides[0] = test->operands.items[0], sides[1] = test->operands.items[1];
+  if ((!closing && !try_test(finder, test, sides)) || (!first && (expr_may_trap(sides[0]) || expr_may_trap(sides[1]))))
     return false;
   int assumed = solver->margins.count;
   const Expr *gap = gap_between(finder, sides);
@@ -370,8 +385,11 @@ static bool limit_by(Finder *finder, const Expr *test, bool first) {
   const Expr *last = solve(finder, test->op, widen(solver, finder->raiser->scope, at_counter(finder, gap)));
   if (!last || !test_is_exact(finder, test->op, sides, gap, last)) {
     solver->margins.count = assumed;
-    last = finder->last ? NULL : last_by_difference(finder, test->op, sides);
+    last = finder->last || closing ? NULL : last_by_difference(finder, test->op, sides);
   }
+  if (last && closing) /* one more iteration follows the last that passes, and there is always one */
+    last = index_extreme(finder->arena, is_downward(finder) ? OP_MIN : OP_MAX,
+                         index_sum(finder->arena, last, 1, finder->step, 0), finder->lo);
   finder->last = index_extreme(finder->arena, is_downward(finder) ? OP_MAX : OP_MIN, finder->last, last);
   if (!finder->last)
     count_from_zero(finder);
@@ -451,7 +469,7 @@ static void check_bases(Finder *finder) {
 
 /* Whether every iteration leaves the same integer in it, as in the counter of an inner loop. */
 static bool is_reset(const Finder *finder, const Mover *mover) {
-  return mover->start && mover->end && !mover->base && expr_is_pure(mover->end) && !varies(finder, mover->end);
+  return mover->tried && mover->end && !mover->base && expr_is_pure(mover->end) && !varies(finder, mover->end);
 }
 
 static void leave_loop(Finder *finder) {

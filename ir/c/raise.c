@@ -70,21 +70,6 @@ static void raise_assignment(Raiser *raiser, const Stmt *raw) {
     raise_store(raiser, target, address, raise_expr(raiser, raw->value));
 }
 
-static void raise_let(Raiser *raiser, const Stmt *raw) {
-  Arena *arena = raiser->arena;
-  const Expr *value = raise_expr(raiser, raw->value);
-  if (raw_symbol(raw->symbol)->role == ROLE_FREED) {
-    const Object *object = object_at(raiser, value);
-    if (!expr_is_integer(value, NULL) && !(object && object->kind == OBJECT_ROOT && object->origin->role == ROLE_HEAP))
-      note_defect(raiser, raw->symbol->location, "a kernel can free only what it allocates; move this to its caller");
-    return;
-  }
-  Expr *call = CLONE(arena, Expr, value);
-  call->operands.items = arena_copy(arena, call->operands.items, (size_t)call->operands.count * sizeof(Expr *));
-  LAST(call->operands) = expr_read(arena, raiser->calls);
-  emit_raised(raiser, stmt_assign(arena, LAST(call->operands), call));
-}
-
 /* A statement that uses a pointer which may be to either of two objects is raised once for each. */
 static bool split_on_choice(Raiser *raiser, const Stmt *raw) {
   Block alone = {.items = &raw, .count = 1};
@@ -115,8 +100,8 @@ static void raise_statement(Raiser *raiser, const Stmt *raw) {
       emit_raised(raiser, raw);
     }
     break;
-  case STMT_LET: raise_let(raiser, raw); break;
-  case STMT_ASSIGN: raise_assignment(raiser, raw); break;
+  case STMT_LET: free_object(raiser, raw); break;
+  case STMT_ASSIGN: (raw->value->kind == EXPR_CALL ? raise_call : raise_assignment)(raiser, raw); break;
   case STMT_IF: raise_if(raiser, raw); break;
   case STMT_FOR: raise_loop(raiser, raw); break;
   default: {
@@ -133,6 +118,8 @@ Block raise_block(Raiser *raiser, Block block) {
   FOR_EACH (stmt, block)
     raise_statement(raiser, stmt);
   raiser->out = outer;
+  FOR_EACH (object, raiser->objects)
+    object->home = object->home == &raised ? NULL : object->home;
   SymbolList declared = {0};
   FOR_EACH (stmt, raised) {
     if (stmt->kind != STMT_LET && stmt->kind != STMT_VAR)
@@ -152,16 +139,31 @@ static Block run(Raiser *raiser) {
   raiser->learnt = false;
   raiser->known = (Knowledge){0};
   raiser->solver.invariants.count = raiser->solver.margins.count = raiser->distinct.count = raiser->seeds.count = 0;
-  raiser->steps = 0;
+  raiser->folded = (Map){.arena = arena};
+  raiser->steps = raiser->addressed.count = 0;
+  FOR_EACH (object, raiser->objects) {
+    object->changer = NULL;
+    object->target = NULL;
+    object->freed = false;
+  }
   raiser->defect.failure = FAILURE_NONE;
   Block body = {0};
   raiser->out = &body;
+  declare_changed_pointers(raiser);
   FOR_EACH (stmt, raiser->function->body)
     raise_statement(raiser, stmt);
   if (raiser->result)
     emit_raised(raiser, stmt_assign(arena, expr_read(arena, raiser->result),
                                     read_variable(raiser, raiser->function->result, NOWHERE)));
   raiser->out = NULL;
+  FOR_EACH (object, raiser->objects) {
+    object->home = NULL;
+    if (object->lent && object->kind == OBJECT_ROOT && object->origin->role == ROLE_HEAP && !object->freed)
+      note_defect(raiser, object->base.location,
+                  "the address of `%s` is stored or passed on, and it may outlive the function; free it in the block "
+                  "that allocates it, or let the caller allocate it",
+                  object->base.name);
+  }
   return body;
 }
 
@@ -176,11 +178,12 @@ bool raise_function(Raiser *raiser, Block *body, Diagnostic *diagnostic) {
   raiser->by_symbol.arena = raiser->parameters.arena = raiser->solver.arena = raiser->arena;
   if (function->result && !raiser->for_setup)
     raiser->result = output_new(raiser->arena, "result", function->result->type, DIRECTION_OUT);
-  if (function->effects.count > 0)
-    raiser->calls = output_new(raiser->arena, "calls", TYPE_INDEX, DIRECTION_INOUT);
+  raiser->calls = output_new(raiser->arena, "calls", TYPE_INDEX, DIRECTION_INOUT);
+  PUSH(raiser->arena, &raiser->calls->extents, NULL);
   do
     *body = run(raiser);
   while (raiser->learnt && raiser->steps <= MAX_STEPS);
+  raiser->calls->extents.items[0] = expr_index(raiser->arena, raiser->addressed.count ? raiser->addressed.count : 1);
   if (raiser->steps > MAX_STEPS)
     return fail(diagnostic, FAILURE_INPUT, function->location, "`%s` is too large to analyse; tune a part of it",
                 function->name);

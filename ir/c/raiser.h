@@ -29,11 +29,22 @@ struct Object {
   const Expr *raw_count; /* of its elements, if declared */
   const CType *record;   /* the struct whose fields have been used */
   Object *holder;        /* in a setup, of what malloc gave: where its address was stored */
+  Object *target;        /* of a local array of pointers: what they all point into */
   bool indexed, written, tested, restricted;
+  /* Of an outermost object: its address is stored, or given to a call. A local one then belongs to the guard, and is a
+   * parameter of the kernel. */
+  bool lent;
+  bool reread; /* after a call that may change it */
+
+  /* Of one run. */
+  const RawCall *changer; /* a call so far that may change it */
+  const Block *home;      /* where a local is declared, while it is in scope */
+  bool repeated, freed;   /* a loop is around its declaration; `home` frees it */
 
   Symbol base;     /* its name is the object's: "grid.cells" */
   Symbol memory;   /* indexed by bytes, until shapes.c replaces it */
   RawSymbol *cell; /* the scalar */
+  Symbol *slot;    /* of a pointer that the kernel changes: its address as a number, for the caller */
   Symbol *stride;  /* between rows, in elements */
   /* Invariants, where they are declared. */
   const Expr *bytes;
@@ -74,7 +85,9 @@ typedef struct {
   LIST(Store) stores;   /* which raw loops write which objects */
   SymbolList wanderers; /* pointers that a loop sets to one object after another */
   bool learnt;          /* during this run */
-  Symbol *result, *calls;
+  Symbol *result;
+  /* A parameter with the addresses of `addressed`. Every call may write it, which keeps them in order. */
+  Symbol *calls;
 
   /* Of one run. */
   Knowledge known;
@@ -85,6 +98,8 @@ typedef struct {
   SymbolList exits;          /* the flags that end the loop that is being tried */
   LIST(ObjectPair) distinct; /* pointers that were taken to differ */
   LIST(LoopSeeds) seeds;
+  ObjectList addressed;
+  Map folded; /* the raw operations that became literals */
   int64_t steps;
   Diagnostic defect; /* the first thing that no kernel can express */
 } Raiser;
@@ -101,6 +116,8 @@ void note_defect(Raiser *raiser, Location location, const char *format, ...) __a
 /* knowledge.c */
 
 bool is_pointer_variable(const Symbol *variable);
+/* The bytes in one step of the offset that stands for a pointer of this type. */
+int64_t pointer_unit(const CType *pointer);
 const Expr *known_value(const Raiser *raiser, const Symbol *variable);
 /* NULL makes an integer unknown. */
 void set_known(Raiser *raiser, const Symbol *variable, const Expr *value);
@@ -129,10 +146,14 @@ void scope_decide(Raiser *raiser, const Scope *outer, const Expr *condition, boo
 
 /* objects.c */
 
+void learn(Raiser *raiser, bool *fact);
+Object *object_for(Raiser *raiser, ObjectKind kind, Object *parent, const RawSymbol *origin, const CType *type);
 Object *root_object(Raiser *raiser, const RawSymbol *origin);
 const Expr *base_of(Raiser *raiser, Object *object);
 const Expr *lost_pointer(Raiser *raiser, Location location);
 bool holds_base(const Raiser *raiser, const Expr *expr);
+/* NULL unless the expression is an object's base. */
+Object *based_on(const Raiser *raiser, const Expr *expr);
 /* The address less its offset: a base, a choice between bases, or 0. */
 const Expr *base_part(Raiser *raiser, const Expr *address);
 const Expr *offset_part(Raiser *raiser, const Expr *address);
@@ -140,18 +161,43 @@ const Expr *offset_part(Raiser *raiser, const Expr *address);
 Object *object_at(Raiser *raiser, const Expr *address);
 /* The object that holds this one as a field, at any depth; else itself. */
 Object *outermost_object(Object *object);
-bool is_local(const Object *object);
+bool is_allocated(const Object *object); /* by the function */
+bool is_local(const Object *object);     /* and not lent */
 bool is_constant(const Object *object);
 /* Where it starts in the contents of its global; NULL if it has none. */
 const void *initial_contents(const Object *object);
-/* A by-value parameter of the kernel for a number of this type, and how the source reads it. */
-void make_parameter(Raiser *raiser, Symbol *symbol, Scalar scalar);
-const Expr *read_parameter(Raiser *raiser, const Symbol *symbol, Scalar scalar);
 const Expr *field_address(Raiser *raiser, const Expr *record, const RawSymbol *field);
+void mark_indexed(Raiser *raiser, Object *object);
+void declare_object(Raiser *raiser, const Stmt *raw);
+void free_object(Raiser *raiser, const Stmt *raw);
+
+/* memory.c */
+
+/* A by-value parameter of the kernel for a number of this type, and how the source reads it. */
+void make_parameter(Raiser *raiser, Symbol *symbol, const CType *type);
+const Expr *read_parameter(Raiser *raiser, const Symbol *symbol, Scalar scalar);
+/* An access to the object's `memory`, of the raw load's type. A NULL object is the lost one. */
+const Expr *element_at(Raiser *raiser, Object *object, const Expr *raw, const Expr *address);
 const Expr *raise_load(Raiser *raiser, const Expr *raw, const Expr *address);
 void raise_store(Raiser *raiser, const Expr *raw, const Expr *address, const Expr *value);
-void declare_object(Raiser *raiser, const Stmt *raw);
+void note_store(Raiser *raiser, Object *object);
+
+/* pointers.c */
+
+/* For a pointer that is all of its object, and for one of an indexed object's. */
+const Expr *load_lone_pointer(Raiser *raiser, Object *holder, const Expr *raw);
+const Expr *load_table_pointer(Raiser *raiser, Object *table, const Expr *raw, const Expr *address);
+void store_lone_pointer(Raiser *raiser, Object *holder, const Expr *raw, const Expr *value);
+void store_table_pointer(Raiser *raiser, Object *table, const Expr *raw, const Expr *address, const Expr *value);
+/* Starts a run: each of the caller's pointers that the function changes becomes a variable. */
+void declare_changed_pointers(Raiser *raiser);
 const Expr *compare_pointers(Raiser *raiser, const Expr *comparison);
+
+/* calls.c */
+
+/* With each base in it read from `calls`, so that it is the number that the source has. */
+const Expr *as_number(Raiser *raiser, const Expr *value, Location location);
+void raise_call(Raiser *raiser, const Stmt *raw);
 
 /* loops.c */
 

@@ -32,6 +32,11 @@ const CType *ctype_number(Scalar scalar) {
   return &types[scalar];
 }
 
+const CType *ctype_handle(void) {
+  static const CType handle = {.kind = CTYPE_NUMBER, .scalar = SCALAR_I64, .handle = true};
+  return &handle;
+}
+
 const CType *ctype_pointer(Arena *arena, const CType *target) {
   CType *type = NEW(arena, CType);
   *type = (CType){.kind = CTYPE_POINTER, .scalar = SCALAR_I64, .element = target};
@@ -60,4 +65,26 @@ const Expr *raw_load(Arena *arena, const CType *type, const Expr *address, Locat
 
 bool raw_is_object(const Stmt *stmt) {
   return stmt->kind == STMT_VAR && stmt->symbol->kind == SYMBOL_VALUE;
+}
+
+static const Symbol freed = {.name = "freed", .type = {SCALAR_I64, 1}};
+
+const Stmt *raw_free(Arena *arena, const Expr *address, Location location) {
+  Stmt *stmt = stmt_let(arena, &freed, address);
+  stmt->location = location;
+  return stmt;
+}
+
+bool raw_is_free(const Stmt *stmt) {
+  return stmt->symbol == &freed;
+}
+
+bool raw_is_copyable(const RawSymbol *global) {
+  return global->constant || (global->internal && global->contents && !global->other_user);
+}
+
+const char *raw_sharing_problem(Arena *arena, const RawSymbol *global) {
+  return arena_format(arena, "generated code cannot share the static `%s`%s%s; %s", global->symbol.name,
+                      global->other_user ? " with " : "", global->other_user ? global->other_user : "",
+                      global->visible ? "drop its `static`, or apply to a .c file" : "move it to file scope");
 }

@@ -5,7 +5,7 @@
  * - The name of a global, or of an object, is its address. A STMT_VAR whose symbol is a value declares an object of
  *   `value` bytes, which are zeros unless it is `undefined`.
  * - A sum with a `symbol` is the address of that field.
- * - A call is an Effect, and stands alone in a `let`.
+ * - A call is a RawCall, and is the whole value of an assignment to a variable.
  * - Every loop is `for _ in 0 .. INT64_MAX while condition`; the C counter is a variable like any other.
  * - Arithmetic on i32 and i64 never overflows, as C leaves that undefined. */
 #pragma once
@@ -24,6 +24,7 @@ struct CType {
   const CType *element;
   const Expr *count;          /* of an array, or of a parameter declared as one; NULL if unknown */
   bool restricted, read_only; /* of a pointer */
+  bool handle;                /* a number that C has as a pointer, to a function, a FILE or an undefined struct */
   int64_t bytes;              /* of a struct */
   RawSymbolList fields;
   const char *problem; /* for CTYPE_OTHER: what it is, and what to use instead */
@@ -37,9 +38,7 @@ typedef enum {
   ROLE_PARAMETER, /* a struct passed by value is its address */
   ROLE_STACK,     /* an object */
   ROLE_HEAP,      /* an object from malloc. */
-  ROLE_FREED,     /* a `let` of the pointer that free() was given */
-  ROLE_EFFECT,    /* a `let` of a call */
-  ROLE_GLOBAL,
+  ROLE_GLOBAL,    /* also a static variable inside a function, a string, and a function, whose type is void */
   ROLE_LOOP,
 } Role;
 
@@ -55,32 +54,30 @@ struct RawSymbol {
   StringList seeds;
 
   /* Of a global. */
+  const char *link_name;
   const void *contents; /* its first `bytes` bytes, if the file defines it and they are plain numbers */
   int64_t bytes;
-  bool constant, internal;
+  bool read_only, internal;
+  bool constant;          /* read-only, and with contents */
   bool visible;           /* by its name, at the end of the kernel's file */
-  const char *other_user; /* a function of its file that uses it, and that the kernel does not call */
+  const char *other_user; /* something in its file that can use it without the kernel */
 };
 
 static inline const RawSymbol *raw_symbol(const Symbol *symbol) {
   return (const RawSymbol *)symbol;
 }
 
-typedef struct {
-  const char *string; /* a literal, as C spells it */
-  const char *stream; /* "stdout" or "stderr" */
-} EffectArgument;     /* with neither, the next parameter */
-
-/* One call of a library function that prints or ends the program. It returns its last argument plus one, and a kernel
- * threads that count through its calls to keep their order. */
+/* One call that stays as it is. The external `function` that stands for it takes the callee's address, the arguments,
+ * and a number that it ignores: in a kernel, the sum of the addresses of the parameters that the callee may reach. */
 typedef struct {
   Function function;
   const char *callee;
-  LIST(EffectArgument) arguments;
-  bool returns; /* an int */
-  int fixed;    /* how many arguments precede the `...`; -1 if there is none */
-} Effect;
-typedef LIST(const Effect *) EffectList;
+  bool returns;
+  int fixed;     /* how many arguments precede the `...`; -1 if there is none */
+  bool confined; /* it reaches no memory of the program's but through its arguments */
+  bool writes;
+} RawCall;
+typedef LIST(const RawCall *) RawCallList;
 
 typedef struct {
   const char *name;
@@ -89,19 +86,26 @@ typedef struct {
   const Symbol *result; /* a variable that the body declares and sets; NULL if it returns nothing */
   Block body;
   RawSymbolList globals;
-  EffectList effects;
+  RawCallList calls;
   StringList notices;
   int64_t body_offset; /* in the file's text, just after the opening brace; -1 if a macro or a header holds that */
 } RawFunction;
 
 RawSymbol *raw_symbol_new(Arena *arena, Role role, const char *name, const CType *type, Location location);
 const CType *ctype_number(Scalar scalar);
+const CType *ctype_handle(void);
 const CType *ctype_pointer(Arena *arena, const CType *target);
 bool ctype_is_scalar(const CType *type); /* a number or a pointer */
 /* As an i64; NULL if it has no size. */
 const Expr *ctype_bytes(Arena *arena, const CType *type);
 const Expr *raw_load(Arena *arena, const CType *type, const Expr *address, Location location);
 bool raw_is_object(const Stmt *stmt);
+/* `let freed = address` */
+const Stmt *raw_free(Arena *arena, const Expr *address, Location location);
+bool raw_is_free(const Stmt *stmt);
+/* Whether generated code may use its own copy of a global that it cannot name; and what to say if not. */
+bool raw_is_copyable(const RawSymbol *global);
+const char *raw_sharing_problem(Arena *arena, const RawSymbol *global);
 
 /* While a function is being translated, a STMT_BLOCK whose symbol is a flag is labelled, and a STMT_RETURN with that
  * symbol jumps to its end. A loop's `otherwise` runs after each iteration. This leaves only flags, `if` and `while`. */

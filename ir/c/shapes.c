@@ -221,7 +221,7 @@ static const Expr *outer_extent(Shaper *shaper, View *view, const Rows *rows) {
   if (!rows->may_shift)
     return declared;
   view->bounded = bound_rows(shaper, view, rows, &certain);
-  view->symbol->inferred = !declared || (object->element->kind != CTYPE_ARRAY && rows->extents.count > 0);
+  view->symbol->inferred = !declared || (object->element->kind != CTYPE_ARRAY && rows->dimensions.count > 0);
   if (view->bounded && certain && exprs_equal(index_extreme(arena, OP_MAX, certain, view->last_row), certain))
     view->last_row = certain;
   else if (declared)
@@ -245,8 +245,11 @@ static bool find_rows(Shaper *shaper, View *view, Rows *rows) {
   Arena *arena = shaper->arena;
   const Object *object = view->object;
   const Expr *size = expr_index(arena, scalar_bytes(view->symbol->type.scalar));
+  bool apart = true;
+  for (const Object *level = object; level->kind == OBJECT_ROWS; level = level->parent)
+    apart &= rows_split_exactly(rows, expr_read(arena, level->stride), expr_read(arena, level->stride), false);
   if (object->kind == OBJECT_ROWS)
-    return rows_split_exactly(rows, expr_read(arena, object->stride), expr_read(arena, object->stride), false);
+    return apart;
   ExprList declared = {0};
   FOR_EACH (bytes, object->row_bytes)
     if (divide_exactly(shaper->solver, bytes, size))
@@ -266,18 +269,18 @@ static void finish_view(Shaper *shaper, View *view, Rows *rows) {
   Symbol *symbol = view->symbol;
   const Expr *stride = expr_index(arena, 1), *shift = view->row_shift = view->last_in_row = expr_index(arena, 0);
   PUSH(arena, &symbol->extents, stride);
-  FOR_EACH (extent, rows->extents) {
+  view->inner = rows->dimensions;
+  FOR_EACH (dimension, view->inner) {
     PUSH(arena, &symbol->extents,
-         expr_guard_divisors(arena, rows->extents.items[rows->extents.count - 1 - extent_index]));
-    shift = index_sum(arena, shift, 1, index_product(arena, stride, rows->shifts.items[extent_index]), 0);
-    view->last_in_row =
-        index_sum(arena, view->last_in_row, 1, index_product(arena, stride, rows->lasts.items[extent_index]), 0);
-    stride = index_product(arena, stride, extent);
+         expr_guard_divisors(arena, view->inner.items[view->inner.count - 1 - dimension_index].extent));
+    shift = index_sum(arena, shift, 1, index_product(arena, stride, dimension.shift), 0);
+    view->last_in_row = index_sum(arena, view->last_in_row, 1, index_product(arena, stride, dimension.last), 0);
+    stride = index_product(arena, stride, dimension.extent);
   }
   symbol->extents.items[0] = expr_guard_divisors(arena, outer_extent(shaper, view, rows));
   shift = index_sum(arena, shift, 1, index_product(arena, stride, view->row_shift), 0);
   view->offset = index_sum(arena, expr_index(arena, view->field_offset), -scalar_bytes(symbol->type.scalar), shift, 0);
-  symbol->direction = view->written ? DIRECTION_INOUT : DIRECTION_IN;
+  symbol->direction = view->written || view->object->changer ? DIRECTION_INOUT : DIRECTION_IN;
   symbol->optional = view->object->tested && exprs_equal(view->offset, expr_index(arena, 0));
   FOR_EACH (access, rows->accesses) {
     ExprList *subscripts = NEW(arena, ExprList);
@@ -401,10 +404,22 @@ static const Expr *presence_of(Shaper *shaper, const Expr *present, Object *obje
   return copy;
 }
 
+static const Expr *addresses_of(Shaper *shaper, const Expr *address, const Object *object) {
+  const Expr *sum = expr_index(shaper->arena, 0);
+  FOR_EACH (view, shaper->import->views) {
+    Expr *own = CLONE(shaper->arena, Expr, address);
+    own->symbol = view->symbol;
+    sum = view->object == object ? index_sum(shaper->arena, sum, 1, own, 0) : sum;
+  }
+  return sum;
+}
+
 static const Expr *replace_access(Rewriter *rewriter, const Expr *expr) {
   Shaper *shaper = rewriter->context;
   if (expr->kind == EXPR_PRESENT)
     return presence_of(shaper, expr, object_of(shaper, expr->symbol));
+  if (expr->kind == EXPR_ADDRESS && object_of(shaper, expr->symbol))
+    return addresses_of(shaper, expr, object_of(shaper, expr->symbol));
   const ExprList *found = map_get(&shaper->subscripts, expr);
   if (!found)
     return NULL;
@@ -428,12 +443,22 @@ static void declare_local(Shaper *shaper, View *view, const Stmt *stmt, Block *o
   PUSH(arena, out, declaration);
 }
 
+static void clear_lent(Arena *arena, const Symbol *array, Block *out) {
+  ExprList ranges = {0};
+  FOR_EACH (extent, array->extents)
+    PUSH(arena, &ranges, expr_range(arena, expr_index(arena, 0), extent));
+  PUSH(arena, out, stmt_assign(arena, expr_load(arena, array, ranges), expr_number(arena, array->type, 0)));
+}
+
 static bool replace_memory(Rewriter *rewriter, const Stmt *stmt, Block *out) {
   Shaper *shaper = rewriter->context;
   if (stmt->kind == STMT_VAR && object_of(shaper, stmt->symbol)) {
-    FOR_EACH (view, shaper->import->views)
-      if (&view->object->memory == stmt->symbol)
+    FOR_EACH (view, shaper->import->views) {
+      if (&view->object->memory == stmt->symbol && is_local(view->object))
         declare_local(shaper, view, stmt, out);
+      else if (&view->object->memory == stmt->symbol && !stmt->undefined)
+        clear_lent(shaper->arena, view->symbol, out);
+    }
     return true;
   }
   Stmt *copy = rewrite_children(rewriter, stmt);

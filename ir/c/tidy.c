@@ -96,11 +96,21 @@ static const Stmt *sweep_declaration(Sweeper *sweeper, const Stmt *stmt, SymbolL
   return stmt;
 }
 
+static bool calls_matter(const Sweeper *sweeper, const Stmt *stmt, SymbolList live) {
+  if (stmt->value->kind != EXPR_CALL)
+    return false;
+  SymbolList written = block_effects(sweeper->arena, block_of(sweeper->arena, stmt)).written;
+  FOR_EACH (symbol, written)
+    if (symbols_contain(live, symbol))
+      return true;
+  return false;
+}
+
 static const Stmt *sweep(Sweeper *sweeper, const Stmt *stmt, SymbolList *live) {
   if (stmt->kind == STMT_LET || stmt->kind == STMT_VAR)
     return sweep_declaration(sweeper, stmt, live);
   if (stmt->kind == STMT_ASSIGN) {
-    if (stmt->target->operands.count == 0 && !kill(live, stmt->target->symbol))
+    if (stmt->target->operands.count == 0 && !kill(live, stmt->target->symbol) && !calls_matter(sweeper, stmt, *live))
       return NULL;
     map_put(&sweeper->mentioned, stmt->target->symbol, stmt);
     FOR_EACH (subscript, stmt->target->operands)
@@ -171,7 +181,7 @@ static const Stmt *only_assignment(Arena *arena, Block block, const Symbol *vari
     if (mentions == 0)
       continue;
     if (stmt->kind == STMT_ASSIGN)
-      return stmt->target->symbol == variable && mentions == 1 &&
+      return stmt->target->symbol == variable && mentions == 1 && stmt->value->kind != EXPR_CALL &&
                      !symbols_contain(block_effects(arena, rest).written, variable)
                  ? stmt
                  : NULL;

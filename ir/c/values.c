@@ -1,5 +1,6 @@
 /* Expressions, with what is known in place of variables. */
 #include "ir/c/raiser.h"
+#include "ir/fma.h"
 #include "ir/simplify.h"
 
 const Expr *pending_choice(const Raiser *raiser, const Expr *expr) {
@@ -25,7 +26,7 @@ void scope_decide(Raiser *raiser, const Scope *outer, const Expr *condition, boo
 /* 1 or 2 for the operand of a `?:` that the enclosing conditions pick, else 0. */
 static int settled_side(const Raiser *raiser, const Expr *condition) {
   int64_t holds;
-  if (expr_is_integer(condition, &holds))
+  if (expr_is_integer(simplify_expr(raiser->arena, condition), &holds))
     return holds ? 1 : 2;
   for (const Scope *scope = raiser->scope; scope; scope = scope->outer)
     if (exprs_equal(scope->condition, condition))
@@ -124,8 +125,8 @@ static const Expr *raise_both_ways(Raiser *raiser, const Expr *raw, const Expr *
 static const Expr *raise_select(Raiser *raiser, const Expr *raw) {
   const Expr *condition = raise_expr(raiser, raw->operands.items[0]);
   int side = settled_side(raiser, condition);
-  if (side)
-    return raise_expr(raiser, raw->operands.items[side]);
+  if (side) /* the fallback still has the `?:`, which hides a product from the sum around it */
+    return keep_from_fusing(raiser->arena, raise_expr(raiser, raw->operands.items[side]));
   const Expr *yes = raise_given(raiser, raw->operands.items[1], condition, true);
   return choose_value(raiser, condition, yes, raise_given(raiser, raw->operands.items[2], condition, false));
 }
@@ -167,6 +168,8 @@ static const Expr *raise_operation(Raiser *raiser, const Expr *raw) {
     return field_address(raiser, expr->operands.items[0], raw_symbol(raw->symbol));
   if (expr_is_lossless(raw))
     return count_elements(raiser, expr);
+  if (literals && raiser->probes == 0)
+    map_put(&raiser->folded, raw, raw);
   if (literals)
     return simplify_expr(raiser->arena, expr);
   if (!compares || !scalar_is_integer(expr->operands.items[0]->type.scalar))
@@ -188,7 +191,7 @@ static const Expr *raise_name(Raiser *raiser, const RawSymbol *raw) {
     parameter = CLONE(raiser->arena, Symbol, &raw->symbol);
     map_put(&raiser->parameters, raw, parameter);
   }
-  make_parameter(raiser, parameter, raw->type->scalar);
+  make_parameter(raiser, parameter, raw->type);
   return read_parameter(raiser, parameter, raw->type->scalar);
 }
 

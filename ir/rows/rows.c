@@ -119,7 +119,7 @@ static Split try_split(Rows *rows, const Expr *extent, const Expr *limit, bool d
 static void commit(Rows *rows, const Split *split) {
   Solver *solver = rows->solver;
   Arena *arena = solver->arena;
-  const Expr *last = NULL, *widest = index_sum(arena, split->limit, 0, NULL, -1);
+  const Expr *first = NULL, *last = NULL, *widest = index_sum(arena, split->limit, 0, NULL, -1);
   for (int i = 0; i < rows->accesses.count; i++) {
     FlatAccess *access = &rows->accesses.items[i];
     Part part = split->parts[i];
@@ -139,14 +139,14 @@ static void commit(Rows *rows, const Split *split) {
     }
     if (part.renestable)
       PUSH(arena, rows->renestings, (Renesting){part.renestable, split->extent});
+    first = index_extreme(arena, OP_MIN, first,
+                          part.fits && part.least ? margin_below(arena, split, &part) : expr_index(arena, 0));
     last = index_extreme(arena, OP_MAX, last,
                          part.fits && part.greatest ? index_sum(arena, part.greatest, 1, split->shift, 0) : widest);
     access->rest = part.outer;
     PUSH(arena, &access->subscripts, inner);
   }
-  PUSH(arena, &rows->extents, split->extent);
-  PUSH(arena, &rows->shifts, split->shift);
-  PUSH(arena, &rows->lasts, last);
+  PUSH(arena, &rows->dimensions, (Dimension){split->extent, split->shift, first, last});
 }
 
 bool rows_split_exactly(Rows *rows, const Expr *extent, const Expr *limit, bool declared) {
@@ -209,9 +209,9 @@ static bool split_by_subscripts(Rows *rows) {
 void rows_find(Rows *rows, ExprList declared, bool only_declared) {
   Arena *arena = rows->solver->arena;
   const Expr *unit = expr_index(arena, 1);
-  FOR_EACH (extent, rows->extents)
-    unit = index_product(arena, unit, extent);
-  for (int i = declared.count - 1; i >= 0 && rows->extents.count < MAX_RANK - 1; i--) {
+  FOR_EACH (dimension, rows->dimensions)
+    unit = index_product(arena, unit, dimension.extent);
+  for (int i = declared.count - 1; i >= 0 && rows->dimensions.count < MAX_RANK - 1; i--) {
     const Expr *extent = divide_exactly(rows->solver, declared.items[i], unit);
     if (!extent || exprs_equal(extent, expr_index(arena, 1)))
       continue;
@@ -221,6 +221,6 @@ void rows_find(Rows *rows, ExprList declared, bool only_declared) {
     commit(rows, &split);
     unit = declared.items[i];
   }
-  while (!only_declared && rows->extents.count < MAX_RANK - 1 && split_by_subscripts(rows))
+  while (!only_declared && rows->dimensions.count < MAX_RANK - 1 && split_by_subscripts(rows))
     continue;
 }

@@ -20,13 +20,18 @@ typedef struct {
 } Renesting;
 typedef LIST(Renesting) RenestingList;
 
+/* `shift` was added to the source's subscripts, which then lie from `first` to `last`. */
+typedef struct {
+  const Expr *extent, *shift, *first, *last;
+} Dimension;
+typedef LIST(Dimension) DimensionList; /* innermost first */
+
 typedef struct {
   Solver *solver;
   FlatAccessList accesses;
   RenestingList *renestings;
   bool may_shift;
-  /* Innermost first. */
-  ExprList extents, shifts, lasts;
+  DimensionList dimensions;
 } Rows;
 
 /* Splits off one more dimension of this extent, whose subscripts stay below `limit`. False unless all of them do. */

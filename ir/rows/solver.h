@@ -53,6 +53,9 @@ const Expr *divide_exactly(Solver *solver, const Expr *dividend, const Expr *div
 /* Likewise, but may assume that a parameter, such as a pitch in bytes, is a multiple of the size. */
 const Expr *divide_bytes(Solver *solver, const Expr *bytes, int64_t size);
 
+static inline bool expr_is_zero(const Expr *expr) {
+  return expr->kind == EXPR_LITERAL && expr->value.integer == 0;
+}
 /* a + factor * b + constant, gathered. `b` may be NULL. */
 const Expr *index_sum(Arena *arena, const Expr *a, int64_t factor, const Expr *b, int64_t constant);
 const Expr *index_product(Arena *arena, const Expr *a, const Expr *b);

@@ -61,18 +61,18 @@ static const Symbol *find_view(Viewer *viewer) {
     return NULL;
   rows_find(&rows, (ExprList){0}, false);
   const Expr *length = expr_index(arena, 1), *total = viewer->flat->extents.items[0];
-  FOR_EACH (extent, rows.extents)
-    length = index_product(arena, length, extent);
+  FOR_EACH (dimension, rows.dimensions)
+    length = index_product(arena, length, dimension.extent);
   const Expr *count = divide_exactly(solver, total, length);
-  if (rows.extents.count == 0 || (!count && assumed_conditions(solver).count > 0))
+  if (rows.dimensions.count == 0 || (!count && assumed_conditions(solver).count > 0))
     return NULL;
   Symbol *view = CLONE(arena, Symbol, viewer->flat);
   view->extents = (ExprList){0};
   length = index_extreme(arena, OP_MAX, length, expr_index(arena, 1));
   PUSH(arena, &view->extents,
        count ? count : expr_binary(arena, OP_FLOOR_DIVIDE, index_sum(arena, total, 1, length, -1), length));
-  for (int d = rows.extents.count - 1; d >= 0; d--)
-    PUSH(arena, &view->extents, expr_guard_divisors(arena, rows.extents.items[d]));
+  for (int d = rows.dimensions.count - 1; d >= 0; d--)
+    PUSH(arena, &view->extents, expr_guard_divisors(arena, rows.dimensions.items[d].extent));
   FOR_EACH (access, rows.accesses) {
     ExprList *subscripts = NEW(arena, ExprList);
     PUSH(arena, subscripts, polynomial_expr(solver, access.rest));

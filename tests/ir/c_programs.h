@@ -23,7 +23,7 @@ static inline const char *output_of(Arena *arena, const char *command) {
 
 /* Each function of program.c whose name starts with k_, in source order. Its IR must read back with the same handles.
  */
-static inline ExportList import_kernels(Arena *arena) {
+static inline ExportList import_kernels(Arena *arena, FpMode fp) {
   Diagnostic diagnostic = {0};
   const CFile *file = c_parse(arena, source_read(arena, "program.c", &diagnostic), (COptions){0}, &diagnostic);
   assert_ok(file, &diagnostic);
@@ -37,7 +37,7 @@ static inline ExportList import_kernels(Arena *arena) {
     StringList handles = lower_source_handles(arena, kernel_from(arena, print_function(arena, kernel)));
     assert_string_equal(strings_join(arena, handles, " "),
                         strings_join(arena, lower_source_handles(arena, kernel), " "));
-    Function *code = CLONE(arena, Function, scheduled(arena, kernel, FP_STRICT, ""));
+    Function *code = CLONE(arena, Function, scheduled(arena, kernel, fp, ""));
     code->assumptions = (ExprList){0};
     PUSH(arena, &exports, (Export){name, {CLONE(arena, Version, &((Version){.code = code})), 1, 0}});
   }

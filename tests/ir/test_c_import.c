@@ -124,7 +124,11 @@ static void test_what_cannot_be_imported_is_refused(void **state) {
       {"#include \"missing.h\"\nvoid f(void) {}", "name its folder with -I"},
       {"int x;", "defines no function"},
       {"void f(int *a) { for (;;) *a = 1; }\nvoid g(int *a) { for (;;) *a = 2; }", "--function: f, g"},
-      {"void g(int);\nvoid f(int n) { g(n); }", "--link"},
+      {"double *g(int);\nvoid f(int n) { g(n)[0] = 1; }", "--link"},
+      {"struct s { int x; };\nvoid g(struct s);\nvoid f(int n) { g((struct s){n}); }", "struct by value"},
+      {"#include <stdlib.h>\nvoid g(int *);\nvoid f(int n) { g(malloc(n)); }", "may outlive the function"},
+      {"void g(int *);\nvoid f(int n) { for (int i = 1; i < n; i++) { int a[i]; g(a); } }", "outside loops"},
+      {"#include <alloca.h>\nvoid f(int n) { *(int *)alloca(n) = 0; }", "cannot call `alloca`"},
       {"int f(int n) { return n ? f(n - 1) : 0; }", "recursive"},
       {"void f(int *a) { again: if (--*a) goto again; }", "only forwards"},
       {"void f(_Complex double *z) { z[0] *= 2; }", "complex numbers"},
@@ -132,14 +136,12 @@ static void test_what_cannot_be_imported_is_refused(void **state) {
       {"void f(double *a) { a[0] *= 2.0L; }", "long double"},
       {"void f(volatile int *a) { a[0] = 1; }", "volatile"},
       {"union u { int i; float f; };\nvoid f(union u *a) { a->f = 1; }", "unions"},
-      {"void f(void (*g)(void)) { g(); }", "function pointers"},
       {"void f(void) { __asm__(\"nop\"); }", "assembly"},
-      {"void f(int *a) { static int calls; a[0] = calls++; }", "move `calls` to file scope"},
       {"void f(float *a) { a[1] = ((int *)a)[2]; }", "both as"},
       {"void f(int *a) { a[0] = (long)a % 16; }", "the address of `a` is used as a number"},
       {"struct s { struct s *next; int x; };\nvoid f(struct s *p) { for (; p; p = p->next) p->x = 0; }", "pointer"},
-      {"void f(int **rows, int *a) { rows[0] = a; }", "cannot store a pointer"},
-      {"void f(int ***a) { a[1][1][1] = 0; }", "one block of memory"},
+      {"void f(int ****a) { a[1][1][1][1] = 0; }", "one block of memory"},
+      {"void f(int **a) { a[1] = 0; a[2][0] = 0; }", "changes the pointers in this array"},
       {"#include <stdlib.h>\nvoid f(int *a) { free(a); }", "free only what it allocates"},
       {"void f(int n, int *a, int *b) { for (int i = 0; i < n; i++) b[a[i]++] = 0; }", "declare it `restrict`"},
       {"void f(int n, int *a) {\n#pragma omp for\nfor (int i = 0; i < n; i++) a[i] = 0; }",
@@ -168,7 +170,7 @@ static void test_options_reach_the_compiler(void **state) {
   write_file("headers/scale.h", "double scale(double x);\n");
   write_file("scale.c", "double scale(double x) { return 10 * x; }\n");
   write_file("k.c", "#include \"scale.h\"\nvoid k(double *y) { for (int i = 0; i < COUNT; i++) y[i] = scale(i); }\n");
-  tune_fails(*state, 1, "--link", "run k.c -Iheaders -D COUNT=4");
+  assert_contains(tune_succeeds(*state, "run k.c -Iheaders -D COUNT=4").err, "only the built function calls `scale`");
   assert_contains(tune_succeeds(*state, "run k.c -Iheaders -D COUNT=4 --link scale.c").out, "y = 60");
 }
 

@@ -1,6 +1,7 @@
 /* The order of the passes. */
 #include "transforms/lower/lower.h"
 
+#include "ir/fma.h"
 #include "ir/shape.h"
 #include "transforms/lower/passes.h"
 

@@ -69,6 +69,10 @@ bool is_loop_statement(CXCursor cursor) {
   return cursor.kind == CXCursor_ForStmt || cursor.kind == CXCursor_WhileStmt || cursor.kind == CXCursor_DoStmt;
 }
 
+bool takes_any_arguments(CXCursor function) {
+  return clang_Cursor_isVariadic(function) && clang_getCursorType(function).kind == CXType_FunctionProto;
+}
+
 unsigned offset_of(CXSourceLocation location) {
   unsigned offset;
   clang_getExpansionLocation(location, NULL, NULL, NULL, &offset);

@@ -238,6 +238,12 @@ static Operand translate_unary(Translator *translator, CXCursor cursor, CXCursor
   if (kind == CXUnaryOperator_LNot)
     return truth(translator, expr_unary(arena, OP_NOT, translate_condition(translator, child)));
   Operand operand = (kind == CXUnaryOperator_AddrOf ? translate_expr : translate_value)(translator, child);
+  bool function = clang_getCanonicalType(clang_getCursorType(child)).kind != CXType_Pointer;
+  if (operand.type->handle && kind == CXUnaryOperator_AddrOf && function)
+    return operand;
+  if (operand.type->handle && kind == CXUnaryOperator_Deref &&
+      clang_getCanonicalType(clang_getCursorType(cursor)).kind != CXType_Record)
+    return operand;
   switch (kind) {
   case CXUnaryOperator_PostInc: return translate_step(translator, cursor, operand, OP_ADD, true, used);
   case CXUnaryOperator_PostDec: return translate_step(translator, cursor, operand, OP_SUBTRACT, true, used);
@@ -280,7 +286,7 @@ static Operand find_field(Translator *translator, Operand record, const char *na
 
 static Operand translate_member(Translator *translator, CXCursor cursor, CXCursor base) {
   Operand record = translate_value(translator, base);
-  if (record.type->kind == CTYPE_POINTER)
+  if (record.type->kind != CTYPE_STRUCT)
     record = element_of(translator, cursor, record, NULL);
   const char *name = cursor_name(translator->arena, clang_getCursorReferenced(cursor));
   Operand field = find_field(translator, record, name, location_of(translator, cursor));
@@ -377,8 +383,7 @@ static Operand translate_any(Translator *translator, CXCursor cursor, bool used)
     initialise(translator, operand, LAST(operands));
     return operand;
   }
-  case CXCursor_StringLiteral:
-    refuse_node(translator, cursor, "a string can only be printed directly; use an array of numbers for anything else");
+  case CXCursor_StringLiteral: return translate_string(translator, cursor);
   default: refuse_node(translator, cursor, "this kind of expression cannot be imported; write it with plain operators");
   }
 }

@@ -9,7 +9,7 @@ static const char OPENMP_HEADER[] =
     "int omp_get_thread_num(void), omp_get_num_threads(void), omp_get_max_threads(void);\n"
     "int omp_get_num_procs(void), omp_in_parallel(void);\n"
     "void omp_set_num_threads(int), omp_set_dynamic(int);\n"
-    "double omp_get_wtime(void);\n";
+    "double omp_get_wtime(void), omp_get_wtick(void);\n";
 
 static void dispose_index(void *index) {
   clang_disposeIndex(index);
@@ -57,6 +57,8 @@ static bool parse_unit(Arena *arena, CFile *file, CXIndex index, const Source *s
   CursorList declarations = children_of(arena, clang_getTranslationUnitCursor(unit));
   FOR_EACH (cursor, declarations) {
     CXSourceLocation place = clang_getCursorLocation(cursor);
+    if (cursor.kind == CXCursor_VarDecl && !clang_Location_isInSystemHeader(place))
+      PUSH(arena, &file->variables, cursor);
     if (cursor.kind != CXCursor_FunctionDecl || !clang_isCursorDefinition(cursor) ||
         clang_Location_isInSystemHeader(place))
       continue;

@@ -45,7 +45,7 @@ void enter_node(Translator *translator, CXCursor cursor) {
 
 static Frame frame_for(Translator *translator, CXCursor function) {
   Arena *arena = translator->arena;
-  if (clang_Cursor_isVariadic(function) && clang_getCursorType(function).kind == CXType_FunctionProto)
+  if (takes_any_arguments(function))
     refuse_node(translator, function, "a function with `...` cannot be imported; give it fixed parameters");
   Frame frame = {.caller = translator->frame, .function = function, .result = NO_OPERAND};
   frame.returning = label_new(translator, "returned");
@@ -165,7 +165,8 @@ static void translate_function(Translator *translator, CXCursor definition) {
                      (Operand){type, expr_read(arena, &parameter->symbol)});
   }
   declare_result(translator, &frame);
-  if (frame.result.value && frame.result.type->kind != CTYPE_NUMBER && !translator->for_setup)
+  if (frame.result.value && (frame.result.type->kind != CTYPE_NUMBER || frame.result.type->handle) &&
+      !translator->for_setup)
     refuse_node(translator, definition, "a kernel can return only a number; pass a pointer for it to fill instead");
   if (frame.result.value && frame.result.type->kind == CTYPE_NUMBER)
     function->result = frame.result.value->symbol;

@@ -1,6 +1,7 @@
-/* Variables with static storage, and what they start as. */
+/* What has an address before the kernel runs: variables with static storage, strings and functions. */
 #if HAVE_LIBCLANG
 #include <stdlib.h>
+#include <string.h>
 
 #include "ir/c/clang/translator.h"
 #include "ir/simplify.h"
@@ -72,24 +73,34 @@ static CXCursor find_definition(CXCursor declaration) {
   return definition;
 }
 
-static RawSymbol *global_new(Translator *translator, CXCursor reference, CXCursor declaration) {
-  Arena *arena = translator->arena;
+static void describe_variable(Translator *translator, RawSymbol *global, CXCursor reference, CXCursor declaration) {
   check_shareable(translator, reference, declaration);
   CXCursor definition = find_definition(declaration);
   CXType type = clang_getCursorType(clang_Cursor_isNull(definition) ? declaration : definition);
-  RawSymbol *global = raw_symbol_new(arena, ROLE_GLOBAL, cursor_name(arena, declaration),
-                                     usable_type(translator, reference, plain_type(translator, type)),
-                                     location_of(translator, declaration));
-  global->internal = clang_getCursorLinkage(declaration) != CXLinkage_External;
+  global->type = plain_type(translator, type);
+  global->read_only = is_const(type);
   if (!clang_Cursor_isNull(definition))
     find_contents(translator, global, definition);
-  global->constant = is_const(type) && global->contents;
-  if (!global->constant && clang_getCursorLinkage(declaration) == CXLinkage_NoLinkage)
+  global->constant = global->read_only && global->contents;
+}
+
+static RawSymbol *global_new(Translator *translator, CXCursor reference, CXCursor declaration) {
+  Arena *arena = translator->arena;
+  RawSymbol *global = raw_symbol_new(arena, ROLE_GLOBAL, cursor_name(arena, declaration), ctype_number(SCALAR_VOID),
+                                     location_of(translator, declaration));
+  global->internal = clang_getCursorLinkage(declaration) != CXLinkage_External;
+  global->link_name = take_string(arena, clang_Cursor_getMangling(declaration));
+  global->read_only = true;
+  if (declaration.kind == CXCursor_VarDecl)
+    describe_variable(translator, global, reference, declaration);
+  if (!global->contents && clang_getCursorLinkage(declaration) == CXLinkage_NoLinkage)
     refuse_node(translator, declaration,
-                "a static variable inside a function cannot be imported; move `%s` to file scope", global->symbol.name);
+                "a static variable inside a function must start as plain numbers; move `%s` to file scope",
+                global->symbol.name);
   if (!global->constant && clang_Cursor_getTranslationUnit(declaration) != translator->file->units.items[0]) {
     if (global->internal)
-      refuse_node(translator, declaration, "`%s` cannot be reached from the kernel's file; drop its `static`",
+      refuse_node(translator, declaration,
+                  "`%s` cannot be reached from the kernel's file; put it at file scope, without `static`",
                   global->symbol.name);
     global->contents = NULL;
   }
@@ -107,7 +118,7 @@ static RawSymbol *known_global(Translator *translator, CXCursor declaration) {
   return NULL;
 }
 
-Operand global_named(Translator *translator, CXCursor reference, CXCursor declaration) {
+static const Expr *global_address(Translator *translator, CXCursor reference, CXCursor declaration) {
   Arena *arena = translator->arena;
   RawSymbol *global = known_global(translator, declaration);
   if (!global) {
@@ -117,22 +128,78 @@ Operand global_named(Translator *translator, CXCursor reference, CXCursor declar
   }
   global->visible |= clang_getCursorLexicalParent(declaration).kind == CXCursor_TranslationUnit &&
                      clang_Cursor_getTranslationUnit(declaration) == translator->file->units.items[0];
-  return operand_at(translator, global->type, expr_read(arena, &global->symbol), location_of(translator, reference));
+  return expr_read(arena, &global->symbol);
+}
+
+Operand global_named(Translator *translator, CXCursor reference, CXCursor declaration) {
+  const Expr *address = global_address(translator, reference, declaration);
+  return operand_at(translator, raw_symbol(address->symbol)->type, address, location_of(translator, reference));
+}
+
+Operand function_named(Translator *translator, CXCursor reference, CXCursor declaration) {
+  return (Operand){ctype_handle(), global_address(translator, reference, declaration)};
+}
+
+/* The inverse of clang's spelling of a string, which uses only these escapes. */
+static void read_string(const char *spelling, char *text) {
+  static const char letters[] = "abfnrtv", meanings[] = "\a\b\f\n\r\t\v";
+  for (const char *next = spelling + 1; next[1]; next++) {
+    bool escaped = *next == '\\';
+    next += escaped;
+    const char *letter = escaped ? strchr(letters, *next) : NULL;
+    if (escaped && *next >= '0' && *next <= '7') {
+      *text++ = (char)((next[0] - '0') * 64 + (next[1] - '0') * 8 + next[2] - '0');
+      next += 2;
+    } else {
+      *text++ = *(letter ? meanings + (letter - letters) : next);
+    }
+  }
+}
+
+Operand translate_string(Translator *translator, CXCursor literal) {
+  Arena *arena = translator->arena;
+  const char *spelling = cursor_name(arena, literal);
+  if (spelling[0] != '"')
+    refuse_node(translator, literal, "a string with a prefix cannot be imported; write a plain one");
+  CXType type = clang_getCursorType(literal);
+  RawSymbol *string =
+      raw_symbol_new(arena, ROLE_GLOBAL, "text", plain_type(translator, type), location_of(translator, literal));
+  string->bytes = clang_Type_getSizeOf(type);
+  char *text = arena_allocate(arena, (size_t)string->bytes + strlen(spelling));
+  read_string(spelling, text);
+  string->contents = text;
+  string->constant = string->read_only = string->internal = true;
+  PUSH(arena, &translator->function->globals, string);
+  return (Operand){string->type, expr_read(arena, &string->symbol)};
+}
+
+/* A helper that `user` names can run without the kernel too. */
+static void note_uses(Translator *translator, CXCursor user, const char *name, CursorList *seen) {
+  Arena *arena = translator->arena;
+  if (cursors_contain(*seen, user))
+    return;
+  PUSH(arena, seen, user);
+  CursorList references = descendants_of(arena, user, CXCursor_DeclRefExpr);
+  FOR_EACH (reference, references) {
+    CXCursor used = clang_getCursorReferenced(reference), definition = clang_getCursorDefinition(used);
+    RawSymbol *global = known_global(translator, used);
+    if (global && !global->other_user)
+      global->other_user = name;
+    if (cursors_contain(translator->translated, definition))
+      note_uses(translator, definition, name, seen);
+  }
 }
 
 void find_other_users(Translator *translator) {
   Arena *arena = translator->arena;
-  for (int i = 0; translator->globals.count > 0 && i < translator->file->functions.count; i++) {
-    CXCursor function = translator->file->functions.items[i];
-    bool own = cursors_contain(translator->translated, function) &&
-               (clang_getCursorLinkage(function) != CXLinkage_External ||
-                clang_equalCursors(function, translator->translated.items[0]));
-    CursorList references = own ? (CursorList){0} : descendants_of(arena, function, CXCursor_DeclRefExpr);
-    FOR_EACH (reference, references) {
-      RawSymbol *global = known_global(translator, clang_getCursorReferenced(reference));
-      if (global && !global->other_user)
-        global->other_user = cursor_name(arena, function);
-    }
-  }
+  CursorList seen = {0};
+  if (translator->globals.count == 0)
+    return;
+  PUSH(arena, &seen, translator->translated.items[0]);
+  FOR_EACH (function, translator->file->functions)
+    if (!cursors_contain(translator->translated, function) || clang_getCursorLinkage(function) == CXLinkage_External)
+      note_uses(translator, function, cursor_name(arena, function), &seen);
+  FOR_EACH (variable, translator->file->variables)
+    note_uses(translator, variable, cursor_name(arena, variable), &seen);
 }
 #endif

@@ -17,6 +17,7 @@ struct CFile {
   COptions options;
   LIST(CXTranslationUnit) units; /* the file's own comes first */
   CursorList functions;          /* defined in any of them, outside system headers */
+  CursorList variables;          /* likewise, at file scope */
   StringList names;              /* of those that the file itself defines */
 };
 
@@ -111,6 +112,7 @@ CursorList descendants_of(Arena *arena, CXCursor cursor, enum CXCursorKind kind)
 CXCursor bare_cursor(Arena *arena, CXCursor cursor);
 bool cursors_contain(CursorList cursors, CXCursor cursor);
 bool is_loop_statement(CXCursor cursor);
+bool takes_any_arguments(CXCursor function); /* it has `...` */
 /* Where a macro's text is used, not where it is defined. */
 unsigned offset_of(CXSourceLocation location);
 unsigned start_of(CXCursor cursor);
@@ -173,6 +175,9 @@ void repeat_end(Translator *translator, Repetition *repetition);
 /* globals.c */
 
 Operand global_named(Translator *translator, CXCursor reference, CXCursor declaration);
+/* Its address. */
+Operand function_named(Translator *translator, CXCursor reference, CXCursor declaration);
+Operand translate_string(Translator *translator, CXCursor literal);
 void find_other_users(Translator *translator);
 
 /* expressions.c */
@@ -189,9 +194,23 @@ const Expr *convert_to(Translator *translator, Scalar scalar, const Expr *value)
 Operand as_operand(const Expr *value);
 #define NO_OPERAND ((Operand){ctype_number(SCALAR_VOID), NULL})
 
+/* calls.c */
+
+typedef struct {
+  Translator *translator;
+  CXCursor cursor;
+  const char *name; /* without any __builtin_ */
+  Location location;
+} Call;
+
+/* `names` are separated by spaces. */
+bool call_named(const Call *call, const char *names);
+Operand translate_call(Translator *translator, CXCursor cursor);
+
 /* library.c */
 
-Operand translate_call(Translator *translator, CXCursor call);
+/* False unless IR can do what the function does. */
+bool translate_library_call(const Call *call, Operand *value);
 
 /* statements.c */
 

@@ -57,8 +57,6 @@ static const char *problem_with(Arena *arena, CXType type) {
   case CXType_BFloat16: return "16-bit floats are not supported yet; use float";
   case CXType_LongDouble:
   case CXType_Float128: return arena_format(arena, "`%s` is not supported; use double", spelling);
-  case CXType_FunctionProto:
-  case CXType_FunctionNoProto: return "function pointers cannot be imported; call the function by its name";
   case CXType_Vector:
   case CXType_ExtVector: return "vector types cannot be imported; write the plain loop, and tune will vectorize it";
   default:
@@ -128,6 +126,18 @@ static const CType *read_array(Reader *reader, CXType type) {
   return array;
 }
 
+static bool is_function(CXType type) {
+  return type.kind == CXType_FunctionProto || type.kind == CXType_FunctionNoProto;
+}
+
+/* Whether a pointer to it can only be passed on. */
+static bool is_sealed(Arena *arena, CXType type) {
+  type = clang_getCanonicalType(type);
+  return is_function(type) || (type.kind == CXType_Record &&
+                               (clang_Type_getSizeOf(type) < 0 ||
+                                strings_equal(cursor_name(arena, clang_getTypeDeclaration(type)), "_IO_FILE")));
+}
+
 static const CType *read_type(Reader *reader, CXType type) {
   Translator *translator = reader->translator;
   CXType canonical = clang_getCanonicalType(type);
@@ -135,6 +145,9 @@ static const CType *read_type(Reader *reader, CXType type) {
     return unsupported(translator->arena, "volatile accesses cannot be reordered or tuned; drop `volatile`");
   if (scalar_of(type) != SCALAR_VOID || canonical.kind == CXType_Void)
     return ctype_number(scalar_of(type));
+  if (is_function(canonical) ||
+      (canonical.kind == CXType_Pointer && is_sealed(translator->arena, clang_getPointeeType(canonical))))
+    return ctype_handle();
   switch (type.kind) {
   case CXType_Pointer: {
     CType *pointer = CLONE(translator->arena, CType, ctype_pointer(translator->arena, NULL));

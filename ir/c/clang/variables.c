@@ -78,9 +78,9 @@ Operand variable_named(Translator *translator, CXCursor reference) {
   for (int i = translator->meanings.count - 1; i >= 0; i--)
     if (clang_equalCursors(translator->meanings.items[i].cursor, declaration))
       return operand_for(translator, translator->meanings.items[i].symbol, location_of(translator, reference));
-  if (declaration.kind != CXCursor_VarDecl)
-    refuse_node(translator, reference, "function pointers cannot be imported; call the function by its name");
-  if (!clang_Cursor_hasVarDeclGlobalStorage(declaration))
+  if (declaration.kind == CXCursor_FunctionDecl)
+    return function_named(translator, reference, declaration);
+  if (clang_Cursor_hasVarDeclGlobalStorage(declaration) != 1)
     refuse_node(translator, reference, "a jump passes over this variable's declaration; declare it earlier");
   return global_named(translator, reference, declaration);
 }
@@ -94,6 +94,8 @@ Operand field_of(Translator *translator, Operand record, const RawSymbol *field,
 Operand element_of(Translator *translator, CXCursor cursor, Operand base, const Expr *index) {
   Arena *arena = translator->arena;
   const CType *type = base.type->element;
+  if (!type)
+    refuse_node(translator, cursor, "what this points to is private to its library; pass the pointer to that instead");
   const Expr *bytes = type_bytes(translator, cursor, type), *address = base.value;
   if (index)
     address = expr_binary(arena, OP_ADD, address,

@@ -3,12 +3,14 @@
  * RUN expects a call to reach its kernel, and FALL_BACK expects the guard to turn it away. */
 #include <assert.h>
 #include <math.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #define KERNEL __attribute__((weak))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -73,6 +75,13 @@ KERNEL void k_rows(int n, int m, double **a, double *const *b) {
     for (int j = 0; j < m; j++)
       row[j] = a[i - 1][j] + b[j][i];
   }
+}
+
+KERNEL void k_planes(int n, int m, float ***a) {
+  for (int i = 0; i < n; i++)
+    for (int j = 1; j < m; j++)
+      for (int k = 1; k < 4; k++)
+        a[i][j][k] += a[n - 1 - i][j][k - 1];
 }
 
 KERNEL void k_sparse(size_t n, const size_t *start, const int *column, const double *x, double *y) {
@@ -164,7 +173,62 @@ KERNEL void k_reverse(size_t n, int *a) {
   }
 }
 
+typedef struct {
+  int n;
+  double *now, *next;
+} Pair;
+
+KERNEL void k_swap_fields(int steps, Pair *pair) {
+  for (int t = 0; t < steps; t++) {
+    for (int i = 1; i < pair->n; i++)
+      pair->next[i] = pair->now[i - 1] + 0.5 * pair->now[i];
+    exchange(&pair->now, &pair->next);
+  }
+}
+
+KERNEL void k_make_rows(int n, int m, double *block, double **rows) {
+  for (int i = 0; i < n; i++) {
+    rows[i] = block + i * m;
+    block[i * m] = i;
+  }
+}
+
+KERNEL void k_own_rows(int n, double *restrict a) {
+  double *block = malloc(n * n * sizeof *block), **rows = malloc(n * sizeof *rows);
+  for (int i = 0; i < n; i++)
+    rows[i] = block + (n - 1 - i) * n;
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < n; j++)
+      rows[i][j] = a[i * n + j];
+  for (int i = 0; i < n * n; i++)
+    a[i] = block[i];
+  free(rows);
+  free(block);
+}
+
 /* Loops and jumps. */
+
+KERNEL int k_at_least_once(int n, unsigned m, int *a) {
+  int i = 0, *p = a + 20;
+  do
+    a[i] += 1;
+  while (++i < n);
+  int j = n;
+  do {
+    if (a[j] == 3)
+      continue;
+    a[j] *= 2;
+  } while (j-- > 2);
+  do {
+    *p++ -= 5;
+    if (*p == 8)
+      break;
+  } while (--m);
+  do
+    *p += i, p += 3;
+  while (p <= a + 30 + n);
+  return 10000 * i + 100 * j + (int)(p - a);
+}
 
 KERNEL long k_loops(unsigned n, int stride, long *a) {
   int i, j = 5;
@@ -271,6 +335,15 @@ KERNEL float k_math(int n, const float *x, double *y) {
     total += x[i] * 0.1;
   }
   return total;
+}
+
+KERNEL void k_roundings(int n, double *y) {
+  const double third = 1.0 / 3;
+  int seven = 7;
+  for (int i = 0; i < n; i++) {
+    double x = y[i] / 7;
+    y[i] = (x - third * seven) * (0.1 * 0.7 - x) + (sizeof x > 4 ? x * third : x) - x * x;
+  }
 }
 
 /* Structs, globals and local memory. */
@@ -382,6 +455,14 @@ KERNEL void k_prints(int n, double *a) {
   fflush(stdout);
 }
 
+KERNEL int k_remembers(int n, double *a) {
+  static int calls = 5;
+  static double sums[4];
+  for (int i = 0; i < n; i++)
+    a[i] += sums[i % 4] += calls;
+  return calls++;
+}
+
 KERNEL double k_pragmas(int n, int m, double a[n][m], int *bins) {
   double largest = 0, scratch[4], t = 9;
   int j, odd = 0;
@@ -401,7 +482,82 @@ KERNEL double k_pragmas(int n, int m, double a[n][m], int *bins) {
   return largest + odd;
 }
 
+/* Calls that stay. The import sees no definition of these functions, which have other names below. */
+
+void meddle(int step) __asm__("meddle_now");
+void smooth(double *row, int n) __asm__("smooth_now");
+bool total(const double *part, double *whole, char sign) __asm__("total_now");
+double *watched, gain = 1;
+int limit = 5;
+double history[9];
+
+void say(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  vprintf(format, arguments);
+  va_end(arguments);
+}
+
+KERNEL void k_meddled(int n, double *a, const double *b) {
+  for (int t = 0; t < 3; t++) {
+    for (int i = 0; i < n; i++)
+      a[i] += gain * b[0];
+    gain = t;
+    meddle(t);
+    gain *= 2;
+    for (int i = 0; i < limit; i++)
+      history[i] += a[0];
+  }
+}
+
+KERNEL double k_lends(int n, int m, double *restrict a, FILE *log, const char *name) {
+  double whole, *work = calloc(m + 2, sizeof *work);
+  char label[16];
+  struct timespec start;
+  clock_gettime(CLOCK_MONOTONIC, &start);
+  for (int i = 0; i < n; i++) {
+    double part = 0;
+    for (int j = 0; j < m; j++)
+      work[j] += a[i * m + j];
+    smooth(work, m + 2);
+    smooth(a + i * m, m);
+    for (int j = 0; j < m; j++)
+      part += work[j] * a[i * m + j];
+    snprintf(label, sizeof label, "row %d", i);
+    if (total(&part, &whole, -1) && log)
+      fprintf(log, "%s %s %s %g; ", name, i ? "then" : "first", label, whole);
+  }
+  free(work);
+  say("%d %.1f; ", label[4], 0.5F);
+  return whole + (start.tv_nsec >= 0);
+}
+
+KERNEL void k_draws(int n, double *a, double (*f)(double)) {
+  srand(7);
+  for (int i = 0; i < n; i++) {
+    int exponent;
+    a[i] = frexp(f(a[i]), &exponent) + rand() % 10;
+    a[i] = ldexp((*f)(a[i]), exponent);
+  }
+}
+
 /* The data, and the calls. */
+
+void meddle_now(int step) {
+  watched[0] += gain + history[1];
+  gain += 0.25;
+  limit = 3 + step;
+}
+
+void smooth_now(double *row, int n) {
+  for (int i = 1; i < n; i++)
+    row[i] = (row[i] + row[i - 1]) / 2;
+}
+
+bool total_now(const double *part, double *whole, char sign) {
+  *whole = sign < 0 ? -*part : *part;
+  return *part > 1;
+}
 
 static struct {
   double d[3][600];
@@ -459,6 +615,9 @@ static void call_with_subscripts(void) {
   RUN(k_rows(4, 4, even, others));
   FALL_BACK(k_rows(3, 4, uneven, others));
   FALL_BACK(k_rows(4, 4, even, even));
+  float *cube[] = {NULL, m.f[0] + 5, m.f[0] + 10, NULL, m.f[0] + 25, m.f[0] + 30, NULL, m.f[0] + 45, m.f[0] + 51};
+  RUN(k_planes(2, 3, (float **[]){cube, cube + 3}));
+  FALL_BACK(k_planes(3, 3, (float **[]){cube, cube + 3, cube + 6}));
   RUN(k_sparse(7, m.starts, m.i[0], m.d[0], m.d[0] + 9));
   FALL_BACK(k_sparse(7, m.starts, m.i[0], m.d[0], m.d[0] + 1));
   FALL_BACK(m.i[0][3] = -1, k_sparse(7, m.starts, m.i[0], m.d[0] + 1, m.d[1]));
@@ -479,6 +638,14 @@ static void call_with_control(void) {
   RUN(k_choose(20, m.i[0], m.d[0], m.d[1], m.d[2]));
   RUN(k_reverse(9, m.i[0]));
   RUN(k_reverse(10, m.i[0]));
+  Pair pair;
+  double *rows[3];
+  RUN(pair = (Pair){9, m.d[0], m.d[1]}, k_swap_fields(3, &pair), pair.now[0] = 1, pair.next[0] = 2);
+  FALL_BACK(pair = (Pair){9, m.d[0], m.d[0] + 1}, k_swap_fields(3, &pair), pair.now[0] = 1);
+  RUN(rows[2] = m.d[1], k_make_rows(3, 4, m.d[0], rows), rows[2][1] = 7);
+  RUN(k_own_rows(4, m.d[0]));
+  RUN(m.result = k_at_least_once(0, 1, m.i[0]));
+  RUN(m.result = k_at_least_once(11, 9, m.i[0]));
   RUN(m.result = (double)k_loops(1, 1, m.l));
   RUN(m.result = (double)k_loops(14, 3, m.l));
   RUN(k_blocked(13, (void *)m.d[0]));
@@ -496,6 +663,7 @@ static void call_with_data(void) {
   RUN(m.result = k_integers(60, m.bytes, -77, 12345, m.shorts));
   FALL_BACK(m.result = k_integers(60, (uint8_t *)m.shorts, -77, 12345, m.shorts));
   RUN(m.result = k_math(20, m.f[0], m.d[0]));
+  RUN(k_roundings(90, m.d[0]));
   RUN(k_bodies(5, (Vector *)m.d[0], m.bodies));
   RUN(m.grid = (Grid){3, 4, 1.5, m.d[0], {7}}, k_fields(&m.grid));
   FALL_BACK(m.grid = (Grid){1, 1, 1.5, &m.grid.scale, {7}}, k_fields(&m.grid));
@@ -509,6 +677,13 @@ static void call_with_data(void) {
   FALL_BACK(k_scale(&(int){0}, NULL, NULL));
   RUN(m.result = k_locals(5, 6, m.d[0]));
   RUN(k_prints(4, m.d[0]));
+  RUN(k_remembers(6, m.d[0]), m.result = k_remembers(3, m.d[0]));
+  RUN(watched = m.d[0], k_meddled(4, m.d[0], m.d[1]), m.result = gain + history[3]);
+  RUN(watched = m.d[1], k_meddled(4, m.d[0], m.d[1]), m.result = gain + history[4]);
+  FALL_BACK(gain = history[1] = 1, limit = 2, watched = m.d[1], k_meddled(4, m.d[0], m.d[0] + 1));
+  RUN(m.result = k_lends(3, 5, m.d[0], stdout, "sums"));
+  RUN(m.result = k_lends(3, 5, m.d[0], NULL, NULL));
+  RUN(k_draws(5, m.d[0], sqrt));
   RUN(m.result = k_pragmas(9, 7, (void *)m.d[0], m.i[0]));
 }
 

@@ -1,6 +1,7 @@
-/* Decides, once, which products and sums round together. Where both sides of a sum are products the right one fuses,
- * so that in `s + a * b + c * d` the running sum is always the addend: fma(c, d, fma(a, b, s)). */
-#include "transforms/lower/passes.h"
+#include "ir/fma.h"
+
+#include "ir/build.h"
+#include "ir/walk.h"
 
 static const Expr *negated_if(Arena *arena, bool negate, const Expr *expr) {
   return negate ? expr_unary(arena, OP_NEGATE, expr) : expr;
@@ -23,4 +24,9 @@ static const Expr *fuse(Rewriter *rewriter, const Expr *expr) {
 
 Block fuse_multiply_adds(Arena *arena, Block block) {
   return rewrite_block(&(Rewriter){.arena = arena, .expr = fuse}, block);
+}
+
+const Expr *keep_from_fusing(Arena *arena, const Expr *expr) {
+  bool product = expr_is_op(expr, OP_MULTIPLY) && scalar_is_float(expr->type.scalar);
+  return negated_if(arena, product, negated_if(arena, product, expr));
 }
