@@ -120,6 +120,13 @@ int count_free(const Band *band) {
   return count;
 }
 
+int find_movable(const Builder *builder, const Band *band, bool independent) {
+  for (int axis = 0; axis < band->movable && (axis == 0 || builder_allows(builder, "interchange")); axis++)
+    if ((band->axes[axis].carries != CARRIES_DEPENDENCE) == independent)
+      return axis;
+  return NO_AXIS;
+}
+
 bool axis_reuses(const Band *band, int axis) {
   FOR_EACH (stream, band->streams)
     if (stream_motion(&stream, axis) == MOTION_NONE)

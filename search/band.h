@@ -4,7 +4,7 @@
 #include "search/builder.h"
 #include "transforms/describe.h"
 
-enum { MAX_AXES = 10, LARGEST_WINDOW = 8 };
+enum { NO_AXIS = -1, MAX_AXES = 10, LARGEST_WINDOW = 8 };
 
 typedef struct {
   const char *handle;
@@ -72,6 +72,8 @@ bool band_is_dense(const Band *band);
 Band band_without_window(Band band);
 /* How many of its loops could run on threads, were they outermost. */
 int count_free(const Band *band);
+/* The outermost loop of that kind that an interchange can bring to the top, or NO_AXIS. */
+int find_movable(const Builder *builder, const Band *band, bool independent);
 /* Whether some stream stays in place along the axis. */
 bool axis_reuses(const Band *band, int axis);
 /* Whether its only dependences are between updates of the same element. */

@@ -134,9 +134,7 @@ static void decide_packing(Blocking *blocking) {
   }
 }
 
-/* Multiples of `granule` that cut the extent into even tiles, whose number is a multiple of `team`. The first is the
- * nearest to `wanted`. */
-static NumberList tile_sizes_around(Arena *arena, int64_t wanted, int64_t extent, int64_t granule, int team) {
+NumberList tile_sizes_around(Arena *arena, int64_t wanted, int64_t extent, int64_t granule, int team) {
   static const double scales[] = {1, 0.75, 1.4, 0.5, 2, 0.25, 4};
   NumberList sizes = {0};
   for (int index = 0; index < COUNT_OF(scales); index++) {
@@ -356,7 +354,7 @@ static void mark_innermost(Blocking *blocking) {
   int64_t extent = band->axes[tile.inner].extent;
   bool window = extent <= LARGEST_WINDOW && !band->pinned;
   /* A body of several operations gains a few percent at most, which only a long run repays in compile time. */
-  double body = tile.vectors * tile.jam * band->operations;
+  double body = tile.vectors * tile.jam * fmax(1, blocking->scope.jam) * band->operations;
   bool long_run = blocking->dense && band->points > LONG_RUN;
   int64_t seed = window ? extent : body > 32 || (body >= 8 && !long_run) ? 1 : blocking->dense ? 4 : 2;
   int width = tile.transposes ? tile.width : blocking->scope.width;

@@ -10,6 +10,7 @@ static const double PORTS = 2;           /* for arithmetic, and as many for load
 static const double LATENCY = 4;         /* of an addition, in cycles */
 static const double NEAR_BANDWIDTH = 24; /* bytes in a cycle from the second cache */
 static const double FAR_BANDWIDTH = 6;   /* and from beyond it */
+static const double MINOR_SHARE = 0.05;  /* of the kernel's work */
 
 enum {
   USUAL_TRIPS = 256, /* of a loop inside a cache tile */
@@ -29,6 +30,8 @@ typedef struct {
   const Band *band;
   Scope scope;
   bool dense;
+  double copies;    /* that jammed loops around make of each tile */
+  double registers; /* for each of those */
   LIST(Operand) operands;
   LIST(RegisterTile) tiles;
 } Chart;
@@ -128,9 +131,13 @@ static double trips_in_registers(const Band *band, const RegisterTile *tile) {
   return fmax(1, fmin(trips, USUAL_TRIPS));
 }
 
+static bool axis_sums(const Band *band, int axis) {
+  return band->axes[axis].reduces || band->axes[axis].carries == CARRIES_REDUCTION;
+}
+
 /* A sum's chain is one addition long. Of any other recurrence, assume most of the operations. */
 double chain_latency(const Band *band, int axis) {
-  return LATENCY * (band->axes[axis].reduces ? 1.25 : 1 + 0.8 * band->operations);
+  return LATENCY * (axis_sums(band, axis) ? 1.25 : 1 + 0.8 * band->operations);
 }
 
 static double tile_cost(const Chart *chart, const RegisterTile *tile) {
@@ -157,15 +164,16 @@ static double tile_cost(const Chart *chart, const RegisterTile *tile) {
     if (transposes_along(&operand, tile, tile->inner))
       rows += tile->width * tile->vectors;
   }
-  double spilled = fmax(0, held - largest - chart->builder->problem->machine.vector_registers);
+  double spilled = fmax(0, held - largest - chart->registers);
   loads += 3 * spilled;
   double arithmetic = band->operations * copies;
   bool chained = band->axes[tile->inner].carries != CARRIES_NOTHING && tile->inner != tile->vector;
-  double latency = chained || band->axes[tile->inner].reduces ? chain_latency(band, tile->inner) : 0;
+  double latency = chained || axis_sums(band, tile->inner) ? chain_latency(band, tile->inner) / chart->copies : 0;
   double cycles = fmax(fmax(arithmetic, loads) / PORTS, latency) + 0.15 * loads + 0.3 + entry / PORTS / trips;
   cycles *= edge_factor(band, tile, tile->vector) * edge_factor(band, tile, tile->jammed);
-  /* Large bodies take long to compile, and many rows crowd the prefetchers and the cache's ways. */
-  double size = (arithmetic + loads) / chart->builder->problem->machine.vector_registers;
+  /* Large bodies take long to compile, which a nest with little of the work does not repay. Many rows crowd the
+   * prefetchers and the cache's ways. */
+  double size = (arithmetic + loads) / chart->registers * fmin(30, fmax(1, MINOR_SHARE / chart->builder->share));
   double crowding = (chart->dense ? 0.012 : 0.06) * size + 0.003 * rows + 0.03 * fmax(0, rows - CACHE_WAYS);
   return (cycles / (copies * tile->width) + traffic) * (1 + crowding);
 }
@@ -324,6 +332,8 @@ static void narrow(Builder *builder, Chart *chart, Aspect aspect, Topic topic, c
 
 RegisterTile decide_register_tile(Builder *builder, const Band *band, Scope scope) {
   Chart chart = {.builder = builder, .band = band, .scope = scope, .dense = band_is_dense(band)};
+  chart.copies = fmax(1, scope.jam);
+  chart.registers = builder->problem->machine.vector_registers / chart.copies;
   FOR_EACH (stream, band->streams)
     PUSH(builder->arena, &chart.operands, operand_of(&chart, &stream));
   list_tiles(&chart);

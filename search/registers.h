@@ -4,8 +4,6 @@
 #include "search/band.h"
 #include "search/space.h"
 
-enum { NO_AXIS = -1 };
-
 typedef struct {
   int inner;          /* the innermost axis. If it reduces, accumulators stay in registers across it */
   int vector, jammed; /* axes, or NO_AXIS. The vector axis may be jammed too, for several vectors */

@@ -1,5 +1,6 @@
 #include "search/rows.h"
 
+#include "search/blocking.h"
 #include "search/normalise.h"
 #include "search/threads.h"
 
@@ -7,7 +8,7 @@
 
 typedef enum { LANES_PLAIN, LANES_JAM, LANES_VECTOR, LANES_COUNT } Lanes;
 
-enum { LONG_BODY = 12, STRIP = 16, DENSE_STRIP = 96 };
+enum { LONG_BODY = 12, STRIP = 16, DENSE_STRIP = 96, LONG_RUN_BYTES = 8192 };
 
 static const double MISS = 2; /* cycles that an access across rows adds */
 
@@ -22,6 +23,7 @@ static void add_stage(const Builder *builder, const Band *stage, Estimate *estim
   double scalars = 0;
   double along = 0;
   double across = 0;
+  double shared = 0; /* accesses that are the same in all rows */
   double misses = 0;
   double shared_misses = 0; /* that lanes across the rows share */
   FOR_EACH (stream, stage->streams) {
@@ -32,6 +34,7 @@ static void add_stage(const Builder *builder, const Band *stage, Estimate *estim
     double accesses = stream.loads.count * (stream.read + 2 * stream.written);
     bool transposes = between == MOTION_FAR && within == MOTION_UNIT && !stream.written;
     scalars += accesses;
+    shared += between == MOTION_NONE ? accesses : 0;
     along += accesses * vector_access_cost(within, false, width);
     across += accesses * vector_access_cost(between, transposes, width);
     *(between == MOTION_UNIT ? &shared_misses : &misses) += within >= MOTION_FAR ? MISS : 0;
@@ -42,7 +45,8 @@ static void add_stage(const Builder *builder, const Band *stage, Estimate *estim
   double body = stalls ? scalar : fmin(scalar, fmax(stage->operations, along) / 2 / width);
   double cycles[LANES_COUNT] = {
       [LANES_PLAIN] = fmax(body, latency) + misses + shared_misses,
-      [LANES_JAM] = 1.1 * fmax(body, latency / 4) + misses + shared_misses / 4,
+      [LANES_JAM] = 1.1 * fmax(body * (1 - 0.5 * shared / fmax(scalars, stage->operations)), latency / 4) + misses +
+                    shared_misses / 4,
       [LANES_VECTOR] =
           1.2 * fmax(fmax(stage->operations, across) / 2, latency / 2) / width + misses + shared_misses / 4 / width,
   };
@@ -105,6 +109,7 @@ void schedule_rows(Builder *builder, const char *handle, Scope scope) {
     jam = (int)decide_number(builder, TOPIC_JAM, "jam", factors, crowded ? 1 : 4);
   if (threads)
     scope.threaded = mark_parallel(builder, handle, (int64_t)width * jam, band.triangular);
+  scope.jam = jam * (scope.jam ? scope.jam : 1);
   scope.lanes |= width * jam > 1;
   schedule_children(builder, builder_loop(builder, handle), scope);
   if (width > 1)
@@ -113,19 +118,32 @@ void schedule_rows(Builder *builder, const char *handle, Scope scope) {
     builder_try(builder, "unroll_and_jam loop=%s factor=%d", handle, jam);
 }
 
+static int64_t decide_strip(Builder *builder, const Band *band, int team) {
+  const int64_t *caches = builder->problem->machine.cache_bytes;
+  int64_t extent = band->axes[0].extent;
+  int64_t wanted = band->axes[0].carries == CARRIES_NOTHING ? STRIP : DENSE_STRIP;
+  FOR_EACH (stream, band->streams) {
+    double bytes = stream_footprint(band, &stream, NULL);
+    /* What every row reads is fetched, or packed, once for each strip. */
+    if (stream_motion(&stream, 0) == MOTION_NONE && bytes > (double)caches[0])
+      wanted = wanted > DENSE_STRIP ? wanted : DENSE_STRIP;
+    /* Main memory is fast only in long runs. */
+    if (stream_motion(&stream, 0) == MOTION_UNIT && stream_motion(&stream, band->count - 1) == MOTION_FAR &&
+        bytes > (double)caches[2])
+      wanted = LONG_RUN_BYTES / stream.bytes;
+  }
+  while (wanted > STRIP && wanted <= DENSE_STRIP && wanted * team > extent)
+    wanted /= 2;
+  NumberList sizes = wanted > DENSE_STRIP ? tile_sizes_around(builder->arena, wanted, extent, STRIP, team)
+                                          : NUMBERS(8, STRIP, 32, 48, DENSE_STRIP, 192);
+  return decide_number(builder, TOPIC_TILE, "strip", sizes, wanted > DENSE_STRIP ? sizes.items[0] : wanted);
+}
+
 bool schedule_strips(Builder *builder, const char *handle, Scope scope) {
   const Node *loop = builder_loop(builder, handle);
   Band band = band_of(builder, loop);
   bool threads = band.axes[0].carries == CARRIES_NOTHING && decide_threads(builder, loop, scope);
-  /* What every row reads is fetched, or packed, once for each strip. */
-  bool shares = false;
-  FOR_EACH (stream, band.streams)
-    shares |= stream_motion(&stream, 0) == MOTION_NONE &&
-              stream_footprint(&band, &stream, NULL) > (double)builder->problem->machine.cache_bytes[0];
-  int64_t wanted = shares || band.axes[0].carries != CARRIES_NOTHING ? DENSE_STRIP : STRIP;
-  while (threads && wanted > STRIP && wanted * builder->problem->machine.threads > band.axes[0].extent)
-    wanted /= 2;
-  int64_t size = decide_number(builder, TOPIC_TILE, "strip", NUMBERS(8, STRIP, 32, 48, DENSE_STRIP, 192), wanted);
+  int64_t size = decide_strip(builder, &band, threads ? builder->problem->machine.threads : 1);
   if (size < 2 || !try_tile(builder, (StringList){.items = &handle, .count = 1}, &size))
     return false;
   StringList parts = distribute(builder, arena_format(builder->arena, "%s.intra", handle), false);

@@ -127,14 +127,6 @@ static double skewing_cost(const Builder *builder, const Band *band) {
   return !band->triangular && worth_threads(builder, builder_loop(builder, band->axes[0].handle)) ? 0.9 : 1.2;
 }
 
-/* The outermost loop of that kind that an interchange can bring to the top, or NO_AXIS. */
-static int find_movable(const Builder *builder, const Band *band, bool independent) {
-  for (int axis = 0; axis < band->movable && (axis == 0 || builder_allows(builder, "interchange")); axis++)
-    if ((band->axes[axis].carries != CARRIES_DEPENDENCE) == independent)
-      return axis;
-  return NO_AXIS;
-}
-
 /* Returns the handle of the loop that is outermost afterwards. */
 static const char *move_outward(Builder *builder, const Band *band, int axis) {
   StringList order = {0};
@@ -195,9 +187,9 @@ static OptionList list_structures(Builder *builder, const Band *band, Scope scop
                                  (band->perfect ? count_free(band) > 0 : find_movable(builder, band, true) != NO_AXIS));
   bool tileable = !scope.tiled && !scope.lanes && builder_allows(builder, "tile");
   OptionList options = {0};
-  /* With no loop free, a band can still jam rows around a recurrence. */
-  bool stalls =
-      band->count == 2 && band->innermost_carries == CARRIES_DEPENDENCE && band->innermost->children.count == 1;
+  /* With no loop free, a band can still jam rows around a recurrence, if it is one statement or they are staggered. */
+  bool stalls = band->count == 2 && band->innermost_carries == CARRIES_DEPENDENCE &&
+                (band->innermost->children.count == 1 || scope.tiled);
   if (banded || band->perfect)
     PUSH(arena, &options, (Option){"band", STRUCTURE_BAND, banded || stalls ? 1 : 1.2});
   if (!band->perfect && find_movable(builder, band, true) != NO_AXIS)
@@ -207,7 +199,7 @@ static OptionList list_structures(Builder *builder, const Band *band, Scope scop
   if (!independent && !banded && !scope.tiled && has_pivot(builder, band))
     PUSH(arena, &options, (Option){"pivot", STRUCTURE_PIVOT, 0.8});
   if (swapping_frees(builder, band))
-    PUSH(arena, &options, (Option){"swap", STRUCTURE_SWAP, walks_across_rows(band, band->count - 2) ? 1.02 : 0.75});
+    PUSH(arena, &options, (Option){"swap", STRUCTURE_SWAP, walks_across_rows(band, band->count - 2) ? 1.1 : 0.75});
   bool fused = scope.settled && is_fused(band->axes[0].handle);
   if ((!scope.settled || (fused && tileable && !band->single)) && builder_allows(builder, "fission"))
     list_distributions(builder, band, fused, tileable, &options);

@@ -19,6 +19,7 @@
 typedef struct {
   bool threaded;
   int width;    /* of the vector loop around, or 0 */
+  int jam;      /* the product of the jam factors around, or 0 */
   bool lanes;   /* some loop around will be vectorized or jammed */
   bool tiled;   /* for the caches */
   bool unfused; /* the loops inside were split on purpose */

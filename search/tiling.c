@@ -2,6 +2,7 @@
 
 #include "ir/text.h"
 #include "ir/walk.h"
+#include "search/blocking.h"
 #include "search/normalise.h"
 #include "search/threads.h"
 
@@ -9,7 +10,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_SKEWED = 4, TIME_TILE = 16, ROW_TILE = 1024, PANEL = 48 };
+enum { MAX_SKEWED = 4, TIME_TILE = 20, ROW_TILE = 1024, FEW_ROWS = 8, PANEL = 48 };
 
 /* Makes one loop of the deepest neighbouring nests inside this loop, and returns it, or NULL. Shallower ones, such as
  * boundary updates, stay beside it. A stencil reaches as far in each direction as a rule, so the shifts of the level
@@ -61,8 +62,7 @@ static int decide_depth(Builder *builder, const Band *band) {
   int64_t row[MAX_AXES];
   for (int axis = 0; axis < band->count; axis++)
     row[axis] = axis < all - 1 ? 1 : band->axes[axis].extent;
-  bool fits =
-      band_footprint(band, row) * pow(TIME_TILE / 2.0, all - 2) < (double)builder->problem->machine.cache_bytes[1];
+  bool fits = band_footprint(band, row) * pow(FEW_ROWS, all - 2) < (double)builder->problem->machine.cache_bytes[1];
   return all - decide_whether(builder, TOPIC_STRUCTURE, "whole rows", "whole",
                               fits && band->innermost_carries != CARRIES_DEPENDENCE);
 }
@@ -78,21 +78,28 @@ static int64_t wanted_size(const Builder *builder, const Band *band, int depth, 
     row[other] = other >= depth ? band->axes[other].extent : other == band->count - 1 ? ROW_TILE / 2 : 1;
   double rows = (double)builder->problem->machine.cache_bytes[1] / 2 / fmax(1, band_footprint(band, row));
   int spatial = (depth < band->count ? depth : depth - 1) - 1;
-  return (int64_t)fmax(8, fmin(64, pow(rows, 1.0 / spatial)));
+  return (int64_t)fmax(FEW_ROWS, fmin(64, pow(rows, 1.0 / spatial))) / 4 * 4; /* for register tiles */
 }
 
 static bool tile_path(Builder *builder, const Band *band, StringList path, bool threads) {
   Arena *arena = builder->arena;
+  int team = builder->problem->machine.threads;
   int64_t sizes[MAX_SKEWED];
+  int64_t tiles[2];
+  for (int axis = 0; axis < 2; axis++)
+    tiles[axis] = band->axes[axis].extent / wanted_size(builder, band, path.count, axis);
   for (int axis = 0; axis < path.count; axis++) {
     int64_t wanted = wanted_size(builder, band, path.count, axis);
     int64_t extent = band->axes[axis].extent;
-    /* A wavefront needs several tiles for each thread in both of its directions. */
-    int64_t most = threads && axis < 2 ? extent / (2L * builder->problem->machine.threads) : 2 * extent;
+    /* A wavefront is as wide as its shorter direction has tiles, so those must divide among the threads. It starts up
+     * quickly only if the longer direction has many. */
+    bool shorter = threads && axis < 2 && (tiles[axis] < tiles[!axis] || (axis == 0 && tiles[0] == tiles[1]));
+    int64_t most = threads && axis < 2 && !shorter ? extent / (4L * team) : 2 * extent;
     while (wanted > 4 && wanted > most)
       wanted /= 2;
-    NumberList around = NUMBERS(wanted, (wanted + 3) / 4 + 1, wanted / 2, wanted * 2, wanted * 4);
-    int64_t size = decide_number(builder, TOPIC_TILE, arena_format(arena, "tile %d", axis), around, wanted);
+    NumberList around = shorter ? tile_sizes_around(arena, wanted, extent, 1, team)
+                                : NUMBERS(wanted, (wanted + 3) / 4 + 1, wanted / 2, wanted * 2, wanted * 4);
+    int64_t size = decide_number(builder, TOPIC_TILE, arena_format(arena, "tile %d", axis), around, around.items[0]);
     sizes[axis] = size ? size : extent;
   }
   return try_tile(builder, path, sizes);
@@ -239,7 +246,7 @@ bool schedule_split(Builder *builder, const char *handle, Scope scope) {
   double freed = 0;
   FOR_EACH (part, parts) {
     Band band = band_of(builder, builder_loop(builder, part));
-    freed += count_free(&band) > 0 ? node_work(builder, builder_loop(builder, part)) : 0;
+    freed += find_movable(builder, &band, true) != NO_AXIS ? node_work(builder, builder_loop(builder, part)) : 0;
   }
   if (parts.count < 2 || 2 * freed < node_work(builder, builder_loop(builder, arena_format(arena, "%s.grid", handle))))
     return false;
