@@ -32,7 +32,7 @@ void write_callee(Printer *printer, const Function *function) {
 }
 
 static void write_real(Printer *printer, bool single, double real) {
-  char digits[32];
+  char digits[40];
   locale_t plain = newlocale(LC_ALL_MASK, "C", NULL), before = uselocale(plain);
   for (int precision = single ? 6 : 15; precision <= 17; precision++) {
     (void)snprintf(digits, sizeof(digits), "%.*g", precision, real);
