@@ -1,139 +1,133 @@
 #!/usr/bin/python3
-"""Tunes the kernels of suite/, races each applied object against compilers and OpenBLAS, and prints Markdown tables.
+"""Tunes the kernels of suite/, races what `tune apply` builds against its peers, and prints Markdown tables.
 
-Each result is appended to a file, and the tables show the latest for each kernel, so a run can be made in pieces.
+Each result is appended to a file as it arrives, and a later run skips those that it finds there.
 """
 
 import argparse
 import fnmatch
 import itertools
-import subprocess
 import sys
-import tempfile
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+import time
+import traceback
+from collections.abc import Iterator
 from pathlib import Path
 
-from harness import Bench, first_line, free_openblas, openblas, processor_name
-from suite.catalog import CATALOG, SIZES, Kernel
-from suite.peers import COMPILERS, LIBRARY, THREADS, build, library_contender
-from suite.report import TUNED, Result, chart, read_groups, row, table
-from suite.roofline import Probes
-from suite.workload import Workload
-
-BUILD = Path(__file__).resolve().parent.parent / "build"
-MODES = ("fma", "fast")
-LEAST_SPEEDUP = 0.95  # a race that falls short is run again, since a shared machine can stall threads for a while
-
-
-@cache
-def describe_setting(bench: Bench) -> str:
-    versions = [first_line(str(program), "--version") for program in (bench.tune, "gcc", "clang-19")]
-    return "; ".join([f"{processor_name()}, {THREADS} threads", *versions, openblas().openblas_get_config().decode()])
-
-
-def measure(bench: Bench, probes: Probes, kernel: Kernel, size: str, fp: str) -> Result:
-    name = f"{kernel.name}-{size}-{fp}"
-    function = [f"--function={kernel.name}"]
-    init = ["--init=init"] if kernel.parameters("init") else []
-    tuning = bench.search(kernel.source, name, *function, *init, f"--set={kernel.setting_text(size)}", f"--fp={fp}")
-    tuned = tuning.schedule.with_suffix(".so")
-    subprocess.run([bench.tune, "apply", kernel.source, tuning.schedule, *function, "-q", "-o", tuned], check=True)
-
-    def compile_with(peer: str) -> Path:
-        return build(
-            COMPILERS[peer], kernel.source, bench.folder / f"{kernel.name}-{fp}-{peer.replace(' ', '-')}.so", fp
-        )
-
-    with ThreadPoolExecutor(THREADS) as pool:
-        libraries = {**dict(zip(COMPILERS, pool.map(compile_with, COMPILERS), strict=True)), TUNED: tuned}
-    workload = Workload(kernel, size, libraries["gcc"])
-    contenders = {peer: workload.bind(library, kernel.name) for peer, library in libraries.items()}
-    if routine := library_contender(workload):
-        contenders[LIBRARY] = routine
-    seconds, wrong = workload.race(contenders, bench.rounds)
-    if min(seconds[peer] for peer in COMPILERS) < LEAST_SPEEDUP * seconds[TUNED]:
-        again, _ = workload.race(contenders, bench.rounds)
-        seconds = {name: min(seconds[name], again[name]) for name in seconds}
-    if "gcc" in wrong:
-        raise ArithmeticError("its results are not finite; give it an init function")
-    limit = probes.roofline(workload)
-    return Result(
-        kernel=kernel.name,
-        family=kernel.family,
-        size=size,
-        fp=fp,
-        budget=bench.budget,
-        trials=tuning.trials,
-        reported=tuning.seconds,
-        seconds=seconds,
-        wrong=wrong,
-        peak=limit.peak,
-        bandwidth=limit.bandwidth,
-        roofline=limit.seconds,
-        setting=describe_setting(bench),
-    )
-
-
-def matches(kernel: Kernel, pattern: str) -> bool:
-    return fnmatch.fnmatch(kernel.name, pattern) or kernel.family.startswith(pattern)
+from suite import autoschedulers
+from suite.catalog import SIZES, Kernel
+from suite.chart import chart
+from suite.native import BUILD, THREADS, first_line, processor_name
+from suite.peers import compiled_peers, level_environment, openblas_version
+from suite.results import Case, Finding, Result, latest, read_results
+from suite.studies import MODES, STUDIES, Bench
+from suite.tables import cells, setting, tables
+from suite.targets import study, summary
+from suite.tuner import Tuner
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, epilog=f"kernels: {' '.join(k.name for k in CATALOG)}")
-    parser.add_argument("kernels", nargs="*", default=["*"], help="names, patterns or families (default: all)")
-    parser.add_argument("--size", choices=SIZES, action="append", help="repeatable (default: both)")
-    parser.add_argument("--fp", choices=MODES, action="append", help="repeatable (default: both)")
-    parser.add_argument("--budget", type=float, default=60, help="seconds for each search (default: 60)")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=5, help="of interleaved timing (default: 5)")
-    parser.add_argument("--tune", type=Path, default=BUILD / "tune")
-    parser.add_argument("--keep", type=Path, help="a folder in which to keep schedules, journals and objects")
-    parser.add_argument("--results", type=Path, default=BUILD / "suite.jsonl", help="(default: build/suite.jsonl)")
-    parser.add_argument("--chart", type=Path, help="an SVG file to write")
-    parser.add_argument("--report", action="store_true", help="measure nothing; only show what the results file holds")
+    parser = argparse.ArgumentParser(description=__doc__, epilog="experiments/README.md describes each study.")
+    add = parser.add_argument
+    add("kernels", nargs="*", help="names, patterns, families or held-out (default: each study's own)")
+    add("--study", choices=[*STUDIES, "all"], action="append", help="repeatable (default: compilers)")
+    add("--size", choices=SIZES, action="append", help="repeatable (default: both for compilers, else large)")
+    add("--fp", choices=MODES, action="append", help="repeatable (default: both for compilers, else the study's own)")
+    add("--budget", type=float, default=60, help="seconds for each search (default: 60)")
+    add("--peer-budget", type=float, default=60, help="the same for Halide and TVM (default: 60)")
+    add("--seed", type=int, default=1)
+    add("--rounds", type=int, default=3, help="of interleaved timing (default: 3)")
+    add("--tune", type=Path, default=BUILD / "tune")
+    add("--keep", type=Path, default=BUILD / "suite/searches", help="the folder for schedules, journals and objects")
+    add("--results", type=Path, default=BUILD / "suite/results.jsonl", help="(default: build/suite/results.jsonl)")
+    add("--again", action="store_true", help="search and measure afresh, even where a result is there")
+    add("--chart", type=Path, help="an SVG file to write")
+    action = parser.add_mutually_exclusive_group().add_argument
+    action("--list", action="store_true", help="measure nothing; name the cases")
+    action("--prepare", action="store_true", help="measure nothing; compile the peers, which needs no quiet machine")
+    action("--report", action="store_true", help="measure nothing; show what the results file holds")
     options = parser.parse_args()
+    options.study = list(STUDIES) if "all" in (options.study or []) else options.study or ["compilers"]
     for pattern in options.kernels:
-        if not any(matches(kernel, pattern) for kernel in CATALOG):
-            parser.error(f"no kernel or family matches {pattern}; --help lists the kernels")
+        if not any(matches(kernel, pattern) for name in options.study for kernel in STUDIES[name].kernels):
+            parser.error(f"no kernel of {' or '.join(options.study)} matches {pattern}; --list names them")
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     if options.report and not options.results.exists():
         parser.error(f"{options.results} does not exist; run without --report first")
-    if not options.report and not options.tune.exists():
-        parser.error(f"{options.tune} does not exist; run make")
+    if not (options.report or options.list or options.prepare):
+        if not options.tune.exists():
+            parser.error(f"{options.tune} does not exist; run make")
+        if "autoschedulers" in options.study and not autoschedulers.are_installed():
+            parser.error("Halide and TVM are not installed; experiments/README.md says how")
     return options
 
 
-def run(options: argparse.Namespace, folder: Path) -> int:
-    """Returns how many runs failed or gave a wrong result."""
-    folder.mkdir(parents=True, exist_ok=True)
-    bench = Bench(options.tune.resolve(), folder.resolve(), options.budget, options.seed, options.rounds)
-    probes, failures = Probes(bench.folder), 0
-    kernels = [kernel for kernel in CATALOG if any(matches(kernel, pattern) for pattern in options.kernels)]
-    for size, fp, kernel in itertools.product(options.size or SIZES, options.fp or MODES, kernels):
-        try:
-            result = measure(bench, probes, kernel, size, fp)
-        except (subprocess.CalledProcessError, ArithmeticError) as error:
-            print(f"{kernel.name}, {size}, {fp}: {error}", file=sys.stderr)
-            failures += 1
+def matches(kernel: Kernel, pattern: str) -> bool:
+    names = [kernel.name, kernel.family, kernel.family.split(" ")[0], *["held-out"] * kernel.held_out]
+    return bool(fnmatch.filter(names, pattern))
+
+
+def chosen_cases(options: argparse.Namespace) -> Iterator[tuple[Case, Kernel]]:
+    for name in options.study:
+        study = STUDIES[name]
+        kernels = [k for k in study.kernels if any(matches(k, pattern) for pattern in options.kernels or study.usual)]
+        for size, fp, kernel in itertools.product(options.size or study.sizes, options.fp or study.modes, kernels):
+            if size == "large" or kernel.small:
+                yield Case(name, kernel.name, size, fp, options.peer_budget * (name == "autoschedulers")), kernel
+
+
+def run(options: argparse.Namespace) -> int:
+    """Returns how many cases failed or gave a wrong result."""
+    tuner = Tuner(options.tune.resolve(), options.keep.resolve(), options.budget, options.seed, options.again)
+    commit = first_line("git", "-C", str(BUILD.parent), "describe", "--always", "--dirty")
+    versions = [first_line(str(program), "--version") for program in (tuner.program, "gcc", "clang-19")]
+    machine = "; ".join([f"{processor_name()}, {THREADS} threads", *versions, openblas_version()])
+    earlier = [] if options.again else latest(read_results(options.results))
+    done = {r.case for r in earlier if (r.build, r.budget, r.seed) == (tuner.build, tuner.budget, tuner.seed)}
+    done -= {result.case for result in earlier if result.failed}
+    options.results.parent.mkdir(parents=True, exist_ok=True)
+    failures = 0
+    for case, kernel in chosen_cases(options):
+        if case in done:
             continue
+        start, bench = time.monotonic(), Bench(tuner, kernel, case.size, case.fp, options.rounds, case.peer_budget)
+        try:
+            finding = STUDIES[case.study].measure(bench)
+        except Exception:  # one case must not cost a long run the others
+            traceback.print_exc()
+            finding = Finding(error="failed")
+        result = Result(
+            **vars(finding),
+            case=case,
+            family=kernel.family,
+            held_out=kernel.held_out,
+            budget=tuner.budget,
+            seed=tuner.seed,
+            commit=commit,
+            build=tuner.build,
+            setting=machine,
+        )
         result.append_to(options.results)
-        print(f"{size}, {fp}: {row(result)}", file=sys.stderr)
-        failures += TUNED in result.wrong
+        failures += result.failed
+        shown = "; ".join(f"{head} {cell}" for head, cell in cells(result).items() if cell and head != "kernel")
+        print(f"{' '.join(case[:4])} ({time.monotonic() - start:.0f} s): {shown}", file=sys.stderr)
     return failures
 
 
 def main() -> int:
-    free_openblas()
+    level_environment()
     options = parse_options()
-    with tempfile.TemporaryDirectory() as scratch:
-        failures = 0 if options.report else run(options, options.keep or Path(scratch))
-    groups = read_groups(options.results) if options.results.exists() else {}
-    for title, results in groups.items():
-        print("\n".join(table(title, results)))
+    if options.list or options.prepare:
+        for case, kernel in chosen_cases(options):
+            print(*case[:4], flush=True)
+            if options.prepare and case.study == "compilers":
+                compiled_peers(kernel, case.fp)
+        return 0
+    failures = 0 if options.report else run(options)
+    results = read_results(options.results)
+    print(*setting(latest(results)), *summary(results), *tables(results), sep="\n")
     if options.chart:
-        options.chart.write_text(chart(groups))
+        options.chart.write_text(chart(study(latest(results), "compilers")))
     return 1 if failures else 0
 
 

@@ -1,1 +1,1 @@
-"""Plain C kernels of every kind, and their race against compilers and libraries. run_suite.py is the command."""
+"""Plain C kernels of every kind, and their races against compilers and libraries. ../README.md gives the method."""

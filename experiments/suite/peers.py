@@ -1,18 +1,16 @@
-"""The compilers and libraries that the tuned code races."""
+"""The compilers and the library that the tuned code races."""
 
 import ctypes
 import os
-import subprocess
-from collections.abc import Callable, Sequence
-from functools import partial
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
-from harness import Argument, openblas, to_c
+from suite.catalog import Kernel
+from suite.native import THREADS, build, build_own
+from suite.race import Contender
+from suite.workload import Workload
 
-from suite.workload import Contender, Workload
-
-THREADS = len(os.sched_getaffinity(0))
 POLLY = ["clang-19", "-mllvm", "-polly"]
 COMPILERS = {
     "gcc": ["gcc"],
@@ -21,61 +19,46 @@ COMPILERS = {
     "Polly": POLLY,
     "Polly parallel": [*POLLY, "-mllvm", "-polly-parallel"],
 }
-LIBRARY = "OpenBLAS"
-ROW_MAJOR, PLAIN, TRANSPOSED, UPPER, LOWER, NON_UNIT, LEFT = 101, 111, 112, 121, 122, 131, 141
-ONE, ZERO = np.float64(1), np.float64(0)
+OPENBLAS = "OpenBLAS"
+BY_COLUMNS = ("lu_dot", "lu_right")
+# These would hold OpenBLAS to slower kernels than it picks for itself, or give contenders different numbers of threads.
+HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+TEAMS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "HL_NUM_THREADS", "TVM_NUM_THREADS")
 
 
-def build(command: Sequence[str], source: Path, library: Path, fp: str = "fma") -> Path:
-    """Leaves a library that is newer than its source: Polly can take seconds."""
-    if library.exists() and library.stat().st_mtime > source.stat().st_mtime:
-        return library
-    fast = ["-ffast-math", *(["-fveclib=libmvec"] if "clang" in command[0] else [])] if fp == "fast" else []
-    code = library.with_suffix(".o")
-    subprocess.run([*command, "-O3", "-march=native", *fast, "-fPIC", "-c", source, "-o", code], check=True)
-    # Linking with -ffast-math would flush denormals in the whole process. All share one OpenMP runtime.
-    subprocess.run(["gcc", "-shared", "-fopenmp", code, "-o", library, "-lm"], check=True)
-    return library
+def level_environment() -> None:
+    """NumPy has loaded OpenBLAS already, so only a new process sees the change."""
+    environment = {name: value for name, value in os.environ.items() if name not in HANDICAPS}
+    environment |= dict.fromkeys(TEAMS, str(THREADS))
+    if environment != os.environ:
+        os.execve(sys.executable, [sys.executable, *sys.argv], environment)
 
 
-def blas(routine: str, *arguments: Argument) -> Callable[[], object]:
-    return partial(openblas()[f"cblas_{routine}"], ROW_MAJOR, *map(to_c, arguments))
+def compile_with(compiler: str, kernel: Kernel, fp: str) -> Path:
+    command = COMPILERS[compiler]
+    fast = ["-ffast-math", *(["-fveclib=libmvec"] if "clang" in command[0] else [])]
+    return build(command + fast if fp == "fast" else command, kernel.text)
 
 
-def product(m: Argument, n: Argument, k: Argument, a: Argument, b: Argument, c: Argument) -> Callable[[], object]:
-    return blas("dgemm", PLAIN, PLAIN, m, n, k, ONE, a, k, b, n, ZERO, c, n)
+def compiled_peers(kernel: Kernel, fp: str) -> dict[str, Path]:
+    """Without those that made the same code as an earlier one, as when Polly finds nothing to do."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        libraries = pool.map(lambda compiler: compile_with(compiler, kernel, fp), COMPILERS)
+    distinct: dict[bytes, tuple[str, Path]] = {}
+    for compiler, library in zip(COMPILERS, libraries, strict=True):
+        distinct.setdefault(library.read_bytes(), (compiler, library))
+    return dict(distinct.values())
 
 
-def both(first: Callable[[], object], second: Callable[[], object], *kept: object) -> Contender:
-    """`kept` is the memory that the calls point to."""
-    return Contender(lambda: (first(), second(), kept))
+def openblas_peer(workload: Workload) -> dict[str, Contender]:
+    """Empty where openblas.c has nothing in the kernel's place."""
+    library, function = build_own("openblas.c", "-lopenblas"), workload.kernel.function
+    if not hasattr(ctypes.CDLL(str(library)), function):
+        return {}
+    return {OPENBLAS: workload.contender(library, OPENBLAS, function in BY_COLUMNS)}
 
 
-def library_contender(workload: Workload) -> Contender | None:
-    """The calls that a user of OpenBLAS would make in the kernel's place, if there are any."""
-    given = workload.arguments
-    m, n, k, a, b, c = (given.get(name, 0) for name in ("m", "n", "k", "A", "B", "C"))
-    order, status = ctypes.byref(ctypes.c_int(int(n))), ctypes.byref(ctypes.c_int())
-    match workload.kernel.name:
-        case "gemm":
-            return Contender(blas("dgemm", PLAIN, PLAIN, m, n, k, given["alpha"], a, k, b, n, given["beta"], c, n))
-        case "chain":
-            ab = np.empty((int(n), int(n)))
-            return both(product(n, n, n, a, b, ab), product(n, n, n, ab, c, given["D"]), ab)
-        case "syrk":
-            return Contender(blas("dsyrk", LOWER, PLAIN, n, k, ONE, a, k, ONE, c, n))
-        case "trmm":
-            return Contender(blas("dtrmm", LEFT, UPPER, PLAIN, NON_UNIT, n, m, ONE, given["U"], n, b, m))
-        case "trsm":
-            return Contender(blas("dtrsm", LEFT, LOWER, PLAIN, NON_UNIT, n, m, ONE, given["L"], n, b, m))
-        case "rank_one":
-            update = blas("dger", n, n, ONE, given["u"], 1, given["v"], 1, a, n)
-            return both(update, blas("dgemv", PLAIN, n, n, ONE, a, n, given["x"], 1, ZERO, given["y"], 1))
-        case "transpose":
-            return Contender(blas("domatcopy", TRANSPOSED, m, n, ONE, a, n, b, m))
-        case "lu_dot" | "lu_right":  # LAPACK looks for pivots too, but the diagonal dominates, so it swaps no rows
-            pivots = (ctypes.c_int * int(n))()
-            return Contender(partial(openblas().dgetrf_, order, order, to_c(a), order, pivots, status), True)
-        case "cholesky_dot":  # its upper triangle is our lower one
-            return Contender(partial(openblas().dpotrf_, b"U", order, to_c(a), order, status, ctypes.c_size_t(1)))
-    return None
+def openblas_version() -> str:
+    describe = ctypes.CDLL("libopenblas.so.0").openblas_get_config
+    describe.restype = ctypes.c_char_p
+    return str(describe().decode())

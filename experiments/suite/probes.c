@@ -1,4 +1,8 @@
-/* The machine's limits, on all threads. Each function returns something, so that its work cannot be dropped. */
+/* The machine's limits, on all threads. Each probe stores to `sink`, so that its work cannot be dropped. */
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #if defined(__AVX512F__)
 enum { VECTOR_BYTES = 64 };
 #elif defined(__AVX__)
@@ -6,7 +10,7 @@ enum { VECTOR_BYTES = 32 };
 #else
 enum { VECTOR_BYTES = 16 };
 #endif
-enum { LANES = VECTOR_BYTES / sizeof(double), CHAINS = 12, STREAMS = 4 };
+enum { LANES = VECTOR_BYTES / sizeof(double), CHAINS = 12, STREAMS = 6, STRIDE = 128 / VECTOR_BYTES };
 
 typedef double Vector __attribute__((vector_size(VECTOR_BYTES)));
 
@@ -31,26 +35,45 @@ double probe_arithmetic(long repeats, double factor, double *sink) {
   return operations;
 }
 
-/* Reads the array `repeats` times, in several streams a thread, and writes it back too if `writes` is set. Returns how
- * many bytes it passed over. */
-double probe_memory(long repeats, long writes, long bytes, Vector *data, double *sink) {
-  long length = bytes / VECTOR_BYTES / STREAMS;
+static inline void write_past_caches(Vector *place, double value) {
+#ifdef __SSE2__
+  for (int lane = 0; lane < LANES; lane += 2)
+    _mm_stream_pd((double *)place + lane, _mm_set1_pd(value));
+#else
+  *place = (Vector){0} + value;
+#endif
+}
+
+/* Passes over `data` in STREAMS equal parts at once, `repeats` times. It reads the first `reads` parts, reads and
+ * writes the next `updates`, and only writes the rest: past the caches, if `bypass` is set. */
+void probe_memory(long repeats, long reads, long updates, long bypass, long bytes, Vector *data, double *sink) {
+  long steps = bytes / VECTOR_BYTES / STREAMS / STRIDE;
   double total = 0;
 #pragma omp parallel reduction(+ : total)
   {
     Vector sums[STREAMS] = {0};
     for (long repeat = 0; repeat < repeats; repeat++)
 #pragma omp for schedule(static) nowait
-      for (long i = 0; i < length; i++)
-        for (int stream = 0; stream < STREAMS; stream++)
-          if (writes)
-            data[stream * length + i] += 1.0;
+      for (long step = 0; step < steps; step++)
+#pragma GCC unroll 6
+        for (int stream = 0; stream < STREAMS; stream++) {
+          Vector *place = data + (stream * steps + step) * STRIDE;
+          if (stream < reads)
+            for (int i = 0; i < STRIDE; i++)
+              sums[stream] += place[i];
+          else if (stream < reads + updates)
+            for (int i = 0; i < STRIDE; i++)
+              place[i] += 1.0;
+          else if (bypass)
+            for (int i = 0; i < STRIDE; i++)
+              write_past_caches(place + i, 1.5);
           else
-            sums[stream] += data[stream * length + i];
+            for (int i = 0; i < STRIDE; i++)
+              place[i] = (Vector){0} + 1.5;
+        }
     for (int stream = 0; stream < STREAMS; stream++)
       for (int lane = 0; lane < LANES; lane++)
         total += sums[stream][lane];
   }
   *sink = total;
-  return (double)(repeats * length * STREAMS * VECTOR_BYTES);
 }

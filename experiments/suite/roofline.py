@@ -2,50 +2,56 @@
 
 import ctypes
 import time
-from dataclasses import dataclass
-from pathlib import Path
+from functools import cache, partial
 
 import numpy as np
-from harness import Argument, random_array, to_c, wait_until_idle
 
-from suite.catalog import evaluate
-from suite.peers import build
-from suite.workload import Workload
+from suite.native import build_own
+from suite.race import Contender, Race
+from suite.workload import Array, Workload, aligned_array
 
-PROBE_BYTES = 200e6  # moved in each measurement
-
-
-@dataclass(frozen=True)
-class Roofline:
-    peak: float  # f64 operations a second, in FMAs
-    bandwidth: float  # bytes read a second, from as much memory as the kernel's arrays take
-    seconds: float
+STREAMS = 6  # as in probes.c
+PROBE_BYTES = 50e6  # passed over in each call, at least
+MEMORY = ("memory", "memory past caches")
 
 
-class Probes:
-    def __init__(self, folder: Path) -> None:
-        source = Path(__file__).with_name("probes.c")
-        self.library = ctypes.CDLL(str(build(["gcc", "-fopenmp"], source, folder / "probes.so")))
+def probe(name: str, *arguments: object) -> tuple[float, float]:
+    """Its time, and what it returned."""
+    function = ctypes.CDLL(str(build_own("probes.c")))[name]
+    function.restype = ctypes.c_double
+    start = time.perf_counter()
+    result = function(*arguments, ctypes.byref(ctypes.c_double()))
+    return time.perf_counter() - start, result
 
-    def rate(self, name: str, *arguments: Argument) -> float:
-        probe, sink, best = self.library[name], np.zeros(1), 0.0
-        probe.restype = ctypes.c_double
-        for attempt in range(9):
-            if attempt % 3 == 0:
-                wait_until_idle()  # threads that came to share a core part when they next wake
-            start = time.perf_counter()
-            amount = probe(*map(to_c, [*arguments, sink]))
-            best = max(best, amount / (time.perf_counter() - start))
-        return best
 
-    def roofline(self, workload: Workload) -> Roofline:
-        """Every array is read once, and those that are not const are written once. Nothing else moves."""
-        footprint = sum(array.nbytes for array in workload.arrays.values())
-        written = sum(array.nbytes for array in workload.initial.values())
-        data, repeats = random_array(np.float64, footprint // 8), 1 + int(PROBE_BYTES / footprint)
-        reading, updating = (self.rate("probe_memory", repeats, writes, data.nbytes, data) for writes in (0, 1))
-        moving = (footprint - written) / reading + written / updating
-        peak = self.rate("probe_arithmetic", 2_000_000, np.float64(0.5))
-        width = max(array.itemsize for array in workload.arrays.values())
-        operations = evaluate(workload.kernel.operations, workload.settings)
-        return Roofline(peak, reading, max(operations / (peak * 8 / width), moving))
+@cache
+def peak() -> float:
+    """f64 operations a second, in FMAs."""
+
+    def time_operation() -> float:
+        seconds, operations = probe("probe_arithmetic", ctypes.c_long(1_000_000), ctypes.c_double(0.5))
+        return seconds / operations
+
+    return 1 / Race({"peak": Contender(time_operation)}).run(5).seconds["peak"]
+
+
+def arithmetic_seconds(workload: Workload) -> float:
+    return workload.operations / (peak() * 8 / workload.width)
+
+
+def time_pass(data: Array, reads: int, updates: int, bypass: bool) -> float:
+    repeats = 1 + int(PROBE_BYTES / data.nbytes)
+    numbers = map(ctypes.c_long, (repeats, reads, updates, bypass, data.nbytes))
+    return probe("probe_memory", *numbers, ctypes.c_void_p(data.ctypes.data))[0] / repeats
+
+
+def memory_peers(workload: Workload) -> dict[str, Contender]:
+    """One pass with the traffic of an ideal schedule, and no more: over as many bytes as the arrays take, reading,
+    updating and only writing the same shares of them. What is only written need not be fetched first."""
+    read = sum(array.nbytes for name, array in workload.initial.items() if name not in workload.copies)
+    written = sum(workload.initial[name].nbytes for name in workload.kernel.outputs.split())
+    reads, fetches = (round(STREAMS * size / workload.footprint) for size in (read, workload.footprint - written))
+    data = aligned_array(np.float64, [workload.footprint // 8])
+    data.fill(1)
+    ways = MEMORY if fetches < STREAMS else MEMORY[:1]
+    return {way: Contender(partial(time_pass, data, reads, fetches - reads, way != MEMORY[0])) for way in ways}

@@ -1,86 +1,116 @@
-"""A kernel's arguments at one size, and fair timing of anything that takes them."""
+"""A kernel's arguments at one size, and contenders that take them."""
 
 import ctypes
-import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+import math
+import zlib
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import Argument, Array, random_array, to_c, wait_until_idle
 
-from suite.catalog import Kernel, evaluate
+from suite.catalog import Kernel, Settings, evaluate, parse_settings
+from suite.native import build, build_own
+from suite.race import Contender
 
+Array = np.ndarray[Any, Any]
 TYPES: dict[str, Any] = {"double": np.float64, "float": np.float32, "int": np.int32, "char": np.int8}
 TOLERANCES = {"float64": 1e-9, "float32": 1e-3}  # of an array's largest magnitude: peers may sum in another order
-ROUND_SECONDS = 0.1  # a contender repeats its call for at least this long in each round
-
-
-@dataclass(frozen=True)
-class Contender:
-    run: Callable[[], object]
-    column_major: bool = False  # it wants the square matrices that it changes transposed
+WORDS, REALS = 12, 4  # as in stopwatch.c
+BATCH_BYTES, BATCH_CALLS = 16384, 64  # calls on tiny arrays are timed in batches, which keep to the first cache
 
 
 class Workload:
-    def __init__(self, kernel: Kernel, size: str, reference: Path) -> None:
-        """`reference` is a library built from the kernel's file, for its `init`."""
+    def __init__(self, kernel: Kernel, sizes: Settings) -> None:
         self.kernel = kernel
-        self.settings = kernel.settings(size)
-        self.arguments: dict[str, Argument] = {}
-        self.arrays: dict[str, Array] = {}
-        parameters = kernel.parameters(kernel.name)
-        for parameter in parameters:
-            element = TYPES[parameter.type]
-            if parameter.extents:
-                shape = [int(evaluate(extent, self.settings)) for extent in parameter.extents]
-                self.arguments[parameter.name] = self.arrays[parameter.name] = random_array(element, *shape)
+        self.settings = sizes | parse_settings(kernel.scalars)
+        arrays = [parameter for parameter in kernel.parameters(kernel.function) if parameter.extents]
+        self.initial = {
+            p.name: random_array(p.name, TYPES[p.type], [int(evaluate(extent, self.settings)) for extent in p.extents])
+            for p in arrays
+        }
+        self.footprint = sum(array.nbytes for array in self.initial.values())
+        self.width = max(array.itemsize for array in self.initial.values())
+        self.operations = evaluate(kernel.operations, self.settings)
+        # Many kernels work in place, so each call of a batch has its own copy of the arrays that it writes.
+        calls = min(BATCH_CALLS, max(1, BATCH_BYTES // self.footprint))
+        self.copies = {
+            p.name: aligned_array(TYPES[p.type], [calls, *self.initial[p.name].shape]) for p in arrays if not p.constant
+        }
+        self.batch = [self.initial | {name: copy[call] for name, copy in self.copies.items()} for call in range(calls)]
+        self.expected: dict[str, Array] = {}
+        if "init" in kernel.signatures:
+            self.bind(build(["gcc"], kernel.text), "init", [self.initial])()
+
+    def bind(self, library: Path, function: str, batch: Sequence[dict[str, Array]]) -> Callable[[], float]:
+        """What it returns calls the function on each set of arrays, and gives the mean time."""
+        words: list[list[int]] = []
+        reals = b""
+        for p in self.kernel.parameters(function):
+            if p.extents:
+                words.append([arrays[p.name].ctypes.data for arrays in batch])
+            elif p.type == "int":
+                words.append([int(self.settings[p.name])] * len(batch))
             else:
-                value = self.settings[parameter.name]
-                self.arguments[parameter.name] = int(value) if parameter.type == "int" else element(value)
-        if kernel.parameters("init"):
-            self.bind(reference, "init").run()
-        self.initial = {p.name: self.arrays[p.name].copy() for p in parameters if p.extents and not p.constant}
-
-    def bind(self, library: Path, function: str) -> Contender:
-        """Converts the arguments once: small kernels take only microseconds."""
+                reals += TYPES[p.type](self.settings[p.name]).tobytes().ljust(8, b"\0")
+        rows = np.zeros((len(batch), WORDS), np.int64)
+        rows[:, : len(words)] = np.transpose(words)
         entry = ctypes.CDLL(str(library))[function]
-        return Contender(partial(entry, *(to_c(self.arguments[p.name]) for p in self.kernel.parameters(function))))
+        return partial(stopwatch(), entry, ctypes.c_int64(len(batch)), rows.tobytes(), reals.ljust(8 * REALS, b"\0"))
 
-    def time(self, contender: Contender) -> float:
-        """One call from the initial data, since many kernels work in place."""
-        for name, initial in self.initial.items():
-            np.copyto(self.arrays[name], initial.T if contender.column_major else initial)
-        start = time.perf_counter()
-        contender.run()
-        return time.perf_counter() - start
+    def contender(self, library: Path, threads: str = "OpenMP", by_columns: bool = False) -> Contender:
+        """`by_columns` is for one that wants the square matrices that it changes transposed."""
+        call = self.bind(library, self.kernel.function, self.batch)
+        views = {name: copy.swapaxes(1, 2) if by_columns else copy for name, copy in self.copies.items()}
 
-    def results(self, contender: Contender) -> list[Array]:
-        return [self.arrays[name].T if contender.column_major else self.arrays[name] for name in self.initial]
+        def time() -> float:
+            for name, view in views.items():
+                np.copyto(view, self.initial[name])
+            return call()
 
-    def race(self, contenders: dict[str, Contender], rounds: int) -> tuple[dict[str, float], list[str]]:
-        """The least time of each in interleaved rounds, and those whose results differ from the first one's."""
-        best: dict[str, float] = {}
-        expected: list[Array] = []
-        wrong: list[str] = []
-        for _ in range(rounds):
-            for name, contender in contenders.items():
-                wait_until_idle()
-                deadline = time.monotonic() + ROUND_SECONDS
-                seconds = min(self.time(contender), self.time(contender))  # the first call has to wake the threads
-                while time.monotonic() < deadline:
-                    seconds = min(seconds, self.time(contender))
-                if name not in best:
-                    expected = expected or [array.copy() for array in self.results(contender)]
-                    if not all(map(agree, self.results(contender), expected)):
-                        wrong.append(name)
-                best[name] = min(seconds, best.get(name, seconds))
-        return best, wrong
+        return Contender(time, lambda: self.accepts({name: view[-1] for name, view in views.items()}), threads)
+
+    def accepts(self, results: dict[str, Array]) -> bool:
+        """The first results that it sees are the reference for all later ones."""
+        if not self.expected:
+            if not all(np.isfinite(array).all() for array in results.values()):
+                raise ArithmeticError("its results are not finite, which proves nothing; give it an init function")
+            self.expected = {name: array.copy() for name, array in results.items()}
+        return all(agree(results[name], expected) for name, expected in self.expected.items())
+
+    def with_reference(self) -> "Workload":
+        """For a race whose first contender cannot be trusted: gcc gives the reference."""
+        reference = self.contender(build(["gcc"], self.kernel.text))
+        reference.time()
+        reference.is_right()
+        return self
+
+
+@cache
+def stopwatch() -> Callable[..., float]:
+    function = ctypes.CDLL(str(build_own("stopwatch.c"))).time_calls
+    function.restype = ctypes.c_double
+    return function
 
 
 def agree(actual: Array, expected: Array) -> bool:
-    """Never where either holds a NaN or an infinity, which would prove nothing."""
+    if np.array_equal(actual, expected):
+        return True
     tolerance = TOLERANCES.get(expected.dtype.name, 0) * np.abs(expected).max()
-    return bool(np.isfinite(tolerance) and np.abs(actual - expected).max() <= tolerance)
+    return bool(tolerance and np.abs(actual - expected).max() <= tolerance)
+
+
+def aligned_array(dtype: Any, shape: Sequence[int]) -> Array:
+    memory = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, memory, offset=-memory.ctypes.data % 64)
+
+
+def random_array(name: str, dtype: Any, shape: Sequence[int]) -> Array:
+    """Reals in [0, 1), or integers below 100. The name is the seed."""
+    array, generator = aligned_array(dtype, shape), np.random.default_rng(zlib.crc32(name.encode()))
+    if np.issubdtype(dtype, np.integer):
+        array[...] = generator.integers(100, size=shape, dtype=dtype)
+    else:
+        generator.random(dtype=dtype, out=array)
+    return array

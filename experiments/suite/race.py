@@ -1,0 +1,68 @@
+"""Fair timing: contenders take turns, and each keeps its least time."""
+
+import math
+import time
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+
+TURN_SECONDS = 0.06  # a contender repeats its call for this long in each round
+LONG_SECONDS = 0.1  # a call this long hides the waking of its threads, so one is a whole turn
+
+
+@dataclass(frozen=True)
+class Contender:
+    time: Callable[[], float]  # runs it from the initial data
+    is_right: Callable[[], bool] = lambda: True  # about the run that has just ended
+    threads: str = "OpenMP"  # whose pool it runs on
+
+
+@dataclass
+class Race:
+    contenders: dict[str, Contender]
+    groups: Iterable[Collection[str]] = ()  # of contenders of which only the fastest matters
+    turn: float = TURN_SECONDS
+    seconds: dict[str, float] = field(default_factory=dict)
+    wrong: list[str] = field(default_factory=list)
+    rounds: int = 0
+
+    def run(self, rounds: int) -> "Race":
+        """Adds rounds to those that it has run."""
+        for _ in range(rounds):
+            threads = ""
+            for name in [name for name in self.contenders if not self.is_beaten(name)]:
+                if threads != self.contenders[name].threads:
+                    threads = self.contenders[name].threads
+                    wait_until_idle()
+                self.take_turn(name)
+            self.rounds += 1
+        return self
+
+    def take_turn(self, name: str) -> None:
+        contender, deadline = self.contenders[name], time.monotonic() + self.turn
+        times = [contender.time()]
+        while time.monotonic() < deadline or (len(times) == 1 and times[0] < LONG_SECONDS):
+            times.append(contender.time())
+        if name not in self.seconds and not contender.is_right():
+            self.wrong.append(name)
+        self.seconds[name] = min(*times, self.seconds.get(name, math.inf))
+
+    def is_beaten(self, name: str) -> bool:
+        """Twice as slow as its group's best after one round, 1.25 times after two, 1.11 times after three..."""
+        return self.rounds > 0 and any(
+            self.seconds[name] > (1 + self.rounds**-2) * self.least(group) for group in self.groups if name in group
+        )
+
+    def least(self, group: Collection[str]) -> float:
+        right = (seconds for name, seconds in self.seconds.items() if name in group and name not in self.wrong)
+        return min(right, default=math.inf)
+
+
+def wait_until_idle() -> None:
+    """A pool's threads spin for a while after each call, and would take cores from another pool."""
+    deadline = time.monotonic() + 5
+    while time.monotonic() < deadline:
+        used = time.process_time()
+        time.sleep(0.012)  # longer than the kernel's tick, at which it charges other threads their time
+        if time.process_time() - used < 0.001:
+            return
+    raise RuntimeError("a library's threads never stop spinning; unset OMP_WAIT_POLICY and GOMP_SPINCOUNT")
