@@ -22,7 +22,7 @@ static bool gather_facts(RankFacts *facts, const char *cpu, Diagnostic *diagnost
   if (boot)
     fclose(boot);
   snprintf(facts->cpu, sizeof facts->cpu, "%s", cpu);
-  return machine_find_cpus(launcher_has_bound(), &facts->cpus, &facts->cpus_per_core, diagnostic);
+  return machine_find_processors(launcher_has_bound(), &facts->processors, diagnostic);
 }
 
 static void describe_seats(const Options *options, const Cluster *cluster) {
@@ -33,10 +33,10 @@ static void describe_seats(const Options *options, const Cluster *cluster) {
   if (cluster->post)
     console_note(options, "of %d ranks, %d can time at once without sharing a core, with %d thread%s on rank 0%s",
                  cluster->size, taken, own->threads, own->threads == 1 ? "" : "s",
-                 taken < cluster->size ? "; the others' cores compile for them" : "");
-  if (own->threads * options->copies > CPU_COUNT(&own->cpus))
+                 taken < cluster->size ? "; those that share cores take turns" : "");
+  if (own->threads * options->copies > CPU_COUNT(&own->processors.cpus))
     console_note(options, "%d threads will share %d CPUs, so their times will mean little",
-                 own->threads * (int)options->copies, CPU_COUNT(&own->cpus));
+                 own->threads * (int)options->copies, CPU_COUNT(&own->processors.cpus));
 }
 
 bool cluster_join(Arena *arena, const Options *options, const char *cpu, Cluster *cluster, Diagnostic *diagnostic) {
@@ -64,7 +64,7 @@ bool cluster_join(Arena *arena, const Options *options, const char *cpu, Cluster
   for (int rank = 0; rank < cluster->size; rank++)
     cluster->leaders += cluster->seats[rank].leader == rank;
   const Seat *seat = &cluster->seats[cluster->rank];
-  machine_take_share(&seat->cpus, seat->index, seat->count);
+  machine_take_share(&seat->processors, seat->index, seat->count, seat->threads * (int)options->copies);
   describe_seats(options, cluster);
   return true;
 }

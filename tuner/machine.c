@@ -26,13 +26,24 @@ static hwloc_topology_t load_topology(void) {
   return NULL;
 }
 
-bool machine_find_cpus(bool inherit, cpu_set_t *cpus, int *cpus_per_core, Diagnostic *diagnostic) {
-  hwloc_topology_t topology = load_topology();
-  if (!topology)
-    return fail(diagnostic, FAILURE_MACHINE, NOWHERE, "hwloc cannot describe this machine");
-  int cores = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE);
-  *cpus_per_core = cores > 0 ? (hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU) + cores - 1) / cores : 1;
-  hwloc_topology_destroy(topology);
+static hwloc_obj_t next_core(hwloc_topology_t topology, hwloc_obj_t core) {
+  return hwloc_get_next_obj_by_depth(topology, hwloc_get_type_or_below_depth(topology, HWLOC_OBJ_CORE), core);
+}
+
+/* Adds up to `most` of the core's hardware threads that are `usable` to `taken`. False if it has none. */
+static bool take_core(hwloc_obj_t core, const cpu_set_t *usable, int most, cpu_set_t *taken) {
+  int count = 0;
+  for (int cpu = -1; count < most && (cpu = hwloc_bitmap_next(core->cpuset, cpu)) >= 0;)
+    if (CPU_ISSET(cpu, usable)) {
+      CPU_SET(cpu, taken);
+      count++;
+    }
+  return count > 0;
+}
+
+bool machine_find_processors(bool inherit, Processors *processors, Diagnostic *diagnostic) {
+  *processors = (Processors){0};
+  cpu_set_t *cpus = &processors->cpus;
   if (sched_getaffinity(inherit ? getppid() : 0, sizeof *cpus, cpus) != 0)
     return fail(diagnostic, FAILURE_MACHINE, NOWHERE, "cannot tell which CPUs this process may use");
   /* Under OMP_PROC_BIND the runtime binds the process to its first place before main runs. */
@@ -42,21 +53,30 @@ bool machine_find_cpus(bool inherit, cpu_set_t *cpus, int *cpus_per_core, Diagno
     for (int i = 0; i < count; i++)
       CPU_SET(ids[i], cpus);
   }
+  hwloc_topology_t topology = load_topology();
+  if (!topology)
+    return fail(diagnostic, FAILURE_MACHINE, NOWHERE, "hwloc cannot describe this machine");
+  for (hwloc_obj_t core = NULL; (core = next_core(topology, core));)
+    if (take_core(core, cpus, 1, &(cpu_set_t){0}))
+      CPU_SET(core->logical_index, &processors->cores);
+  hwloc_topology_destroy(topology);
   return true;
 }
 
-void machine_take_share(const cpu_set_t *cpus, int index, int count) {
-  hwloc_topology_t topology = count > 1 ? load_topology() : NULL;
-  cpu_set_t share = *cpus;
+int processors_threads(const Processors *processors, int given, int copies) {
+  int cores = CPU_COUNT(&processors->cores);
+  return given ? given : cores > copies ? cores / copies : 1;
+}
+
+void machine_take_share(const Processors *processors, int index, int count, int threads) {
+  int size = CPU_COUNT(&processors->cores) / count, position = 0;
+  hwloc_topology_t topology = size > 0 ? load_topology() : NULL;
+  cpu_set_t share = processors->cpus;
   if (topology) {
-    int size = CPU_COUNT(cpus) / count, position = 0;
-    /* A share that would split a core gives it up. */
-    hwloc_obj_t core = hwloc_get_obj_by_type(topology, HWLOC_OBJ_CORE, 0);
-    int per_core = core ? hwloc_bitmap_weight(core->cpuset) : 1;
-    size = size >= per_core ? size / per_core * per_core : size;
-    for (hwloc_obj_t unit = NULL; (unit = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_PU, unit));)
-      if (CPU_ISSET(unit->os_index, cpus) && position++ / size != index)
-        CPU_CLR(unit->os_index, &share);
+    CPU_ZERO(&share);
+    for (hwloc_obj_t core = NULL; (core = next_core(topology, core));)
+      if (CPU_ISSET(core->logical_index, &processors->cores) && position++ / size == index)
+        take_core(core, &processors->cpus, (threads + size - 1) / size, &share);
     hwloc_topology_destroy(topology);
   }
   sched_setaffinity(0, sizeof share, &share);

@@ -6,10 +6,19 @@
 
 #include <sched.h>
 
-/* The CPUs that this process was given, before OpenMP bound it to one. With `inherit`, also those of its parent. */
-bool machine_find_cpus(bool inherit, cpu_set_t *cpus, int *cpus_per_core, Diagnostic *diagnostic);
-/* Confines this process to one of `count` equal shares of the CPUs, in which cores and caches stay together. */
-void machine_take_share(const cpu_set_t *cpus, int index, int count);
+typedef struct {
+  cpu_set_t cpus;  /* as the system numbers its hardware threads */
+  cpu_set_t cores; /* that they belong to, numbered so that neighbours share caches */
+} Processors;
+
+/* Those that this process was given, before OpenMP bound it to one. With `inherit`, also those of its parent. */
+bool machine_find_processors(bool inherit, Processors *processors, Diagnostic *diagnostic);
+/* The threads of one copy: as given, or with 0 so many that the copies have one on each core. A core's second hardware
+ * thread adds no arithmetic units, and halves the caches that tiles are sized for. */
+int processors_threads(const Processors *processors, int given, int copies);
+/* Confines this process to one of `count` equal shares of the cores. It keeps only one hardware thread of each, unless
+ * that is too few for `threads`. */
+void machine_take_share(const Processors *processors, int index, int count, int threads);
 Machine machine_describe(const Cpu *cpu, int threads);
 int machine_cpu_count(void); /* that this process may use */
 /* The bytes that this process could still take without swapping or being killed. */

@@ -7,16 +7,16 @@ static Seat find_seat(const RankFacts *facts, int count, int rank, int threads, 
   int neighbours = 0, position = 0;
   for (int other = 0; other < count; other++)
     if (strings_equal(facts[other].host, facts[rank].host)) {
-      CPU_OR(&seat.cpus, &seat.cpus, &facts[other].cpus);
+      CPU_OR(&seat.processors.cpus, &seat.processors.cpus, &facts[other].processors.cpus);
+      CPU_OR(&seat.processors.cores, &seat.processors.cores, &facts[other].processors.cores);
       position += other < rank;
       neighbours++;
     }
-  int cpus = CPU_COUNT(&seat.cpus), per_core = facts[rank].cpus_per_core;
-  seat.threads = threads ? threads : cpus > copies ? cpus / copies : 1;
-  /* Two threads of one core slow each other, so no two seats share one. */
-  int fitting = cpus / ((seat.threads * copies + per_core - 1) / per_core * per_core);
+  int cores = CPU_COUNT(&seat.processors.cores);
+  seat.threads = processors_threads(&seat.processors, threads, copies);
+  int fitting = cores / (seat.threads * copies);
   if (facts[rank].gpus > 0) {
-    fitting = facts[rank].gpus < cpus ? facts[rank].gpus : cpus;
+    fitting = facts[rank].gpus < cores ? facts[rank].gpus : cores;
     seat.threads = 1;
   }
   fitting = fitting < neighbours ? fitting : neighbours;

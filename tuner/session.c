@@ -15,23 +15,21 @@ static const Schedule *choose_schedule(Arena *arena, const Session *session, con
 bool session_open(Arena *arena, Session *session, Diagnostic *diagnostic) {
   const Options *options = session->options;
   const Kernel *kernel = session->kernel;
-  cpu_set_t cpus;
-  int cpus_per_core = 0;
+  Processors processors;
   if (!cpu_describe(arena, NULL, &session->host, diagnostic) ||
-      !machine_find_cpus(false, &cpus, &cpus_per_core, diagnostic) ||
+      !machine_find_processors(false, &processors, diagnostic) ||
       !(session->prepared =
             pipeline_prepare(arena, kernel->function, kernel->fp, session->host.vector_bytes, diagnostic)))
     return false;
-  machine_take_share(&cpus, 0, 1);
+  int threads = processors_threads(&processors, (int)options->threads, (int)options->copies);
+  machine_take_share(&processors, 0, 1, threads * (int)options->copies);
   const Schedule *schedule = choose_schedule(arena, session, kernel);
   session->lab = (LabOptions){options,
                               kernel,
                               session->prepared,
                               kernel_settings(arena, options, kernel, schedule),
-                              .threads = (int)options->threads,
+                              .threads = threads,
                               .deadline = INFINITY};
-  if (!options->threads)
-    session->lab.threads = (int)fmax(CPU_COUNT(&cpus) / (double)options->copies, 1);
   return true;
 }
 

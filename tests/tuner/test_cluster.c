@@ -15,34 +15,39 @@
 #define SEARCH "\"$TUNE\" k.ir --target cpu --json"
 
 static RankFacts rank_on(const char *host, const char *cpu, int first, int count, int per_core) {
-  RankFacts facts = {.cpus_per_core = per_core};
+  RankFacts facts = {0};
   snprintf(facts.host, sizeof facts.host, "%s", host);
   snprintf(facts.cpu, sizeof facts.cpu, "%s", cpu);
-  for (int i = first; i < first + count; i++)
-    CPU_SET(i, &facts.cpus);
+  for (int i = first; i < first + count; i++) {
+    CPU_SET(i, &facts.processors.cpus);
+    CPU_SET(i / per_core, &facts.processors.cores);
+  }
   return facts;
 }
 
-/* For each rank, "threads@leader", or "-" if it sleeps. */
+/* For each rank, "threads@leader", and "x3" if three ranks take turns there. The other two are then "-". */
 static const char *seating(Arena *arena, const RankFacts *facts, int count, int threads, int copies) {
   Seat *seats = NEW_ARRAY(arena, Seat, count);
   seat_ranks(facts, count, threads, copies, seats);
   StringList words = {0};
-  for (int i = 0; i < count; i++)
-    PUSH(arena, &words, seats[i].taken ? arena_format(arena, "%d@%d", seats[i].threads, seats[i].leader) : "-");
+  for (const Seat *seat = seats; seat < seats + count; seat++) {
+    const char *turns = seat->ranks > 1 ? arena_format(arena, "x%d", seat->ranks) : "";
+    PUSH(arena, &words, seat->taken ? arena_format(arena, "%d@%d%s", seat->threads, seat->leader, turns) : "-");
+  }
   return strings_join(arena, words, " ");
 }
 
 static void test_ranks_never_share_a_core(void **state) {
   RankFacts bound[] = {rank_on("a", "x", 0, 1, 1), rank_on("a", "x", 1, 1, 1), rank_on("a", "x", 2, 1, 1),
                        rank_on("a", "x", 3, 1, 1)};
-  assert_string_equal(seating(*state, bound, 4, 0, 1), "4@0 - - -");
-  assert_string_equal(seating(*state, bound, 4, 2, 1), "2@0 2@0 - -");
+  assert_string_equal(seating(*state, bound, 4, 0, 1), "4@0x4 - - -");
+  assert_string_equal(seating(*state, bound, 4, 2, 1), "2@0x2 2@0x2 - -");
   assert_string_equal(seating(*state, bound, 4, 1, 1), "1@0 1@0 1@0 1@0");
-  assert_string_equal(seating(*state, bound, 4, 8, 1), "8@0 - - -");
-  assert_string_equal(seating(*state, bound, 4, 0, 4), "1@0 - - -");
+  assert_string_equal(seating(*state, bound, 4, 8, 1), "8@0x4 - - -");
+  assert_string_equal(seating(*state, bound, 4, 0, 4), "1@0x4 - - -");
   RankFacts siblings[] = {rank_on("a", "x", 0, 4, 2), rank_on("a", "x", 0, 4, 2), rank_on("a", "x", 0, 4, 2)};
-  assert_string_equal(seating(*state, siblings, 3, 1, 1), "1@0 1@0 -");
+  assert_string_equal(seating(*state, siblings, 3, 1, 1), "1@0x2 1@0 -");
+  assert_string_equal(seating(*state, siblings, 3, 0, 1), "2@0x3 - -");
   RankFacts mixed[] = {rank_on("a", "x", 0, 4, 1), rank_on("b", "y", 0, 4, 1), rank_on("c", "x", 0, 4, 1),
                        rank_on("d", "y", 0, 4, 1), rank_on("e", "x", 0, 8, 1)};
   assert_string_equal(seating(*state, mixed, 5, 0, 1), "4@0 4@1 4@0 4@1 8@4");
@@ -64,13 +69,21 @@ static void test_the_schedule_records_its_conditions(void **state) {
   assert_contains(read_file(*state, "k.yaml"), "threads: 1, copies: 2, cache: cold}");
 }
 
-static int cpu_count(void) {
-  cpu_set_t cpus;
-  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+static int core_count(void) {
+  Processors processors;
+  Diagnostic diagnostic;
+  assert_ok(machine_find_processors(false, &processors, &diagnostic), &diagnostic);
+  return CPU_COUNT(&processors.cores);
+}
+
+static void test_the_default_is_a_thread_for_each_core(void **state) {
+  write_file("k.ir", PRODUCT);
+  Finished finished = shell(*state, "HWLOC_SYNTHETIC='core:1 pu:%d' " SEARCH " --trials 1", CPU_SETSIZE);
+  assert_string_equal(document_text(*state, document_from(*state, finished.out), "target.threads"), "1");
 }
 
 static void prepare_job(void) {
-  if (!HAVE_MPI || cpu_count() < 2)
+  if (!HAVE_MPI || core_count() < 2)
     skip();
   write_file("k.ir", PRODUCT);
 }
@@ -114,7 +127,7 @@ static void test_binding_does_not_shrink_the_threads(void **state) {
   for (int ranks = 1; ranks <= 2; ranks++) {
     Finished finished =
         succeeded(shell(*state, MPIRUN " --bind-to hwthread -np %d " SEARCH " --trials 1 -o %d.yaml", ranks, ranks));
-    assert_int_equal(document_number(*state, document_from(*state, finished.out), "target.threads"), cpu_count());
+    assert_int_equal(document_number(*state, document_from(*state, finished.out), "target.threads"), core_count());
   }
 }
 
@@ -126,8 +139,12 @@ static Finished on_two_nodes(Arena *arena, const char *kind, const char *command
 static void test_nodes_need_no_shared_files(void **state) {
   prepare_job();
   tune_succeeds(*state, "run k.ir --output A=a.npy");
-  Finished finished = on_two_nodes(
-      *state, "mpirun", "mpirun -H near,far " SEARCH " --threads 1 --trials 16 --budget 10m --input A=a.npy");
+  write_file("start.yaml", "steps: [tile: {loops: [j], sizes: [16]}]");
+  write_file("c.yaml", "{steps: [tile, vectorize, unroll, interchange], start: start.yaml}");
+  Finished finished = on_two_nodes(*state, "mpirun",
+                                   "mpirun -H near,far " SEARCH
+                                   " --threads 1 --trials 16 --budget 10m --input A=a.npy --config c.yaml");
+  assert_lacks(read_file(*state, "k.journal"), "unroll_and_jam");
   assert_string_equal(document_text(*state, document_from(*state, finished.out), "seats"), "2");
   assert_lacks(finished.err, "has left");
   assert_int_equal(assert_no_repeats(*state, "k.journal"), 16);
@@ -248,6 +265,7 @@ int main(int count, char **words) {
       ARENA_TEST(test_ranks_never_share_a_core),
       FOLDER_TEST(test_separate_tasks_are_refused),
       FOLDER_TEST(test_the_schedule_records_its_conditions),
+      FOLDER_TEST(test_the_default_is_a_thread_for_each_core),
       FOLDER_TEST(test_ranks_share_one_search),
       FOLDER_TEST(test_binding_does_not_shrink_the_threads),
       FOLDER_TEST(test_nodes_need_no_shared_files),
