@@ -187,9 +187,9 @@ static OptionList list_structures(Builder *builder, const Band *band, Scope scop
                                  (band->perfect ? count_free(band) > 0 : find_movable(builder, band, true) != NO_AXIS));
   bool tileable = !scope.tiled && !scope.lanes && builder_allows(builder, "tile");
   OptionList options = {0};
-  /* With no loop free, a band can still jam rows around a recurrence, if it is one statement or they are staggered. */
+  /* With no loop free, a band can still jam rows around a recurrence. */
   bool stalls = band->count == 2 && band->innermost_carries == CARRIES_DEPENDENCE &&
-                (band->innermost->children.count == 1 || scope.tiled);
+                (band->innermost->children.count == 1 || scope.staggered);
   if (banded || band->perfect)
     PUSH(arena, &options, (Option){"band", STRUCTURE_BAND, banded || stalls ? 1 : 1.2});
   if (!band->perfect && find_movable(builder, band, true) != NO_AXIS)

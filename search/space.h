@@ -18,12 +18,13 @@
 /* What the loops around have already done. */
 typedef struct {
   bool threaded;
-  int width;    /* of the vector loop around, or 0 */
-  int jam;      /* the product of the jam factors around, or 0 */
-  bool lanes;   /* some loop around will be vectorized or jammed */
-  bool tiled;   /* for the caches */
-  bool unfused; /* the loops inside were split on purpose */
-  bool settled; /* this loop was just made by fusion or fission, which must not be undone or repeated */
+  int width;      /* of the vector loop around, or 0 */
+  int jam;        /* the product of the jam factors around, or 0 */
+  bool lanes;     /* some loop around will be vectorized or jammed */
+  bool tiled;     /* for the caches */
+  bool staggered; /* each row starts an iteration after the one before, so neighbours can be jammed */
+  bool unfused;   /* the loops inside were split on purpose */
+  bool settled;   /* this loop was just made by fusion or fission, which must not be undone or repeated */
 } Scope;
 
 void cpu_space(Builder *builder);

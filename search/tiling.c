@@ -116,10 +116,9 @@ bool schedule_skewed(Builder *builder, const char *handle, Scope scope) {
   NumberList shifts = {0};
   for (const char *next = handle; next; next = path.count < depth ? fuse_inside(builder, next, &shifts) : NULL)
     PUSH(builder->arena, &path, next);
-  /* One more than the least skew makes neighbouring rows independent, so that jamming them hides a recurrence. */
-  bool stagger = path.count == band.count && band.innermost_carries == CARRIES_DEPENDENCE &&
-                 decide_whether(builder, TOPIC_LAYOUT, "stagger", "stagger", true);
-  if (path.count < 2 || !make_permutable(builder, path, stagger) || !tile_path(builder, &band, path, threads))
+  scope.staggered = path.count == band.count && band.innermost_carries == CARRIES_DEPENDENCE &&
+                    decide_whether(builder, TOPIC_LAYOUT, "stagger", "stagger", true);
+  if (path.count < 2 || !make_permutable(builder, path, scope.staggered) || !tile_path(builder, &band, path, threads))
     return false;
   if (threads)
     scope.threaded = builder_try(builder, "wavefront loops=%s.grid,%s.grid", path.items[0], path.items[1]);
