@@ -1,4 +1,5 @@
 /* Loading kernels from a C file. */
+#include "backends/cpu.h"
 #include "ir/c/import.h"
 #include "ir/c/interface.h"
 #include "ir/syntax.h"
@@ -6,8 +7,26 @@
 #include "tuner/console.h"
 #include "tuner/kernel.h"
 
-static const CFile *parse_c(Arena *arena, const Options *options, Diagnostic *diagnostic) {
-  COptions c = {.flags = options->c_flags, .links = options->links, .init = options->init};
+#include <limits.h>
+
+static bool is_foreign(Arena *arena, const char *name) {
+  Cpu cpu;
+  return name && cpu_describe(arena, name, &cpu, &(Diagnostic){0}) && !cpu_is_native(&cpu);
+}
+
+/* Plain char is signed on x86, and unsigned on AArch64. */
+static const char *char_flag(Arena *arena, const Options *options, ScheduleList schedules) {
+  bool foreign = options->command == COMMAND_APPLY && schedules.count > 0;
+  FOR_EACH (schedule, schedules)
+    foreign &= is_foreign(arena, options->cpu ? options->cpu : schedule.target.cpu);
+  return (CHAR_MIN < 0) != foreign ? "-fsigned-char" : "-funsigned-char";
+}
+
+static const CFile *parse_c(Arena *arena, const Options *options, ScheduleList schedules, Diagnostic *diagnostic) {
+  COptions c = {.links = options->links, .init = options->init};
+  PUSH(arena, &c.flags, char_flag(arena, options, schedules));
+  FOR_EACH (flag, options->c_flags)
+    PUSH(arena, &c.flags, flag);
   const Source *source = source_read(arena, options->kernel, diagnostic);
   return source ? c_parse(arena, source, c, diagnostic) : NULL;
 }
@@ -44,10 +63,11 @@ static bool import_kernel(Arena *arena, const Options *options, const CFile *fil
 
 /* Most functions of a C file are no kernels, so only those that are named, here or by a schedule, are imported. */
 bool kernels_load_c(Arena *arena, const Options *options, KernelList *kernels, Diagnostic *diagnostic) {
-  const CFile *file = parse_c(arena, options, diagnostic);
   ScheduleList schedules = {0};
-  if (!file ||
-      (options->schedules.count > 0 && !schedules_read(arena, options->schedules.items[0], &schedules, diagnostic)))
+  if (options->schedules.count > 0 && !schedules_read(arena, options->schedules.items[0], &schedules, diagnostic))
+    return false;
+  const CFile *file = parse_c(arena, options, schedules, diagnostic);
+  if (!file)
     return false;
   StringList names = c_function_names(file);
   FOR_EACH (name, names) {

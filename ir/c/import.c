@@ -186,6 +186,33 @@ static void build_fallback(Import *import) {
                      expr_read(arena, result)));
 }
 
+/* An integer that a call may change, and that the kernel reads afterwards; or NULL. */
+static const Object *unsteady_integer(const Import *import) {
+  FOR_EACH (object, import->raiser.objects)
+    if (object->reread && object->changer && !object->indexed && !is_allocated(object) && !object->cell->type->handle &&
+        scalar_is_integer(object->cell->type->scalar))
+      return object;
+  return NULL;
+}
+
+static const char *steadying_advice(Arena *arena, const Object *integer) {
+  return arena_format(arena,
+                      "`%s` may change `%s`, so what that bounds cannot be analysed; read it once, into a local "
+                      "variable, or give the file that defines `%s` with --link FILE.c",
+                      integer->changer->callee, integer->base.name, integer->changer->callee);
+}
+
+static void describe_calls(Import *import) {
+  Arena *arena = import->arena;
+  CInterface *interface = import->interface;
+  if (interface->raw->callees.count > 0)
+    PUSH(arena, &interface->notices,
+         arena_format(arena, "only the built function calls %s; here such a call does nothing, and returns 1",
+                      strings_join(arena, interface->raw->callees, ", ")));
+  if (unsteady_integer(import))
+    PUSH(arena, &interface->notices, steadying_advice(arena, unsteady_integer(import)));
+}
+
 static bool verify_import(const Function *function, Diagnostic *diagnostic) {
   if (verify_function(function, STAGE_SOURCE, diagnostic))
     return true;
@@ -210,8 +237,15 @@ const Function *c_import(Arena *arena, const CFile *file, const char *name, Sett
   add_parameters(&import, kernel);
   settle_clauses(&import, kernel);
   settle_names(&import, kernel);
-  if (!verify_import(kernel, diagnostic) || !build_guard(&import, kernel, diagnostic))
+  describe_calls(&import);
+  if (!verify_import(kernel, diagnostic))
     return NULL;
+  if (!build_guard(&import, kernel, diagnostic)) {
+    const Object *integer = unsteady_integer(&import);
+    if (integer)
+      fail(diagnostic, FAILURE_INPUT, integer->changer->function.location, "%s", steadying_advice(arena, integer));
+    return NULL;
+  }
   build_fallback(&import);
   if (c_options(file).init &&
       !((kernel->setup = import_setup(&import, file, kernel, diagnostic)) && verify_import(kernel->setup, diagnostic)))

@@ -45,8 +45,13 @@ Block bind_single_assignments(Arena *arena, Block block);
 bool give_shapes(Import *import, Diagnostic *diagnostic);
 /* The elements in one step of the outermost subscript. */
 const Expr *row_length(Arena *arena, const Symbol *array);
+/* How many such steps hold these bytes. */
+const Expr *rows_in(Solver *solver, const Symbol *array, const Expr *bytes);
 /* Where in one of the object's elements an offset falls; for an object that is no array of structs, 0. */
 int64_t offset_in_record(Arena *arena, const Object *object, const Expr *offset);
+
+/* arrays.c: the end of give_shapes. The maps give each access its View and its ExprList of subscripts. */
+bool place_arrays(Import *import, const Map *views, const Map *subscripts, Diagnostic *diagnostic);
 
 /* clauses.c: keeps each reduce clause and parallel mark that is sound in the kernel, and says what it drops. */
 void settle_clauses(Import *import, Function *kernel);

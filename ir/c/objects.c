@@ -55,6 +55,11 @@ Object *based_on(const Raiser *raiser, const Expr *expr) {
   return object && expr->symbol == &object->base ? object : NULL;
 }
 
+Object *object_with_memory(const Raiser *raiser, const Symbol *symbol) {
+  Object *object = symbol ? map_get(&raiser->by_symbol, symbol) : NULL;
+  return object && symbol == &object->memory && object->kind != OBJECT_LOST ? object : NULL;
+}
+
 bool holds_base(const Raiser *raiser, const Expr *expr) {
   for (int i = 0; expr->kind == EXPR_OP && i < expr->operands.count; i++)
     if (holds_base(raiser, expr->operands.items[i]))

@@ -154,6 +154,8 @@ const Expr *lost_pointer(Raiser *raiser, Location location);
 bool holds_base(const Raiser *raiser, const Expr *expr);
 /* NULL unless the expression is an object's base. */
 Object *based_on(const Raiser *raiser, const Expr *expr);
+/* NULL unless the symbol is the `memory` of an object, other than the lost one. */
+Object *object_with_memory(const Raiser *raiser, const Symbol *symbol);
 /* The address less its offset: a base, a choice between bases, or 0. */
 const Expr *base_part(Raiser *raiser, const Expr *address);
 const Expr *offset_part(Raiser *raiser, const Expr *address);

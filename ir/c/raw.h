@@ -87,6 +87,7 @@ typedef struct {
   Block body;
   RawSymbolList globals;
   RawCallList calls;
+  StringList callees; /* of those, but for the ones that end the program */
   StringList notices;
   int64_t body_offset; /* in the file's text, just after the opening brace; -1 if a macro or a header holds that */
 } RawFunction;

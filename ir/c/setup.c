@@ -23,8 +23,7 @@ static const Symbol *parameter_named(const Function *function, const char *name)
 }
 
 static const Object *indexed_object(const Mapper *mapper, const Expr *expr) {
-  const Object *object = expr->kind == EXPR_LOAD ? map_get(&mapper->import->raiser.by_symbol, expr->symbol) : NULL;
-  return object && expr->symbol == &object->memory && object->kind != OBJECT_LOST ? object : NULL;
+  return expr->kind == EXPR_LOAD ? object_with_memory(&mapper->import->raiser, expr->symbol) : NULL;
 }
 
 /* The kernel's element at that offset in the object, and the condition for there being one. NULL if there never is. */

@@ -1,9 +1,7 @@
 /* Gives each indexed object arrays whose extents hold all its accesses. */
 #include "ir/c/kernel.h"
-#include "ir/interpret.h"
-#include "ir/simplify.h"
 
-enum { RANGE_ROUNDS = 3, MAX_RENESTINGS = 4, MAX_CONSTANT_ELEMENTS = 1 << 20 };
+enum { RANGE_ROUNDS = 3, MAX_RENESTINGS = 4 };
 
 typedef struct {
   const Symbol *symbol;
@@ -23,14 +21,9 @@ typedef struct {
   RenestingList renestings;
 } Shaper;
 
-static Object *object_of(const Shaper *shaper, const Symbol *memory) {
-  Object *object = memory ? map_get(&shaper->import->raiser.by_symbol, memory) : NULL;
-  return object && memory == &object->memory && object->kind != OBJECT_LOST ? object : NULL;
-}
-
 static void gather_access(void *context, const Scope *scope, const Expr *expr) {
   Shaper *shaper = context;
-  const Object *object = expr->kind == EXPR_LOAD ? object_of(shaper, expr->symbol) : NULL;
+  const Object *object = expr->kind == EXPR_LOAD ? object_with_memory(&shaper->import->raiser, expr->symbol) : NULL;
   if (object && (!shaper->import->raiser.for_setup || is_constant(object) || (is_local(object) && !object->holder)))
     PUSH(shaper->arena, &shaper->accesses, (FlatAccess){.load = expr, .scope = scope});
 }
@@ -132,7 +125,7 @@ static void find_field(Arena *arena, View *view, const char **name, const CType 
 
 static View *view_for(Shaper *shaper, const Expr *load) {
   Arena *arena = shaper->arena;
-  View wanted = {.object = object_of(shaper, load->symbol)};
+  View wanted = {.object = object_with_memory(&shaper->import->raiser, load->symbol)};
   const CType *record = record_in(wanted.object);
   const char *name = wanted.object->base.name;
   if (record && !is_uniform(record, &(Scalar){SCALAR_VOID}))
@@ -161,7 +154,7 @@ const Expr *row_length(Arena *arena, const Symbol *array) {
   return length;
 }
 
-static const Expr *rows_in(Solver *solver, const Symbol *array, const Expr *bytes) {
+const Expr *rows_in(Solver *solver, const Symbol *array, const Expr *bytes) {
   Arena *arena = solver->arena;
   const Expr *row = index_product(arena, row_length(arena, array), expr_index(arena, scalar_bytes(array->type.scalar)));
   const Expr *exact = divide_exactly(solver, bytes, row);
@@ -361,115 +354,6 @@ static bool renest(Rewriter *rewriter, const Stmt *stmt, Block *out) {
   return false;
 }
 
-static const Expr *literal_elements(Arena *arena, const Symbol *array, int dimension, const char **next,
-                                    const char *end) {
-  Scalar scalar = array->type.scalar;
-  if (dimension == array->extents.count) {
-    *next += scalar_bytes(scalar);
-    return expr_literal(arena, scalar, *next <= end ? value_load(scalar, *next, -1) : (Value){0});
-  }
-  Expr *list = NEW(arena, Expr);
-  *list = (Expr){
-      .kind = EXPR_ARRAY, .type = array->type, .rank = array->extents.count - dimension, .location = array->location};
-  for (int64_t i = 0; i < array->extents.items[dimension]->value.integer; i++)
-    PUSH(arena, &list->operands, literal_elements(arena, array, dimension + 1, next, end));
-  return list;
-}
-
-static void make_constant(Arena *arena, View *view) {
-  Symbol *symbol = view->symbol;
-  for (int d = 0; d < symbol->extents.count; d++)
-    symbol->extents.items[d] = simplify_expr(arena, symbol->extents.items[d]);
-  const char *contents = initial_contents(view->object), *next = contents + view->field_offset;
-  *symbol = (Symbol){.kind = SYMBOL_CONSTANT,
-                     .name = symbol->name,
-                     .location = symbol->location,
-                     .type = symbol->type,
-                     .extents = symbol->extents};
-  symbol->initial = literal_elements(arena, symbol, 0, &next, contents + view->object->bytes->value.integer);
-}
-
-static const Expr *presence_of(Shaper *shaper, const Expr *present, Object *object) {
-  const Symbol *symbol =
-      object->cell && !object->indexed && object->cell->symbol.optional ? &object->cell->symbol : NULL;
-  FOR_EACH (view, shaper->import->views)
-    if (view->object == object && view->symbol->optional)
-      symbol = view->symbol;
-  if (!symbol || shaper->import->raiser.for_setup) {
-    PUSH(shaper->arena, &shaper->import->assumed_present, object);
-    return expr_bool(shaper->arena, true);
-  }
-  Expr *copy = CLONE(shaper->arena, Expr, present);
-  copy->symbol = symbol;
-  return copy;
-}
-
-static const Expr *addresses_of(Shaper *shaper, const Expr *address, const Object *object) {
-  const Expr *sum = expr_index(shaper->arena, 0);
-  FOR_EACH (view, shaper->import->views) {
-    Expr *own = CLONE(shaper->arena, Expr, address);
-    own->symbol = view->symbol;
-    sum = view->object == object ? index_sum(shaper->arena, sum, 1, own, 0) : sum;
-  }
-  return sum;
-}
-
-static const Expr *replace_access(Rewriter *rewriter, const Expr *expr) {
-  Shaper *shaper = rewriter->context;
-  if (expr->kind == EXPR_PRESENT)
-    return presence_of(shaper, expr, object_of(shaper, expr->symbol));
-  if (expr->kind == EXPR_ADDRESS && object_of(shaper, expr->symbol))
-    return addresses_of(shaper, expr, object_of(shaper, expr->symbol));
-  const ExprList *found = map_get(&shaper->subscripts, expr);
-  if (!found)
-    return NULL;
-  ExprList subscripts = {0};
-  FOR_EACH (subscript, *found)
-    PUSH(rewriter->arena, &subscripts, rewrite_expr(rewriter, subscript));
-  Expr *load = expr_load(rewriter->arena, ((View *)map_get(&shaper->views, expr))->symbol, subscripts);
-  load->location = expr->location;
-  return load;
-}
-
-static void declare_local(Shaper *shaper, View *view, const Stmt *stmt, Block *out) {
-  Arena *arena = shaper->arena;
-  Symbol *symbol = symbol_new(arena, SYMBOL_VARIABLE, view->symbol->name, view->symbol->type);
-  symbol->location = view->symbol->location;
-  FOR_EACH (extent, view->symbol->extents)
-    PUSH(arena, &symbol->extents, extent_index ? extent : rows_in(shaper->solver, view->symbol, stmt->value));
-  view->symbol = symbol;
-  Stmt *declaration = stmt_var(arena, symbol, NULL);
-  declaration->undefined = stmt->undefined;
-  PUSH(arena, out, declaration);
-}
-
-static void clear_lent(Arena *arena, const Symbol *array, Block *out) {
-  ExprList ranges = {0};
-  FOR_EACH (extent, array->extents)
-    PUSH(arena, &ranges, expr_range(arena, expr_index(arena, 0), extent));
-  PUSH(arena, out, stmt_assign(arena, expr_load(arena, array, ranges), expr_number(arena, array->type, 0)));
-}
-
-static bool replace_memory(Rewriter *rewriter, const Stmt *stmt, Block *out) {
-  Shaper *shaper = rewriter->context;
-  if (stmt->kind == STMT_VAR && object_of(shaper, stmt->symbol)) {
-    FOR_EACH (view, shaper->import->views) {
-      if (&view->object->memory == stmt->symbol && is_local(view->object))
-        declare_local(shaper, view, stmt, out);
-      else if (&view->object->memory == stmt->symbol && !stmt->undefined)
-        clear_lent(shaper->arena, view->symbol, out);
-    }
-    return true;
-  }
-  Stmt *copy = rewrite_children(rewriter, stmt);
-  for (int i = 0; i < copy->loop.reductions.count; i++)
-    FOR_EACH (view, shaper->import->views)
-      if (copy->loop.reductions.items[i].symbol == &view->object->memory)
-        copy->loop.reductions.items[i].symbol = view->symbol;
-  PUSH(rewriter->arena, out, copy);
-  return true;
-}
-
 bool give_shapes(Import *import, Diagnostic *diagnostic) {
   Arena *arena = import->arena;
   Solver *solver = &import->raiser.solver;
@@ -486,17 +370,5 @@ bool give_shapes(Import *import, Diagnostic *diagnostic) {
     solver->margins.count = assumed;
     import->body = rewrite_block(&(Rewriter){.arena = arena, .stmt = renest, .context = &shaper}, import->body);
   }
-  FOR_EACH (view, import->views) {
-    if (!is_constant(view->object))
-      continue;
-    if (view->object->bytes->value.integer / scalar_bytes(view->symbol->type.scalar) > MAX_CONSTANT_ELEMENTS)
-      return fail(diagnostic, FAILURE_INPUT, view->symbol->location,
-                  "a const array may have at most %d elements; drop `const`", MAX_CONSTANT_ELEMENTS);
-    make_constant(arena, view);
-    if (!(view->symbol->contents = interpret_constant(arena, view->symbol, diagnostic))) /* the guard may read it */
-      return false;
-  }
-  Rewriter rewriter = {.arena = arena, .expr = replace_access, .stmt = replace_memory, .context = &shaper};
-  import->body = rewrite_block(&rewriter, import->body);
-  return true;
+  return place_arrays(import, &shaper.views, &shaper.subscripts, diagnostic);
 }

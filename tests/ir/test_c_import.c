@@ -118,6 +118,75 @@ static void test_pragmas_keep_their_meaning(void **state) {
   assert_contains(strings_join(*state, interface->notices, "\n"), "on one thread, as it holds `atomic`");
 }
 
+static void test_tasks_and_linear_clauses_have_their_own_variables(void **state) {
+  assert_becomes(*state,
+                 "void f(int n, int *a) { int k = 1;\n#pragma omp simd linear(k: 3)\n"
+                 "  for (int i = 0; i < n; i++) a[k] = i; }",
+                 "a[3 * i + 1] = ");
+  assert_becomes(*state,
+                 "void f(int *a) {\n#pragma omp parallel\n#pragma omp single\n{ int own = 4;\n#pragma omp task\n"
+                 "  a[1] = ++own;\n#pragma omp taskwait\n  a[2] = own; } }",
+                 "a[1] = 5 | a[2] = 4");
+}
+
+static const char *const TIME_STEPS = "%s\nvoid f(int steps, int n, double *%s a) { for (int t = 0; t < steps; t++) {\n"
+                                      "  for (int i = 0; i < n; i++) a[i] += t;\n  %s; } }";
+
+static void test_a_call_holds_back_only_what_it_may_reach(void **state) {
+  static const char *const cases[][4] = {
+      {"void note(int);", "", "note(t)", "a call's possible"},
+      {"void note(int);", "restrict", "note(t)", NULL},
+      {"void note(const double *);", "restrict", "note(a + t)", "a call's possible"},
+      {"#include <stdio.h>", "", "printf(\"%d\", t)", NULL},
+      {"#include <stdio.h>", "", "fwrite(a, 8, n, stdout)", "a call's possible"},
+      {"void prefetch(int);", "", "prefetch(t)", "a call's possible"},
+  };
+  for (int i = 0; i < COUNT_OF(cases); i++) {
+    const Function *kernel =
+        imported(*state, arena_format(*state, TIME_STEPS, cases[i][0], cases[i][1], cases[i][2]), "");
+    assert_schedule_right(*state, kernel, "vectorize loop=i width=4; parallel loop=i", "steps=3,n=9");
+    assert_schedule_refused(*state, kernel, "reverse loop=t", "");
+    if (cases[i][3])
+      assert_schedule_refused(*state, kernel, "fission loop=t", cases[i][3]);
+    else
+      scheduled(*state, kernel, FP_STRICT, "fission loop=t");
+  }
+}
+
+/* The callee changes an array through a global, between reads that LICM, promote and pack would like to keep. */
+static void test_tuned_code_sees_what_a_call_changes(void **state) {
+  write_file("k.c", "void bump(void);\nvoid k(int n, double *y, const double *x) { for (int t = 0; t < 3; t++) {\n"
+                    "  for (int i = 0; i < n; i++) y[i] += 2 * x[1];\n  y[0] += x[1];\n  bump(); } }\n");
+  write_file("main.c", "#include <stdio.h>\nvoid k(int, double *, const double *);\ndouble x[2], y[9];\n"
+                       "void bump(void) { x[1]++; y[0] *= 2; }\n"
+                       "int main(void) { k(9, y, x); printf(\"%g %g\", y[0], y[8]); }\n");
+  write_file(
+      "k.yaml",
+      "steps: [{licm: {nested: aggressive}}, {vectorize: {loop: i, width: 4}}, {unroll: {loop: t, factor: 2}}]\n");
+  tune_succeeds(*state, "apply k.c k.yaml -o k.o");
+  tune_succeeds(*state, "apply k.c k.yaml -o tuned.c");
+  assert_string_equal(shell(*state, "cc main.c k.o -fopenmp -lm -o a && ./a").out, "24 6");
+  assert_string_equal(shell(*state, "cc -O3 main.c tuned.c -lm -o a && ./a").out, "24 6");
+  write_file("k.yaml", "steps: [{promote: {loop: t, array: x}}]\n");
+  tune_fails(*state, 1, "promote", "apply k.c k.yaml -o k.o");
+  write_file("k.yaml", "steps: [{pack: {array: x}}]\n");
+  tune_fails(*state, 1, "pack", "apply k.c k.yaml -o k.o");
+}
+
+static void test_a_do_loop_is_counted(void **state) {
+  assert_becomes(*state, "void f(int n, int *a) { int i = 0; do a[i] = 1; while (++i < n); }",
+                 "for i in 0 .. max(n - 1, 0) + 1 {");
+}
+
+static void test_plain_char_is_the_targets(void **state) {
+  write_file("k.c", "int k(void) { return (char)200; }\n");
+  write_file("k.yaml", "steps: []\n");
+  tune_succeeds(*state, "apply k.c k.yaml --cpu aarch64 -o arm.ir");
+  tune_succeeds(*state, "apply k.c k.yaml --cpu x86-64 -o x86.ir");
+  assert_contains(read_file(*state, "arm.ir"), "result = 200");
+  assert_contains(read_file(*state, "x86.ir"), "result = -56");
+}
+
 static void test_what_cannot_be_imported_is_refused(void **state) {
   static const char *const refusals[][2] = {
       {"void f(int n) {\n  x = n;\n}", "test.c:2:3: error: use of undeclared identifier 'x'"},
@@ -129,6 +198,14 @@ static void test_what_cannot_be_imported_is_refused(void **state) {
       {"#include <stdlib.h>\nvoid g(int *);\nvoid f(int n) { g(malloc(n)); }", "may outlive the function"},
       {"void g(int *);\nvoid f(int n) { for (int i = 1; i < n; i++) { int a[i]; g(a); } }", "outside loops"},
       {"#include <alloca.h>\nvoid f(int n) { *(int *)alloca(n) = 0; }", "cannot call `alloca`"},
+      {"void g(void);\ndouble *u;\nvoid f(void) { g(); u[1] = 0; }", "`g` may change where `u` points"},
+      {"void g(void);\nint n;\nvoid f(int *a, int *b) { g(); for (int i = 0; i < n; i++) a[i] = b[i]; }",
+       "`g` may change `n`"},
+      {"#include <complex.h>\nvoid f(double *a) { a[0] = creal(cexp(I * a[1])); }", "complex numbers"},
+      {"void f(__bf16 *h) { h[0] = h[1]; }", "16-bit floats"},
+      {"void f(const __fp16 *h, float *a) { a[0] = h[1]; }", "16-bit floats"},
+      {"void f(int n, int *a) {\n#pragma acc parallel loop present(a)\nfor (int i = 0; i < n; i++) a[i] = 0; }",
+       "keeps on the device"},
       {"int f(int n) { return n ? f(n - 1) : 0; }", "recursive"},
       {"void f(int *a) { again: if (--*a) goto again; }", "only forwards"},
       {"void f(_Complex double *z) { z[0] *= 2; }", "complex numbers"},
@@ -170,7 +247,7 @@ static void test_options_reach_the_compiler(void **state) {
   write_file("headers/scale.h", "double scale(double x);\n");
   write_file("scale.c", "double scale(double x) { return 10 * x; }\n");
   write_file("k.c", "#include \"scale.h\"\nvoid k(double *y) { for (int i = 0; i < COUNT; i++) y[i] = scale(i); }\n");
-  assert_contains(tune_succeeds(*state, "run k.c -Iheaders -D COUNT=4").err, "only the built function calls `scale`");
+  assert_contains(tune_succeeds(*state, "run k.c -Iheaders -D COUNT=4").err, "only the built function calls scale;");
   assert_contains(tune_succeeds(*state, "run k.c -Iheaders -D COUNT=4 --link scale.c").out, "y = 60");
 }
 
@@ -194,16 +271,31 @@ static void test_static_data_is_not_split_between_objects(void **state) {
                     "total += i; }\n");
   write_file("k.yaml", "kernel: k\nsteps: []\n");
   tune_fails(*state, 1, "cannot share the static `total` with get", "apply k.c k.yaml -o k.o");
+  write_file("k.c", "static int next(void) { static int total; return total++; }\nint get(void) { return next(); }\n"
+                    "void k(int n, int *a) { for (int i = 0; i < n; i++) a[i] = next(); }\n");
+  tune_fails(*state, 1, "cannot share the static `total` with get", "apply k.c k.yaml -o k.o");
+  tune_fails(*state, 1, "move it to file scope", "apply k.c k.yaml -o tuned.c");
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      ARENA_TEST(test_flat_subscripts_get_rows),          ARENA_TEST(test_settings_tell_a_window_from_a_matrix),
-      ARENA_TEST(test_loops_keep_their_counters),         ARENA_TEST(test_swapped_pointers_alternate),
-      ARENA_TEST(test_fields_and_globals_are_parameters), ARENA_TEST(test_a_table_is_only_as_long_as_its_data_needs),
-      ARENA_TEST(test_pragmas_keep_their_meaning),        ARENA_TEST(test_what_cannot_be_imported_is_refused),
-      ARENA_TEST(test_deep_nesting_is_refused),           FOLDER_TEST(test_options_reach_the_compiler),
-      FOLDER_TEST(test_sizes_follow_from_the_inputs),     FOLDER_TEST(test_static_data_is_not_split_between_objects),
+      ARENA_TEST(test_flat_subscripts_get_rows),
+      ARENA_TEST(test_settings_tell_a_window_from_a_matrix),
+      ARENA_TEST(test_loops_keep_their_counters),
+      ARENA_TEST(test_swapped_pointers_alternate),
+      ARENA_TEST(test_fields_and_globals_are_parameters),
+      ARENA_TEST(test_a_table_is_only_as_long_as_its_data_needs),
+      ARENA_TEST(test_pragmas_keep_their_meaning),
+      ARENA_TEST(test_what_cannot_be_imported_is_refused),
+      ARENA_TEST(test_tasks_and_linear_clauses_have_their_own_variables),
+      ARENA_TEST(test_a_call_holds_back_only_what_it_may_reach),
+      FOLDER_TEST(test_tuned_code_sees_what_a_call_changes),
+      ARENA_TEST(test_a_do_loop_is_counted),
+      FOLDER_TEST(test_plain_char_is_the_targets),
+      ARENA_TEST(test_deep_nesting_is_refused),
+      FOLDER_TEST(test_options_reach_the_compiler),
+      FOLDER_TEST(test_sizes_follow_from_the_inputs),
+      FOLDER_TEST(test_static_data_is_not_split_between_objects),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -39,8 +39,7 @@ static void check_callable(const Call *call, CXCursor callee) {
         "`%s` depends on the threads, which tune chooses anew; share work with `#pragma omp for`, and move other "
         "OpenMP calls to the caller",
         call->name);
-  bool built_in = !strings_equal(call->name, cursor_name(translator->arena, callee)) ||
-                  strncmp(call->name, "__sync_", strlen("__sync_")) == 0 ||
+  bool built_in = call->built_in || strncmp(call->name, "__sync_", strlen("__sync_")) == 0 ||
                   (is_in_library(callee) && clang_getCursorLinkage(callee) != CXLinkage_External);
   if (callee.kind == CXCursor_FunctionDecl &&
       (built_in || call_named(call, "alloca realloc setjmp _setjmp __sigsetjmp fork vfork fesetround fesetenv")))
@@ -136,10 +135,11 @@ static Operand leave_out(const Call *call) {
 
 static Call call_at(Translator *translator, CXCursor cursor, CXCursor callee) {
   Arena *arena = translator->arena;
-  Call call = {translator, cursor, cursor_name(arena, callee), location_of(translator, cursor)};
+  Call call = {translator, cursor, cursor_name(arena, callee), location_of(translator, cursor), false};
   if (!call.name[0])
     call.name = "function";
-  if (strncmp(call.name, "__builtin_", strlen("__builtin_")) == 0)
+  call.built_in = strncmp(call.name, "__builtin_", strlen("__builtin_")) == 0;
+  if (call.built_in)
     call.name += strlen("__builtin_");
   if (strncmp(call.name, "__tg_", strlen("__tg_")) == 0) { /* <tgmath.h> has chosen by the first argument's type */
     bool single = scalar_of(clang_getCursorType(clang_Cursor_getArgument(cursor, 0))) == SCALAR_F32;
@@ -150,7 +150,10 @@ static Call call_at(Translator *translator, CXCursor cursor, CXCursor callee) {
 
 Operand translate_call(Translator *translator, CXCursor cursor) {
   Arena *arena = translator->arena;
-  CXCursor callee = clang_getCursorReferenced(bare_cursor(arena, operands_of(arena, cursor).items[0]));
+  CXCursor callee = bare_cursor(arena, operands_of(arena, cursor).items[0]);
+  if (callee.kind == CXCursor_UnaryOperator && clang_getCursorUnaryOperatorKind(callee) == CXUnaryOperator_Deref)
+    callee = bare_cursor(arena, operands_of(arena, callee).items[0]);
+  callee = callee.kind == CXCursor_CallExpr ? clang_getNullCursor() : clang_getCursorReferenced(callee);
   bool direct = callee.kind == CXCursor_FunctionDecl;
   CXCursor definition = direct ? definition_of(arena, translator->file, callee) : clang_getNullCursor();
   bool defined = !clang_Cursor_isNull(definition);
@@ -167,10 +170,9 @@ Operand translate_call(Translator *translator, CXCursor cursor) {
     while (outermost->caller)
       outermost = outermost->caller;
     emit_jump(translator, outermost->returning);
-  } else if (!translator->for_setup && !call_named(&call, PRINTING)) {
-    give_notice(translator, call.location,
-                arena_format(arena, "only the built function calls `%s`; here it does nothing%s", call.name,
-                             value.value ? ", and returns 1" : ""));
+  } else if (!translator->for_setup) {
+    if (strings_find(translator->function->callees, call.name) < 0)
+      PUSH(arena, &translator->function->callees, call.name);
   }
   return value;
 }

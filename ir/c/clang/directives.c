@@ -4,6 +4,7 @@
  * parallel loops. So barriers, `single` and the like ask nothing inside one. Outside one they would bind to the
  * caller's team, and are refused. */
 #if HAVE_LIBCLANG
+#include <stdlib.h>
 #include <string.h>
 
 #include "ir/c/clang/translator.h"
@@ -35,6 +36,11 @@ static CXCursor reference_named(Translator *translator, CXCursor statement, cons
         !cursors_contain(inner, clang_getCursorReferenced(reference)))
       return reference;
   return clang_getNullCursor();
+}
+
+static const Symbol *storage_of(Translator *translator, CXCursor reference) {
+  const Expr *variable = variable_named(translator, reference).value;
+  return (variable->operands.count > 0 ? variable->operands.items[0] : variable)->symbol;
 }
 
 static void privatise(Translator *translator, CXCursor reference, bool copied) {
@@ -78,46 +84,97 @@ static void add_reductions(Translator *translator, const Clause *clause, CXCurso
       CXCursor reference = reference_named(translator, statement, name);
       if (!strings_equal(head.items[0], ops[i].spelling) || clang_Cursor_isNull(reference))
         continue;
-      const Expr *variable = variable_named(translator, reference).value;
-      if (variable->operands.count > 0)
-        variable = variable->operands.items[0];
-      PUSH(arena, reductions, (Reduction){.symbol = variable->symbol, .op = ops[i].op});
+      PUSH(arena, reductions, (Reduction){.symbol = storage_of(translator, reference), .op = ops[i].op});
     }
   }
 }
 
-/* The host's scalars keep their values across an offload region unless a clause says otherwise. */
-static void privatise_unmapped(Translator *translator, const Pragma *pragma, CXCursor statement) {
+/* One reference to each variable that the statement uses and does not declare. */
+static CursorList outer_variables(Translator *translator, CXCursor statement) {
   Arena *arena = translator->arena;
-  if (has_any(translator, pragma, "defaultmap kernels"))
-    return;
-  CursorList references = descendants_of(arena, statement, CXCursor_DeclRefExpr), seen = {0};
-  CursorList inner = descendants_of(arena, statement, CXCursor_VarDecl);
+  CursorList references = descendants_of(arena, statement, CXCursor_DeclRefExpr), found = {0};
+  CursorList seen = descendants_of(arena, statement, CXCursor_VarDecl);
   FOR_EACH (reference, references) {
     CXCursor declaration = clang_getCursorReferenced(reference);
-    if (cursors_contain(seen, declaration) || cursors_contain(inner, declaration) ||
-        scalar_of(clang_getCursorType(declaration)) == SCALAR_VOID || declaration.kind == CXCursor_EnumConstantDecl)
+    if (cursors_contain(seen, declaration) ||
+        (declaration.kind != CXCursor_VarDecl && declaration.kind != CXCursor_ParmDecl))
       continue;
     PUSH(arena, &seen, declaration);
+    PUSH(arena, &found, reference);
+  }
+  return found;
+}
+
+static bool any_clause_lists(Translator *translator, const Pragma *pragma, const char *clauses, CXCursor reference) {
+  Pragma wanted = pragma_parse(translator->arena, clauses, NOWHERE);
+  FOR_EACH (clause, wanted.items)
+    if (lists_variable(translator->arena, pragma, clause.name, cursor_name(translator->arena, reference)))
+      return true;
+  return false;
+}
+
+/* The host's scalars keep their values across an offload region unless a clause says otherwise. */
+static void privatise_unmapped(Translator *translator, const Pragma *pragma, CXCursor statement) {
+  if (has_any(translator, pragma, "defaultmap kernels"))
+    return;
+  CursorList variables = outer_variables(translator, statement);
+  PragmaList others = pragmas_within(translator, translator->frame->function);
+  FOR_EACH (reference, variables) {
     bool listed = false;
-    PragmaList others = pragmas_within(translator, translator->frame->function);
     FOR_EACH (other, others) /* OpenACC also counts the data regions around it, and the reductions inside */
-      if (other.offset == pragma->offset || is_family(pragma, "acc"))
-        FOR_EACH (item, other.items)
-          listed |= strings_find(listed_variables(arena, item.argument), cursor_name(arena, declaration)) >= 0 &&
-                    has_any(translator, &(Pragma){.items = {&item, 1, 0}},
-                            "map copy copyout reduction lastprivate private firstprivate");
-    if (!listed)
+      listed |=
+          (other.offset == pragma->offset || is_family(pragma, "acc")) &&
+          any_clause_lists(translator, &other,
+                           "map copy copyout copyin create present reduction lastprivate private firstprivate linear",
+                           reference);
+    if (!listed && scalar_of(clang_getCursorType(reference)) != SCALAR_VOID)
       privatise(translator, reference, true);
   }
 }
 
+/* A task works on copies of its thread's own variables, unless a clause says otherwise. */
+static void privatise_unshared(Translator *translator, const Pragma *pragma, CXCursor statement) {
+  CursorList variables = pragma_item(pragma, "default") ? (CursorList){0} : outer_variables(translator, statement);
+  FOR_EACH (reference, variables)
+    if (raw_symbol(storage_of(translator, reference))->per_thread &&
+        !any_clause_lists(translator, pragma, "shared private firstprivate lastprivate reduction in_reduction",
+                          reference))
+      privatise(translator, reference, true);
+}
+
+/* linear(k: step): each iteration starts with k one step further. */
+static void apply_linear(Translator *translator, const Pragma *pragma, const Clause *clause, CXCursor statement) {
+  Arena *arena = translator->arena;
+  const char *colon = strchrnul(clause->argument, ':');
+  char *end = "";
+  int64_t step = *colon ? strtoll(colon + 1, &end, 10) : 1;
+  if (*end || strchr(clause->argument, '(') || pragma_item(pragma, "collapse") || statement.kind != CXCursor_ForStmt)
+    refuse_at(translator, pragma->location,
+              "`linear` can be imported only on one loop, with a plain number as its step; compute the variable from "
+              "the counter");
+  StringList names =
+      listed_variables(arena, arena_format(arena, "%.*s", (int)(colon - clause->argument), clause->argument));
+  FOR_EACH (name, names) {
+    CXCursor reference = reference_named(translator, statement, name);
+    if (clang_Cursor_isNull(reference) || start_of(reference) == start_of(children_of(arena, statement).items[0]))
+      continue; /* it is unused, or it is the counter */
+    Operand variable = variable_named(translator, reference), next = snapshot(translator, name, variable);
+    const Expr *further = variable.type->kind == CTYPE_POINTER
+                              ? expr_binary(arena, OP_MULTIPLY, expr_index(arena, step),
+                                            type_bytes(translator, reference, variable.type->element))
+                              : expr_number(arena, next.value->type, step);
+    PUSH(arena, &translator->note.prologue, stmt_assign(arena, variable.value, next.value));
+    PUSH(arena, &translator->note.prologue,
+         stmt_assign(arena, next.value, expr_binary(arena, OP_ADD, next.value, further)));
+  }
+}
+
 static void check_supported(Translator *translator, const Pragma *pragma) {
-  if (has_any(translator, pragma,
-              "is_device_ptr has_device_addr use_device_ptr use_device_addr deviceptr present host_data"))
+  if (has_any(translator, pragma, "is_device_ptr has_device_addr use_device_ptr use_device_addr deviceptr host_data") ||
+      (pragma_item(pragma, "present") && !translator->constructs.in_data))
     refuse_at(translator, pragma->location,
               "data that the caller keeps on the device cannot be imported; map it here instead");
-  if (has_any(translator, pragma, "cancel cancellation scan inscan linear metadirective copyprivate") ||
+  if (has_any(translator, pragma, "cancel cancellation scan inscan metadirective copyprivate") ||
       starts_with(translator, pragma, "error dispatch interop begin"))
     refuse_at(translator, pragma->location, "this directive cannot be imported; write the loop without it");
   bool orphaned = starts_with(translator, pragma,
@@ -185,6 +242,8 @@ static void apply_clauses(Translator *translator, const Pragma *pragma, CXCursor
   FOR_EACH (clause, pragma->items) {
     if (strings_equal(clause.name, "private") || strings_equal(clause.name, "firstprivate"))
       apply_private(translator, pragma, &clause, statement);
+    if (strings_equal(clause.name, "linear") && clause.argument)
+      apply_linear(translator, pragma, &clause, statement);
     if (strings_equal(clause.name, "reduction") && clause.argument)
       add_reductions(translator, &clause, statement, &reductions);
   }
@@ -200,6 +259,9 @@ static void apply_directive(Translator *translator, const Pragma *pragma, Pragma
     privatise_unmapped(translator, pragma, statement);
     translator->constructs.in_offload = true;
   }
+  if (is_family(pragma, "omp") && starts_with(translator, pragma, "task taskloop"))
+    privatise_unshared(translator, pragma, statement);
+  translator->constructs.in_data |= pragma_item(pragma, "data") != NULL;
   apply_clauses(translator, pragma, statement);
   note_loop(translator, pragma);
   Stmt *region = stmt_new(translator->arena, STMT_OFFLOAD, pragma->location);
@@ -229,6 +291,7 @@ static void apply_pragmas(Translator *translator, PragmaList pragmas, CXCursor s
     refuse_at(translator, pragma->location, "this macro holds a _Pragma that cannot be read; write it as #pragma");
   if (is_family(pragma, "omp") || is_family(pragma, "acc")) {
     check_supported(translator, pragma);
+    translator->constructs.in_data |= pragma_item(pragma, "enter") != NULL;
     if (!stands_alone(translator, pragma) && !clang_Cursor_isNull(statement)) {
       apply_directive(translator, pragma, rest, statement);
       return;

@@ -329,9 +329,9 @@ static Operand translate_size(Translator *translator, CXCursor cursor, CursorLis
   Operand size;
   if (translate_constant(translator, cursor, &size))
     return size;
-  if (operands.count != 1 || scalar_of(clang_getCursorType(operands.items[0])) != SCALAR_VOID)
-    refuse_node(translator, cursor, "the size of a variable-length type cannot be imported; write n * sizeof(element)");
-  const Expr *bytes = type_bytes(translator, cursor, translate_expr(translator, operands.items[0]).type);
+  bool of_value = operands.count == 1 && scalar_of(clang_getCursorType(operands.items[0])) == SCALAR_VOID;
+  const Expr *bytes = of_value ? type_bytes(translator, cursor, translate_expr(translator, operands.items[0]).type)
+                               : spelled_bytes(translator, cursor);
   return as_operand(convert_to(translator, SCALAR_U64, bytes));
 }
 

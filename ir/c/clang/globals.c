@@ -30,8 +30,29 @@ static bool is_plain(Arena *arena, CXCursor initialiser) {
         clang_getCursorType(reference).kind != CXType_Unexposed)
       return false;
   return descendants_of(arena, initialiser, CXCursor_StringLiteral).count == 0 &&
-         initialiser.kind != CXCursor_StringLiteral &&
          descendants_of(arena, initialiser, CXCursor_CompoundLiteralExpr).count == 0;
+}
+
+/* Inverts clang's spelling of a string, which uses only these escapes. */
+static const char *string_contents(Translator *translator, CXCursor literal) {
+  static const char letters[] = "abfnrtv", meanings[] = "\a\b\f\n\r\t\v";
+  const char *spelling = cursor_name(translator->arena, literal);
+  if (spelling[0] != '"')
+    refuse_node(translator, literal, "a string with a prefix cannot be imported; write a plain one");
+  size_t room = (size_t)clang_Type_getSizeOf(clang_getCursorType(literal)) + strlen(spelling);
+  char *text = arena_allocate(translator->arena, room), *end = text;
+  for (const char *next = spelling + 1; next[1]; next++) {
+    bool escaped = *next == '\\';
+    next += escaped;
+    const char *letter = escaped ? strchr(letters, *next) : NULL;
+    if (escaped && *next >= '0' && *next <= '7') {
+      *end++ = (char)((next[0] - '0') * 64 + (next[1] - '0') * 8 + next[2] - '0');
+      next += 2;
+    } else {
+      *end++ = *(letter ? meanings + (letter - letters) : next);
+    }
+  }
+  return text;
 }
 
 static void find_contents(Translator *translator, RawSymbol *global, CXCursor definition) {
@@ -40,6 +61,10 @@ static void find_contents(Translator *translator, RawSymbol *global, CXCursor de
   global->bytes = clang_Type_getSizeOf(clang_getCursorType(definition));
   if (global->bytes < 0 || (!clang_Cursor_isNull(initialiser) && !is_plain(arena, initialiser)))
     return;
+  if (initialiser.kind == CXCursor_StringLiteral) {
+    global->contents = string_contents(translator, initialiser);
+    return;
+  }
   char *contents = calloc(1, (size_t)global->bytes + 1);
   if (!contents)
     refuse_node(translator, definition, "there is no memory for `%s`; make it smaller", global->symbol.name);
@@ -140,34 +165,13 @@ Operand function_named(Translator *translator, CXCursor reference, CXCursor decl
   return (Operand){ctype_handle(), global_address(translator, reference, declaration)};
 }
 
-/* The inverse of clang's spelling of a string, which uses only these escapes. */
-static void read_string(const char *spelling, char *text) {
-  static const char letters[] = "abfnrtv", meanings[] = "\a\b\f\n\r\t\v";
-  for (const char *next = spelling + 1; next[1]; next++) {
-    bool escaped = *next == '\\';
-    next += escaped;
-    const char *letter = escaped ? strchr(letters, *next) : NULL;
-    if (escaped && *next >= '0' && *next <= '7') {
-      *text++ = (char)((next[0] - '0') * 64 + (next[1] - '0') * 8 + next[2] - '0');
-      next += 2;
-    } else {
-      *text++ = *(letter ? meanings + (letter - letters) : next);
-    }
-  }
-}
-
 Operand translate_string(Translator *translator, CXCursor literal) {
   Arena *arena = translator->arena;
-  const char *spelling = cursor_name(arena, literal);
-  if (spelling[0] != '"')
-    refuse_node(translator, literal, "a string with a prefix cannot be imported; write a plain one");
   CXType type = clang_getCursorType(literal);
   RawSymbol *string =
       raw_symbol_new(arena, ROLE_GLOBAL, "text", plain_type(translator, type), location_of(translator, literal));
   string->bytes = clang_Type_getSizeOf(type);
-  char *text = arena_allocate(arena, (size_t)string->bytes + strlen(spelling));
-  read_string(spelling, text);
-  string->contents = text;
+  string->contents = string_contents(translator, literal);
   string->constant = string->read_only = string->internal = true;
   PUSH(arena, &translator->function->globals, string);
   return (Operand){string->type, expr_read(arena, &string->symbol)};

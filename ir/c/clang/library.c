@@ -195,6 +195,15 @@ static bool translate_for_setup(const Call *call, Operand *value) {
   return true;
 }
 
+static bool translate_built_in(const Call *call, Operand *value) {
+  if (call_named(call, "inf inff huge_val huge_valf constant_p"))
+    return translate_constant(call->translator, call->cursor, value);
+  if (!call_named(call, "expect assume_aligned prefetch"))
+    return call_named(call, "assume unreachable");
+  *value = argument(call, 0);
+  return true;
+}
+
 bool translate_library_call(const Call *call, Operand *value) {
   Translator *translator = call->translator;
   Arena *arena = translator->arena;
@@ -205,10 +214,8 @@ bool translate_library_call(const Call *call, Operand *value) {
     *value = result(call, expr_unary(arena, OP_ABS, argument(call, 0).value));
   } else if (call_named(call, "isnan isinf isinf_sign isfinite signbit")) {
     *value = result(call, translate_float_test(call));
-  } else if (call_named(call, "inf inff huge_val huge_valf nan nanf constant_p")) {
+  } else if (call_named(call, "nan nanf")) {
     return translate_constant(translator, call->cursor, value);
-  } else if (call_named(call, "expect assume_aligned")) {
-    *value = argument(call, 0);
   } else if (call_named(call, "malloc calloc aligned_alloc memalign")) {
     *value = translate_allocation(call);
   } else if (call_named(call, "posix_memalign")) {
@@ -217,10 +224,9 @@ bool translate_library_call(const Call *call, Operand *value) {
     deallocate(call, argument(call, 0));
   } else if (call_named(call, "memset memcpy memmove")) {
     *value = translate_bytewise(call);
-  } else if (call_named(call, "prefetch")) {
-    argument(call, 0);
   } else {
-    return call_named(call, "assume unreachable") || (translator->for_setup && translate_for_setup(call, value));
+    return (call->built_in && translate_built_in(call, value)) ||
+           (translator->for_setup && translate_for_setup(call, value));
   }
   return true;
 }

@@ -5,8 +5,7 @@
 
 #include "ir/c/clang/translator.h"
 
-/* The length of a bracketed text, or of the rest if it is not closed. */
-static size_t bracketed_length(const char *text) {
+size_t bracketed_length(const char *text) {
   size_t length = 0;
   for (int depth = 0; text[length];) {
     char character = text[length++];

@@ -98,13 +98,14 @@ static LoopParts for_parts(Translator *translator, CXCursor cursor, CursorList p
 }
 
 /* The body, as a block that `continue` leaves. */
-static Block translate_iteration(Translator *translator, CXCursor cursor, CursorList private_objects) {
+static Block translate_iteration(Translator *translator, CXCursor cursor, const LoopNote *note) {
   Frame *frame = translator->frame;
   const Symbol *outer_label = frame->continuing;
   Block iteration = {0}, *outer = translator->out;
   frame->continuing = label_new(translator, "continuing");
   translator->out = &iteration;
-  FOR_EACH (reference, private_objects)
+  block_append(translator->arena, &iteration, note->prologue);
+  FOR_EACH (reference, note->private_objects)
     declare_variable(translator, clang_getCursorReferenced(reference), variable_named(translator, reference).type);
   emit_labelled(translator, frame->continuing, translate_apart(translator, cursor));
   translator->out = outer;
@@ -147,7 +148,7 @@ static void translate_loop(Translator *translator, CXCursor cursor, LoopParts pa
   if (note.kind != LOOP_SERIAL)
     translator->constructs.serialised = &serialised;
   frame->breaking = label_new(translator, "breaking");
-  loop->body = translate_iteration(translator, parts.body, note.private_objects);
+  loop->body = translate_iteration(translator, parts.body, &note);
   translator->constructs = outer;
 
   Block after = translate_apart(translator, parts.step);

@@ -70,13 +70,14 @@ typedef struct {
   LoopKind kind;
   ReductionList reductions;
   CursorList private_objects;
+  Block prologue; /* of each iteration */
   StringList seeds;
   Location location;
 } LoopNote;
 
 /* The OpenMP or OpenACC constructs around the current statement. */
 typedef struct {
-  bool in_team, in_shared_loop, in_offload, independent_loops;
+  bool in_team, in_shared_loop, in_offload, in_data, independent_loops;
   ReductionList reductions;
   const char **serialised; /* where to say why the enclosing parallel loop must run on one thread */
 } Constructs;
@@ -145,6 +146,8 @@ bool is_const(CXType type); /* or an array of such */
 /* Refuses a type that we do not have. */
 const CType *usable_type(Translator *translator, CXCursor cursor, const CType *type);
 const Expr *type_bytes(Translator *translator, CXCursor cursor, const CType *type);
+/* For the sizeof of a variable-length type, such as double[n][m]. */
+const Expr *spelled_bytes(Translator *translator, CXCursor size);
 
 /* variables.c */
 
@@ -201,6 +204,7 @@ typedef struct {
   CXCursor cursor;
   const char *name; /* without any __builtin_ */
   Location location;
+  bool built_in;
 } Call;
 
 /* `names` are separated by spaces. */
@@ -229,6 +233,8 @@ PragmaList pragmas_around(Translator *translator, CXCursor cursor);
 PragmaList pragmas_within(Translator *translator, CXCursor function);
 Pragma pragma_parse(Arena *arena, const char *text, Location location);
 const Clause *pragma_item(const Pragma *pragma, const char *name);
+/* The length of a bracketed text, or of the rest if it is not closed. */
+size_t bracketed_length(const char *text);
 /* Splits at the commas outside brackets. */
 StringList split_arguments(Arena *arena, const char *text);
 /* "+: a, b[:n]" gives a and b. */

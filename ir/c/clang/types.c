@@ -1,6 +1,7 @@
 /* C types. libclang does not say how long a variable-length array is, but the declaration that spells it has the
  * expressions as children, the outermost last. */
 #if HAVE_LIBCLANG
+#include <stdio.h>
 #include <string.h>
 
 #include "ir/c/clang/translator.h"
@@ -50,7 +51,7 @@ static const CType *unsupported(Arena *arena, const char *problem) {
 
 static const char *problem_with(Arena *arena, CXType type) {
   const char *spelling = take_string(arena, clang_getTypeSpelling(type));
-  switch (clang_getCanonicalType(type).kind) {
+  switch (strstr(spelling, "__bf16") ? CXType_BFloat16 : clang_getCanonicalType(type).kind) { /* it is unexposed */
   case CXType_Complex: return "complex numbers are not supported yet; keep the real and imaginary parts apart";
   case CXType_Half:
   case CXType_Float16:
@@ -206,6 +207,42 @@ const Expr *type_bytes(Translator *translator, CXCursor cursor, const CType *typ
   if (!bytes)
     refuse_node(translator, cursor,
                 "the size of this array is not known here; write its extents out in its declaration");
+  return bytes;
+}
+
+/* libclang does not give the type inside a sizeof, but for a name of the user's. 0 if the text does not tell. */
+static int64_t element_bytes(Arena *arena, CXCursor size, const char *text) {
+  static const struct {
+    const char *spelling;
+    int bytes;
+  } types[] = {{"double", 8}, {"float", 4}, {"long", 8}, {"int", 4}, {"unsigned", 4}, {"short", 2}, {"char", 1}};
+  CXCursor first = children_of(arena, size).items[0];
+  if (strchr(text, '*') || first.kind == CXCursor_TypeRef)
+    return strchr(text, '*') ? (int64_t)sizeof(void *) : clang_Type_getSizeOf(clang_getCursorType(first));
+  for (int i = 0; i < COUNT_OF(types); i++)
+    if (strings_equal(text, types[i].spelling))
+      return types[i].bytes;
+  return 0;
+}
+
+const Expr *spelled_bytes(Translator *translator, CXCursor size) {
+  Arena *arena = translator->arena;
+  const char *text = document_at(translator, size)->source->text + start_of(size);
+  char element[64] = "";
+  int length = 0, rank = 0;
+  int64_t each = sscanf(text, "sizeof ( %63[^[()]%n", element, &length) == 1 && text[length] == '['
+                     ? element_bytes(arena, size, element)
+                     : 0;
+  for (text += length; *text == '['; rank++)
+    text += bracketed_length(text);
+  CursorList extents = operands_of(arena, size);
+  if (each <= 0 || *text != ')' || rank > extents.count)
+    refuse_node(translator, size,
+                "the size of this variable-length type cannot be imported; write n * sizeof(element)");
+  const Expr *bytes = expr_index(arena, each);
+  for (int i = 0; i < rank; i++)
+    bytes = expr_binary(arena, OP_MULTIPLY, bytes,
+                        convert_to(translator, SCALAR_I64, translate_value(translator, extents.items[i]).value));
   return bytes;
 }
 #endif

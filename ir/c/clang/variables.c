@@ -156,10 +156,19 @@ static void copy(Translator *translator, CXCursor cursor, Operand target, Operan
   }
 }
 
+/* Storing one field could move the others, as in `node = nodes[node.next]`. */
+static Operand held_in_place(Translator *translator, const char *name, Operand whole) {
+  if (!expr_is_pure(whole.value))
+    whole.value =
+        snapshot(translator, name, (Operand){ctype_pointer(translator->arena, whole.type), whole.value}).value;
+  return whole;
+}
+
 void assign_operand(Translator *translator, CXCursor cursor, Operand target, Operand value) {
-  if (!ctype_is_scalar(target.type) && !expr_is_pure(target.value)) /* a field's store could move the others */
-    target.value =
-        snapshot(translator, "target", (Operand){ctype_pointer(translator->arena, target.type), target.value}).value;
+  if (!ctype_is_scalar(target.type)) {
+    target = held_in_place(translator, "target", target);
+    value = held_in_place(translator, "source", value);
+  }
   copy(translator, cursor, target, value);
 }
 

@@ -385,6 +385,21 @@ KERNEL void k_bodies(int n, Vector *velocity, Body *bodies) {
   }
 }
 
+typedef struct {
+  int next, value;
+} Link;
+
+KERNEL int k_follow(int steps, const Link links[9]) {
+  static const char digits[] = "3\x01\t415926";
+  Link at = links[0];
+  int sum = 0;
+  while (steps--) {
+    at = links[at.next];
+    sum += at.value * digits[at.next];
+  }
+  return sum;
+}
+
 KERNEL void k_fields(Grid *grid) {
   for (int i = 0; i < grid->rows; i++)
     for (int j = 0; j < grid->columns; j++) {
@@ -432,7 +447,7 @@ KERNEL void k_scale(const int *n, const double *alpha, double *x) {
 
 KERNEL int k_locals(int n, int m, double *a) {
   double rows[n][m], edges[4] = {0.5};
-  double *sums = calloc(m, sizeof *sums);
+  double *sums = calloc(1, sizeof(double[m][2]));
   if (!sums)
     return -1;
   memset(rows, 0, sizeof rows);
@@ -442,7 +457,7 @@ KERNEL int k_locals(int n, int m, double *a) {
   memmove(a + 1, a, (m - 1) * sizeof *a);
   memcpy(a + m, sums, m * sizeof *a);
   free(sums);
-  return 0;
+  return (int)(sizeof(Vector[n][m + 1]) + sizeof(float *[n]));
 }
 
 KERNEL void k_prints(int n, double *a) {
@@ -480,6 +495,22 @@ KERNEL double k_pragmas(int n, int m, double a[n][m], int *bins) {
 #pragma omp barrier
   }
   return largest + odd;
+}
+
+KERNEL void k_more_pragmas(int n, double *a) {
+  int k = 1;
+#pragma acc data copy(a[0 : 2 * n])
+  {
+#pragma acc parallel loop present(a)
+    for (int i = 0; i < n; i++)
+      a[i] *= 3;
+  }
+#pragma omp simd linear(k : 2)
+  for (int i = 0; i < n; i++) {
+    a[k] += i;
+    k += 2;
+  }
+  a[0] = k;
 }
 
 /* Calls that stay. The import sees no definition of these functions, which have other names below. */
@@ -664,6 +695,7 @@ static void call_with_data(void) {
   FALL_BACK(m.result = k_integers(60, (uint8_t *)m.shorts, -77, 12345, m.shorts));
   RUN(m.result = k_math(20, m.f[0], m.d[0]));
   RUN(k_roundings(90, m.d[0]));
+  RUN(m.result = k_follow(7, (Link *)m.i[0]));
   RUN(k_bodies(5, (Vector *)m.d[0], m.bodies));
   RUN(m.grid = (Grid){3, 4, 1.5, m.d[0], {7}}, k_fields(&m.grid));
   FALL_BACK(m.grid = (Grid){1, 1, 1.5, &m.grid.scale, {7}}, k_fields(&m.grid));
@@ -684,6 +716,7 @@ static void call_with_data(void) {
   RUN(m.result = k_lends(3, 5, m.d[0], stdout, "sums"));
   RUN(m.result = k_lends(3, 5, m.d[0], NULL, NULL));
   RUN(k_draws(5, m.d[0], sqrt));
+  RUN(k_more_pragmas(6, m.d[0]));
   RUN(m.result = k_pragmas(9, 7, (void *)m.d[0], m.i[0]));
 }
 
