@@ -4,6 +4,7 @@
 #include "ir/build.h"
 #include "ir/walk.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 typedef enum { LANES_ADJACENT, LANES_REVERSED, LANES_ALTERNATE, LANES_STRIDED, LANES_INDEXED } Layout;
@@ -53,29 +54,44 @@ static const char *shuffled(Writer *writer, const char *first, const char *secon
   return FORMAT(writer, "%s)", text_string(&text));
 }
 
-static const char *masked_instruction(Writer *writer, Move move, const char *suffix) {
+/* AVX-512 masks lanes of any size. NULL if the vector does not fill a register. */
+static const char *with_mask_register(Writer *writer, Move move) {
+  static const char *const kinds[] = {[1] = "dquqi", [2] = "dquhi", [4] = "ups", [8] = "upd"};
+  static const char *const elements[] = {[1] = "char", [2] = "short", [4] = "float", [8] = "double"};
+  int size = scalar_bytes(move.type.scalar), bytes = size * move.type.lanes;
+  if (bytes < 16 || bytes > writer->section->cpu.vector_bytes)
+    return NULL;
+  const char *vector = FORMAT(writer, "%s __attribute__((vector_size(%d)))", elements[size], bytes);
+  const char *name = FORMAT(writer, "%s%d_mask", kinds[size], 8 * bytes);
+  const char *mask = mask_bits(writer, "m_", move.type.lanes).text;
+  return move.stores ? FORMAT(writer, "__builtin_ia32_store%s((void *)p_, (%s)v_, %s)", name, vector, mask)
+                     : FORMAT(writer, "(%s)__builtin_ia32_load%s((const void *)p_, (%s){0}, %s)",
+                              c_type(writer, move.type), name, vector, mask);
+}
+
+/* AVX masks lanes of 4 and 8 bytes. NULL for others. */
+static const char *with_mask_vector(Writer *writer, Move move) {
+  const char *suffix = x86_suffix(writer, move.type);
+  if (!suffix)
+    return NULL;
   Type real = {scalar_bytes(move.type.scalar) == 4 ? SCALAR_F32 : SCALAR_F64, move.type.lanes};
-  const char *own = c_type(writer, move.type), *vector = c_type(writer, real);
   const char *mask = vector_converted(writer, "m_", (Type){SCALAR_BOOL, real.lanes}, signed_type(writer, real));
   if (real.scalar == SCALAR_F64) /* long long is another type than long */
     mask = FORMAT(writer, "(long long __attribute__((vector_size(%d))))%s", 8 * real.lanes, mask);
-  if (!strstr(suffix, "512"))
-    return move.stores ? FORMAT(writer, "__builtin_ia32_maskstore%s((void *)p_, %s, (%s)v_)", suffix, mask, vector)
-                       : FORMAT(writer, "(%s)__builtin_ia32_maskload%s((const void *)p_, %s)", own, suffix, mask);
-  mask = FORMAT(writer, "__builtin_ia32_cvt%c2mask512(%s)", real.scalar == SCALAR_F32 ? 'd' : 'q', mask);
-  return move.stores ? FORMAT(writer, "__builtin_ia32_storeu%s_mask((void *)p_, (%s)v_, %s)", suffix, vector, mask)
-                     : FORMAT(writer, "(%s)__builtin_ia32_loadu%s_mask((const void *)p_, (%s){0}, %s)", own, suffix,
-                              vector, mask);
+  return move.stores
+             ? FORMAT(writer, "__builtin_ia32_maskstore%s((void *)p_, %s, (%s)v_)", suffix, mask, c_type(writer, real))
+             : FORMAT(writer, "(%s)__builtin_ia32_maskload%s((const void *)p_, %s)", c_type(writer, move.type), suffix,
+                      mask);
 }
 
 /* NULL if the lanes must move one by one. */
 static const char *whole_vectors(Writer *writer, Move move) {
-  const char *own = c_type(writer, move.type), *suffix = x86_suffix(writer, move.type);
+  const char *own = c_type(writer, move.type);
   int lanes = move.type.lanes;
-  if (move.masked)
-    return move.layout == LANES_ADJACENT && suffix ? masked_instruction(writer, move, suffix) : NULL;
-  if (move.type.scalar == SCALAR_BOOL || lanes != padded_lanes(lanes))
+  if (move.type.scalar == SCALAR_BOOL || lanes != padded_lanes(lanes) || (move.masked && move.layout != LANES_ADJACENT))
     return NULL;
+  if (move.masked)
+    return (writer->section->cpu.has_masks ? with_mask_register : with_mask_vector)(writer, move);
   const char *here = FORMAT(writer, "*(%s%s *)p_", move.stores ? "" : "const ", own);
   const char *there = FORMAT(writer, "*(%s%s *)(p_ %c %d)", move.stores ? "" : "const ", own,
                              move.layout == LANES_REVERSED ? '-' : '+', lanes - 1);
@@ -87,18 +103,39 @@ static const char *whole_vectors(Writer *writer, Move move) {
   return move.layout == LANES_ALTERNATE && !move.stores ? shuffled(writer, here, there, lanes, move.layout) : NULL;
 }
 
-static const char *single_lanes(Writer *writer, Move move) {
-  const char *place = layout_places[move.layout], *own = c_type(writer, move.type);
-  const char *value = FORMAT(writer, "%s%s", move.type.scalar == SCALAR_BOOL ? "-" : "", place);
+static const char *loaded_lane(Writer *writer, Move move) {
+  return FORMAT(writer, "%s%s", move.type.scalar == SCALAR_BOOL ? "-" : "", layout_places[move.layout]);
+}
+
+static const char *stored_lane(Writer *writer, Move move) {
+  return FORMAT(writer, "%s = v_[@]", layout_places[move.layout]);
+}
+
+static const char *move_body(Writer *writer, Move move);
+
+/* Most masks have all their lanes set, or none. */
+static const char *masked_lanes(Writer *writer, Move move) {
   int lanes = move.type.lanes;
-  if (!move.masked)
-    return move.stores ? each_lane(writer, lanes, FORMAT(writer, "%s = v_[@]", place), "; ")
-                       : FORMAT(writer, "(%s){%s}", own, each_lane(writer, lanes, value, ", "));
-  const char *each =
-      move.stores ? FORMAT(writer, "if (m_[@]) %s = v_[@];", place) : FORMAT(writer, "if (m_[@]) v_[@] = %s;", value);
-  const char *moves =
-      FORMAT(writer, "if (%s) { %s }", any_lane(writer, "m_", lanes), each_lane(writer, lanes, each, " "));
-  return move.stores ? moves : FORMAT(writer, "%s v_ = {0}; %s v_", own, moves);
+  const char *lane = move.stores ? stored_lane(writer, move) : FORMAT(writer, "v_[@] = %s", loaded_lane(writer, move));
+  MaskBits bits = mask_bits(writer, "m_", lanes);
+  const char *test = bits.text ? FORMAT(writer, "k_ & 1ul << @ * %d", bits.spacing) : "m_[@]";
+  const char *moves = FORMAT(writer, "if (%s) { %s }", bits.text ? "k_" : any_lane(writer, "m_", lanes),
+                             each_lane(writer, lanes, FORMAT(writer, "if (%s) %s;", test, lane), " "));
+  move.masked = false;
+  if (bits.text)
+    moves = FORMAT(writer, "unsigned long k_ = %s; if (k_ == 0x%" PRIx64 "ul) { %s%s; } else %s", bits.text, bits.all,
+                   move.stores ? "" : "v_ = ", move_body(writer, move), moves);
+  return move.stores ? moves : FORMAT(writer, "%s v_ = {0}; %s v_", c_type(writer, move.type), moves);
+}
+
+static const char *move_body(Writer *writer, Move move) {
+  const char *whole = whole_vectors(writer, move);
+  if (whole || move.masked)
+    return whole ? whole : masked_lanes(writer, move);
+  int lanes = move.type.lanes;
+  return move.stores ? each_lane(writer, lanes, stored_lane(writer, move), "; ")
+                     : FORMAT(writer, "(%s){%s}", c_type(writer, move.type),
+                              each_lane(writer, lanes, loaded_lane(writer, move), ", "));
 }
 
 static void add_parameter(Text *parameters, Text *copies, const char *type, const char *name, char letter) {
@@ -123,10 +160,9 @@ static const char *move_name(Writer *writer, Move move) {
     add_parameter(&parameters, &copies, c_type(writer, (Type){SCALAR_BOOL, lanes}), "mask", 'm');
   if (move.stores)
     add_parameter(&parameters, &copies, c_type(writer, move.type), "value", 'v');
-  const char *body = whole_vectors(writer, move);
   return writer_macro(writer, name,
                       FORMAT(writer, "(%s) __extension__({ %s%s; })", text_string(&parameters), text_string(&copies),
-                             body ? body : single_lanes(writer, move)));
+                             move_body(writer, move)));
 }
 
 static Layout layout_of(const Expr *stride) {
@@ -177,11 +213,35 @@ Code c_load(Writer *writer, const Expr *access) {
                       access->type);
 }
 
+/* Writes `sum = fma(a, b, sum)` for a vector variable, if that is the statement and it has a macro. */
+static bool write_accumulation(Writer *writer, const Expr *sum, const Expr *value) {
+  if (sum->type.lanes == 1 || !expr_is_op(value, OP_FMA) || !exprs_equal(sum, LAST(value->operands)))
+    return false;
+  const Expr *factors[] = {value->operands.items[0], value->operands.items[1]};
+  bool subtracts = false;
+  for (int i = 0; i < COUNT_OF(factors); i++) {
+    const Expr *scalar = expr_is_op(factors[i], OP_SPLAT) ? factors[i]->operands.items[0] : factors[i];
+    if (!expr_is_op(scalar, OP_NEGATE))
+      continue;
+    const Expr *positive = scalar->operands.items[0];
+    factors[i] = scalar == factors[i] ? positive : expr_splat(writer->arena, positive, sum->type.lanes);
+    subtracts = !subtracts;
+  }
+  const char *name = accumulation_name(writer, sum->type, subtracts);
+  if (name) {
+    const char *first = c_expr(writer, factors[0]).text, *second = c_expr(writer, factors[1]).text;
+    c_line(writer, "%s(%s, %s, %s);", name, c_expr(writer, sum).text, first, second);
+  }
+  return name != NULL;
+}
+
 void c_store(Writer *writer, const Expr *access, const Expr *value) {
   if (access->operands.count && access->type.lanes > 1) {
     c_line(writer, "%s;", move_vector(writer, access, value));
     return;
   }
+  if (write_accumulation(writer, access, value))
+    return;
   const char *target = c_expr(writer, access).text;
   c_line(writer, "%s = %s;", target, c_expr(writer, value).text);
 }

@@ -1,6 +1,7 @@
 /* Expressions in C. An operation is written with C's operator wherever that has the meaning of ir/op.h. Signed
  * arithmetic has it only if it cannot overflow, so each integer carries a bound on its magnitude. */
 #include "backends/c/writer.h"
+#include "ir/build.h"
 #include "ir/walk.h"
 
 #include <inttypes.h>
@@ -240,7 +241,32 @@ static Code compared_ramps(Writer *writer, const Expr *expr, RampComparison ramp
   return called(writer, operation_name(writer, expr->op, expr->type, narrow), expr->type, sides, 2);
 }
 
+static bool is_splat_of_zero_bits(const Expr *expr) {
+  const Expr *scalar = expr_is_op(expr, OP_SPLAT) ? expr->operands.items[0] : expr;
+  return scalar->kind == EXPR_LITERAL && scalar->value.integer == 0;
+}
+
+/* What LLVM's code generator would make of a vector operation, and C compilers do not. NULL for the same. */
+static const Expr *improved(Writer *writer, const Expr *expr) {
+  Arena *arena = writer->arena;
+  const Expr *const *operands = expr->operands.items;
+  if (expr->op == OP_SELECT && exprs_equal(operands[0], operands[1]->mask) && is_splat_of_zero_bits(operands[2]))
+    return operands[1];
+  if (expr->op != OP_DIVIDE || !scalar_is_float(expr->type.scalar) || writer->section->source->fp != FP_FAST)
+    return NULL;
+  const Expr *divisor = operands[1];
+  const Expr *definition = divisor->kind == EXPR_NAME ? writer_find(writer, divisor->symbol).definition : divisor;
+  if (!definition || !expr_is_op(definition, OP_SPLAT))
+    return NULL;
+  const Expr *lane = expr_binary(arena, OP_EXTRACT, divisor, expr_index(arena, 0));
+  const Expr *reciprocal = expr_binary(arena, OP_DIVIDE, expr_number(arena, lane->type, 1), lane);
+  return expr_binary(arena, OP_MULTIPLY, operands[0], expr_splat(arena, reciprocal, expr->type.lanes));
+}
+
 static Code operation(Writer *writer, const Expr *expr, bool index) {
+  const Expr *better = expr->type.lanes > 1 ? improved(writer, expr) : NULL;
+  if (better)
+    return c_expr(writer, better);
   RampComparison ramps;
   if (8 * expr->type.lanes > writer->section->cpu.vector_bytes &&
       find_ramp_comparison(writer_ramps(writer), expr, &ramps))

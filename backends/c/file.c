@@ -3,6 +3,7 @@
 #include "backends/cpu.h"
 #include "backends/exports.h"
 #include "backends/gpu/gpu.h"
+#include "ir/build.h"
 #include "ir/walk.h"
 
 #include <math.h>
@@ -16,8 +17,10 @@ static const char preamble[] =
     "#ifdef __clang__\n"
     "#pragma clang diagnostic ignored \"-Weverything\"\n"
     "#define NESTUNE_GCC(builtin, ...) __VA_ARGS__\n#define NESTUNE_SIMD\n"
+    "#define NESTUNE_AS_WRITTEN _Pragma(\"clang loop unroll(disable) vectorize(disable)\")\n"
     "#else\n%s"
     "#define NESTUNE_GCC(builtin, ...) builtin\n#define NESTUNE_SIMD __attribute__((simd(\"notinbranch\")))\n"
+    "#define NESTUNE_AS_WRITTEN\n"
     "#endif\n"
     "#if __has_builtin(__builtin_elementwise_sqrt)\n#define NESTUNE_ELEMENTWISE(builtin, lanes) builtin\n"
     "#else\n#define NESTUNE_ELEMENTWISE(builtin, lanes) lanes\n#endif\n\n";
@@ -136,7 +139,9 @@ static void write_with_scratch(Writer *entry, SymbolList passed, bool last) {
 
 /* static _Bool name(parameters), which returns 0 if it ran nothing. */
 static void write_version(CText *file, const Choice *choice, const char *name) {
-  const Function *function = choice->version.code;
+  const Function *whole = choice->version.code;
+  const Function *function =
+      function_with_body(file->arena, whole, c_split_vectors(file->arena, whole->body, choice->cpu.vector_bytes));
   Section *section = section_begin(file, function, &choice->cpu, choice->last);
   Writer *entry = writer_begin(section, name);
   SymbolList passed = {0};

@@ -1,11 +1,12 @@
 /* The macros for operations that C has no operator for.
  *
  * A macro first copies its arguments, which may be macros too. So that one macro can pass its copies to another, those
- * of scalars are x_ and y_, those of vectors a_, b_ and c_, and a vector's macro calls no other
- * but splat, whose copy is s_. */
+ * of scalars are x_ and y_, those of vectors a_, b_ and c_, and that of splat s_. A vector's macro gives another
+ * vector's macro a further copy, r_. */
 #include "backends/c/writer.h"
 #include "backends/cpu.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -197,34 +198,72 @@ static const char *mask_of(Writer *writer, const char *comparison, Type operands
   return vector_converted(writer, FORMAT(writer, "(%s)(%s)", c_type(writer, bits), comparison), bits, result);
 }
 
-/* Only reals that are in range reach the conversion. A narrow result is worked out in 32 bits. */
+/* For a type whose limits are reals too. `max` turns NaN into the least, so for a signed type it is cleared first. */
+static const char *clamped(Writer *writer, Type type, Type from) {
+  Limits limits = limits_of(writer, type.scalar, from.scalar);
+  const char *own = c_type(writer, from), *bits = c_type(writer, signed_type(writer, from));
+  const char *number =
+      scalar_is_signed(type.scalar) ? FORMAT(writer, "(%s)((%s)a_ & (%s)(a_ == a_))", own, bits, bits) : "a_";
+  const char *raised =
+      FORMAT(writer, "%s(r_, %s)", operation_name(writer, OP_MAX, from, from), splat(writer, from, limits.least));
+  const char *inside = FORMAT(writer, "%s(%s, %s)", operation_name(writer, OP_MIN, from, from), raised,
+                              splat(writer, from, limits.greatest));
+  return FORMAT(writer, "%s r_ = %s; %s", own, number, vector_converted(writer, inside, from, type));
+}
+
+/* Only reals that are in range reach the conversion. */
 static const char *saturated(Writer *writer, Type type, Type from) {
   Limits limits = limits_of(writer, type.scalar, from.scalar);
-  Type wide = scalar_bytes(type.scalar) < 4 ? (Type){SCALAR_I32, type.lanes} : type;
   const char *bits = c_type(writer, signed_type(writer, from));
   const char *inside = FORMAT(writer, "(%s)((%s)a_ & (%s)(a_ < %s) & (%s)(a_ > %s))", c_type(writer, from), bits, bits,
                               limits.above, bits, limits.below);
-  const char *above = mask_of(writer, FORMAT(writer, "a_ >= %s", limits.above), from, wide);
-  const char *below = mask_of(writer, FORMAT(writer, "a_ <= %s", limits.below), from, wide);
-  const char *result = FORMAT(writer, "%s | (%s & %s) | (%s & %s)", vector_converted(writer, inside, from, wide), above,
-                              splat(writer, wide, limits.greatest), below, splat(writer, wide, limits.least));
-  return vector_converted(writer, result, wide, type);
+  const char *above = mask_of(writer, FORMAT(writer, "a_ >= %s", limits.above), from, type);
+  const char *below = mask_of(writer, FORMAT(writer, "a_ <= %s", limits.below), from, type);
+  return FORMAT(writer, "%s | (%s & %s) | (%s & %s)", vector_converted(writer, inside, from, type), above,
+                splat(writer, type, limits.greatest), below, splat(writer, type, limits.least));
+}
+
+/* From __builtin_convertvector, gcc would widen each half of the vector by itself. */
+static bool widens_at_once(const Writer *writer, Type type, Type from) {
+  bool same_kind = scalar_is_float(type.scalar) == scalar_is_float(from.scalar) && from.scalar != SCALAR_BOOL;
+  return (same_kind || from.scalar == SCALAR_I32) && scalar_bytes(type.scalar) > scalar_bytes(from.scalar) &&
+         scalar_bytes(type.scalar) * type.lanes <= writer->section->cpu.vector_bytes;
 }
 
 static const char *vector_cast(Writer *writer, Type type, Type from) {
   if (type.scalar == SCALAR_BOOL)
     return mask_of(writer, "a_ != 0", from, type);
   if (scalar_is_float(from.scalar) && scalar_is_integer(type.scalar))
-    return saturated(writer, type, from);
-  return vector_converted(writer, from.scalar == SCALAR_BOOL ? "-a_" : "a_", from, type);
+    return (scalar_bytes(type.scalar) < 4 ? clamped : saturated)(writer, type, from);
+  const char *converted = vector_converted(writer, from.scalar == SCALAR_BOOL ? "-a_" : "a_", from, type);
+  return widens_at_once(writer, type, from) ? FORMAT(writer, "NESTUNE_GCC(((%s){%s}), %s)", c_type(writer, type),
+                                                     each_lane(writer, type.lanes, "a_[@]", ", "), converted)
+                                            : converted;
+}
+
+MaskBits mask_bits(Writer *writer, const char *mask, int lanes) {
+  const Cpu *cpu = &writer->section->cpu;
+  int size = scalar_bytes(signed_type(writer, (Type){SCALAR_BOOL, lanes}).scalar), bytes = size * padded_lanes(lanes);
+  if (!cpu_is_x86(cpu) || cpu->instructions < (bytes > 16 ? ISA_AVX2 : ISA_SSE4) || bytes > cpu->vector_bytes)
+    return (MaskBits){0};
+  const char *name = FORMAT(writer, "pmovmskb%d", 8 * bytes), *element = "char";
+  MaskBits bits = {.spacing = size};
+  if (cpu->has_masks) {
+    static const char *const elements[] = {[1] = "char", [2] = "short", [4] = "int", [8] = "long long"};
+    name = FORMAT(writer, "cvt%c2mask%d", " bw d   q"[size], 8 * bytes);
+    element = elements[size];
+    bits.spacing = 1;
+  }
+  bits.all = UINT64_MAX >> (64 - lanes * bits.spacing);
+  bits.text = FORMAT(writer, "(__builtin_ia32_%s((%s __attribute__((vector_size(%d))))%s) & 0x%" PRIx64 "ul)", name,
+                     element, bytes, mask, bits.all);
+  return bits;
 }
 
 const char *any_lane(Writer *writer, const char *mask, int lanes) {
-  const char *suffix = x86_suffix(writer, signed_type(writer, (Type){SCALAR_BOOL, lanes}));
-  if (!suffix || strstr(suffix, "512"))
-    return FORMAT(writer, "(%s) != 0", each_lane(writer, lanes, FORMAT(writer, "%s[@]", mask), " | "));
-  Type real = {suffix[1] == 's' ? SCALAR_F32 : SCALAR_F64, lanes};
-  return FORMAT(writer, "__builtin_ia32_movmsk%s((%s)%s) != 0", suffix, c_type(writer, real), mask);
+  const char *bits = mask_bits(writer, mask, lanes).text;
+  return bits ? FORMAT(writer, "%s != 0", bits)
+              : FORMAT(writer, "(%s) != 0", each_lane(writer, lanes, FORMAT(writer, "%s[@]", mask), " | "));
 }
 
 static const char *portable_result(Writer *writer, Op op, Type type, Type from) {
@@ -293,4 +332,17 @@ const char *operation_name(Writer *writer, Op op, Type type, Type from) {
     return writer_macro(writer, name, vector_definition(writer, op, type, from));
   return writer_macro(writer, name,
                       with_copies(writer, from, "xy", op_info(op)->arity, scalar_result(writer, op, type, from)));
+}
+
+const char *accumulation_name(Writer *writer, Type type, bool subtracts) {
+  const char *suffix = x86_suffix(writer, type);
+  if (!suffix || writer->section->cpu.instructions != ISA_AVX2)
+    return NULL;
+  const char *name = FORMAT(writer, "%s_product_%s", subtracts ? "subtract" : "add", type_suffix(writer, type));
+  return writer_macro(writer, name,
+                      FORMAT(writer,
+                             "(sum, a, b) NESTUNE_GCC(__asm__(\"vf%smadd231%.2s {%%2, %%1, %%0|%%0, %%1, %%2}\" : "
+                             "\"+x\"(sum) : \"%%x\"(a), \"xm\"(b)), sum = %s(%s(a), b, sum))",
+                             subtracts ? "n" : "", suffix, operation_name(writer, OP_FMA, type, type),
+                             subtracts ? "-" : ""));
 }

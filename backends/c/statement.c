@@ -63,8 +63,13 @@ static void write_nested(Writer *writer, Block block) {
   writer->depth--;
 }
 
+/* Steps put the full tile or the special size first. gcc would guess otherwise, and give the edges the registers. */
 static void write_if(Writer *writer, const Stmt *stmt) {
-  c_line(writer, "if (%s) {", c_expr(writer, stmt->condition).text);
+  const char *condition = c_expr(writer, stmt->condition).text;
+  if (writer->section->scheduling != SCHEDULED_NOWHERE && stmt->otherwise.count && expr_is_pure(stmt->condition))
+    condition =
+        FORMAT(writer, "%s(%s)", writer_macro(writer, "nestune_mostly", "(c) __builtin_expect(c, 1)"), condition);
+  c_line(writer, "if (%s) {", condition);
   int outer = writer->names.count;
   KnownValueList fixed = {0};
   condition_fixes(writer->arena, stmt->condition, &fixed);
@@ -131,6 +136,8 @@ static void write_loop(Writer *writer, const Stmt *loop, bool shared) {
   if (shared)
     write_pragma(writer,
                  loop->loop.kind == LOOP_DYNAMIC ? "for schedule(dynamic) nowait" : "for schedule(static) nowait");
+  else if (loop->loop.scheduled && !block_contains(loop->body, STMT_FOR))
+    c_line(writer, "NESTUNE_AS_WRITTEN");
   c_line(writer, "for (long %s = %s; %s %c%s %s%s; %s%s) {", name, first.text, name, step > 0 ? '<' : '>',
          range->inclusive ? "=" : "", end.text, test, name, advance);
   write_nested(writer, loop->body);
@@ -199,7 +206,9 @@ static void write_parallel(Writer *writer, const Stmt *loop) {
   write_loop(outline.callee, inner, true);
   writer_end(outline.callee, FORMAT(writer, "static %s__attribute__((noinline)) void", section_target(section)),
              outline.parameters);
-  write_pragma(writer, "parallel");
+  /* No more threads than have a slice of scratch memory. */
+  write_pragma(writer, section->storage->uses_threads ? FORMAT(writer, "parallel num_threads(%s)", c_threads(writer))
+                                                      : "parallel");
   c_line(writer, "%s(%s);", outline.callee->name, strings_join(writer->arena, outline.arguments, ", "));
 }
 

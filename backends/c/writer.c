@@ -10,6 +10,7 @@ Section *section_begin(CText *file, const Function *source, const Cpu *cpu, bool
   *section = (Section){.file = file,
                        .source = source,
                        .cpu = *cpu,
+                       .scheduling = scheduling_of(source),
                        .storage = storage_plan(file->arena, source, last),
                        .moderate = moderate_values(file->arena, source),
                        .macros = {.arena = file->arena},
@@ -23,14 +24,14 @@ void section_end(Section *section) {
   bool fast = section->source->fp == FP_FAST;
   text_append(code, "#ifdef __clang__\n#pragma float_control(precise, on, push)\n#pragma clang fp %s\n#else\n",
               fast ? "contract(fast) reassociate(on)" : "contract(off)");
-  Scheduling scheduling = scheduling_of(section->source);
+  Scheduling scheduling = section->scheduling;
   text_append(
       code, "#pragma GCC push_options\n#pragma GCC optimize(\"O%d,no-fast-math,no-math-errno,no-trapping-math,%s\")\n",
       scheduling == SCHEDULED_FULLY ? 2 : 3,
       fast ? "associative-math,reciprocal-math,no-signed-zeros,fp-contract=fast" : "fp-contract=off");
-  /* These two would reorder a register tile, and spill it. */
+  /* The first two would reorder a register tile, and spill it. A short loop is slow across two lines of the cache. */
   if (scheduling != SCHEDULED_NOWHERE)
-    text_append(code, "#pragma GCC optimize(\"no-tree-ter,no-predictive-commoning\")\n");
+    text_append(code, "#pragma GCC optimize(\"no-tree-ter,no-predictive-commoning,align-loops=32\")\n");
   text_append(code, "#endif\n");
   text_append(code, "%s%s\n", text_string(&section->macros), text_string(&section->functions));
   FOR_EACH (name, section->macro_names)
@@ -38,21 +39,22 @@ void section_end(Section *section) {
   text_append(code, "#ifdef __clang__\n#pragma float_control(pop)\n#else\n#pragma GCC pop_options\n#endif\n");
 }
 
+/* clang orders instructions for the CPU that it tunes for, and spills a register tile if that is not the object's. It
+ * rejects a name that is newer than itself. */
 const char *section_target(const Section *section) {
   CText *file = section->file;
-  StringList features = cpu_features(file->arena, section->cpu.instructions);
-  if (!features.count)
+  const Cpu *cpu = &section->cpu;
+  const char *features = strings_join(file->arena, cpu_features(file->arena, cpu->instructions), ",");
+  if (!*features)
     return "";
-  static const char *const names[] = {"", "SSE4", "AVX", "AVX2", "AVX512", "AVX512_VNNI"};
-  const char *name = arena_format(file->arena, "NESTUNE_%s", names[section->cpu.instructions]);
-  const char *target = arena_format(file->arena, "target(\"%s\")", strings_join(file->arena, features, ","));
-  if (section->cpu.vector_bytes < 64)
-    file_declare(file, name, "#define %s __attribute__((%s))\n", name, target);
-  else
-    file_declare(file, name,
-                 "#ifdef __clang__\n#define %s __attribute__((%s, min_vector_width(512)))\n#else\n"
-                 "#define %s __attribute__((%s))\n#endif\n",
-                 name, target, name, target);
+  const char *name = arena_format(file->arena, "NESTUNE_FOR_%s", identifier_from(file->arena, cpu->name));
+  const char *width = cpu->vector_bytes == 64 ? ", min_vector_width(512)" : "";
+  file_declare(file, name,
+               "#ifndef __clang__\n#define %s __attribute__((target(\"%s\")))\n"
+               "#elif __clang_major__ < 19\n#define %s __attribute__((target(\"%s,tune=%s\")%s))\n"
+               "#else\n#define %s __attribute__((target(\"%s,tune=%s\")%s))\n#endif\n",
+               name, features, name, features, cpu->is_amd ? "znver3" : "skylake", width, name, features, cpu->name,
+               width);
   return arena_format(file->arena, "%s ", name);
 }
 

@@ -27,6 +27,7 @@ typedef struct {
   CText *file;
   const Function *source;
   Cpu cpu;
+  Scheduling scheduling;
   const Storage *storage;
   const Map *moderate;
   Text macros, functions;
@@ -118,12 +119,29 @@ const char *code_operand(Writer *writer, Code code, int precedence); /* in paren
 
 /* operations.c: the name of the macro or function for an operation. `from` is the type of its last operand. */
 const char *operation_name(Writer *writer, Op op, Type type, Type from);
+/* The macro (sum, a, b) for the statement sum = fma(a, b, sum), or with -a. It keeps the sum in its register, from
+ * which gcc would move it about until a tile spills. NULL where there are registers to spare, or no such instruction.
+ */
+const char *accumulation_name(Writer *writer, Type type, bool subtracts);
 const char *vector_converted(Writer *writer, const char *value, Type from, Type to);
-const char *any_lane(Writer *writer, const char *mask, int lanes); /* `mask` is a name */
+
+/* A mask as an integer, in which lane l is bit l * spacing. */
+typedef struct {
+  const char *text; /* NULL if the CPU has no instruction for that */
+  int spacing;
+  uint64_t all; /* its value if every lane is set */
+} MaskBits;
+
+/* For both, `mask` is a name. */
+MaskBits mask_bits(Writer *writer, const char *mask, int lanes);
+const char *any_lane(Writer *writer, const char *mask, int lanes);
 /* `pattern` for each lane, with @ as its number. */
 const char *each_lane(Writer *writer, int lanes, const char *pattern, const char *separator);
 /* "ps", "pd256" and so on, as in the names of x86 built-ins, if the type fills a register of the section's CPU. */
 const char *x86_suffix(Writer *writer, Type type);
+
+/* split.c: the same computation, in vectors that fit registers of so many bytes. */
+Block c_split_vectors(Arena *arena, Block block, int vector_bytes);
 
 /* access.c */
 

@@ -166,10 +166,12 @@ void lower_parallel(Lowering *lowering, const Stmt *loop, Iterations iterations)
   ValueList values = outline_arguments(lowering, (ValueList){leading, FIELD_CAPTURES, FIELD_CAPTURES}, region.captures);
   LLVMValueRef record = fill_record(lowering, &region, values);
 
-  /* A team of 0 is the default one. A lone iteration wakes nobody. */
+  /* A team of 0 is the default one, but no more threads may run than have a slice. A lone iteration wakes nobody. */
   Type word = SCALAR_TYPE(SCALAR_I32);
   LLVMValueRef alone = LLVMBuildICmp(lowering->builder, LLVMIntEQ, iterations.trip_count, llvm_index(lowering, 1), "");
-  LLVMValueRef team = LLVMBuildZExt(lowering->builder, alone, llvm_type(lowering, word), "");
+  LLVMValueRef most = lowering->storage->uses_threads ? lower_threads(lowering) : zero;
+  LLVMValueRef team = LLVMBuildTrunc(lowering->builder, emit_select(lowering, alone, llvm_index(lowering, 1), most),
+                                     llvm_type(lowering, word), "");
   LLVMValueRef arguments[] = {define_worker(lowering, &region, values), record, team, llvm_integer(lowering, word, 0)};
   emit_external(lowering, "GOMP_parallel", llvm_type(lowering, SCALAR_TYPE(SCALAR_VOID)), arguments, 4);
   emit_join(lowering, after);

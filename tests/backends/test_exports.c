@@ -136,6 +136,18 @@ static void test_cross_builds(void **state) {
 #endif
 }
 
+static void test_avx512_masks_narrow_lanes_too(void **state) {
+  const Function *kernel = kernel_from(*state, "kernel k(n: i64, inout P: u8[n], inout Q: i16[n], inout X: f64[n]) {\n"
+                                               "  let l = ramp(0, 1, 16); let m = l < splat(n, 16)\n"
+                                               "  P[l] when(m) = u8(Q[l] when(m)); Q[l] when(m) = i16(P[l] when(m))\n"
+                                               "  let h = ramp(0, 1, 2); X[h] when(X[h] < f64(h)) = f64(h) }");
+  emit_file(*state, export_of(*state, kernel, "icelake-server"), OUTPUT_C, "k.c");
+  assert_lacks(succeeds(*state, "clang-19 --target=x86_64-linux-gnu -O2 -Wall -S k.c -o -"), "vpextr");
+#ifdef __x86_64__
+  assert_lacks(succeeds(*state, "gcc -O2 -Wall -S k.c -o -"), "vpextr");
+#endif
+}
+
 static void test_awkward_names_stay_safe(void **state) {
   assert_every_way(
       *state,
@@ -179,6 +191,7 @@ int main(void) {
       FOLDER_TEST(test_narrow_parameters_ignore_their_upper_bits),
       FOLDER_TEST(test_a_shared_library_stands_alone_and_may_be_closed),
       FOLDER_TEST(test_cross_builds),
+      FOLDER_TEST(test_avx512_masks_narrow_lanes_too),
       FOLDER_TEST(test_awkward_names_stay_safe),
       ARENA_TEST(test_names_that_cannot_be_exported),
       ARENA_TEST(test_an_unknown_cpu_gets_a_suggestion),

@@ -153,7 +153,7 @@ static void test_fast_math_is_close(void **state) {
       "kernel k(n: i64 = 66, in X: f32[n], in Y: f64[n], out R: f32[2][n], out S: f64[n]) fp fast {\n"
       "  for i in 0 .. n { R[0][i] = exp(X[i]) / 3.0 }\n"
       "  for i in 0 .. n step 11 scheduled { let l = ramp(i, 1, 11)\n"
-      "    R[1][l] = tanh(X[l]); S[l] = pow(abs(Y[l]), sin(Y[l])) } }",
+      "    R[1][l] = tanh(X[l]) / splat(f32(n), 11); S[l] = pow(abs(Y[l]), sin(Y[l])) } }",
       "", 1e-5);
 }
 

@@ -70,6 +70,30 @@ static void test_gathers_columns_and_scatters(void **state) {
                    "n=3; n=6; n=11");
 }
 
+static void test_vectors_wider_than_a_register(void **state) {
+  const char *text =
+      "kernel k(n: i64, in P: u8[32], in X: f32[32], inout at: i32[32], inout Q: u8[40], out R: f64[4][32]) {\n"
+      "  let l = ramp(0, 1, 32); let bright = P[l] > splat(u8(n), 32)\n"
+      "  Q[ramp(1, 1, 32)] = Q[l]; Q[ramp(39, -1, 32)] when(bright) = u8(f32(P[l]) * X[l] * splat(f32(3), 32))\n"
+      "  at[i64(at[l] & splat(i32(31), 32))] when(at[l] > splat(i32(2), 32)) = i32(l)\n"
+      "  var v: f64x32 = f64(X[l]); v = weave(v, f64(l), -16); v = weave(f64(P[l]), v, 1) + weave(v, v, 4)\n"
+      "  R[0][l] = v; R[1][l] = f64(i16(P[l] when(l < splat(n, 32)))); R[2][l] = f64(i8(v - splat(2.5, 32)))\n"
+      "  R[3][l] = splat(extract(v, n % 32) + extract(v, 21) + (any(l == splat(n, 32)) ? 1.0 : 0.0), 32) }";
+  assert_every_way(*state, text, "n=0; n=3; n=13; n=30; n=255");
+  emit_file(*state, export_of(*state, kernel_from(*state, text), "haswell"), OUTPUT_C, "k.c");
+  assert_lacks(read_file(*state, "k.c"), "x32");
+}
+
+static void test_accumulators(void **state) {
+  assert_every_way(*state,
+                   "kernel k(n: i64, a: f64 = 0.3, in X: f64[n], inout R: f64[3][4]) { let l = ramp(0, 1, 4)\n"
+                   "  var s: f64x4 = R[0][l]; var t: f64x4 = R[1][l]; let m = l < splat(n, 4)\n"
+                   "  for i in 0 .. n scheduled { let x = m ? X[l] when(m) : splat(0.0, 4)\n"
+                   "    s = fma(x, splat(-a, 4), s); s = fma(s, x, s); t = fma(-x, -s, t); t = fma(-t, x, t) }\n"
+                   "  R[0][l] = s; R[1][l] = t; R[2][l] = m ? X[l] when(m) : splat(-0.0, 4) }",
+                   "n=0; n=2; n=5");
+}
+
 static void test_comparisons_of_ramps(void **state) {
   Text text = {.arena = *state};
   static const char *const tests[] = {"<", "<=", ">", ">=", "==", "!="};
@@ -163,6 +187,8 @@ int main(void) {
       FOLDER_TEST(test_bounds_are_evaluated_once),
       FOLDER_TEST(test_every_stride_and_mask),
       FOLDER_TEST(test_gathers_columns_and_scatters),
+      FOLDER_TEST(test_vectors_wider_than_a_register),
+      FOLDER_TEST(test_accumulators),
       FOLDER_TEST(test_comparisons_of_ramps),
       FOLDER_TEST(test_local_arrays),
       FOLDER_TEST(test_parallel_loops),
