@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -19,6 +20,7 @@ COMPILERS = {
     "Polly": POLLY,
     "Polly parallel": [*POLLY, "-mllvm", "-polly-parallel"],
 }
+C_OUTPUT = {"tuned, gcc": "gcc", "tuned, clang": "clang-19"}
 OPENBLAS = "OpenBLAS"
 BY_COLUMNS = ("lu_dot", "lu_right")
 # These would hold OpenBLAS to slower kernels than it picks for itself, or give contenders different numbers of threads.
@@ -48,6 +50,14 @@ def compiled_peers(kernel: Kernel, fp: str) -> dict[str, Path]:
     for compiler, library in zip(COMPILERS, libraries, strict=True):
         distinct.setdefault(library.read_bytes(), (compiler, library))
     return dict(distinct.values())
+
+
+def compile_output(compiler: str, source: Path) -> Path:
+    """The C that `tune apply` writes, as a plain and strict build would compile it."""
+    library = source.with_suffix(f".{compiler}.so")
+    flags = ["-O2", "-fopenmp", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
+    subprocess.run([compiler, *flags, source, "-o", library, "-lm"], check=True)
+    return library
 
 
 def openblas_peer(workload: Workload) -> dict[str, Contender]:

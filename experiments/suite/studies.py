@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from suite import autoschedulers
 from suite.catalog import CATALOG, KERNELS, SIZES, Kernel, Settings, evaluate, settings_text
-from suite.peers import COMPILERS, compile_with, compiled_peers, openblas_peer
+from suite.peers import C_OUTPUT, COMPILERS, compile_output, compile_with, compiled_peers, openblas_peer
 from suite.race import Race
 from suite.results import BASELINE, ORIGINAL, TUNED, Finding
 from suite.roofline import MEMORY, arithmetic_seconds, memory_peers, peak
 from suite.tuner import Search, Tuner
-from suite.variants import OTHER_PRODUCTS, RETYPED, SLOW_PRODUCT, SMALL_PRODUCT, SQUARE_PRODUCTS, many_nests
+from suite.variants import IMAGES, OTHER_PRODUCTS, RETYPED, SLOW_PRODUCT, SMALL_PRODUCT, SQUARE_PRODUCTS, many_nests
 from suite.workload import Workload
 
 MODES = ("fma", "fast")
@@ -148,6 +148,15 @@ def with_many_nests(bench: Bench) -> Finding:
     return finding(Race(contenders).run(bench.rounds), search, few=few - start, many=many - start)
 
 
+def as_c_output(bench: Bench) -> Finding:
+    """The bits must be the object's, unless `fast` lets each compiler round in its own way."""
+    search, workload = bench.search(), Workload(bench.kernel, bench.kernel.sizes(bench.size), bench.fp != "fast")
+    source = bench.tuner.apply(bench.kernel, search.library.with_suffix(".yaml"), ".c")
+    contenders = {TUNED: workload.contender(search.library)}
+    contenders |= {name: workload.contender(compile_output(cc, source), threads=cc) for name, cc in C_OUTPUT.items()}
+    return finding(Race(contenders).run(bench.rounds), search)
+
+
 def own_costs(bench: Bench) -> Finding:
     search = bench.search(watch=True)
     figures = {"trials": search.trials, "wall": search.wall, "peak": search.peak_bytes}
@@ -174,5 +183,6 @@ STUDIES = {
     "slow": Study(with_slow_baseline, [SLOW_PRODUCT]),
     "nests": Study(with_many_nests, [many_nests(50)]),
     "costs": Study(own_costs, [SMALL_PRODUCT, SQUARE_PRODUCTS[0]]),
+    "c_output": Study(as_c_output, CATALOG + IMAGES),
     "autoschedulers": Study(against_autoschedulers, [KERNELS[name] for name in autoschedulers.NAMES], modes=("fast",)),
 }

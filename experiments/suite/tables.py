@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import geometric_mean
 
 from suite.autoschedulers import PEERS
-from suite.peers import COMPILERS, OPENBLAS
+from suite.peers import C_OUTPUT, COMPILERS, OPENBLAS
 from suite.results import BASELINE, ORIGINAL, TUNED, Result, first_held_out, latest
 from suite.roofline import MEMORY
 from suite.studies import STUDIES
@@ -36,6 +36,10 @@ def time_of(name: str) -> Callable[[Result], str]:
 
 def rate_of(name: str) -> Callable[[Result], str]:
     return lambda result: f"{result.figures['operations'] / result.seconds[name] / 1e9:.1f}"
+
+
+def relative_time(name: str) -> Callable[[Result], str]:
+    return lambda result: times(result.over(name))
 
 
 def of_original(result: Result) -> float:
@@ -105,6 +109,7 @@ COLUMNS: dict[str, Columns] = {
         "peak memory": lambda r: f"{r.figures['peak'] / 1e6:.0f} MB",
         "arrays": lambda r: f"{r.figures['footprint'] / 1e6:.0f} MB",
     },
+    "c_output": {"object": time_of(TUNED)} | {f"time with {cc}": relative_time(name) for name, cc in C_OUTPUT.items()},
     "autoschedulers": {name: time_of(name) for name in (TUNED, *PEERS)}
     | {"over the better": lambda r: times(r.over(*PEERS))}
     | SEARCH

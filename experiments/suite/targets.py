@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import methodcaller
 from statistics import geometric_mean
 
 from suite.autoschedulers import PEERS
 from suite.catalog import CATALOG, SIZES
-from suite.peers import OPENBLAS
+from suite.peers import C_OUTPUT, OPENBLAS
 from suite.results import TUNED, Result, first_held_out, latest
 from suite.studies import LEAST_SPEEDUP, MODES
 from suite.tables import by_family, markdown, of_original, percent, times
@@ -145,6 +146,11 @@ def of_the_tuner(results: list[Result]) -> Iterator[Target]:
     yield each("50 nests: speed-up over gcc and clang", nests, Result.speedup, 1, times)
     yield each("… analysis, against 5 nests", nests, lambda r: r.figures["many"] / r.figures["few"], 12, times, True)
     yield each("retyped kernels, of the original's speed", study(results, "retyped"), of_original, 0.85)
+    for name, compiler in C_OUTPUT.items():
+        slowdown = methodcaller("over", name)
+        yield each(
+            f"`.c` with {compiler}: time ÷ the object's", study(results, "c_output"), slowdown, 1.1, times, most=True
+        )
 
 
 def summary(results: list[Result]) -> Iterator[str]:

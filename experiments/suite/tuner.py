@@ -87,10 +87,10 @@ class Tuner:
             record.write_text(json.dumps(figures))
         return Search(record.with_suffix(".so"), **json.loads(record.read_text()))
 
-    def apply(self, kernel: Kernel, schedule: Path) -> Path:
-        library = schedule.with_suffix(".so")
-        subprocess.run([*self.command(kernel, "apply"), schedule, "-q", "-o", library], check=True)
-        return library
+    def apply(self, kernel: Kernel, schedule: Path, form: str = ".so") -> Path:
+        output = schedule.with_suffix(form)
+        subprocess.run([*self.command(kernel, "apply"), schedule, "-q", "-o", output], check=True)
+        return output
 
     def baseline(self, kernel: Kernel, fp: str) -> Path:
         """A library of the kernel without any steps."""

@@ -15,15 +15,22 @@ from suite.native import build, build_own
 from suite.race import Contender
 
 Array = np.ndarray[Any, Any]
-TYPES: dict[str, Any] = {"double": np.float64, "float": np.float32, "int": np.int32, "char": np.int8}
+TYPES: dict[str, Any] = {
+    "double": np.float64,
+    "float": np.float32,
+    "int": np.int32,
+    "char": np.int8,
+    "uint8_t": np.uint8,
+}
 TOLERANCES = {"float64": 1e-9, "float32": 1e-3}  # of an array's largest magnitude: peers may sum in another order
 WORDS, REALS = 12, 4  # as in stopwatch.c
 BATCH_BYTES, BATCH_CALLS = 16384, 64  # calls on tiny arrays are timed in batches, which keep to the first cache
 
 
 class Workload:
-    def __init__(self, kernel: Kernel, sizes: Settings) -> None:
-        self.kernel = kernel
+    def __init__(self, kernel: Kernel, sizes: Settings, exact: bool = False) -> None:
+        """With `exact`, results must have the same bits."""
+        self.kernel, self.exact = kernel, exact
         self.settings = sizes | parse_settings(kernel.scalars)
         arrays = [parameter for parameter in kernel.parameters(kernel.function) if parameter.extents]
         self.initial = {
@@ -77,7 +84,9 @@ class Workload:
             if not all(np.isfinite(array).all() for array in results.values()):
                 raise ArithmeticError("its results are not finite, which proves nothing; give it an init function")
             self.expected = {name: array.copy() for name, array in results.items()}
-        return all(agree(results[name], expected) for name, expected in self.expected.items())
+        return all(
+            (same_bits if self.exact else agree)(results[name], expected) for name, expected in self.expected.items()
+        )
 
     def with_reference(self) -> "Workload":
         """For a race whose first contender cannot be trusted: gcc gives the reference."""
@@ -94,8 +103,13 @@ def stopwatch() -> Callable[..., float]:
     return function
 
 
+def same_bits(actual: Array, expected: Array) -> bool:
+    bits = f"u{expected.itemsize}"
+    return np.array_equal(actual.view(bits), expected.view(bits))
+
+
 def agree(actual: Array, expected: Array) -> bool:
-    if np.array_equal(actual, expected):
+    if same_bits(actual, expected):
         return True
     tolerance = TOLERANCES.get(expected.dtype.name, 0) * np.abs(expected).max()
     return bool(tolerance and np.abs(actual - expected).max() <= tolerance)

@@ -27,7 +27,7 @@ MARGINS = {"harris": 2}  # around an output, which the kernel leaves as it was
 
 
 def are_installed() -> bool:
-    return all(importlib.util.find_spec(package) for package in ("halide", "tvm", "xgboost"))
+    return all(importlib.util.find_spec(package) for package in ("halide", "tvm", "xgboost", "psutil", "cloudpickle"))
 
 
 def inputs_of(workload: Workload) -> dict[str, Array]:
@@ -44,6 +44,8 @@ def contender(peer: str, workload: Workload, library: Path) -> Contender:
     results = {name: workload.initial[name].copy() for name in workload.copies}
     parts = [written_part(workload, array) for array in results.values()]
     outputs = [aligned_array(part.dtype, part.shape) for part in parts]
+    for output in outputs:
+        output.fill(np.nan)  # the memory may still hold another contender's results
     module = importlib.import_module(f"{__name__}.{peer.lower()}_peer")
     call: Callable[[], object] = module.load(library, list(inputs_of(workload).values()), outputs)
 

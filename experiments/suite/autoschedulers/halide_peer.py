@@ -23,8 +23,10 @@ from suite.workload import Array, Workload
 
 hl: Any = importlib.import_module("halide")
 HOME = Path(hl.install_dir())
-TARGET = hl.get_host_target().with_feature(hl.TargetFeature.NoAsserts).with_feature(hl.TargetFeature.NoBoundsQuery)
+TARGET = hl.get_host_target().with_feature(hl.TargetFeature.NoBoundsQuery)
 BATCH = 32
+# A schedule whose tiles overrun a buffer fails an assertion. It then writes nothing, and so counts as wrong.
+IGNORE_ERROR = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_char_p)(lambda context, message: None)
 Layout = tuple[str, Sequence[int]]  # an element type and a shape
 Choice = tuple[str, dict[str, object]]  # an autoscheduler and its parameters
 
@@ -107,7 +109,7 @@ def compile_sample(
 
 
 def link(code: Path, library: Path, *needed: Path) -> None:
-    subprocess.run(["gcc", "-shared", code, *needed, "-o", library, "-lm"], check=True)
+    subprocess.run(["gcc", "-shared", code, "-Wl,--no-as-needed", *needed, "-o", library, "-lm"], check=True)
 
 
 def choices(batch: int, weights: Path) -> list[Choice]:
@@ -187,4 +189,6 @@ def buffer_of(array: Array) -> Buffer:
 
 
 def load(library: Path, inputs: Sequence[Array], outputs: Sequence[Array]) -> Callable[[], object]:
-    return partial(ctypes.CDLL(str(library)).kernel, *(ctypes.byref(buffer_of(a)) for a in [*inputs, *outputs]))
+    code = ctypes.CDLL(str(library))
+    code.halide_set_error_handler(IGNORE_ERROR)
+    return partial(code.kernel, *(ctypes.byref(buffer_of(a)) for a in [*inputs, *outputs]))

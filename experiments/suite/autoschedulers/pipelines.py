@@ -64,7 +64,7 @@ def harris(use: Language, given: Arrays, settings: Settings) -> Arrays:
     xx, xy, yy = window("xx", gx, gx), window("xy", gx, gy), window("yy", gy, gy)
     trace = use.stage("trace", middle, lambda y, x: xx(y, x) + yy(y, x))
     determinant = use.stage("determinant", middle, lambda y, x: xx(y, x) * yy(y, x) - xy(y, x) * xy(y, x))
-    return {"response": use.stage("score", middle, lambda y, x: determinant(y, x) - 0.04 * trace(y, x) * trace(y, x))}
+    return {"response": use.stage("score", middle, lambda y, x: determinant(y, x) - trace(y, x) * trace(y, x) / 25)}
 
 
 def convolution_layer(use: Language, given: Arrays, settings: Settings) -> Arrays:

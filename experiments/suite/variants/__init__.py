@@ -1,4 +1,4 @@
-"""Kernels beside the catalog: other ways to type some of its own, other shapes of product, and one very long file."""
+"""Kernels beside the catalog, for single studies: retyped ones, other products, images, and one very long file."""
 
 import itertools
 from dataclasses import replace
@@ -17,6 +17,10 @@ def variant(original: str, suffix: str, text: str = "", large: str = "") -> Kern
     return replace(
         kernel, name=name, own_text=text or kernel.text, large=large or kernel.large, small="", original=kernel
     )
+
+
+def from_file(kernel: Kernel) -> Kernel:
+    return replace(kernel, own_text=(HERE / f"{kernel.name}.c").read_text())
 
 
 def rewritten(original: str, suffix: str) -> Kernel:
@@ -87,7 +91,13 @@ OTHER_PRODUCTS = [
     shaped_product("tiny", 12, 12, 12),
     shaped_product("small", 48, 48, 48),
     shaped_product("odd", 131, 257, 67),
-    Kernel("dense_layer", "dense", "2*m*n*k", "m=4000,n=500,k=128", own_text=(HERE / "dense_layer.c").read_text()),
+    from_file(Kernel("dense_layer", "dense", "2*m*n*k", "m=4000,n=500,k=128")),
 ]
 SLOW_PRODUCT = shaped_product("slow", 2200, 2200, 2200)
 SMALL_PRODUCT = shaped_product("64", 64, 64, 64)
+IMAGES = [
+    from_file(Kernel("blur", "images", "2*h*w*size*size", "h=2000,w=2000", "h=200,w=200", "size=5")),
+    from_file(Kernel("sharpen", "images", "7*h*w", "h=3000,w=4000", "h=200,w=400", "threshold=100")),
+    from_file(Kernel("smooth", "images", "4*n*n", "n=3000", "n=300")),
+    from_file(Kernel("flip", "images", "0", "h=2500,w=2300", "h=503,w=601")),
+]
