@@ -9,6 +9,7 @@
 
 enum {
   MUCH_REUSE = 6,
+  LONG_ROW_BYTES = 1024,
   THREAD_WORK = 60000, /* operations that take a few microseconds on vectors, as starting a team does */
 };
 
@@ -85,6 +86,12 @@ double band_footprint(const Band *band, const int64_t *sizes) {
   FOR_EACH (stream, band->streams)
     bytes += stream_footprint(band, &stream, sizes);
   return bytes;
+}
+
+bool stream_leaps(const Builder *builder, const Band *band, const Stream *stream, int axis) {
+  double bytes = stream_footprint(band, stream, NULL);
+  return stream_motion(stream, axis) == MOTION_FAR && bytes > LONG_ROW_BYTES * (double)band->axes[axis].extent &&
+         bytes > 8.0 * (double)builder->problem->machine.cache_bytes[1];
 }
 
 double stream_reuse(const Band *band, const Stream *stream) {
@@ -239,19 +246,56 @@ static void add_access(Arena *arena, Band *band, const Stmt *code, AccessPattern
   PUSH(arena, &stream->loads, access.load);
 }
 
-/* Returns the number of array loads. A cheap operation on just one of them usually leaves the loop, or is packed. */
-static int count_operations(const Expr *expr, double *operations) {
-  if (expr->kind != EXPR_OP)
-    return expr->kind == EXPR_LOAD && expr->operands.count > 0;
-  int loads = 0;
-  FOR_EACH (operand, expr->operands)
-    loads += count_operations(operand, operations);
-  *operations += op_info(expr->op)->costly ? 10 : loads != 1;
-  return loads;
+static Stream *stream_with(const Band *band, const Expr *load) {
+  for (Stream *stream = band->streams.items; stream < band->streams.items + band->streams.count; stream++)
+    FOR_EACH (own, stream->loads)
+      if (exprs_equal(own, load))
+        return stream;
+  return NULL;
 }
 
-static bool count_root(void *context, const Expr *expr) {
-  count_operations(expr, context);
+/* Whether packing `carrier` can take in what is computed from it and from the other. */
+static bool can_carry(const Band *band, const Stream *carrier, const Stream *rider) {
+  bool reused = false;
+  for (int axis = 0; axis < band->count; axis++) {
+    if (stream_motion(carrier, axis) == MOTION_NONE && stream_motion(rider, axis) != MOTION_NONE)
+      return false;
+    reused |= stream_motion(carrier, axis) == MOTION_NONE;
+  }
+  return reused && carrier->symbol != rider->symbol && !carrier->written && !rider->written && band_is_dense(band);
+}
+
+/* What an expression reads. */
+typedef struct {
+  Stream *carrier; /* one buffer for this stream could hold its value */
+  bool mixed;      /* none could */
+} Reading;
+
+/* A cheap operation on just one array usually leaves the loop, or is packed. */
+static Reading count_operations(Band *band, const Expr *expr) {
+  if (expr->kind != EXPR_OP)
+    return (Reading){.carrier = expr->kind == EXPR_LOAD && expr->operands.count ? stream_with(band, expr) : NULL};
+  Reading all = {0};
+  FOR_EACH (operand, expr->operands) {
+    Reading own = count_operations(band, operand);
+    all.mixed |= own.mixed;
+    if (!own.carrier || !all.carrier || all.mixed) {
+      all.carrier = own.carrier ? own.carrier : all.carrier;
+    } else if (can_carry(band, all.carrier, own.carrier)) {
+      own.carrier->rides = true;
+    } else if (can_carry(band, own.carrier, all.carrier)) {
+      all.carrier->rides = true;
+      all.carrier = own.carrier;
+    } else {
+      all.mixed = true;
+    }
+  }
+  band->operations += op_info(expr->op)->costly ? 10 : all.mixed || !all.carrier;
+  return all;
+}
+
+static bool count_root(void *band, const Expr *expr) {
+  count_operations(band, expr);
   return false;
 }
 
@@ -261,7 +305,6 @@ static void describe_body(const Builder *builder, Arena *arena, Band *band) {
     if (child->kind != NODE_STATEMENT)
       continue;
     band->points = fmax(band->points, node_instances(builder, child));
-    visit_stmt(&(Visitor){.expr = count_root, .context = &band->operations}, statement_code(child));
     AccessPatternList accesses = statement_accesses(builder->arena, child);
     FOR_EACH (access, accesses) {
       bool repeated = false;
@@ -270,6 +313,9 @@ static void describe_body(const Builder *builder, Arena *arena, Band *band) {
       add_access(arena, band, statement_code(child), access, repeated);
     }
   }
+  FOR_EACH (child, band->innermost->children)
+    if (child->kind == NODE_STATEMENT)
+      visit_stmt(&(Visitor){.expr = count_root, .context = band}, statement_code(child));
   band->operations = fmax(band->operations, 1);
   band->element_bytes = band->element_bytes ? band->element_bytes : 8;
 }

@@ -4,7 +4,7 @@
 #include "search/builder.h"
 #include "transforms/describe.h"
 
-enum { NO_AXIS = -1, MAX_AXES = 10, LARGEST_WINDOW = 8 };
+enum { NO_AXIS = -1, MAX_AXES = 10, LARGEST_WINDOW = 8, LONGEST_UNTILED_SUM = 300 };
 
 typedef struct {
   const char *handle;
@@ -18,6 +18,7 @@ typedef struct {
   const Symbol *symbol;
   bool read, written;
   bool conditional; /* whether it is read depends on data */
+  bool rides;       /* it is combined with a stream that moves more, whose buffer can hold the result */
   ExprList loads;   /* the distinct ones */
   int bytes, rank;
   int64_t strides[MAX_AXES][MAX_RANK];
@@ -62,6 +63,8 @@ Motion stream_motion(const Stream *stream, int axis);
 /* The bytes that a tile touches. `sizes` has one for each axis; NULL means the whole band. */
 double stream_footprint(const Band *band, const Stream *stream, const int64_t *sizes);
 double band_footprint(const Band *band, const int64_t *sizes);
+/* Whether the axis jumps between long rows of an array that is far too large for a core's caches. */
+bool stream_leaps(const Builder *builder, const Band *band, const Stream *stream, int axis);
 /* How many iterations of the band touch the same element of the stream. */
 double stream_reuse(const Band *band, const Stream *stream);
 /* The least of those. */

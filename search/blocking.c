@@ -170,6 +170,12 @@ static int64_t wanted_dense(const Blocking *blocking, int64_t *spans, int axis) 
   double first = (double)machine->cache_bytes[0];
   double second = (double)machine->cache_bytes[1];
   double last = fmax(2 * second, fmin((double)machine->cache_bytes[2] / machine->threads, 16 * second));
+  /* Prefetchers follow only so many rows of an array that is read in place. */
+  FOR_EACH (stream, blocking->band->streams)
+    if (axis == blocking->tile.inner && !blocking->packed[stream_index] &&
+        blocking->band->axes[axis].extent > SHORT_LOOP &&
+        stream_leaps(blocking->builder, blocking->band, &stream, axis))
+      return SHORT_LOOP;
   switch (blocking->groups[axis]) {
   case GROUP_BATCH: return OUTSIDE;
   /* Only one of the operands need stay in the first cache, and each tile costs a trip to the accumulators' home. */

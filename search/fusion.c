@@ -59,7 +59,10 @@ static const char *into_memory_order(Builder *builder, const char *handle) {
   Band band = band_of(builder, builder_loop(builder, handle));
   int order[MAX_AXES];
   band_memory_order(&band, order);
-  if (!band.perfect && band.single && order[0] != 0 && !band_is_dense(&band)) {
+  bool leaps = false;
+  FOR_EACH (stream, band.streams)
+    leaps |= stream_leaps(builder, &band, &stream, band.count - 1);
+  if (!band.perfect && band.single && leaps && !band_is_dense(&band)) {
     handle = busiest_loop(builder, distribute(builder, handle, false))->handle;
     band = band_of(builder, builder_loop(builder, handle));
     band_memory_order(&band, order);
@@ -79,11 +82,22 @@ static StringList align_run(Builder *builder, NodeList run) {
   return handles;
 }
 
+/* The loop's structure depends on whether it holds one nest or several, so all that is decided first. */
+static void fuse_throughout(Builder *builder, const Node *loop) {
+  fuse_children(builder, loop);
+  NodeList children = builder_node(builder, loop)->children;
+  FOR_EACH (child, children)
+    if (child->kind == NODE_LOOP && child->handle && !is_fused(child->handle))
+      fuse_throughout(builder, builder_loop(builder, child->handle));
+}
+
 static bool fuse_run(Builder *builder, NodeList run, bool shifted) {
   Checkpoint before = builder_checkpoint(builder);
   StringList handles = align_run(builder, run);
-  bool fused = fuse_loops(builder, handles, shifted ? least_shifts(builder, handles) : NULL);
-  if (!fused)
+  const char *fused = fuse_loops(builder, handles, shifted ? least_shifts(builder, handles) : NULL);
+  if (fused)
+    fuse_throughout(builder, builder_loop(builder, fused));
+  else
     builder_undo(builder, before);
   return fused;
 }
@@ -96,17 +110,32 @@ typedef struct {
   bool pays;
 } Joint;
 
+/* Whether the second nest only finishes the first one's sums, which are short enough to need no tiles of their own. */
+static bool is_epilogue(const Band *pair) {
+  double summed = 1;
+  int count = pair[0].count;
+  for (; count > 0 && pair[0].axes[count - 1].reduces; count--)
+    summed *= (double)pair[0].axes[count - 1].extent;
+  return count == pair[1].count && count < pair[0].count && summed <= LONGEST_UNTILED_SUM && !band_is_dense(&pair[1]);
+}
+
 /* Fusion saves traffic, and so pays where memory is the limit. If that costs a loop its threads or lanes, it must save
- * a pass over main memory, where strips win them back, or the loop must be light enough to run in the shadow of the
- * other's recurrence. */
-static bool fusion_pays(const Builder *builder, const Band *pair, Carries fused) {
+ * a pass over main memory, where strips win them back, or the loop must be light enough to run in the shadow of a
+ * recurrence that no loop around can hide. */
+static bool fusion_pays(const Builder *builder, const Band *pair, const Node *loop) {
+  Carries fused = loop_carries(builder->nest, loop);
+  if (fused == CARRIES_NOTHING && is_epilogue(pair))
+    return true;
   if (band_is_dense(&pair[0]) || band_is_dense(&pair[1]) || pair[0].count != pair[1].count)
     return false;
   int freer = pair[1].axes[0].carries < pair[0].axes[0].carries;
   if (fused == CARRIES_NOTHING || fused > pair[!freer].axes[0].carries)
     return fused == CARRIES_NOTHING;
-  if (fused == CARRIES_REDUCTION || pair[0].count == 1)
-    return fused == CARRIES_REDUCTION || pair[freer].operations <= 2;
+  if (fused == CARRIES_REDUCTION)
+    return true;
+  if (pair[0].count == 1)
+    return pair[freer].operations <= 2 &&
+           (loop->parent->kind != NODE_LOOP || loop_carries(builder->nest, loop->parent) == CARRIES_DEPENDENCE);
   return band_footprint(&pair[freer], NULL) > (double)builder->problem->machine.cache_bytes[2];
 }
 
@@ -120,8 +149,7 @@ static Joint probe_joint(Builder *builder, NodeList pair) {
   FOR_EACH (handle, handles)
     bands[handle_index] = band_of(builder, builder_loop(builder, handle));
   const char *fused = fuse_loops(builder, handles, NULL);
-  Joint joint = {FUSION_ALIGNED,
-                 fused && fusion_pays(builder, bands, loop_carries(builder->nest, builder_loop(builder, fused)))};
+  Joint joint = {FUSION_ALIGNED, fused && fusion_pays(builder, bands, builder_loop(builder, fused))};
   if (!fused)
     joint.least = fuse_loops(builder, handles, least_shifts(builder, handles)) ? FUSION_SHIFTED : FUSION_NONE;
   builder_undo(builder, before);

@@ -55,8 +55,8 @@ bool stream_packable(const Band *band, const Stream *stream) {
   }
   if (symbols_contain(band->written, stream->symbol) && !(band->perfect && band_only_sums(band)))
     return false;
-  return !stream->written && !stream->conditional && stream->symbol->extents.count > 0 && revisits >= 8 &&
-         band_is_dense(band);
+  return !stream->written && !stream->conditional && !stream->rides && stream->symbol->extents.count > 0 &&
+         revisits >= 8 && band_is_dense(band);
 }
 
 static Operand operand_of(const Chart *chart, const Stream *stream) {
@@ -335,7 +335,8 @@ RegisterTile decide_register_tile(Builder *builder, const Band *band, Scope scop
   chart.copies = fmax(1, scope.jam);
   chart.registers = builder->problem->machine.vector_registers / chart.copies;
   FOR_EACH (stream, band->streams)
-    PUSH(builder->arena, &chart.operands, operand_of(&chart, &stream));
+    if (!stream.rides || scope.lanes)
+      PUSH(builder->arena, &chart.operands, operand_of(&chart, &stream));
   list_tiles(&chart);
   narrow(builder, &chart, ASPECT_FORM, TOPIC_STRUCTURE, "innermost and vector loops");
   narrow(builder, &chart, ASPECT_JAMMED, TOPIC_LAYOUT, "jammed loop");

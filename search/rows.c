@@ -128,7 +128,7 @@ static int64_t decide_strip(Builder *builder, const Band *band, int team) {
     if (stream_motion(&stream, 0) == MOTION_NONE && bytes > (double)caches[0])
       wanted = wanted > DENSE_STRIP ? wanted : DENSE_STRIP;
     /* Main memory is fast only in long runs. */
-    if (stream_motion(&stream, 0) == MOTION_UNIT && stream_motion(&stream, band->count - 1) == MOTION_FAR &&
+    if (stream_motion(&stream, 0) == MOTION_UNIT && stream_leaps(builder, band, &stream, band->count - 1) &&
         bytes > (double)caches[2])
       wanted = LONG_RUN_BYTES / stream.bytes;
   }

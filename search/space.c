@@ -38,6 +38,7 @@ enum {
 static void schedule_node(Builder *builder, const Node *node, Scope scope) {
   if (node->kind == NODE_LOOP && node->handle) {
     scope.settled = is_fused(node->handle);
+    scope.unfused |= scope.settled;
     schedule_loop(builder, node->handle, scope);
   } else if (node->kind != NODE_LOOP) {
     FOR_EACH (child, node->children)
@@ -101,7 +102,8 @@ static double distribution_cost(Builder *builder, const Band *whole, Structure s
     Band band = band_of(builder, busiest_loop(builder, handles));
     bool misordered = false;
     FOR_EACH (stream, band.streams)
-      misordered |= stream_motion(&stream, band.count - 1) == MOTION_FAR && stream_reuse(&band, &stream) < 2;
+      misordered |= (stream_motion(&stream, band.count - 1) == MOTION_FAR && stream_reuse(&band, &stream) < 2) ||
+                    stream_leaps(builder, &band, &stream, band.count - 1);
     /* A lone path of loops can be blocked as it stands, if less well. */
     bool reuses = band_reuse(&band) >= (whole->single ? BLOCKING_REUSE : BLOCKING_REUSE / 4);
     bool unblocks = band.perfect && !whole->perfect && (reuses || misordered);

@@ -63,6 +63,10 @@ static const Kind kinds[] = {
     {"kernel normal" SQUARE "for i in 0 .. n { for j in 0 .. n { v[i] += X[i][j] } }\n"
      "for b in 0 .. n { B[0][b] = 0.0; for a in 0 .. n { B[0][b] += X[a][b] * v[a] } } }",
      "fuse: {loops: [i, a]}; tile: {loops: [i.fused]; parallel", "n=11"},
+    {"kernel layer" SQUARE
+     "for i in 0 .. n { for j in 0 .. n { for p in 0 .. n / 10 { A[i][j] += X[i][p] * B[p][j] } } }\n"
+     "for a in 0 .. n { for b in 0 .. n { A[a][b] = max(A[a][b] + v[b], 0.0) } } }",
+     "fuse: {loops: [i, a]}; fuse: {loops: [j, b]}; unroll_and_jam: {loop: i.fused.intra; pack", "n=21"},
     {"kernel line(n: i64 = 1000000, inout A: f64[n], inout B: f64[n]) { for t in 0 .. n / 3 {\n"
      "for i in 1 .. n - 1 { B[i] = A[i - 1] + A[i + 1] }\nfor j in 1 .. n - 1 { A[j] = B[j - 1] - B[j + 1] } } }",
      "wavefront; fission", "n=23"},

@@ -54,6 +54,27 @@ static void test_packing_anywhere(void **state) {
   right(state, scaled, "tile loops=j sizes=6; vectorize loop=j.intra width=4; pack array=B loop=j.grid", sizes);
 }
 
+static const char *moments(Arena *arena, const char *body) {
+  return arena_format(arena,
+                      "kernel k(n: i64 = 5, d: i64 = 7, in X: f64[d][n], inout mean: f64[n], inout C: f64[n][n]) {\n"
+                      "  for a in 0 .. n { for b in 0 .. n { for s in 0 .. d { %s } } }\n"
+                      "}",
+                      body);
+}
+
+static void test_a_buffer_takes_in_what_moves_with_it(void **state) {
+  const char *cases = "; n=0; d=1; n=9";
+  const char *text = moments(*state, "C[a][b] += (X[s][a] - mean[a]) * (X[s][b] - mean[a])");
+  const char *code = right(state, text, "vectorize loop=b width=4; pack array=X", cases);
+  assert_contains(code, "X_packed[X_packed_2][X_packed_1] = X[X_packed_1][X_packed_2] - mean[X_packed_2]");
+  assert_contains(code, "- splat(mean[a], 4)");
+  assert_contains(right(state, text, "pack array=X; pack array=mean", cases), "- mean_packed");
+  text = moments(*state, "C[a][b] += X[s][a] - mean[a]; mean[b] *= 0.5");
+  assert_contains(right(state, text, "pack array=X", cases), "- mean[a]");
+  text = moments(*state, "C[a][b] += X[s][a] + (a > 0 ? X[s][a] - mean[a - 1] : 0.0)");
+  assert_contains(right(state, text, "pack array=X", cases), "- mean[a - 1]");
+}
+
 static void test_a_guarded_read_is_packed_without_its_guard(void **state) {
   right(state,
         "kernel k(n: i64 = 5, d: i64 = 1, in x: f64[n], inout y: f64[n]) {\n"
@@ -166,6 +187,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(test_a_blocked_product),
       ARENA_TEST(test_packing_anywhere),
+      ARENA_TEST(test_a_buffer_takes_in_what_moves_with_it),
       ARENA_TEST(test_a_guarded_read_is_packed_without_its_guard),
       ARENA_TEST(test_a_triangle_packs_each_read_apart),
       ARENA_TEST(test_what_changes_is_not_packed_or_promoted),

@@ -21,17 +21,18 @@ typedef struct {
   /* The read at hand. */
   Node *reader;
   const Expr *load;
+  isl_set *points; /* that make it */
   LIST(Axis) axes; /* in the order of the reader's loops */
   isl_set *copied;
   ExprList values, buffered; /* what has a buffer so far, and the read of that buffer */
 } Packer;
 
 /* The reader's points that make the read, or NULL if that depends on data or the statement also writes there. */
-static isl_set *points_reading(Packer *packer) {
+static isl_set *points_reading(const Packer *packer, const Expr *load) {
   isl_set *points = NULL;
   AccessList accesses = draft_accesses(packer->generator, packer->reader);
   FOR_EACH (access, accesses)
-    if (exprs_equal(access->load, packer->load)) {
+    if (exprs_equal(access->load, load)) {
       if (access->write || !access->certain || !access->affine)
         return isl_set_free(points);
       points = set_join(points, isl_map_domain(COPY(access->relation)));
@@ -40,15 +41,15 @@ static isl_set *points_reading(Packer *packer) {
 }
 
 /* Whether an element changes between the copy and a read of it. */
-static bool is_overwritten(Packer *packer) {
+static bool is_overwritten(const Packer *packer, const Expr *load) {
   Generator *generator = packer->generator;
   NodeList statements = node_collect(generator->arena, packer->place, NODE_STATEMENT);
   AccessList reads = draft_accesses(generator, packer->reader);
   FOR_EACH (writer, statements) {
-    if (!block_uses((Block){.items = &writer->draft->code, .count = 1}, packer->load->symbol))
+    if (!block_uses((Block){.items = &writer->draft->code, .count = 1}, load->symbol))
       continue;
     for (const Node *node = writer->parent; node != packer->place; node = node->parent)
-      if (symbols_contain(node->draft->declared, packer->load->symbol))
+      if (symbols_contain(node->draft->declared, load->symbol))
         return true;
     AccessList writes = draft_accesses(generator, writer);
     int shared = node_inner_depth(node_common_ancestor(writer, packer->reader));
@@ -56,7 +57,7 @@ static bool is_overwritten(Packer *packer) {
         node_precedes(writer, packer->reader) || (writer == packer->reader && writer->draft->code->kind != STMT_ASSIGN);
     FOR_EACH (write, writes)
       FOR_EACH (read, reads)
-        if (write->write && write->load->symbol == packer->load->symbol && exprs_equal(read->load, packer->load) &&
+        if (write->write && write->load->symbol == load->symbol && exprs_equal(read->load, load) &&
             map_has_points(
                 map_ordered(pairs_in_one_strip(accesses_overlap(write, read), packer->outer), shared, earlier)))
           return true;
@@ -85,7 +86,8 @@ static isl_set *project(const Packer *packer, isl_set *points, const int *depths
 }
 
 /* The copy runs through the array in the order of its subscripts, which is the order of memory. */
-static bool find_axes(Packer *packer, isl_set *points) {
+static bool find_axes(Packer *packer) {
+  isl_set *points = packer->points;
   Generator *generator = packer->generator;
   Arena *arena = generator->arena;
   NodeList loops = node_loops(arena, packer->reader);
@@ -190,12 +192,35 @@ static const Expr *add_buffer(Packer *packer, const Expr *value) {
   return expr_load(arena, buffer, layout.read);
 }
 
-/* Whether the expression is a function of the read alone, which can be applied as well at the copy. */
+static bool has_own_pack(const Generator *generator, const Node *node, const Symbol *array) {
+  FOR_EACH (step, node->marks.packs)
+    if (draft_is_array(generator, array, step_text(step, "array", NULL)))
+      return true;
+  FOR_EACH (child, node->children)
+    if (has_own_pack(generator, child, array))
+      return true;
+  return false;
+}
+
+/* Whether the copy can make this other read too, as it can the mean in `X[s][a] - mean[a]`. */
+static bool rides_along(const Packer *packer, const Expr *load) {
+  Generator *generator = packer->generator;
+  if (packer->block || has_own_pack(generator, generator->root, load->symbol))
+    return false;
+  FOR_EACH (position, generator->positions)
+    if (position_index >= packer->outer.count && expr_uses(load, position) && !expr_uses(packer->load, position))
+      return false;
+  isl_set *points = points_reading(packer, load);
+  return points && isl_set_is_equal(points, packer->points) == isl_bool_true && !is_overwritten(packer, load);
+}
+
+/* Whether the expression can be computed as well at the copy. */
 static bool follows_from_read(const Packer *packer, const Expr *expr) {
   if (exprs_equal(expr, packer->load))
     return true;
   if (expr->kind != EXPR_OP)
-    return expr_is_invariant(packer->generator->nest->model, expr);
+    return expr_is_invariant(packer->generator->nest->model, expr) ||
+           (expr->kind == EXPR_LOAD && expr->operands.count > 0 && rides_along(packer, expr));
   /* The copy runs only where the read does, so it cannot stand for the other side of a choice. */
   if ((expr->op == OP_SELECT || expr->op == OP_AND || expr->op == OP_OR) && expr_uses(expr, packer->load->symbol))
     return false;
@@ -221,12 +246,12 @@ static const Expr *replace_read(Rewriter *rewriter, const Expr *expr) {
 /* NULL if it is packed, else why not. */
 static const char *pack_read(Packer *packer) {
   bool is_header = packer->place->pinned && packer->reader == packer->place->children.items[0];
-  isl_set *points = !is_header && draft_is_reached(packer->reader, packer->place) ? points_reading(packer) : NULL;
-  if (!points)
+  bool reached = !is_header && draft_is_reached(packer->reader, packer->place);
+  if (!(packer->points = reached ? points_reading(packer, packer->load) : NULL))
     return "where or whether it is read depends on data, or the same statement writes it";
-  if (is_overwritten(packer))
+  if (is_overwritten(packer, packer->load))
     return "an element would be written between the copy and the read";
-  if (!find_axes(packer, points))
+  if (!find_axes(packer))
     return "its part in shared memory has no constant size; tile the loops first";
   packer->values = packer->buffered = (ExprList){0};
   Rewriter rewriter = {.arena = packer->generator->arena, .expr = replace_read, .context = packer};
