@@ -5,11 +5,11 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "ir/data_ranges.h"
 #include "ir/interpret.h"
+#include "ir/pages.h"
 #include "ir/random.h"
 #include "ir/text.h"
 
@@ -123,16 +123,6 @@ Argument *arguments_shape(Arena *arena, const Function *kernel, SettingList sett
   return arguments;
 }
 
-typedef struct {
-  void *start;
-  size_t bytes;
-} Mapping;
-
-static void unmap(void *object) {
-  Mapping *mapping = object;
-  munmap(mapping->start, mapping->bytes);
-}
-
 bool arguments_allocate(Arena *arena, const Function *kernel, Argument *arguments, Diagnostic *diagnostic) {
   double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE), total = 0;
   for (int i = 0; i < kernel->parameters.count; i++)
@@ -140,18 +130,13 @@ bool arguments_allocate(Arena *arena, const Function *kernel, Argument *argument
   FOR_EACH (parameter, kernel->parameters) {
     if (parameter->kind != SYMBOL_REFERENCE)
       continue;
-    Mapping *mapping = NEW(arena, Mapping);
-    mapping->bytes = arguments[parameter_index].bytes ? arguments[parameter_index].bytes : 1;
-    mapping->start = total > memory
-                         ? MAP_FAILED
-                         : mmap(NULL, mapping->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapping->start == MAP_FAILED)
+    Argument *argument = &arguments[parameter_index];
+    argument->data = total > memory ? NULL : pages_map(arena, argument->bytes, PROT_READ | PROT_WRITE, 0);
+    if (!argument->data)
       return fail(diagnostic, FAILURE_INPUT, kernel->location,
                   "the arrays of %s need %.3g GB of memory, which this machine (of %.3g GB) cannot give; "
                   "use smaller sizes with --set",
                   kernel->name, total / 1e9, memory / 1e9);
-    arena_defer(arena, unmap, mapping);
-    arguments[parameter_index].data = mapping->start;
   }
   return true;
 }

@@ -1,5 +1,6 @@
 #include "tuner/workload.h"
 
+#include "ir/pages.h"
 #include "ir/text.h"
 #include "ir/walk.h"
 #include "search/schedule.h"
@@ -8,8 +9,6 @@
 #include <errno.h>
 #include <math.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 enum { ALIGNMENT = 64 };
@@ -105,9 +104,6 @@ static size_t whole_pages(size_t bytes) {
   return round_up(bytes ? bytes : 1, page_bytes());
 }
 
-static void unmap(void *mapping) {
-  munmap(((struct iovec *)mapping)->iov_base, ((struct iovec *)mapping)->iov_len);
-}
 static void close_workload(void *workload) {
   close(((Workload *)workload)->descriptor);
 }
@@ -115,11 +111,8 @@ static void close_workload(void *workload) {
 /* Maps the pages at `offset` between two unreadable ones, and returns where `bytes` start if they end with them. */
 static void *map_guarded(Arena *arena, int descriptor, size_t offset, size_t bytes, int protection) {
   size_t size = whole_pages(bytes), page = page_bytes();
-  char *start = mmap(NULL, size + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED)
-    return NULL;
-  arena_defer(arena, unmap, CLONE(arena, struct iovec, &((struct iovec){start, size + 2 * page})));
-  if (mmap(start + page, size, protection, MAP_SHARED | MAP_FIXED, descriptor, (off_t)offset) == MAP_FAILED)
+  char *start = pages_map(arena, size + 2 * page, PROT_NONE, 0);
+  if (!start || mmap(start + page, size, protection, MAP_SHARED | MAP_FIXED, descriptor, (off_t)offset) == MAP_FAILED)
     return NULL;
   return start + page + size - round_up(bytes, ALIGNMENT);
 }

@@ -1,11 +1,11 @@
 /* The values of parameters that C's text does not give and the user need not. */
-#include <sys/mman.h>
 
 #include "ir/build.h"
 #include "ir/c/import.h"
 #include "ir/c/interface.h"
 #include "ir/interpret.h"
 #include "ir/npy.h"
+#include "ir/pages.h"
 #include "ir/text.h"
 #include "ir/walk.h"
 
@@ -104,11 +104,6 @@ static bool can_inspect(const Completion *completion, DataSize size) {
   return size.greatest;
 }
 
-static void unmap(void *object) {
-  Argument *argument = object;
-  munmap(argument->data, argument->bytes + 1);
-}
-
 static bool fill_trial(const Completion *completion, Arena *scratch, Argument *arguments, uint64_t seed) {
   const Function *kernel = completion->kernel;
   FOR_EACH (size, kernel->interface->sizes) {
@@ -124,12 +119,10 @@ static bool fill_trial(const Completion *completion, Arena *scratch, Argument *a
     Argument *argument = &arguments[parameter_index];
     if (parameter->kind != SYMBOL_REFERENCE)
       continue;
-    argument->data =
-        mmap(NULL, argument->bytes + 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (argument->data == MAP_FAILED)
+    argument->data = pages_map(scratch, argument->bytes, PROT_READ | PROT_WRITE, MAP_NORESERVE);
+    if (!argument->data)
       return fail(completion->diagnostic, FAILURE_INPUT, parameter->location,
                   "there is no memory for `%s`; use smaller sizes", parameter->name);
-    arena_defer(scratch, unmap, argument);
     if (argument->set)
       value_store(parameter->type.scalar, argument->data, 0, argument->value);
   }

@@ -281,21 +281,23 @@ static const Module *parse_items(Parser parser) {
   return &file->module;
 }
 
-static File *file_new(Arena *arena, Diagnostic *diagnostic) {
+/* False if the text has no tokens to parse. The caller sets the file's `escape`. */
+static bool start_parser(Arena *arena, const Source *source, Diagnostic *diagnostic, Parser *parser) {
+  const Token *tokens = lex(arena, source, diagnostic);
   File *file = NEW(arena, File);
   file->diagnostic = diagnostic;
   file->named = file->setups = (Map){.arena = arena, .by_text = true};
-  return file;
+  *parser = parser_at(arena, file, tokens);
+  return tokens != NULL;
 }
 
 const Module *parse_module(Arena *arena, const Source *source, Diagnostic *diagnostic) {
-  const Token *tokens = lex(arena, source, diagnostic);
-  File *file = file_new(arena, diagnostic);
-  if (!tokens)
+  Parser parser;
+  if (!start_parser(arena, source, diagnostic, &parser))
     return NULL;
-  if (setjmp(file->escape))
+  if (setjmp(parser.file->escape))
     return NULL;
-  return parse_items(parser_at(arena, file, tokens));
+  return parse_items(parser);
 }
 
 static const Expr *parse_lone_index(Parser parser, SymbolList scope) {
@@ -314,11 +316,10 @@ static const Expr *parse_lone_index(Parser parser, SymbolList scope) {
 }
 
 const Expr *parse_index(Arena *arena, const Source *source, SymbolList scope, Diagnostic *diagnostic) {
-  const Token *tokens = lex(arena, source, diagnostic);
-  File *file = file_new(arena, diagnostic);
-  if (!tokens)
+  Parser parser;
+  if (!start_parser(arena, source, diagnostic, &parser))
     return NULL;
-  if (setjmp(file->escape))
+  if (setjmp(parser.file->escape))
     return NULL;
-  return parse_lone_index(parser_at(arena, file, tokens), scope);
+  return parse_lone_index(parser, scope);
 }

@@ -1,36 +1,23 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "ir/interpret.h"
+#include "ir/pages.h"
 #include "ir/syntax.h"
 #include "ir/text.h"
 #include "tests/support/compare.h"
 
 enum { SEED = 1 };
 
-typedef struct {
-  void *start;
-  size_t bytes;
-} Mapping;
-
-static void unmap(void *object) {
-  Mapping *mapping = object;
-  munmap(mapping->start, mapping->bytes);
-}
-
 static void *guarded_memory(Arena *arena, size_t bytes) {
   size_t page = (size_t)sysconf(_SC_PAGESIZE);
   size_t usable = (bytes + page - 1) / page * page;
-  Mapping *mapping = NEW(arena, Mapping);
-  mapping->bytes = usable + 2 * page;
-  mapping->start = mmap(NULL, mapping->bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping->start == MAP_FAILED)
+  char *start = pages_map(arena, usable + 2 * page, PROT_NONE, 0);
+  if (!start)
     test_fail("cannot map %zu bytes", bytes);
-  arena_defer(arena, unmap, mapping);
-  char *start = (char *)mapping->start + page;
+  start += page;
   assert_int_equal(mprotect(start, usable, PROT_READ | PROT_WRITE), 0);
   return start + usable - bytes;
 }
