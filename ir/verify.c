@@ -1,6 +1,7 @@
 /* The verifier's entry points, and the signatures of functions and constants. The rest is under ir/verifier/. */
 #include "ir/verify.h"
 
+#include "ir/build.h"
 #include "ir/syntax.h"
 #include "ir/verifier/verifier.h"
 #include "ir/walk.h"
@@ -38,9 +39,11 @@ Declared *verifier_find(Verifier *verifier, const Symbol *symbol, Location locat
   return declared;
 }
 
-void verifier_declare(Verifier *verifier, const Symbol *symbol) {
+Declared *verifier_declare(Verifier *verifier, const Symbol *symbol) {
   REQUIRE(verifier, !map_get(&verifier->scope, symbol), NOWHERE, "`%s` is declared inside its own scope", symbol->name);
-  map_put(&verifier->scope, symbol, NEW(verifier->arena, Declared));
+  Declared *declared = NEW(verifier->arena, Declared);
+  map_put(&verifier->scope, symbol, declared);
+  return declared;
 }
 
 void check_declaration(Verifier *verifier, const Symbol *symbol) {
@@ -139,7 +142,7 @@ static void check_signature(Verifier *verifier, const Function *function) {
     check_scalar(verifier, parameter->initial, parameter->type, "a default");
   }
   FOR_EACH (parameter, function->parameters)
-    verifier_declare(verifier, parameter);
+    verifier_declare(verifier, parameter)->value = verifier->sizes ? verifier->sizes[parameter_index] : NULL;
   bool has_result = function->kind == FUNCTION_FUNC || function->kind == FUNCTION_REDUCTION;
   FOR_EACH (parameter, function->parameters) {
     check_parameter(verifier, parameter);
@@ -180,28 +183,44 @@ static bool attempt(Verifier *verifier, void (*check)(Verifier *, const void *),
   return true;
 }
 
-static bool verify(void (*check)(Verifier *, const void *), const void *subject, Stage stage, const Argument *arguments,
-                   Diagnostic *diagnostic) {
-  Arena *arena = arena_create();
-  Verifier verifier = {.arena = arena,
-                       .diagnostic = diagnostic,
-                       .stage = stage,
-                       .arguments = arguments,
-                       .scope = {.arena = arena},
-                       .handles = {.arena = arena, .by_text = true}};
+static bool verify(void (*check)(Verifier *, const void *), const void *subject, Verifier verifier) {
+  Arena *arena = verifier.arena = arena_create();
+  verifier.scope = (Map){.arena = arena};
+  verifier.handles = (Map){.arena = arena, .by_text = true};
+  verifier.reached = REACHED_SURELY;
   bool sound = attempt(&verifier, check, subject);
   arena_destroy(arena);
   return sound;
 }
 
 bool verify_function(const Function *function, Stage stage, Diagnostic *diagnostic) {
-  return verify(check_function, function, stage, NULL, diagnostic);
+  return verify(check_function, function, (Verifier){.diagnostic = diagnostic, .stage = stage});
 }
 
 bool verify_shapes(const Function *function, const Argument *arguments, Diagnostic *diagnostic) {
-  return verify(check_function, function, STAGE_SOURCE, arguments, diagnostic);
+  Arena *arena = arena_create();
+  const Expr **sizes = NEW_ARRAY(arena, const Expr *, function->parameters.count);
+  FOR_EACH (parameter, function->parameters)
+    if (parameter->kind == SYMBOL_VALUE)
+      sizes[parameter_index] = expr_literal(arena, parameter->type.scalar, arguments[parameter_index].value);
+  bool sound = verify(check_function, function, (Verifier){.diagnostic = diagnostic, .sizes = sizes});
+  arena_destroy(arena);
+  return sound;
+}
+
+void check_callee(Verifier *verifier, const Function *callee, ExprList arguments) {
+  const Expr **sizes = NEW_ARRAY(verifier->arena, const Expr *, arguments.count);
+  FOR_EACH (argument, arguments) {
+    const Expr *known = verifier_evaluate(verifier, argument);
+    /* A negative size may reach the callee as 0. */
+    if (known && (scalar_is_float(known->type.scalar) || known->value.integer >= 0))
+      sizes[argument_index] = known;
+  }
+  if (!verify(check_function, callee,
+              (Verifier){.diagnostic = verifier->diagnostic, .sizes = sizes, .depth = verifier->depth}))
+    longjmp(verifier->escape, 1);
 }
 
 bool verify_constant(const Symbol *constant, Diagnostic *diagnostic) {
-  return verify(check_constant, constant, STAGE_SOURCE, NULL, diagnostic);
+  return verify(check_constant, constant, (Verifier){.diagnostic = diagnostic});
 }

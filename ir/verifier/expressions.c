@@ -1,6 +1,5 @@
 /* The scopes, types and shapes of expressions. */
 #include "ir/build.h"
-#include "ir/interpret.h"
 #include "ir/shape.h"
 #include "ir/syntax.h"
 #include "ir/verifier/verifier.h"
@@ -20,22 +19,10 @@ void check_scalar(Verifier *verifier, const Expr *expr, Type type, const char *r
   check_type(verifier, expr, type, role);
 }
 
-static bool follows_from_parameters(const Function *function, const Expr *expr) {
-  FOR_EACH (operand, expr->operands)
-    if (!follows_from_parameters(function, operand))
-      return false;
-  return expr->kind != EXPR_NAME || symbols_contain(function->parameters, expr->symbol);
-}
-
-/* The extent as a literal, where the arguments decide it. */
+/* The extent as a literal, where the sizes decide it. */
 static const Expr *at_sizes(Verifier *verifier, const Expr *extent) {
-  Value value;
-  Diagnostic ignored;
-  if (!verifier->arguments || verifier->conditions > 0 || !expr_is_pure(extent) ||
-      !follows_from_parameters(verifier->function, extent) ||
-      !interpret_expr(verifier->function, verifier->arguments, extent, &value, &ignored))
-    return extent;
-  return expr_index(verifier->arena, value.integer > 0 ? value.integer : 0);
+  const Expr *known = verifier_evaluate(verifier, extent);
+  return known ? expr_index(verifier->arena, known->value.integer > 0 ? known->value.integer : 0) : extent;
 }
 
 static bool extents_differ(Verifier *verifier, const Expr *a, const Expr *b) {
@@ -233,12 +220,17 @@ static void check_operation(Verifier *verifier, const Expr *expr) {
   REQUIRE(verifier, expr->op < OP_COUNT && expr->operands.count == op_info(expr->op)->arity, expr->location,
           "an operation has %d operands", expr->operands.count);
   bool lazy = (expr->op == OP_SELECT || expr->op == OP_AND || expr->op == OP_OR) && expr->operands.items[0]->rank == 0;
-  verifier->conditions += lazy;
-  FOR_EACH (operand, expr->operands)
+  Reached reached = verifier->reached;
+  FOR_EACH (operand, expr->operands) {
+    if (lazy && operand_index > 0)
+      verifier_assume(verifier, expr->operands.items[0], operand_index == 1 && expr->op != OP_OR);
     check_expr(verifier, operand);
+    verifier->reached = reached;
+  }
   check_type(verifier, expr, operation_type(verifier, expr), "this operation");
+  verifier->reached = lazy ? REACHED_NEVER : reached; /* only one side is evaluated, so their extents may differ */
   check_elementwise(verifier, expr);
-  verifier->conditions -= lazy;
+  verifier->reached = reached;
 }
 
 void check_arguments(Verifier *verifier, const Function *callee, ExprList arguments, bool elemental,
@@ -254,6 +246,8 @@ void check_arguments(Verifier *verifier, const Function *callee, ExprList argume
     FOR_EACH (extent, parameter->extents)
       check_extent(verifier, arguments.items[parameter_index], extent_index,
                    shape_substitute(verifier->arena, callee, arguments, extent), parameter->name, location);
+  if (verifier_knows_sizes(verifier))
+    check_callee(verifier, callee, arguments);
 }
 
 static void check_call(Verifier *verifier, const Expr *call) {

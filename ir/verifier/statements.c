@@ -187,6 +187,19 @@ static void declare_counter(Verifier *verifier, const Symbol *counter) {
   verifier_declare(verifier, counter);
 }
 
+static void check_side(Verifier *verifier, const Expr *condition, bool holds, Block block) {
+  Reached reached = verifier_assume(verifier, condition, holds);
+  check_block(verifier, block);
+  verifier->reached = reached;
+}
+
+static bool never_runs(Verifier *verifier, const Stmt *loop) {
+  const Expr *trips = verifier->sizes && !loop->loop.at_least_once
+                          ? verifier_evaluate(verifier, expr_trip_count(verifier->arena, loop->value))
+                          : NULL;
+  return trips && trips->value.integer == 0;
+}
+
 static void check_for(Verifier *verifier, const Stmt *stmt) {
   check_range(verifier, stmt->value);
   check_loop_kind(verifier, stmt);
@@ -205,8 +218,11 @@ static void check_for(Verifier *verifier, const Stmt *stmt) {
   declare_counter(verifier, stmt->symbol);
   if (stmt->condition)
     check_scalar(verifier, stmt->condition, TYPE_BOOL, "a condition");
+  Reached reached = verifier->reached;
+  verifier->reached = never_runs(verifier, stmt) ? REACHED_NEVER : reached;
   verifier->loops[stmt->loop.kind]++;
   check_block(verifier, stmt->body);
+  verifier->reached = reached;
   verifier->loops[stmt->loop.kind]--;
   map_put(&verifier->scope, stmt->symbol, NULL);
   leave_reductions(verifier, stmt->loop.reductions);
@@ -248,7 +264,7 @@ static void check_return(Verifier *verifier, const Stmt *stmt) {
           "`%s` must return a value; write it after `return`, on the same line", verifier->function->name);
   if (result)
     check_fills(verifier, stmt->value, result);
-  verifier->arguments = NULL; /* what follows may not be reached */
+  verifier->returned |= verifier->reached != REACHED_NEVER;
 }
 
 static void check_local(Verifier *verifier, const Stmt *stmt) {
@@ -261,7 +277,7 @@ static void check_local(Verifier *verifier, const Stmt *stmt) {
     check_scalar(verifier, stmt->value, symbol->type, "the value");
   else if (stmt->value)
     check_fills(verifier, stmt->value, symbol);
-  verifier_declare(verifier, symbol);
+  verifier_declare(verifier, symbol)->value = let ? verifier_evaluate(verifier, stmt->value) : NULL;
 }
 
 static void check_place(Verifier *verifier, StmtKind kind) {
@@ -308,10 +324,8 @@ static void check_stmt(Verifier *verifier, const Stmt *stmt) {
   case STMT_COPY: check_copy(verifier, stmt); break;
   case STMT_IF:
     check_scalar(verifier, stmt->condition, TYPE_BOOL, "the condition of an `if` (unlike a `where`)");
-    verifier->conditions++;
-    check_block(verifier, stmt->body);
-    check_block(verifier, stmt->otherwise);
-    verifier->conditions--;
+    check_side(verifier, stmt->condition, true, stmt->body);
+    check_side(verifier, stmt->condition, false, stmt->otherwise);
     break;
   case STMT_BLOCK:
   case STMT_OFFLOAD:

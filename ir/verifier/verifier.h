@@ -9,18 +9,24 @@
 /* What the verifier knows of a symbol that is in scope. */
 typedef struct {
   const Reduction *reduction; /* of a loop around this point */
+  const Expr *value;          /* a literal, if the sizes decide it */
 } Declared;
+
+/* Whether a point runs, at the sizes. A loop's body counts as reached unless its range is known to be empty. */
+typedef enum { REACHED_NEVER, REACHED_MAYBE, REACHED_SURELY } Reached;
 
 typedef struct {
   Arena *arena;
   Diagnostic *diagnostic;
   jmp_buf escape;
   Stage stage;
-  const Function *function;  /* NULL for a constant */
-  const Argument *arguments; /* NULL unless shapes must match at these sizes too */
-  int conditions;            /* how many decide whether this point is reached */
-  Location location;         /* of the statement, for nodes that have none */
-  Map scope;                 /* from symbols to Declared */
+  const Function *function; /* NULL for a constant */
+  /* If shapes must match at some sizes too: a literal for each parameter, or NULL for one that is unknown. */
+  const Expr **sizes;
+  Reached reached;
+  bool returned;     /* an earlier `return` may have run */
+  Location location; /* of the statement, for nodes that have none */
+  Map scope;         /* from symbols to Declared */
   Map handles;
   int depth, foralls;
   int loops[LOOP_COOPERATIVE + 1]; /* how many of each kind are around this point */
@@ -39,6 +45,15 @@ const char *verifier_show(Verifier *verifier, const Expr *expr);
 void verifier_descend(Verifier *verifier);
 Declared *verifier_find(Verifier *verifier, const Symbol *symbol, Location location);
 
+/* Whether shapes must match here at the sizes. */
+bool verifier_knows_sizes(const Verifier *verifier);
+/* The literal that a checked expression comes to at the sizes, or NULL. */
+const Expr *verifier_evaluate(Verifier *verifier, const Expr *expr);
+/* Goes to where the checked condition has that value. Returns what `reached` was, to put back afterwards. */
+Reached verifier_assume(Verifier *verifier, const Expr *condition, bool holds);
+/* The callee's own shapes, at the sizes that these arguments give it. */
+void check_callee(Verifier *verifier, const Function *callee, ExprList arguments);
+
 /* Any value, which from STAGE_CANONICAL on has rank 0. */
 void check_expr(Verifier *verifier, const Expr *expr);
 /* A value of rank 0 and of this type. `role` names it in messages. */
@@ -56,5 +71,5 @@ void check_arguments(Verifier *verifier, const Function *callee, ExprList argume
 _Noreturn void refuse_reduced(Verifier *verifier, const Reduction *reduction, Location location);
 
 void check_declaration(Verifier *verifier, const Symbol *symbol);
-void verifier_declare(Verifier *verifier, const Symbol *symbol);
+Declared *verifier_declare(Verifier *verifier, const Symbol *symbol);
 void check_block(Verifier *verifier, Block block);

@@ -1,4 +1,5 @@
 /* What the search and the command learn from the model. */
+#include "ir/verify.h"
 #include "tests/support/support.h"
 #include "transforms/describe.h"
 #include "transforms/pipeline.h"
@@ -94,12 +95,43 @@ static void test_shapes_are_judged_at_the_given_sizes(void **state) {
   assert_true(in_bounds(*state, "if n != m { return }; a[..] = f64(at[..])", "n=10,m=7", NULL, &diagnostic));
 }
 
+static void test_shapes_are_judged_under_conditions_and_in_callees(void **state) {
+  static const struct {
+    const char *body;
+    bool sound;
+  } cases[] = {
+      {"if n > 3 { a[..] = b[..] }", false},
+      {"let wide = n > m; if !wide { a[..] = 0.0 } else { a[..] = b[..] }", false},
+      {"if n > 30 { return }; let half = n / 2; a[..] = b[0 .. half]", false},
+      {"a[..] = n > 3 ? a[..] + b[..] : a[..]", false},
+      {"a[0] = first(b)", false},
+      {"a = b using copy", false},
+      {"if n > 30 { a[0] = first(b) }; a[0] = first(a)", true},
+      {"if a[0] > 1.0 { a[..] = b[..] }", true},
+      {"for i in n .. m { a[..] = b[..] }", true},
+  };
+  for (int i = 0; i < COUNT_OF(cases); i++) {
+    const Function *kernel =
+        kernel_from(*state, arena_format(*state,
+                                         "func first(v: f64[p]) -> f64 { var w: f64[7] = v[..]; return w[0] }\n"
+                                         "assign copy(inout to: f64[p], from: f64[q]) { to[..] = from[..] }\n"
+                                         "kernel k(n: i64 = 10, m: i64 = 7, inout a: f64[m], in b: f64[n]) { %s }",
+                                         cases[i].body));
+    Diagnostic diagnostic;
+    if (verify_shapes(kernel, arguments_from(*state, kernel, ""), &diagnostic) != cases[i].sound)
+      test_fail("%s", cases[i].body);
+    if (!cases[i].sound)
+      assert_diagnostic(&diagnostic, FAILURE_INPUT, "has 7 elements");
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(test_shifts_and_skews),
       ARENA_TEST(test_what_loops_carry_and_how_they_move),
       ARENA_TEST(test_bounds_are_judged_without_running),
       ARENA_TEST(test_shapes_are_judged_at_the_given_sizes),
+      ARENA_TEST(test_shapes_are_judged_under_conditions_and_in_callees),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
