@@ -164,6 +164,51 @@ static void test_a_store_goes_only_if_the_loop_surely_overwrites_it(void **state
   assert_contains(lowered(*state, arena_format(*state, text, "n"), "n=0; n=3"), "r = 41.0 y[1] = 42.0");
 }
 
+/* Whether the first statement's stores of 41 are left. */
+static bool stores_stay(Arena *arena, const char *first, const char *second) {
+  const char *text = arena_format(arena,
+                                  "kernel k(n: i64, m: i64 = 2, in x: f64[9][9], inout a: f64[9][9], inout r: f64) {\n"
+                                  "  %s; %s }",
+                                  first, second);
+  return strstr(lowered(arena, text, "n=0; n=1; n=5,m=0; n=6,m=4; n=3,m=5"), "41.0") != NULL;
+}
+
+static void test_a_store_to_an_element_goes_if_a_later_loop_overwrites_it(void **state) {
+  static const struct {
+    const char *second;
+    bool stays;
+  } cases[] = {
+      {"a[..] = x[..]; if n > 9 { r = 0.0 }", true}, /* nothing says that n is at most 9 */
+      {"a[0 .. n][0 .. n] = x[0 .. n][0 .. n]", false},
+      {"for q in n - 1 ..= 0 step -1 { for p in 0 .. n { a[p][q] = 1.0; a[p][q] += x[p][q] } }", false},
+      {"for i in 0 .. n { for j in 0 .. n { for p in 0 .. 3 { a[i][j] = x[p][j] } } }", false},
+      {"for i in 0 .. n { for j in 0 .. n { for p in 0 .. m { a[i][j] = x[p][j] } } }", true},
+      {"for i in 0 .. n { for j in 0 .. n { if x[i][j] > 0.5 { a[i][j] = 1.0 } else { a[i][j] = 2.0 } } }", false},
+      {"for i in 0 .. n { for j in 0 .. n { if x[i][j] > 0.5 { a[i][j] = 1.0 } } }", true},
+      {"for i in 0 .. n { for j in 0 .. i { a[i][j] = 1.0 } }", true},
+      {"for i in 0 .. n { for j in 0 .. n step 2 { a[i][j] = 1.0 } }", true},
+      {"for i in 0 .. n { for j in 0 .. n while x[i][j] > 0.2 { a[i][j] = 1.0 } }", true},
+      {"for i in 0 .. n { for j in 0 .. n { a[i][j] = a[i + 1][j] } }", true},
+      {"for i in 0 .. n { for j in 0 .. n { a[i][j] = 1.0; r += a[i + 1][j] } }", true},
+      {"r = a[0][0]; a[0 .. n][0 .. n] = 1.0", true},
+  };
+  for (int i = 0; i < COUNT_OF(cases); i++)
+    if (stores_stay(*state, "for i in 0 .. n { for j in 0 ..= i { a[i][j] = 41.0 } }", cases[i].second) !=
+        cases[i].stays)
+      test_fail("%s", cases[i].second);
+  assert_false(stores_stay(*state, "a[0 .. 8][2] = 41.0", "for i in 1 .. 10 { a[9 - i][2] = 1.0 }"));
+  assert_true(stores_stay(*state, "for i in 0 .. 8 { r += a[0][0]; a[i][0] = 41.0 }", "a[..] = 1.0"));
+  assert_false(stores_stay(*state, "var t: f64[9]; t[0] = 1.0; r = t[n]", "t[..] = 41.0"));
+  assert_true(stores_stay(*state, "var t: f64[9]; t[..] = 41.0", "r = t[n]"));
+}
+
+static void test_only_the_last_iteration_stores_an_element(void **state) {
+  static const char text[] = "kernel k(n: i64, in x: f64[9][9], out y: f64[9]) {\n"
+                             "  for i in 0 .. n { for j in %s { y[j] = x[i][j] } } }";
+  assert_contains(lowered(*state, arena_format(*state, text, "0 .. 9"), "n=0; n=4"), "if i == n - 1 { y[j] =");
+  assert_lacks(lowered(*state, arena_format(*state, text, "i .. 9"), "n=0; n=4"), "if ");
+}
+
 static void test_a_guarded_extremum_loses_its_guard(void **state) {
   assert_contains(
       lowered(*state,
@@ -202,6 +247,8 @@ int main(void) {
       ARENA_TEST(test_a_carried_variable_stays),
       ARENA_TEST(test_only_the_last_iteration_stores_a_value_that_outlives_the_loops),
       ARENA_TEST(test_a_store_goes_only_if_the_loop_surely_overwrites_it),
+      ARENA_TEST(test_a_store_to_an_element_goes_if_a_later_loop_overwrites_it),
+      ARENA_TEST(test_only_the_last_iteration_stores_an_element),
       ARENA_TEST(test_a_guarded_extremum_loses_its_guard),
       ARENA_TEST(test_products_fuse_by_one_rule),
   };

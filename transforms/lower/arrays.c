@@ -160,10 +160,7 @@ static void lower_block(Prover *prover, Block block, Block *out);
 static Block lower_inside(Prover *prover, const Stmt *stmt, bool holds) {
   int known = prover->known.count;
   prover->may_wrap = true; /* subscripts cannot wrap and stay in bounds, but the loops and tests around them can */
-  if (stmt->kind == STMT_FOR && !stmt->loop.at_least_once)
-    prover_add_range(prover, expr_read(prover->arena, stmt->symbol), stmt->value);
-  else if (stmt->kind == STMT_IF)
-    prover_add_condition(prover, stmt->condition, holds);
+  prover_enter(prover, stmt, holds);
   prover->may_wrap = false;
   Block block = {0};
   lower_block(prover, holds ? stmt->body : stmt->otherwise, &block);

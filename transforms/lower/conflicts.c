@@ -113,8 +113,7 @@ static bool is_possible(Prover *prover, const Expr *low, const Expr *high) {
 static bool may_meet(const Analysis *whole, Access first, Access second, const Stmt *level) {
   if (first.load->symbol != second.load->symbol || !(first.writes || second.writes))
     return false;
-  /* Pairs are many, so each has memory of its own. */
-  Prover *prover = &(Prover){arena_create(), false, {whole->prover->known.items, whole->prover->known.count, 0}};
+  Prover own = prover_borrow(whole->prover), *prover = &own;
   const Analysis *analysis = &(Analysis){.prover = prover, .written = whole->written};
   Rewriter one = {.arena = prover->arena}, other = {.arena = prover->arena};
   describe_point(analysis, first.scope, &one);

@@ -11,7 +11,6 @@
 
 #include "ir/shape.h"
 #include "transforms/lower/passes.h"
-#include "transforms/lower/prover.h"
 
 /* sections.c */
 

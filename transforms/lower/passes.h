@@ -3,6 +3,7 @@
 
 #include "ir/build.h"
 #include "ir/walk.h"
+#include "transforms/lower/prover.h"
 
 /* The kernel's own loops get their handles, which are added to `taken`. */
 Block name_own_loops(Arena *arena, Block block, StringList *taken);
@@ -34,9 +35,9 @@ typedef enum {
   FATE_OVERWRITTEN, /* it is surely overwritten before any read */
 } Fate;
 
-/* The location is a load with pure subscripts. Loops must have their `runs`. */
-Fate stmt_fate(const Stmt *stmt, const Expr *location);
-Fate block_fate(Block block, const Expr *location);
+/* The location is a load with pure subscripts, of which the prover may know something. Loops must have their `runs`. */
+Fate stmt_fate(Prover *prover, const Stmt *stmt, const Expr *location);
+Fate block_fate(Prover *prover, Block block, const Expr *location);
 
 /* A load of every element. */
 const Expr *expr_whole(Arena *arena, const Symbol *symbol);

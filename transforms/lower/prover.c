@@ -141,7 +141,7 @@ static bool refutes(Prover *prover, Linear low, int64_t gap, Linear high) {
   return refuted;
 }
 
-bool prover_proves_no_wrap(Prover *prover, const Expr *expr) {
+static bool cannot_wrap(Prover *prover, const Expr *expr) {
   Linear linear = linear_of(prover->arena, expr);
   if (linear.terms.count == 0 ||
       (linear.terms.count == 1 && linear.constant == 0 && linear.terms.items->coefficient == 1))
@@ -151,11 +151,15 @@ bool prover_proves_no_wrap(Prover *prover, const Expr *expr) {
 }
 
 static Linear exact_form(Prover *prover, const Expr *expr) {
-  if (!prover->may_wrap || prover_proves_no_wrap(prover, expr))
+  if (!prover->may_wrap || cannot_wrap(prover, expr))
     return linear_of(prover->arena, expr);
   Linear opaque = {0};
   PUSH(prover->arena, &opaque.terms, (Term){1, expr});
   return opaque;
+}
+
+Prover prover_borrow(const Prover *prover) {
+  return (Prover){arena_create(), prover->may_wrap, {prover->known.items, prover->known.count, 0}};
 }
 
 void prover_add(Prover *prover, const Expr *low, Order order, const Expr *high) {
@@ -213,6 +217,15 @@ void prover_add_condition(Prover *prover, const Expr *condition, bool holds) {
     prover_add_equal(prover, left, right);
 }
 
+void prover_enter(Prover *prover, const Stmt *stmt, bool holds) {
+  if (stmt->kind == STMT_LET && types_equal(stmt->symbol->type, TYPE_INDEX) && expr_is_pure(stmt->value))
+    prover_add_equal(prover, expr_read(prover->arena, stmt->symbol), stmt->value);
+  if (stmt->kind == STMT_FOR && !stmt->loop.at_least_once)
+    prover_add_range(prover, expr_read(prover->arena, stmt->symbol), stmt->value);
+  if (stmt->condition)
+    prover_add_condition(prover, stmt->condition, holds);
+}
+
 bool prover_proves(Prover *prover, const Expr *low, Order order, const Expr *high) {
   if (refutes(prover, exact_form(prover, high), order == ORDER_AT_MOST, exact_form(prover, low)))
     return true;
@@ -225,4 +238,13 @@ bool prover_proves(Prover *prover, const Expr *low, Order order, const Expr *hig
     if (prover_proves(prover, splits_low ? operand : low, order, splits_low ? high : operand) != needs_both)
       return !needs_both;
   return needs_both;
+}
+
+bool prover_proves_in_range(Prover *prover, const Expr *value, const Expr *range) {
+  const Expr *lo = range->operands.items[RANGE_LO], *hi = range->operands.items[RANGE_HI];
+  int64_t step;
+  return range_step(prover->arena, range, &step) && (step == 1 || step == -1) && expr_is_pure(range) &&
+         prover_proves(prover, step > 0 ? lo : value, ORDER_AT_MOST, step > 0 ? value : lo) &&
+         prover_proves(prover, step > 0 ? value : hi, range->inclusive ? ORDER_AT_MOST : ORDER_BELOW,
+                       step > 0 ? hi : value);
 }

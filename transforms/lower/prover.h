@@ -20,13 +20,19 @@ typedef struct {
 
 typedef enum { ORDER_AT_MOST, ORDER_BELOW } Order;
 
+/* A copy in an arena of its own, which the caller destroys: for questions that are asked by the thousand. */
+Prover prover_borrow(const Prover *prover);
+
 void prover_add(Prover *prover, const Expr *low, Order order, const Expr *high);
 void prover_add_equal(Prover *prover, const Expr *a, const Expr *b);
 /* That the value lies between the pure ends of a range, if its step is a constant. */
 void prover_add_range(Prover *prover, const Expr *value, const Expr *range);
 /* Learns what it can from the pure parts of a condition. */
 void prover_add_condition(Prover *prover, const Expr *condition, bool holds);
+/* Learns what holds after a `let`, in the body of a `for`, or on one side of an `if`. */
+void prover_enter(Prover *prover, const Stmt *stmt, bool holds);
 
 bool prover_proves(Prover *prover, const Expr *low, Order order, const Expr *high);
-bool prover_proves_no_wrap(Prover *prover, const Expr *expr);
+/* That a loop over the range takes the value. */
+bool prover_proves_in_range(Prover *prover, const Expr *value, const Expr *range);
 bool prover_is_contradicted(const Prover *prover);

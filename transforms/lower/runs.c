@@ -2,7 +2,6 @@
  * around it. Deletes the loops that never run or have nothing left to run, and widens the range of an `at_least_once`.
  * The canonical kernel is also what runs when index arithmetic wraps, so nothing here assumes that it does not. */
 #include "transforms/lower/passes.h"
-#include "transforms/lower/prover.h"
 
 /* A range with a nonzero literal step. */
 typedef struct {
@@ -68,16 +67,13 @@ static void decide_loop(Prover *prover, Stmt *loop) {
   loop->loop.at_least_once = false;
   loop->loop.runs = holds ? runs : RUNS_NEVER;
 
-  prover_add_range(prover, expr_read(prover->arena, loop->symbol), loop->value);
-  if (loop->condition)
-    prover_add_condition(prover, loop->condition, true);
+  prover_enter(prover, loop, true);
   loop->body = loop->loop.runs == RUNS_NEVER ? (Block){0} : decide_block(prover, loop->body);
 }
 
 static Block decide_arm(Prover *prover, const Stmt *stmt, bool holds) {
   int known = prover->known.count;
-  if (stmt->kind == STMT_IF)
-    prover_add_condition(prover, stmt->condition, holds);
+  prover_enter(prover, stmt, holds);
   Block arm = decide_block(prover, holds ? stmt->body : stmt->otherwise);
   prover->known.count = known;
   return arm;
@@ -95,8 +91,7 @@ static Block decide_block(Prover *prover, Block block) {
       decide_loop(prover, copy);
       prover->known.count = known;
     } else if (stmt_index <= last_loop && stmt->kind == STMT_LET) {
-      if (types_equal(stmt->symbol->type, TYPE_INDEX) && expr_is_pure(stmt->value))
-        prover_add_equal(prover, expr_read(prover->arena, stmt->symbol), stmt->value);
+      prover_enter(prover, stmt, true);
     } else if (stmt_index <= last_loop) {
       copy->body = decide_arm(prover, stmt, true);
       copy->otherwise = decide_arm(prover, stmt, false);

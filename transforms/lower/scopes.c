@@ -59,7 +59,8 @@ static const Stmt *split_inside(Arena *arena, const Stmt *stmt, const Expr *vari
     return stmt;
   Readers readers = live ? READERS_ANY : READERS_NONE;
   if (stmt->kind == STMT_FOR) {
-    bool carried = block_fate(stmt->body, variable) == FATE_READ || expr_uses(stmt->condition, variable->symbol);
+    bool carried = block_fate(&(Prover){.arena = arena}, stmt->body, variable) == FATE_READ ||
+                   expr_uses(stmt->condition, variable->symbol);
     readers = carried ? READERS_ANY : live ? READERS_AFTER_LOOP : READERS_NONE;
   }
   Stmt *copy = CLONE(arena, Stmt, stmt);
@@ -69,7 +70,6 @@ static const Stmt *split_inside(Arena *arena, const Stmt *stmt, const Expr *vari
 }
 
 static Block split_block(Arena *arena, Block block, const Expr *variable, Readers readers) {
-
   Reversed stmts = {0};
   int web = 0; /* where in `stmts` the current one starts */
   bool live = readers != READERS_NONE, read = false;
@@ -78,7 +78,7 @@ static Block split_block(Arena *arena, Block block, const Expr *variable, Reader
     if (!stmt)
       continue;
     PUSH(arena, &stmts, stmt);
-    Fate fate = stmt_fate(stmt, variable);
+    Fate fate = stmt_fate(&(Prover){.arena = arena}, stmt, variable);
     live = fate == FATE_KEPT ? live : fate == FATE_READ;
     read |= fate == FATE_READ;
     if (fate != FATE_OVERWRITTEN)

@@ -1,39 +1,15 @@
-/* Removes the stores that a later one surely overwrites. Of a scalar that a loop keeps storing and never reads, only
- * the last iteration's store is left, so that the iterations no longer depend on each other:
+/* Removes the stores that a later one surely overwrites, be it in a later loop, and those to a local array that nothing
+ * reads. Of a location that a loop keeps storing and never reads, only the last iteration's store is left, so that the
+ * iterations no longer depend on each other:
  *
- *   r = 0                        for i in 0 .. 8
- *   for i in 0 .. 8         =>     if i == 7
- *     r = f(i)                       r = f(i) */
+ *   for j in 0 .. n { r[j] = 0 }        for j in 0 .. n
+ *   for j in 0 .. n                =>     for i in 0 .. 8
+ *     for i in 0 .. 8                       if i == 7
+ *       r[j] = f(i)                           r[j] = f(i) */
 #include "transforms/lower/passes.h"
 
-enum { LOOKAHEAD = 64 }; /* statements; keeps long blocks linear */
-
-Fate stmt_fate(const Stmt *stmt, const Expr *location) {
-  const Symbol *symbol = location->symbol;
-  if (expr_uses(stmt->value, symbol) || expr_uses(stmt->condition, symbol) || loop_reduces(stmt, symbol))
-    return FATE_READ;
-  if (stmt->target) {
-    FOR_EACH (subscript, stmt->target->operands)
-      if (expr_uses(subscript, symbol))
-        return FATE_READ;
-    return exprs_equal(stmt->target, location) ? FATE_OVERWRITTEN : FATE_KEPT;
-  }
-  Fate body = block_fate(stmt->body, location);
-  if (stmt->kind == STMT_IF) {
-    Fate otherwise = block_fate(stmt->otherwise, location);
-    return body == otherwise ? body : body == FATE_READ || otherwise == FATE_READ ? FATE_READ : FATE_KEPT;
-  }
-  return body == FATE_OVERWRITTEN && stmt->kind == STMT_FOR && stmt->loop.runs == RUNS_MAYBE ? FATE_KEPT : body;
-}
-
-Fate block_fate(Block block, const Expr *location) {
-  FOR_EACH (stmt, block) {
-    Fate fate = stmt_fate(stmt, location);
-    if (fate != FATE_KEPT)
-      return fate;
-  }
-  return FATE_KEPT;
-}
+/* How many statements follow a store, and how many stores of a nest are followed. It keeps long blocks linear. */
+enum { LOOKAHEAD = 64 };
 
 static bool is_plain_store(const Stmt *stmt) {
   if (stmt->kind != STMT_ASSIGN || stmt->target->mask || expr_has_effect(stmt->value))
@@ -74,7 +50,7 @@ static bool keep_last_store(Rewriter *rewriter, const Stmt *stmt, Block *out) {
     PUSH(arena, &writer->varying, stmt->symbol);
   if (stmt->body.count + stmt->otherwise.count > 0 && !varies(writer, stmt->value) && !varies(writer, stmt->condition))
     return false;
-  if (is_plain_store(stmt) && stmt->target->operands.count == 0 &&
+  if (is_plain_store(stmt) && !expr_uses_any(stmt->target, writer->varying) &&
       !symbols_contain(writer->read, stmt->target->symbol) && !symbols_contain(writer->local, stmt->target->symbol))
     stmt = stmt_if(arena, is_last_iteration(arena, writer->loop), block_of(arena, stmt), (Block){0});
   PUSH(arena, out, stmt);
@@ -90,10 +66,67 @@ static Block keep_last_stores(Arena *arena, const Stmt *loop) {
   return rewrite_block(&(Rewriter){.arena = arena, .stmt = keep_last_store, .context = &writer}, loop->body);
 }
 
-static bool is_overwritten(Block block, int at) {
+/* The search for dead stores in one statement of a block. */
+typedef struct {
+  Prover prover;   /* knows what holds around the store */
+  Rewriter names;  /* later statements may declare the same symbols again, so the statement's own get others */
+  SymbolList read; /* by the statement, perhaps after the store */
+  Block later;
+  SymbolList mortal; /* arrays that end with those */
+  int followed;
+} Sweep;
+
+static bool is_dead(Sweep *sweep, const Stmt *store) {
+  if (!is_plain_store(store) || symbols_contain(sweep->read, store->target->symbol) || sweep->followed++ >= LOOKAHEAD)
+    return false;
+  Prover prover = prover_borrow(&sweep->prover);
+  Fate fate = block_fate(&prover, sweep->later, rewrite_expr(&sweep->names, store->target));
+  arena_destroy(prover.arena);
+  return fate == FATE_OVERWRITTEN || (fate == FATE_KEPT && symbols_contain(sweep->mortal, store->target->symbol));
+}
+
+static const Stmt *sweep_stmt(Sweep *sweep, const Stmt *stmt);
+
+static Block sweep_side(Sweep *sweep, const Stmt *stmt, bool holds) {
+  Block block = holds ? stmt->body : stmt->otherwise, out = {0};
+  int known = sweep->prover.known.count;
+  Stmt header = {.kind = stmt->kind, .symbol = stmt->symbol, .value = stmt->value, .condition = stmt->condition};
+  if (block.count > 0)
+    prover_enter(&sweep->prover, rewrite_children(&sweep->names, &header), holds);
+  FOR_EACH (inner, block) {
+    const Stmt *rest = sweep_stmt(sweep, inner);
+    if (rest)
+      PUSH(sweep->prover.arena, &out, rest);
+  }
+  sweep->prover.known.count = known;
+  return out;
+}
+
+/* NULL if it is a dead store. */
+static const Stmt *sweep_stmt(Sweep *sweep, const Stmt *stmt) {
+  if (stmt->kind == STMT_LET)
+    prover_enter(&sweep->prover, rewrite_children(&sweep->names, stmt), true);
+  if (stmt->body.count + stmt->otherwise.count == 0)
+    return is_dead(sweep, stmt) ? NULL : stmt;
+  Stmt *copy = CLONE(sweep->prover.arena, Stmt, stmt);
+  copy->body = sweep_side(sweep, stmt, true);
+  copy->otherwise = sweep_side(sweep, stmt, false);
+  return copy;
+}
+
+/* The block's statement without the stores that those after it make dead. `locals` are the block's arrays. */
+static const Stmt *without_dead_stores(Arena *arena, Block block, int at, SymbolList locals) {
+  const Stmt *stmt = block.items[at];
   int following = block.count - at - 1;
-  Block rest = {block.items + at + 1, following < LOOKAHEAD ? following : LOOKAHEAD, 0};
-  return is_plain_store(block.items[at]) && block_fate(rest, block.items[at]->target) == FATE_OVERWRITTEN;
+  Sweep sweep = {.prover = {.arena = arena, .may_wrap = true},
+                 .names = {.arena = arena, .fresh = true},
+                 .later = {block.items + at + 1, following < LOOKAHEAD ? following : LOOKAHEAD, 0},
+                 .mortal = following <= LOOKAHEAD ? locals : (SymbolList){0}};
+  if (stmt->kind == STMT_LET || (following == 0 && locals.count == 0))
+    return stmt;
+  if (stmt->kind != STMT_ASSIGN)
+    sweep.read = block_effects(arena, block_of(arena, stmt)).read;
+  return sweep_stmt(&sweep, stmt);
 }
 
 /* Once dead code has gone, a clause may name a variable that no longer exists. */
@@ -107,9 +140,13 @@ static ReductionList live_reductions(Arena *arena, const Stmt *loop) {
 
 Block remove_dead_stores(Arena *arena, Block block) {
   Block out = {0};
-  FOR_EACH (stmt, block) {
-    if (is_overwritten(block, stmt_index))
+  SymbolList locals = {0};
+  for (int i = 0; i < block.count; i++) {
+    const Stmt *stmt = without_dead_stores(arena, block, i, locals);
+    if (!stmt)
       continue;
+    if (stmt->kind == STMT_VAR && stmt->symbol->extents.count > 0 && stmt->symbol->space == SPACE_DEFAULT)
+      PUSH(arena, &locals, stmt->symbol);
     Stmt *copy = CLONE(arena, Stmt, stmt);
     copy->body = remove_dead_stores(arena, stmt->body);
     copy->otherwise = remove_dead_stores(arena, stmt->otherwise);
