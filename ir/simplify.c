@@ -296,12 +296,17 @@ static bool never_runs(const Simplifier *simplifier, const Stmt *loop) {
          facts_order(simplifier->facts, range[RANGE_HI], loop->value->inclusive, range[RANGE_LO]);
 }
 
+static bool always_runs(const Simplifier *simplifier, const Stmt *loop) {
+  const Expr *const *range = loop->value->operands.items;
+  return !loop->condition && is_number(range[RANGE_STEP], 1) &&
+         facts_order(simplifier->facts, range[RANGE_LO], !loop->value->inclusive, range[RANGE_HI]);
+}
+
 static bool is_single_iteration(const Simplifier *simplifier, const Stmt *loop) {
   const Expr *const *range = loop->value->operands.items;
   return loop->loop.scheduled && loop->loop.kind == LOOP_SERIAL && loop->loop.reductions.count == 0 &&
-         !loop->condition && !loop->value->inclusive && is_number(range[RANGE_STEP], 1) &&
-         facts_order(simplifier->facts, range[RANGE_HI], -1, range[RANGE_LO]) &&
-         facts_order(simplifier->facts, range[RANGE_LO], 1, range[RANGE_HI]);
+         loop->loop.runs == RUNS_ALWAYS && !loop->value->inclusive &&
+         facts_order(simplifier->facts, range[RANGE_HI], -1, range[RANGE_LO]);
 }
 
 static void simplify_loop(Rewriter *rewriter, const Stmt *stmt, Block *out) {
@@ -315,6 +320,8 @@ static void simplify_loop(Rewriter *rewriter, const Stmt *stmt, Block *out) {
   removable = removable && can_drop(loop->value) && can_drop(loop->condition);
   if (removable && never_runs(simplifier, loop))
     return;
+  if (stmt->loop.scheduled)
+    loop->loop.runs = always_runs(simplifier, loop) ? RUNS_ALWAYS : RUNS_MAYBE;
   simplifier->scheduled |= stmt->loop.scheduled;
   if (removable && is_single_iteration(simplifier, loop)) {
     rewriter_bind(rewriter, stmt->symbol, loop->value->operands.items[RANGE_LO]);

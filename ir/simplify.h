@@ -3,7 +3,8 @@
  *
  * The ranges of scheduled loops, and the subscripts and `if` conditions inside them, get more where they are indices
  * (see facts.h): the enclosing ranges and guards decide comparisons, min and max, multiples leave floor_divide, linear
- * `let`s are written out, and a serial loop that runs exactly once becomes its body. */
+ * `let`s are written out, a loop's `runs` is decided anew, and a serial loop that runs exactly once becomes its body.
+ */
 #pragma once
 
 #include "ir/facts.h"

@@ -84,6 +84,14 @@ static void test_nothing_crosses_an_offload_edge(void **state) {
       "offload { let invariant = c * a j: for");
 }
 
+static void test_a_load_leaves_the_loops_inside_a_tile(void **state) {
+  const Function *kernel = kernel_from(*state, "kernel k(m: i64 = 9, n: i64 = 5, in t: f64[m], inout x: f64[m][n]) {\n"
+                                               "  for i in 0 .. m { for j in 0 .. n { x[i][j] *= t[i] } } }");
+  const char *steps = "tile loops=i,j sizes=8,4; licm";
+  assert_schedule_right(*state, kernel, steps, "; m=0; n=0");
+  assert_contains(one_line(*state, scheduled(*state, kernel, FP_STRICT, steps)), "= t[i_intra] j.intra: for");
+}
+
 static void test_a_ramp_stays_in_its_subscript(void **state) {
   const Function *kernel =
       kernel_from(*state, "kernel k(n: i64 = 3, at: i64 = 1, a: f64 = 2.0, inout y: f64[8]) {\n"
@@ -113,6 +121,7 @@ int main(void) {
       ARENA_TEST(test_nested_governs_conditionals),
       ARENA_TEST(test_only_inside_selects_loops_by_their_ancestors),
       ARENA_TEST(test_nothing_crosses_an_offload_edge),
+      ARENA_TEST(test_a_load_leaves_the_loops_inside_a_tile),
       ARENA_TEST(test_a_ramp_stays_in_its_subscript),
       ARENA_TEST(test_a_barrier_changes_shared_memory),
   };

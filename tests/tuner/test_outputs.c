@@ -39,10 +39,35 @@ static void test_only_loops_that_may_repeat_remain(void **state) {
   assert_lacks(code, "for.once");
 }
 
+/* The kernel's own conditional branches in the LLVM code. The guard is one, and decides the loop in a way that LLVM
+ * does not see by itself. */
+static int branches(Arena *arena, const char *guard) {
+  write_file("k.ir", arena_format(arena,
+                                  "kernel k(n: i64, m: i64, p: i64, inout x: f64) {\n"
+                                  "  if n > -99 && n <= m && m < 99 && p > -99 && p < 99 && %s {\n"
+                                  "    for i in 2 * n .. m + p step 3 { x = tgamma(x) }\n"
+                                  "} }",
+                                  guard));
+  const char *code = applied(arena, "", "out.ll");
+  for (const char *next; (next = strstr(code + 1, "@kernel.k.0"));)
+    code = next; /* its definition follows its call */
+  int count = 0;
+  for (const char *at = code; (at = strstr(at + 1, "br i1")) && at < strstr(code, "\n}");)
+    count++;
+  return count;
+}
+
+static void test_a_decided_loop_loses_its_entry_test_and_its_back_edge(void **state) {
+  assert_int_equal(branches(*state, "p != 7"), 3);
+  assert_int_equal(branches(*state, "m < p"), 2);
+  assert_int_equal(branches(*state, "m < p && p <= n + 1"), 1);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(test_the_scope_of_licm_shows),
       FOLDER_TEST(test_only_loops_that_may_repeat_remain),
+      FOLDER_TEST(test_a_decided_loop_loses_its_entry_test_and_its_back_edge),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
