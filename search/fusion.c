@@ -62,7 +62,10 @@ static const char *into_memory_order(Builder *builder, const char *handle) {
   bool leaps = false;
   FOR_EACH (stream, band.streams)
     leaps |= stream_leaps(builder, &band, &stream, band.count - 1);
-  if (!band.perfect && band.single && leaps && !band_is_dense(&band)) {
+  /* A sum stays inside, in registers, unless that is what makes the nest jump. */
+  if (order[0] == 0 || band_is_dense(&band) || (band.axes[order[0]].reduces && !leaps))
+    return handle;
+  if (!band.perfect && band.single && leaps) {
     handle = busiest_loop(builder, distribute(builder, handle, false))->handle;
     band = band_of(builder, builder_loop(builder, handle));
     band_memory_order(&band, order);
