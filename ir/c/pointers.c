@@ -1,8 +1,11 @@
 /* Pointers in memory, and comparisons of pointers.
  *
- * A lone pointer is a variable. Pointers in an array are the caller's rows, or the function's own offsets into one
- * object. Whatever is stored in the caller's memory is also stored as a number. */
+ * A lone pointer is a variable, and so is each of a short array's, as in `double *buffers[2]`. Those of any other array
+ * are the caller's rows, or the function's own offsets into one object. Whatever is stored in the caller's memory is
+ * also stored as a number. */
 #include "ir/c/raiser.h"
+
+enum { MAX_MEMBERS = 4 };
 
 static const CType *type_of(const Expr *raw) {
   return raw_symbol(raw->symbol)->type;
@@ -59,10 +62,14 @@ static const Expr *refuse_table(Raiser *raiser, const Expr *raw, const char *pro
   return lost_pointer(raiser, raw->location);
 }
 
+static const Expr *subscript_of(Raiser *raiser, const Expr *address) {
+  return divide_bytes(&raiser->solver, offset_part(raiser, address), sizeof(void *));
+}
+
 static const Expr *row_address(Raiser *raiser, Object *table, const Expr *raw, const Expr *address) {
   Arena *arena = raiser->arena;
   const CType *element = type_of(raw)->element;
-  const Expr *row = divide_bytes(&raiser->solver, offset_part(raiser, address), sizeof(void *));
+  const Expr *row = subscript_of(raiser, address);
   bool is_plane = element->kind == CTYPE_POINTER && table->kind != OBJECT_ROWS;
   if (!row || table->element->kind != CTYPE_POINTER || !(element->kind == CTYPE_NUMBER || is_plane))
     return refuse_table(raiser, raw,
@@ -83,7 +90,44 @@ static const Expr *row_address(Raiser *raiser, Object *table, const Expr *raw, c
                    index_product(arena, row, expr_read(arena, rows->stride)), 0);
 }
 
+/* 0 unless the array's pointers can be followed one by one. */
+static int member_count(const Object *table) {
+  int64_t count = 0;
+  if (table && !table->computed && table->element->kind == CTYPE_POINTER && table->raw_count &&
+      table->kind != OBJECT_POINTEE && table->origin->type->kind == CTYPE_ARRAY)
+    expr_is_integer(table->raw_count, &count);
+  return count <= MAX_MEMBERS ? (int)count : 0;
+}
+
+static const Expr *member_address(Raiser *raiser, Object *table, int position) {
+  Arena *arena = raiser->arena;
+  table->members = table->members ? table->members : NEW_ARRAY(arena, Object *, MAX_MEMBERS);
+  if (!table->members[position]) {
+    RawSymbol *field = raw_symbol_new(arena, ROLE_FIELD, arena_format(arena, "%d", position), table->element, NOWHERE);
+    field->offset = position * (int64_t)sizeof(void *);
+    table->members[position] = object_for(raiser, OBJECT_FIELD, table, field, field->type);
+  }
+  return base_of(raiser, table->members[position]);
+}
+
+static const Expr *load_member(Raiser *raiser, Object *table, const Expr *raw, const Expr *subscript) {
+  Arena *arena = raiser->arena;
+  const Expr *pointer = NULL;
+  int64_t only = -1;
+  expr_is_integer(subscript, &only);
+  for (int position = member_count(table) - 1; position >= 0; position--) {
+    if (only >= 0 && only < member_count(table) && position != only)
+      continue;
+    const Expr *member = raise_load(raiser, raw, member_address(raiser, table, position));
+    const Expr *chosen = expr_binary(arena, OP_EQUAL, subscript, expr_index(arena, position));
+    pointer = pointer ? choose_value(raiser, chosen, member, pointer) : member;
+  }
+  return decided(raiser, pointer);
+}
+
 const Expr *load_table_pointer(Raiser *raiser, Object *table, const Expr *raw, const Expr *address) {
+  if (member_count(table) > 0 && subscript_of(raiser, address))
+    return load_member(raiser, table, raw, subscript_of(raiser, address));
   if (!is_local(table))
     return row_address(raiser, table, raw, address);
   Object *target = table->target, *outermost = target ? outermost_object(target) : NULL;
@@ -105,6 +149,14 @@ static const Expr *offset_in_target(Raiser *raiser, Object *table, const Expr *r
 }
 
 void store_table_pointer(Raiser *raiser, Object *table, const Expr *raw, const Expr *address, const Expr *value) {
+  const Expr *subscript = member_count(table) > 0 ? subscript_of(raiser, address) : NULL;
+  int64_t position;
+  if (subscript && expr_is_integer(subscript, &position) && position >= 0 && position < member_count(table)) {
+    raise_store(raiser, raw, member_address(raiser, table, (int)position), value);
+    return;
+  }
+  if (table && raiser->probes == 0)
+    learn(raiser, &table->computed);
   value =
       table && is_local(table) ? offset_in_target(raiser, table, raw, value) : as_number(raiser, value, raw->location);
   emit_raised(raiser, stmt_assign(raiser->arena, element_at(raiser, table, raw, address), value));

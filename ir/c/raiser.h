@@ -30,6 +30,8 @@ struct Object {
   const CType *record;   /* the struct whose fields have been used */
   Object *holder;        /* in a setup, of what malloc gave: where its address was stored */
   Object *target;        /* of a local array of pointers: what they all point into */
+  Object **members;      /* of a short array of pointers: each as a field */
+  bool computed;         /* of an array of pointers: it is stored to at a subscript that varies */
   bool indexed, written, tested, restricted;
   /* Of an outermost object: its address is stored, or given to a call. A local one then belongs to the guard, and is a
    * parameter of the kernel. */

@@ -21,16 +21,15 @@ static inline const char *output_of(Arena *arena, const char *command) {
   return finished.out;
 }
 
-/* Each function of program.c whose name starts with k_, in source order. Its IR must read back with the same handles.
- */
-static inline ExportList import_kernels(Arena *arena, FpMode fp) {
+/* Each function of program.c whose name starts so, in source order. Its IR must read back with the same handles. */
+static inline ExportList import_kernels(Arena *arena, const char *prefix, FpMode fp) {
   Diagnostic diagnostic = {0};
   const CFile *file = c_parse(arena, source_read(arena, "program.c", &diagnostic), (COptions){0}, &diagnostic);
   assert_ok(file, &diagnostic);
   StringList names = c_function_names(file);
   ExportList exports = {0};
   FOR_EACH (name, names) {
-    if (strncmp(name, "k_", 2) != 0)
+    if (strncmp(name, prefix, strlen(prefix)) != 0)
       continue;
     const Function *kernel = c_import(arena, file, name, (SettingList){0}, &diagnostic);
     assert_ok(kernel, &diagnostic);

@@ -8,16 +8,16 @@ static const char *program;
 static void test_objects_do_what_the_source_does(void **state) {
   write_file("program.c", program);
   const char *expected = output_of_original(*state);
-  assert_same_lines(*state, expected, output_with_object(*state, import_kernels(*state, FP_STRICT)));
+  assert_same_lines(*state, expected, output_with_object(*state, import_kernels(*state, "k_", FP_STRICT)));
 }
 
 static void test_c_output_stands_in_for_the_file(void **state) {
   write_file("program.c", program);
   const char *expected = output_of_original(*state);
-  write_output(*state, "tuned.c", import_kernels(*state, FP_STRICT), OUTPUT_C);
-  assert_same_lines(
-      *state, expected,
-      output_of(*state, "cc -O2 -ffp-contract=off -fopenmp -Wall -Wextra -Werror tuned.c -lm -o tuned && ./tuned"));
+  write_output(*state, "tuned.c", import_kernels(*state, "k_", FP_STRICT), OUTPUT_C);
+  assert_same_lines(*state, expected,
+                    output_of(*state, "cc -O2 -ffp-contract=off -fopenmp -Wall -Wextra -Werror -Wno-unknown-pragmas "
+                                      "tuned.c -lm -o tuned && ./tuned"));
   assert_same_lines(
       *state, expected,
       output_of(*state,
@@ -28,7 +28,7 @@ static void test_c_output_stands_in_for_the_file(void **state) {
 static void test_guards_admit_the_right_calls(void **state) {
   write_file("program.c", program);
   StringList expected = split_text(*state, output_of_original(*state), '\n');
-  ExportList exports = import_kernels(*state, FP_STRICT);
+  ExportList exports = import_kernels(*state, "k_", FP_STRICT);
   FOR_EACH (export, exports)
     export.versions.items[0].code = function_with_body(*state, export.versions.items[0].code, (Block){0});
   StringList found = split_text(*state, output_with_object(*state, exports), '\n');
@@ -42,7 +42,7 @@ static void test_guards_admit_the_right_calls(void **state) {
 static void test_the_fallback_rounds_as_the_kernel_does(void **state) {
   write_file("program.c", program);
   const char *unfused = output_of_original(*state);
-  ExportList exports = import_kernels(*state, FP_FMA);
+  ExportList exports = import_kernels(*state, "k_ro", FP_FMA); /* k_rows, k_rotate and k_roundings */
   const char *expected = output_with_object(*state, exports);
   assert_string_not_equal(expected, unfused);
   FOR_EACH (export, exports)

@@ -267,7 +267,7 @@ static void test_random_programs(void **state) {
     print_message("seed %ld\n", seed);
     write_file("program.c", random_program(arena, (uint64_t)seed));
     const char *expected = output_of_original(arena);
-    assert_same_lines(arena, expected, output_with_object(arena, import_kernels(arena, FP_STRICT)));
+    assert_same_lines(arena, expected, output_with_object(arena, import_kernels(arena, "k_", FP_STRICT)));
     arena_destroy(arena);
   }
 }

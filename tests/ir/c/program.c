@@ -186,6 +186,22 @@ KERNEL void k_swap_fields(int steps, Pair *pair) {
   }
 }
 
+float *levels[2];
+
+KERNEL void k_alternate(int steps, int n, double *a, double *b) {
+  double *buffers[2] = {a, b};
+  int now = 0;
+  for (int t = 0; t < steps; t++, now = 1 - now) {
+    const double *from = buffers[t & 1];
+    for (int i = 1; i < n; i++)
+      buffers[1 - now][i] = from[i - 1] + levels[now][i];
+    levels[1][0] = levels[0][t];
+  }
+  float *kept = levels[0];
+  levels[0] = levels[1];
+  levels[1] = kept;
+}
+
 KERNEL void k_make_rows(int n, int m, double *block, double **rows) {
   for (int i = 0; i < n; i++) {
     rows[i] = block + i * m;
@@ -674,6 +690,7 @@ static void call_with_control(void) {
   RUN(pair = (Pair){9, m.d[0], m.d[1]}, k_swap_fields(3, &pair), pair.now[0] = 1, pair.next[0] = 2);
   FALL_BACK(pair = (Pair){9, m.d[0], m.d[0] + 1}, k_swap_fields(3, &pair), pair.now[0] = 1);
   RUN(rows[2] = m.d[1], k_make_rows(3, 4, m.d[0], rows), rows[2][1] = 7);
+  RUN(levels[0] = m.f[1], levels[1] = m.f[0], k_alternate(3, 9, m.d[1], m.d[0]), levels[0][1] = 5);
   RUN(k_own_rows(4, m.d[0]));
   RUN(m.result = k_at_least_once(0, 1, m.i[0]));
   RUN(m.result = k_at_least_once(11, 9, m.i[0]));
