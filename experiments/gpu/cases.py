@@ -1,6 +1,7 @@
 """The GPU benchmark's kernels: their arguments, and the same computations in PyTorch."""
 
 import importlib
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -15,13 +16,21 @@ class Case:
     name: str
     # What it is measured against: cuBLAS, the copy bandwidth, or naive CUDA and torch.compile.
     group: Literal["product", "streaming", "reuse"]
-    scalars: tuple[int | float, ...]
+    scalars: dict[str, int | float]
     shapes: tuple[Shape, ...]
     # Takes the arrays, and changes them as the kernel does.
     peer: Callable[..., None]
     fp: str = "fma"
     double: bool = False
     scratch: int = 0  # arrays that the naive CUDA version needs
+
+    @property
+    def bytes(self) -> int:
+        return sum(map(math.prod, self.shapes)) * (8 if self.double else 4)
+
+
+def copy(source: Tensor, target: Tensor) -> None:
+    target.copy_(source)
 
 
 def sgemm(a: Tensor, b: Tensor, c: Tensor) -> None:
@@ -88,19 +97,25 @@ def nbody(x: Tensor, y: Tensor, z: Tensor, mass: Tensor, *accelerations: Tensor)
         acceleration.copy_((pull * distance).sum(1))
 
 
-MATRIX, IMAGE, VECTOR = (4096, 4096), (8192, 8192), (1 << 26,)
-
-CASES = [
-    Case("sgemm", "product", (4096, 4096, 4096, 1.5), (MATRIX,) * 3, sgemm),
-    Case("sgemm_transposed", "product", (4096, 4096, 4096), (MATRIX,) * 3, sgemm_transposed),
-    Case("triad", "streaming", (*VECTOR, 1.5), (VECTOR,) * 3, triad),
-    Case("dot", "streaming", VECTOR, (VECTOR, VECTOR, ()), dot, double=True),
-    Case("transpose", "streaming", IMAGE, (IMAGE,) * 2, transpose),
-    Case("laplace", "streaming", IMAGE, (IMAGE,) * 2, laplace),
-    Case("heat", "reuse", (5, 384), ((384, 384, 384),) * 2, heat),
-    Case("filter", "reuse", IMAGE, ((5, 5), IMAGE, IMAGE), filter_),
-    Case("unsharp", "reuse", (*IMAGE, 1.5), (IMAGE,) * 2, unsharp, scratch=2),
-    Case("corners", "reuse", IMAGE, (IMAGE,) * 2, corners, scratch=2),
-    Case("minplus", "reuse", (2048,), ((2048, 2048),) * 3, minplus),
-    Case("nbody", "reuse", (65536,), ((65536,),) * 7, nbody, fp="fast"),
-]
+def cases(shrink: int) -> dict[str, Case]:
+    """By name, with the sides of the arrays divided by `shrink`. The first only measures the device."""
+    side, pixels, cells, bodies, length = (size // shrink for size in (4096, 8192, 384, 65536, (1 << 26) // shrink))
+    matrix, image, vector, half = (side, side), (pixels, pixels), (length,), side // 2
+    product: dict[str, int | float] = {"m": side, "n": side, "k": side}
+    plane: dict[str, int | float] = {"m": pixels, "n": pixels}
+    listed = [
+        Case("copy", "streaming", {}, ((4 * length,),) * 2, copy),
+        Case("sgemm", "product", {**product, "alpha": 1.5}, (matrix,) * 3, sgemm),
+        Case("sgemm_transposed", "product", product, (matrix,) * 3, sgemm_transposed),
+        Case("triad", "streaming", {"n": length, "alpha": 1.5}, (vector,) * 3, triad),
+        Case("dot", "streaming", {"n": length}, (vector, vector, ()), dot, double=True),
+        Case("transpose", "streaming", plane, (image,) * 2, transpose),
+        Case("laplace", "streaming", plane, (image,) * 2, laplace),
+        Case("heat", "reuse", {"steps": 5, "n": cells}, ((cells,) * 3,) * 2, heat),
+        Case("filter", "reuse", plane, ((5, 5), image, image), filter_),
+        Case("unsharp", "reuse", {**plane, "gain": 1.5}, (image,) * 2, unsharp, scratch=2),
+        Case("corners", "reuse", plane, (image,) * 2, corners, scratch=2),
+        Case("minplus", "reuse", {"n": half}, ((half, half),) * 3, minplus),
+        Case("nbody", "reuse", {"n": bodies}, ((bodies,),) * 7, nbody, fp="fast"),
+    ]
+    return {case.name: case for case in listed}

@@ -1,151 +1,163 @@
 #!/usr/bin/env python3
 """Tunes each kernel for arrays that live on the GPU, and races the applied library against its peers.
 
-Needs a GPU, nvcc and PyTorch. All are timed alike, on PyTorch's stream, and must agree on their results.
+Needs a GPU, nvcc and PyTorch. Whatever fails costs only its own figure, and results.json grows row by row.
 """
 
 import argparse
-import ctypes
 import json
 import statistics
 import subprocess
+import sys
 import tempfile
-from collections.abc import Callable
+import time
 from pathlib import Path
 from typing import Any
 
-from cases import CASES, Case, Tensor, torch
+from cases import Case, cases, torch
 
 HERE = Path(__file__).resolve().parent
-Call = Callable[..., None]
+Record = dict[str, Any]
 
 
-def seconds_of(call: Callable[[], object]) -> float:
-    """The median of nine timings, each of enough calls in a row to hide the cost of launching."""
+class Contestant:
+    """A process of contestant.py, which gets ready while the tuner searches."""
 
-    def timed(count: int) -> float:
-        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-        start.record()
-        for _ in range(count):
-            call()
-        end.record()
-        end.synchronize()
-        return float(start.elapsed_time(end)) / 1e3 / count
+    def __init__(self, options: argparse.Namespace, case: Case, name: str, library: Path | None = None) -> None:
+        self.result, self.log = (options.work / f"{case.name}.{name}.{kind}" for kind in ("json", "log"))
+        self.patience = options.patience
+        command = [sys.executable, HERE / "contestant.py", case.name, options.shrink, library or name, self.result]
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE, stdout=log, stderr=log)
 
-    timed(1)
-    count = max(1, min(50, round(0.01 / timed(2))))
-    return statistics.median(timed(count) for _ in range(9))
-
-
-def copy_bandwidth() -> float:
-    """In bytes read and written per second."""
-    source = torch.rand(1 << 28, device="cuda")
-    target = torch.empty_like(source)
-    return 2 * float(source.nbytes) / seconds_of(lambda: target.copy_(source))
-
-
-def library_call(library: Path, case: Case, scratch: int = 0) -> Call:
-    function = getattr(ctypes.CDLL(str(library)), case.name)
-    scalars = [ctypes.c_int64(value) if isinstance(value, int) else ctypes.c_float(value) for value in case.scalars]
-    spare = [torch.zeros(case.shapes[0], device="cuda") for _ in range(scratch)]
-
-    def call(*arrays: Tensor) -> None:
-        pointers = [array.data_ptr() for array in arrays]
-        pointers += [torch.cuda.current_stream().cuda_stream, *(array.data_ptr() for array in spare)]
-        status = function(*scalars, *map(ctypes.c_void_p, pointers))
-        if status != 0:
-            raise RuntimeError(f"{library.name}: {case.name} returned {status}")
-
-    return call
+    def run(self) -> Record:
+        try:
+            self.process.communicate(timeout=self.patience)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            return {"error": f"no result in {self.patience:g} s"}
+        if self.process.returncode != 0:
+            cause = self.log.read_text().strip().rpartition("\n")[2]
+            return {"error": f"status {self.process.returncode}: {cause}"}
+        record: Record = json.loads(self.result.read_text())
+        self.result.unlink()
+        return record
 
 
-def tune(options: argparse.Namespace, case: Case) -> tuple[Path, dict[str, Any]]:
-    kernel = HERE / "kernels" / f"{case.name}.ir"
-    schedule, library = options.work / f"{case.name}.yaml", options.work / f"{case.name}.so"
+def attempt(command: list[Any], seconds: float) -> str:
+    """Its standard output. A failure is a RuntimeError."""
+    try:
+        finished = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, text=True, timeout=seconds)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise RuntimeError(str(error)) from error
+    if finished.returncode != 0:
+        raise RuntimeError(f"{command[0]} ended with status {finished.returncode}")
+    return finished.stdout
+
+
+def tune(options: argparse.Namespace, case: Case, library: Path) -> Record:
+    schedule = library.with_suffix(".yaml")
     schedule.unlink(missing_ok=True)
-    common = [str(kernel), "--resident", "--fp", case.fp, "-q"]
-    search = [options.tune, *common, "--budget", options.budget, "--json", "-o", schedule]
-    summary = json.loads(subprocess.run(search, check=True, stdout=subprocess.PIPE).stdout)
-    subprocess.run([options.tune, "apply", *common, schedule, "-o", library], check=True)
-    return library, summary
+    library.unlink(missing_ok=True)
+    common = [HERE / "kernels" / f"{case.name}.ir", "--resident", "--fp", case.fp, "-q"]
+    settings = ",".join(f"{name}={value}" for name, value in case.scalars.items())
+    search = [options.tune, *common, "--set", settings, "--budget", options.budget, "--json", "-o", schedule]
+    try:
+        summary = json.loads(attempt(search, options.budget + options.patience))
+        attempt([options.tune, "apply", *common, schedule, "-o", library], options.patience)
+    except RuntimeError as error:
+        return {"errors": {"tune": str(error)}}
+    return {key: summary[key] for key in ("trials", "outcomes", "steps")}
 
 
-def race(case: Case, calls: dict[str, Call]) -> dict[str, float]:
-    dtype = torch.float64 if case.double else torch.float32
-    inputs = [torch.rand(shape, device="cuda", dtype=dtype) for shape in case.shapes]
-    times, expected = {}, None
-    for name, call in calls.items():
-        arrays = [array.clone() for array in inputs]
-        call(*arrays)
-        expected = expected or [array.clone() for array in arrays]
-        for array, wanted in zip(arrays, expected, strict=True):
-            error = float((array - wanted).abs().max() / wanted.abs().max())
-            if not error < 1e-3:
-                raise RuntimeError(f"{case.name}: {name} is off by {error:.2g}")
-        times[name] = seconds_of(lambda call=call, arrays=arrays: call(*arrays))  # type: ignore[misc]
-    return times
+def agree(first: Record, second: Record) -> bool:
+    for ours, theirs in zip(first["samples"], second["samples"], strict=True):
+        allowed = 1e-3 * max(map(abs, ours))
+        if not all(abs(a - b) <= allowed for a, b in zip(ours, theirs, strict=True)):
+            return False
+    return True
 
 
-def run_case(options: argparse.Namespace, case: Case, naive: Path, bandwidth: float) -> dict[str, Any]:
-    library, summary = tune(options, case)
-    calls = {"nestune": library_call(library, case)}
+def run_case(options: argparse.Namespace, case: Case, bandwidth: float | None) -> Record:
+    library = options.work / f"{case.name}.so"
+    # torch.compile goes first, so that it is not still using the GPU while the others are timed.
+    entrants: dict[str, Path | None] = {"torch": None}
     if case.group == "reuse":
-        calls["naive"] = library_call(naive, case, case.scratch)
-    if case.group != "reuse":
-        calls["torch"] = case.peer
-    elif not options.no_compile:
-        calls["torch.compile"] = torch.compile(case.peer)
-    times = race(case, calls)
-    ratios = {name: seconds / times["nestune"] for name, seconds in times.items() if name != "nestune"}
-    if case.group == "streaming":
-        moved = sum(torch.Size(shape).numel() for shape in case.shapes) * (8 if case.double else 4)
-        ratios["copy bandwidth"] = moved / times["nestune"] / bandwidth
-    against = ", ".join(f"{ratio:.2f}x {name}" for name, ratio in ratios.items())
-    print(f"{case.name:17} {times['nestune'] * 1e3:8.3f} ms  {summary['trials']:4} candidates  {against}", flush=True)
-    kept = {key: summary[key] for key in ("trials", "outcomes", "steps")}
-    return {"kernel": case.name, "group": case.group, "seconds": times, "ratios": ratios, **kept}
+        entrants = {"torch.compile": None} if options.compile else {}
+        entrants["naive"] = options.work / "naive.so"
+    entrants["nestune"] = library
+    contestants = {name: Contestant(options, case, name, path) for name, path in entrants.items()}
+    row: Record = {"kernel": case.name, "group": case.group, "errors": {}, **tune(options, case, library)}
+    records = {name: contestant.run() for name, contestant in contestants.items()}
+    row["errors"] |= {name: record["error"] for name, record in records.items() if "error" in record}
+    row["seconds"] = {name: record["seconds"] for name, record in records.items() if "error" not in record}
+    row["ratios"] = {}
+    if ours := row["seconds"].get("nestune"):
+        for name, seconds in row["seconds"].items():
+            if not agree(records["nestune"], records[name]):
+                row["errors"][name] = "its results differ from nestune's, or are not finite"
+            elif name != "nestune":
+                row["ratios"][name] = seconds / ours
+        if case.group == "streaming" and bandwidth:
+            row["ratios"]["copy bandwidth"] = case.bytes / ours / bandwidth
+    return row
+
+
+def show(row: Record) -> None:
+    milliseconds = row["seconds"].get("nestune", float("nan")) * 1e3
+    against = ", ".join(f"{ratio:.2f}x {name}" for name, ratio in row["ratios"].items())
+    print(f"{row['kernel']:17} {milliseconds:8.3f} ms  {row.get('trials', 0):4} candidates  {against}", flush=True)
+    for name, error in row["errors"].items():
+        print(f"  {name} FAILED: {error}", flush=True)
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kernels", nargs="*", help="which to run, in this order (all)")
+    programs = [HERE.parents[1] / folder / "tune" for folder in ("bin", "build")]
+    parser.add_argument("--tune", default=next(filter(Path.exists, programs), "tune"))
+    parser.add_argument("--budget", type=float, default=30, help="seconds for each search (30)")
+    parser.add_argument("--patience", type=float, default=20, help="seconds for anything else (20)")
+    parser.add_argument("--shrink", type=int, default=1, help="divide the sizes by this, for a rehearsal")
+    parser.add_argument("--work", type=Path, help="where schedules, journals, logs and results.json go")
+    parser.add_argument("--no-compile", dest="compile", action="store_false", help="leave out torch.compile")
+    options = parser.parse_args()
+    known = list(cases(1))[1:]
+    if set(options.kernels) - set(known):
+        parser.error(f"the kernels are {', '.join(known)}")
+    options.kernels = options.kernels or known
+    options.work = (options.work or Path(tempfile.mkdtemp(prefix="nestune-gpu-"))).resolve()
+    options.work.mkdir(parents=True, exist_ok=True)
+    return options
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kernels", nargs="*", help="which to run (all)")
-    programs = [HERE.parents[1] / folder / "tune" for folder in ("bin", "build")]
-    parser.add_argument("--tune", default=next(filter(Path.exists, programs), "tune"))
-    parser.add_argument("--budget", default="30s", help="for each kernel")
-    parser.add_argument("--work", type=Path, help="where schedules, journals and results.json go")
-    parser.add_argument("--no-compile", action="store_true", help="leave out torch.compile")
-    options = parser.parse_args()
-    options.work = (options.work or Path(tempfile.mkdtemp(prefix="nestune-gpu-"))).resolve()
-    options.work.mkdir(parents=True, exist_ok=True)
+    options, start = parse_options(), time.monotonic()
+    known = cases(options.shrink)
+    print(f"schedules and results.json go to {options.work}", flush=True)
+    copier = Contestant(options, known["copy"], "torch")
+    try:
+        nvcc = ["nvcc", "-O3", "-arch=native", "-shared", "-Xcompiler=-fPIC", HERE / "naive.cu"]
+        attempt([*nvcc, "-o", options.work / "naive.so"], 3 * options.patience)
+    except RuntimeError as error:
+        print(f"there will be no naive CUDA: {error}", flush=True)
+    copied = copier.run()
+    bandwidth = known["copy"].bytes / copied["seconds"] if "seconds" in copied else None
+    print(f"{copied['device']}: a copy moves {bandwidth / 1e9:.0f} GB/s" if bandwidth else copied["error"], flush=True)
 
-    naive = options.work / "naive.so"
-    subprocess.run(
-        ["nvcc", "-O3", "-arch=native", "-shared", "-Xcompiler=-fPIC", HERE / "naive.cu", "-o", naive], check=True
-    )
-    torch.backends.cuda.matmul.allow_tf32 = False
-    bandwidth, device = copy_bandwidth(), torch.cuda.get_device_name()
-    print(f"{device}, PyTorch {torch.__version__}; a copy moves {bandwidth / 1e9:.0f} GB/s", flush=True)
-    results: list[dict[str, Any]] = []
-    report = {
-        "device": device,
-        "torch": torch.__version__,
-        "budget": options.budget,
-        "copy_bytes_per_second": bandwidth,
-    }
-    chosen = [case for case in CASES if case.name in options.kernels or not options.kernels]
-    for case in chosen:
-        try:
-            results.append(run_case(options, case, naive, bandwidth))
-        except (RuntimeError, subprocess.CalledProcessError) as error:
-            print(f"{case.name:17} FAILED: {error}", flush=True)
-        (options.work / "results.json").write_text(json.dumps({**report, "results": results}, indent=1) + "\n")
-    if len(results) < len(chosen):
-        raise SystemExit("some kernels failed")
+    rows: list[Record] = []
+    report = {"device": copied.get("device"), "torch": torch.__version__, "budget": f"{options.budget:g}s"}
+    report |= {"shrink": options.shrink, "copy_bytes_per_second": bandwidth, "results": rows}
+    for name in options.kernels:
+        rows.append(run_case(options, known[name], bandwidth))
+        show(rows[-1])
+        (options.work / "results.json").write_text(json.dumps(report, indent=1) + "\n")
     for peer in ("naive", "torch.compile"):
-        ratios = [result["ratios"][peer] for result in results if peer in result["ratios"]]
-        if ratios:
-            print(f"geometric mean over {peer}: {statistics.geometric_mean(ratios):.2f}x")
-    print(f"schedules and results.json are in {options.work}")
+        if ratios := [row["ratios"][peer] for row in rows if peer in row["ratios"]]:
+            print(f"geometric mean over {peer}, of {len(ratios)} kernels: {statistics.geometric_mean(ratios):.2f}x")
+    print(f"it took {time.monotonic() - start:.0f} s")
+    if not bandwidth or any(row["errors"] for row in rows):
+        raise SystemExit("some figures are missing")
 
 
 if __name__ == "__main__":
