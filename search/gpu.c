@@ -22,18 +22,22 @@ static const double LAUNCH_WORK = 20000;
 
 static void place_loop(Builder *builder, const char *handle, bool settled);
 
-static void place_nodes(Builder *builder, NodeList nodes, bool settled) {
+static void place_region(Builder *builder, const Node *region);
+
+static void place_nodes(Builder *builder, NodeList nodes) {
   FOR_EACH (node, nodes)
     if (node->kind == NODE_LOOP && node->handle)
-      place_loop(builder, node->handle, settled);
+      place_loop(builder, node->handle, false);
+    else if (node->kind == NODE_OFFLOAD)
+      place_region(builder, node);
     else if (node->kind != NODE_STATEMENT)
-      place_nodes(builder, node->children, false);
+      place_nodes(builder, node->children);
 }
 
 /* Fusing neighbours saves a launch, and a trip through memory. */
 static void place_children(Builder *builder, const Node *parent) {
   fuse_children(builder, parent);
-  place_nodes(builder, builder_node(builder, parent)->children, false);
+  place_nodes(builder, builder_node(builder, parent)->children);
 }
 
 /* Two nests are one launch of points only once their inner loops are fused too. */
@@ -101,12 +105,17 @@ static bool map_total(Builder *builder, const Band *band) {
   Arena *arena = builder->arena;
   const Axis *outer = &band->axes[0], *inner = &band->axes[count_nested_axes(builder, band) - 1];
   inner = inner->carries == CARRIES_DEPENDENCE ? outer : inner;
-  int64_t width = decide_gpu_width(builder, band, "total width", true);
+  /* Each lane would need its own copy of a histogram, as each block may. */
+  bool scatters = false;
+  FOR_EACH (stream, band->streams)
+    scatters |= stream.written && stream_motion(&stream, (int)(inner - band->axes)) == MOTION_UNKNOWN;
+  int64_t width = scatters ? 1 : decide_gpu_width(builder, band, "total width", true);
   int64_t threads = decide_number(builder, TOPIC_TILE, "total threads", NUMBERS(64, 128, 256, 512, 1024), 256);
   int64_t turns = decide_number(builder, TOPIC_TILE, "total turns", NUMBERS(1, 4, 16, 64, 256),
-                                inner->carries == CARRIES_NOTHING ? 64
-                                : inner == outer                  ? 16
-                                                                  : 4);
+                                scatters && inner == outer          ? 256
+                                : inner->carries == CARRIES_NOTHING ? 64
+                                : inner == outer                    ? 16
+                                                                    : 4);
   const char *blocks = arena_format(arena, "%s.grid", outer->handle),
              *run = arena_format(arena, "%s.intra", outer->handle);
   if (!builder_try(builder, "tile loops=%s sizes=%" PRId64, outer->handle,
@@ -147,6 +156,23 @@ static double idleness(const Builder *builder, double threads) {
   return fmax(1, builder->problem->gpu_processors * 128.0 / threads);
 }
 
+/* Whether each iteration has a local array that is too large for a thread. One that is used outside the loop too, as
+ * after fission, has been expanded, and lives in device memory. */
+static bool owns_large_array(const Builder *builder, const Node *loop) {
+  SymbolList owned = {0}, outside = {0};
+  NodeList statements = node_collect(builder->arena, builder->nest->root, NODE_STATEMENT);
+  FOR_EACH (statement, statements) {
+    AccessPatternList accesses = statement_accesses(builder->arena, statement);
+    FOR_EACH (access, accesses)
+      if (access.rank - access.symbol->extents.count > node_depth(loop) && !fits_in_launch(access.symbol))
+        symbols_add(builder->arena, node_within(statement, loop) ? &owned : &outside, access.symbol);
+  }
+  FOR_EACH (array, owned)
+    if (!symbols_contain(outside, array))
+      return true;
+  return false;
+}
+
 static double points_cost(const Builder *builder, const Band *band) {
   if (count_point_axes(builder, band) == 0)
     return INFINITY;
@@ -183,16 +209,18 @@ static OptionList list_structures(Builder *builder, const Band *band, bool settl
   Carries carries = band->axes[0].carries;
   StringList row_loops = {0};
   find_row_loops(builder, loop, &row_loops);
-  offer(builder, &options, "points", STRUCTURE_POINTS, points_cost(builder, band));
-  if (carries == CARRIES_NOTHING && row_loops.count > 0 && count_point_axes(builder, band) < band->count) {
+  bool fits = !owns_large_array(builder, loop);
+  if (fits)
+    offer(builder, &options, "points", STRUCTURE_POINTS, points_cost(builder, band));
+  if (fits && carries == CARRIES_NOTHING && row_loops.count > 0 && count_point_axes(builder, band) < band->count) {
     double cost = idleness(builder, (double)band->axes[0].extent * 128) * (band_is_dense(band) ? 4 : 1.2);
     offer(builder, &options, "rows", STRUCTURE_ROWS, cost);
   }
-  if (carries == CARRIES_REDUCTION && !band->pinned)
+  if (fits && carries == CARRIES_REDUCTION && !band->pinned)
     offer(builder, &options, "total", STRUCTURE_TOTAL, band_is_dense(band) ? 4 : 1.2);
   if (!band->perfect && !settled && builder_allows(builder, "fission"))
     offer(builder, &options, "distribute", STRUCTURE_DISTRIBUTE, distribution_cost(builder, band));
-  if (carries != CARRIES_NOTHING && node_collect(builder->arena, loop, NODE_LOOP).count > 1)
+  if ((!fits || carries != CARRIES_NOTHING) && node_collect(builder->arena, loop, NODE_LOOP).count > 1)
     offer(builder, &options, "inside", STRUCTURE_INSIDE, 10);
   return options;
 }
@@ -213,16 +241,45 @@ static bool build_structure(Builder *builder, const Band *band, Structure struct
   }
 }
 
+static bool is_in_region(const Node *node) {
+  return node->parent && (node->parent->kind == NODE_OFFLOAD || is_in_region(node->parent));
+}
+
 /* A small nest is quicker on the host, unless its arrays would have to be fetched for it. So may a large one be, if
- * that saves copying them at all; otherwise its runs there would only waste the budget. */
-static bool decide_device(Builder *builder, const Node *loop, const Band *band) {
-  bool resident = builder->problem->prepared->resident, nested = band->depth > 0;
-  bool among_launches = resident || nested || loop->parent->children.count > 1;
-  double work = node_work(builder, loop) / band->entries;
+ * that saves copying them at all; otherwise its runs there would only waste the budget. `work` is that of one run. */
+static bool decide_device(Builder *builder, const Node *node, double work) {
+  if (is_in_region(node))
+    return true;
+  bool resident = builder->problem->prepared->resident, nested = node_depth(node) > 0;
+  bool among_launches = resident || nested || node->parent->children.count > 1;
   bool likely = among_launches || work >= LAUNCH_WORK, hopeless = (resident || nested) && work > 1000 * LAUNCH_WORK;
   Option options[] = {{"device", true, likely ? 1 : 1.01}, {"host", false, among_launches ? 1.3 : likely ? 2 : 1}};
-  return decide(builder, TOPIC_PLACEMENT, "placement", (OptionList){.items = options, .count = hopeless ? 1 : 2})
-      .number;
+  const char *name = node->kind == NODE_OFFLOAD ? "region's placement" : "placement";
+  return decide(builder, TOPIC_PLACEMENT, name, (OptionList){.items = options, .count = hopeless ? 1 : 2}).number;
+}
+
+/* Left as it is, a small nest between launches can still run on one of the device's threads. */
+static void leave_on_host(Builder *builder, const Node *loop) {
+  if (loop->kind == NODE_LOOP && loop->handle && node_depth(loop) == 0 && !builder->problem->prepared->resident)
+    schedule_nest(builder, loop->handle);
+}
+
+/* One decision serves all the nests of an `offload` region. */
+static void place_region(Builder *builder, const Node *region) {
+  NodeList loops = node_collect(builder->arena, region, NODE_LOOP);
+  if (loops.count == 0 || !loops.items[0]->handle)
+    return;
+  builder_focus(builder, loops.items[0]);
+  if (!decide_device(builder, region, node_work(builder, region) / band_of(builder, loops.items[0]).entries)) {
+    FOR_EACH (child, region->children)
+      leave_on_host(builder, child);
+    return;
+  }
+  /* The steps so far may have moved it. */
+  const Node *moved = builder_loop(builder, loops.items[0]->handle);
+  for (const Node *node = loops.items[0]; node != region; node = node->parent)
+    moved = moved->parent;
+  place_children(builder, moved);
 }
 
 static void place_loop(Builder *builder, const char *handle, bool settled) {
@@ -232,10 +289,8 @@ static void place_loop(Builder *builder, const char *handle, bool settled) {
   Band band = band_of(builder, loop);
   builder_focus(builder, loop);
   OptionList structures = list_structures(builder, &band, settled);
-  if (structures.count == 0 || !decide_device(builder, loop, &band)) {
-    /* Left as it is, a small nest between launches can still run on one of the device's threads. */
-    if (band.depth == 0 && !builder->problem->prepared->resident)
-      schedule_nest(builder, handle);
+  if (structures.count == 0 || !decide_device(builder, loop, node_work(builder, loop) / band.entries)) {
+    leave_on_host(builder, loop);
     return;
   }
   Checkpoint before = builder_checkpoint(builder);
@@ -252,18 +307,11 @@ static void decide_device_hoisting(Builder *builder) {
     builder_try(builder, "licm only_inside=offload nested=aggressive");
 }
 
-static bool takes_offload(const Builder *builder) {
-  FOR_EACH (step, builder->steps)
-    if (strings_equal(step->type->name, "offload"))
-      return true;
-  return false;
-}
-
 void gpu_space(Builder *builder) {
   /* Arithmetic is far cheaper here than writing an intermediate array and reading it again. */
   decide_recomputation(builder, 8);
   decide_device_hoisting(builder);
   place_children(builder, builder->nest->root);
   /* Whether the host alone would be faster is for the CPU's own search to say. */
-  builder->abandoned |= !takes_offload(builder);
+  builder->abandoned |= !steps_offload(builder->steps);
 }

@@ -2,10 +2,12 @@
  * the device, and there picks one structure:
  *
  *   points      independent loops become blocks and threads, with a register tile for each thread; the loops inside
- * stay serial, and what they read may be staged in shared memory (gpu_points.c) rows        a block for each iteration,
- * whose threads share out the loops inside total       a reduction's own loop becomes blocks and threads distribute
- * fission into perfect nests, and go on with each inside      the loop stays on the host, around the launches of those
- * inside it */
+ *               stay serial, and what they read may be staged in shared memory (gpu_points.c)
+ *   rows        a block for each iteration, whose threads share out the loops inside
+ *   total       a reduction's own loop becomes blocks and threads
+ *   distribute  fission into perfect nests, and go on with each
+ *   inside      the loop stays on the host, around the launches of those inside it
+ */
 #pragma once
 
 #include "search/band.h"

@@ -5,6 +5,7 @@
  *       for p.grid                                          promote here, and pack what threads share
  *         for p.intra unroll */
 #include "ir/text.h"
+#include "ir/walk.h"
 #include "search/blocking.h"
 #include "search/gpu.h"
 #include "search/normalise.h"
@@ -362,9 +363,13 @@ static void schedule_serial_loop(Mapping *mapping) {
     return;
   }
   builder_try(builder, "promote loop=%s.grid", handle);
+  SymbolList invariant = {0};
   FOR_EACH (stream, band->streams)
-    if (!stream.written && !moves(&stream, mapping->serial) && stream.symbol->extents.count > 0)
-      builder_try(builder, "promote loop=%s.grid array=%s", handle, stream.symbol->name);
+    if (!symbols_contain(band->written, stream.symbol) && !stream.conditional && !moves(&stream, mapping->serial) &&
+        stream.symbol->extents.count > 0)
+      symbols_add(builder->arena, &invariant, stream.symbol);
+  FOR_EACH (array, invariant)
+    builder_try(builder, "promote loop=%s.grid array=%s", handle, array->name);
   pack_streams(mapping, staged, handle_of(mapping, mapping->serial, ".grid"));
   unroll_short_loops(mapping, mapping->serial + 1);
   /* A read that is not staged keeps its guards, which make long unrolled code slow to compile. */

@@ -31,13 +31,6 @@ bool gpu_settle_options(Options *options, Diagnostic *diagnostic) {
   return true;
 }
 
-bool steps_offload(StepList steps) {
-  FOR_EACH (step, steps)
-    if (strings_equal(step->type->name, "offload"))
-      return true;
-  return false;
-}
-
 static bool is_past(void *deadline) {
   return clock_seconds() > *(const double *)deadline;
 }

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "backends/gpu/gpu.h"
+#include "transforms/gpu/gpu.h"
 #include "tuner/tuning.h"
 
 /* Fails with FAILURE_USAGE on options that a GPU cannot honour. --resident, --gpu and a .ptx output imply cuda. */
 bool gpu_settle_options(Options *options, Diagnostic *diagnostic);
-bool steps_offload(StepList steps);
 
 /* Turns a tuning that is posed for the CPU into one for the `turn`-th GPU. Fails if there is none, if the arrays do not
  * fit in its memory, or if no loop of the kernel can run there. */

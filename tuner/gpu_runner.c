@@ -3,8 +3,12 @@
 
 #include <stdlib.h>
 
+/* In CPU time. Opening a GPU and compiling PTX are the driver's work, and can take longer than all of ours. */
+static const double driver_seconds = 15;
+
 bool runner_load_on_gpu(Runner *runner, Program *program, Diagnostic *diagnostic) {
   Gpu gpu;
+  limit_cpu_time(driver_seconds);
   /* The driver would otherwise keep every candidate in the user's cache. */
   if (!runner->has_gpu && setenv("CUDA_CACHE_DISABLE", "1", 1) == 0)
     runner->has_gpu = gpu_open(runner->opening.gpu_turn, &gpu, diagnostic);

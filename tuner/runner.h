@@ -32,6 +32,7 @@ typedef struct {
   Arena *arena;
   const Argument *arguments, *originals; /* the second only of those that are written */
   bool is_final;
+  const Workload *plain; /* see runner_find_judge */
 } DeviceWorkload;
 
 typedef struct {
@@ -75,6 +76,12 @@ bool runner_load_on_gpu(Runner *runner, Program *program, Diagnostic *diagnostic
 /* Puts the inputs in `device.arguments`, and fetches the results from there to the workload's arguments. */
 bool runner_prepare_device(Runner *runner, Diagnostic *diagnostic);
 bool runner_fetch_results(const Runner *runner, Diagnostic *diagnostic);
+
+/* gpu_math.c */
+
+/* The workload whose results the program must give: the runner's own, or for math functions on a GPU a twin with those
+ * of a plain run there. Making that overwrites the arguments. NULL if the plain run is wrong. */
+const Workload *runner_find_judge(Runner *runner, const Program *program, Diagnostic *diagnostic);
 
 /* sizes.c */
 

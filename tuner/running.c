@@ -207,9 +207,10 @@ bool run_once(Runner *runner, Program *program, Effort effort, Result *result) {
 }
 
 bool run_timed(Runner *runner, Program *program, Effort effort, Result *result) {
-  const Workload *workload = runner->workload;
   Diagnostic *diagnostic = &result->diagnostic;
-  if (!workload->reference->exists && !program->is_baseline && !check_reduced_size(runner, program, diagnostic))
+  const Workload *workload = runner_find_judge(runner, program, diagnostic);
+  if (!workload ||
+      (!workload->reference->exists && !program->is_baseline && !check_reduced_size(runner, program, diagnostic)))
     return false;
   Sampler sampler = start_sampling(runner, program, effort);
   double start = clock_seconds();

@@ -1,5 +1,6 @@
 #include "tuner/workload.h"
 
+#include "backends/gpu/gpu.h"
 #include "ir/pages.h"
 #include "ir/text.h"
 #include "ir/walk.h"
@@ -24,7 +25,7 @@ typedef struct {
 static bool find_freed(void *context, const Expr *expr) {
   Spread *spread = context;
   spread->found = spread->found || (expr->symbol && symbols_contain(spread->freed, expr->symbol)) ||
-                  (spread->math && expr->kind == EXPR_OP && expr->op >= OP_EXP && expr->op < OP_RANDOM) ||
+                  (spread->math && expr->kind == EXPR_OP && gpu_rounds_differently(expr->op)) ||
                   (spread->all_floats && expr->kind == EXPR_OP && scalar_is_float(expr->type.scalar));
   return !spread->found;
 }
@@ -67,8 +68,9 @@ static Role *find_roles(Arena *arena, const Function *kernel, bool math) {
 }
 
 void workload_free_math(Arena *arena, const Workload *workload) {
-  const Function *kernel = workload->kernel;
-  memcpy(workload->roles, find_roles(arena, kernel, true), sizeof(Role) * (size_t)kernel->parameters.count);
+  const Role *roles = find_roles(arena, workload->kernel, true);
+  for (int i = 0; i < workload->kernel->parameters.count; i++)
+    workload->roles[i].freed = roles[i].freed; /* an absent optional stays unwritten */
 }
 
 static bool is_absent(const Symbol *parameter, SettingList settings) {

@@ -27,6 +27,9 @@ bool gpu_survey(int turn, Gpu *gpu, Diagnostic *diagnostic);
 bool gpu_is_needed(const Function *function);
 bool gpu_is_resident(const Function *function);
 
+/* Whether a GPU may give other bits than libm: by rounding, or for fmin and fmax by choosing the other zero. */
+bool gpu_rounds_differently(Op op);
+
 /* From CUDA events. Host code between a launch and the next copy counts as kernel time. */
 typedef struct {
   double kernel_seconds, copy_seconds;

@@ -56,7 +56,7 @@ static void declare_shared(Lowering *kernel, const Symbol *symbol) {
 
 static bool device_statement(Lowering *kernel, const Stmt *stmt) {
   if (stmt->kind != STMT_BARRIER)
-    return device_masked_store(kernel, stmt);
+    return device_store(kernel, stmt);
   LLVMTypeRef nothing = LLVMVoidTypeInContext(kernel->unit->context);
 #if LLVM_VERSION_MAJOR >= 21
   emit_external(kernel, "llvm.nvvm.barrier.cta.sync.aligned.all", nothing,
@@ -109,8 +109,10 @@ void kernels_add(Unit *kernels, Lowering *host, const Stmt *launch, CaptureList 
   static const char *const block_registers[GRID_RANK] = {"ctaid.x", "ctaid.y", "ctaid.z"};
   LLVMValueRef zero = llvm_index(host, 0), first_block[GRID_RANK] = {zero, zero, zero};
   Lowering *kernel = outline_begin(host, kernels, name, (ValueList){first_block, GRID_RANK, 0}, captures);
-  kernel->hooks =
-      (Hooks){.statement = device_statement, .expression = device_expression, .operation = device_operation};
+  kernel->hooks = (Hooks){.statement = device_statement,
+                          .expression = device_expression,
+                          .operation = device_operation,
+                          .context = (void *)launch};
   kernel->storage = NULL;
   LLVMSetLinkage(kernel->function, LLVMExternalLinkage);
   LLVMSetFunctionCallConv(kernel->function, LLVMPTXKernelCallConv);

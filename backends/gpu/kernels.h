@@ -33,10 +33,12 @@ void kernels_add(Unit *kernels, Lowering *host, const Stmt *launch, CaptureList 
 /* Optimises the unit, and returns its PTX. NULL after a failure, which is in the unit's diagnostic. */
 const char *kernels_finish(Unit *kernels);
 
-/* lanes.c: Hooks.expression for a kernel, and a part of Hooks.statement. */
+/* lanes.c: Hooks.expression for a kernel, and a part of Hooks.statement. Hooks.context is the launch. */
 
 LLVMValueRef device_expression(Lowering *kernel, const Expr *expr);
-bool device_masked_store(Lowering *kernel, const Stmt *stmt);
+bool device_store(Lowering *kernel, const Stmt *stmt);
+/* Of a vector; a scalar serves every lane. */
+LLVMValueRef lane_of(Lowering *kernel, LLVMValueRef value, int lane);
 
 /* math.c */
 

@@ -1,4 +1,5 @@
 /* Math functions on the device. What PTX has an exact instruction for keeps LLVM's intrinsic; the rest is libdevice. */
+#include "backends/gpu/gpu.h"
 #include "backends/gpu/kernels.h"
 
 #include <limits.h>
@@ -8,17 +9,21 @@
 
 static const char LIBDEVICE_PREFIX[] = "__nv_";
 
+bool gpu_rounds_differently(Op op) {
+  return op == OP_FMIN || op == OP_FMAX || (op >= OP_EXP && op < OP_RANDOM);
+}
+
 static LLVMValueRef call_by_lane(Lowering *lowering, const char *name, Type type, LLVMValueRef *operands, int count) {
   LLVMTypeRef element = llvm_type(lowering, SCALAR_TYPE(type.scalar));
   if (type.lanes == 1)
     return emit_external(lowering, name, element, operands, count);
   LLVMValueRef result = LLVMGetPoison(llvm_type(lowering, type));
   for (int lane = 0; lane < type.lanes; lane++) {
-    LLVMValueRef index = llvm_index(lowering, lane), arguments[2];
+    LLVMValueRef arguments[2];
     for (int i = 0; i < count; i++)
-      arguments[i] = LLVMBuildExtractElement(lowering->builder, operands[i], index, "");
+      arguments[i] = lane_of(lowering, operands[i], lane);
     result = LLVMBuildInsertElement(lowering->builder, result, emit_external(lowering, name, element, arguments, count),
-                                    index, "");
+                                    llvm_index(lowering, lane), "");
   }
   return result;
 }

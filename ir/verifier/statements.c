@@ -102,7 +102,6 @@ static void check_copy(Verifier *verifier, const Stmt *stmt) {
 static void check_reduction(Verifier *verifier, const Reduction *reduction) {
   const Symbol *symbol = reduction->symbol;
   const Function *combiner = reduction->combiner;
-  REQUIRE(verifier, verifier->stage != STAGE_REALISED, NOWHERE, "the reduction of `%s` was not realised", symbol->name);
   check_writable(verifier, symbol, NOWHERE);
   if (!combiner) {
     REQUIRE(verifier, !scalar_is_float(symbol->type.scalar) || op_info(reduction->op)->operands != OPERANDS_INTEGER,
@@ -207,6 +206,11 @@ static void check_for(Verifier *verifier, const Stmt *stmt) {
     check_canonical_loop(verifier, stmt);
   bool in_block = verifier->in_block;
   verifier->in_block &= stmt->loop.reductions.count == 0;
+  FOR_EACH (reduction, stmt->loop.reductions) /* but for a launch's atomic sums */
+    REQUIRE(verifier,
+            verifier->stage != STAGE_REALISED ||
+                (stmt->loop.kind == LOOP_BLOCK && !reduction.combiner && reduction.op == OP_ADD),
+            NOWHERE, "the reduction of `%s` was not realised", reduction.symbol->name);
   enter_reductions(verifier, stmt->loop.reductions);
   if (stmt->target) {
     check_target(verifier, stmt->target);

@@ -187,6 +187,27 @@ static void test_a_gpu_that_takes_one_process_can_be_tuned_for(void **state) {
   assert_true(document_number(*state, document_from(*state, out), "outcomes.failed") == 0);
 }
 
+static void test_math_functions_must_give_the_bits_of_a_plain_run(void **state) {
+  write_file("rise.ir",
+             "kernel rise(n: i64 = 300, in x: f64[n], out y: f64[n]) { for i in 0 .. n { y[i] = exp(x[i]) } }\n");
+  write_file("rise.yaml", "steps:\n- tile: {loops: [i], sizes: [64]}\n- offload: {loop: i.grid, threads: [i.intra]}\n");
+  if (shell(*state, "\"$TUNE\" apply rise.ir rise.yaml -o rise.ptx").status == 3)
+    skip(); /* there is no libdevice */
+  must_succeed(shell(*state, "%s \"$TUNE\" bench rise.ir rise.yaml --budget 3", stand_in(*state, "")));
+  assert_contains(read_file(*state, "log"), " of 256 on");
+  Finished finished =
+      shell(*state, "%s \"$TUNE\" bench rise.ir rise.yaml --budget 3", stand_in(*state, "STAND_IN_DRIFT=64"));
+  assert_int_not_equal(finished.status, 0);
+  assert_contains(finished.err, "gave a wrong result");
+}
+
+static void test_an_absent_output_is_not_compared(void **state) {
+  write_file("maybe.ir", "kernel maybe(n: i64 = 99, out x: f64[n], optional out y: f64[n]) {\n"
+                         "  for i in 0 .. n { x[i] = 1.0; if present(y) { y[i] = 2.0 } }\n}\n");
+  must_succeed(
+      shell(*state, "%s \"$TUNE\" maybe.ir --set y=null --resident --trials 1 --budget 100", stand_in(*state, "")));
+}
+
 static void test_without_a_usable_gpu_cuda_fails_and_auto_tunes_the_cpu(void **state) {
   static const char *const troubles[][2] = {{"STAND_IN_FAIL=cuInit:100", "no GPU is usable: no device"},
                                             {"STAND_IN_DEVICES=0", "no GPU is usable: no device"},
@@ -248,6 +269,8 @@ int main(void) {
       FOLDER_TEST(test_each_model_keeps_its_own_schedule),
       FOLDER_TEST(test_each_gpu_runs_its_own_schedule),
       FOLDER_TEST(test_a_gpu_that_takes_one_process_can_be_tuned_for),
+      FOLDER_TEST(test_math_functions_must_give_the_bits_of_a_plain_run),
+      FOLDER_TEST(test_an_absent_output_is_not_compared),
       FOLDER_TEST(test_without_a_usable_gpu_cuda_fails_and_auto_tunes_the_cpu),
       FOLDER_TEST(test_a_candidate_that_faults_or_hangs_costs_one_runner),
       FOLDER_TEST(test_each_rank_takes_its_own_gpu),

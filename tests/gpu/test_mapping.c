@@ -124,6 +124,34 @@ static void test_sums_into_arrays(void **state) {
         "m=0,n=3; m=3,n=0; m=5,n=7; m=9,n=300");
 }
 
+static void test_histograms_are_summed_atomically(void **state) {
+  const char *any = "kernel k(n: i64 = 1, bins: i64 = 7, in x: i32[n], inout counts: u32[bins]) { for i in 0 .. n { "
+                    "counts[x[i]] += 1 } }";
+  assert_contains(check(*state, any, "offload loop=i", "n=0; n=1; n=5000"), "reduce(+: counts_device)");
+  const char *few =
+      "kernel k(n: i64 = 1, in x: u8[n], inout counts: i64[256]) { for i in 0 .. n { counts[x[i]] -= i } }";
+  const char *tiles = "tile loops=i sizes=64; offload loop=i.grid threads=i.intra";
+  assert_contains(check(*state, few, tiles, "n=0; n=300"), "reduce(+: counts_device'2)"); /* a copy for each block */
+  check(*state, few, arena_format(*state, "%s; vectorize loop=i.intra width=2", tiles), "n=131");
+  check_close(*state,
+              "kernel k(n: i64 = 1, d: i64 = 6, in x: i32[n], in V: f32[n][d], inout sums: f32[3][d]) {\n"
+              "  for i in 0 .. n reduce(+: sums) { for j in 0 .. d { sums[x[i]][j] += 0.5 * V[i][j] } }\n}",
+              arena_format(*state, "%s; vectorize loop=j width=4", tiles), "n=0; n=100", 1e-5);
+}
+
+static void test_math_functions_agree_with_libm(void **state) {
+  for (int bits = 32; bits <= 64; bits *= 2) {
+    Text text = {.arena = *state};
+    text_append(&text, "kernel k(n: i64 = 1, in x: f%d[n], out y: f%d[%d][n]) { for i in 0 .. n {\n", bits, bits,
+                OP_RANDOM);
+    for (Op op = OP_SQRT; op < OP_RANDOM; op++)
+      text_append(&text, "  y[%d][i] = %s(%s + 0.5 * abs(x[i])%s)\n", op, op_info(op)->spelling,
+                  op == OP_ACOSH ? "1.25" : "0.25", op_info(op)->arity > 1 ? ", 0.3" : "");
+    text_append(&text, "} }");
+    check_close(*state, text_string(&text), "offload loop=i", "n=20", bits == 32 ? 1e-6 : 1e-14);
+  }
+}
+
 static void test_a_block_shares_what_stands_between_its_thread_loops(void **state) {
   const char *kernel = "kernel k(m: i64 = 1, n: i64 = 1, inout A: f64[m][n]) {\n"
                        "  for i in 0 .. m {\n"
@@ -191,9 +219,13 @@ static void test_what_a_gpu_cannot_run_is_refused(void **state) {
       "bytes of shared memory");
   assert_schedule_refused(
       *state,
-      kernel_from(*state,
-                  "kernel k(n: i64 = 1, in x: i32[n], inout counts: i32[n]) { for i in 0 .. n { counts[x[i]] += 1 } }"),
-      "offload loop=i", "several elements of `counts`");
+      kernel_from(*state, "kernel k(n: i64 = 1, in x: i32[n], inout y: i32[n]) { for i in 0 .. n { y[x[i]] *= 3 } }"),
+      "offload loop=i", "several elements of `y`");
+  assert_schedule_refused(*state,
+                          kernel_from(*state,
+                                      "kernel k(n: i64 = 1, in x: i32[n][n], out H: i32[n][n]) {\n"
+                                      "  for i in 0 .. n { H[i][0] = 0; for j in 0 .. n { H[i][x[i][j]] += 1 } }\n}"),
+                          "offload loop=i blocks=i threads=j", "also uses it otherwise");
 }
 
 int main(void) {
@@ -208,6 +240,8 @@ int main(void) {
       ARENA_TEST(test_blocks_without_updates_leave_the_total_alone),
       ARENA_TEST(test_a_declared_reduction_touches_its_target_only_if_an_update_runs),
       ARENA_TEST(test_sums_into_arrays),
+      ARENA_TEST(test_histograms_are_summed_atomically),
+      ARENA_TEST(test_math_functions_agree_with_libm),
       ARENA_TEST(test_a_block_shares_what_stands_between_its_thread_loops),
       ARENA_TEST(test_gathers_data_dependent_bounds_optionals_and_constants),
       ARENA_TEST(test_stencils_with_every_alignment),

@@ -110,6 +110,28 @@ static void test_launches_under_a_test_on_device_data(void **state) {
             "n=0; n=1; n=2; n=3; n=30; n=9,y=null");
 }
 
+static void test_an_offload_region_is_placed_as_a_unit(void **state) {
+  const char *kernel = "kernel k(n: i64 = 1, inout x: f64[n], inout y: f64[n], inout z: f64[n]) {\n"
+                       "  for u in 0 .. n { z[u] += 1.0 }\n"
+                       "  offload {\n"
+                       "    for i in 0 .. n { x[i] += z[i] }\n"
+                       "    for j in 0 .. n { y[j] += x[n - 1 - j] }\n"
+                       "  }\n}";
+  const Prepared *prepared = prepared_from(*state, kernel_from(*state, kernel), FP_STRICT, false);
+  Search *search = gpu_search(*state, prepared, "n=100000", STRATEGY_RANDOM, 1);
+  int seen[2] = {0};
+  for (int i = 0; i < 12; i++) {
+    const Candidate *candidate = search_propose(search);
+    const char *steps = steps_text(*state, candidate->steps);
+    bool first = strstr(steps, "offload: {loop: i"), second = strstr(steps, "offload: {loop: j");
+    assert_int_equal(first, second);
+    if (seen[first]++ == 0)
+      assert_same_results(*state, prepared->canonical, mapped(*state, prepared, candidate->steps), "n=0; n=9");
+    search_report(search, candidate, 1);
+  }
+  assert_true(seen[false] > 0 && seen[true] > 0);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(test_copies_stand_outside_a_time_loop),
@@ -120,6 +142,7 @@ int main(void) {
       ARENA_TEST(test_vector_code_between_launches_stays_on_the_host),
       ARENA_TEST(test_only_a_scalar_comes_back_for_a_convergence_test),
       ARENA_TEST(test_launches_under_a_test_on_device_data),
+      ARENA_TEST(test_an_offload_region_is_placed_as_a_unit),
   };
   return cmocka_run_group_tests(tests, open_gpu, NULL);
 }

@@ -1,5 +1,10 @@
-/* The GPU's search on the kernels of its benchmark. */
+/* The GPU's search on the kernels of its own benchmark, and on those of the CPU's suite. */
+#include "ir/c/import.h"
+#include "ir/file.h"
 #include "tests/gpu/checks.h"
+#include "tuner/work.h"
+
+#include <glob.h>
 
 static const struct {
   const char *name, *cases, *seed_has;
@@ -17,6 +22,7 @@ static const struct {
     {"corners", "m=7,n=9; m=10,n=16", "recompute: {array: dy}", 0},
     {"minplus", "n=5", "pack: {array: B", 0},
     {"nbody", "n=1; n=13", "pack: {array: mass", 0},
+    {"histogram", "n=0; n=700", "offload: {loop: i.grid", 0},
     {"softmax", "m=2,n=5; m=3,n=260", "threads: [j.intra, j.2.intra, j.3.intra]", 1e-5},
 };
 
@@ -44,28 +50,81 @@ static void test_the_first_candidates_are_right(void **state) {
   }
 }
 
-static void test_ptxas_takes_every_seed_without_spills(void **state) {
+/* False if no loop can run on a GPU. */
+static bool assemble_seed(Arena *arena, const Prepared *prepared, const char *sizes) {
+  const Candidate *seed = search_propose(gpu_search(arena, prepared, sizes, STRATEGY_GUIDED, 1));
+  if (!seed)
+    return false;
+  Version version = {.code = mapped(arena, prepared, seed->steps), .gpu = "sm_90"};
+  Export export = {.name = prepared->source->name, .versions = {&version, 1, 0}};
+  Bytes ptx;
+  Diagnostic diagnostic = {0};
+  assert_ok(backend_emit(arena, (ExportList){&export, 1, 0}, OUTPUT_PTX, &ptx, &diagnostic), &diagnostic);
+  assert_lacks(ptx.data, "mul.f"); /* ptxas would fuse one that names no rounding */
+  write_file("seed.ptx", ptx.data);
+  const char *report = must_succeed(shell(arena, "ptxas -arch=sm_90 -v seed.ptx -o seed.cubin 2>&1"));
+  if (count_occurrences(report, " 0 bytes spill stores") != count_occurrences(report, "spill stores") ||
+      count_occurrences(report, "spill stores") == 0)
+    test_fail("%s spills with %s:\n%s%s", export.name, sizes, steps_text(arena, seed->steps), report);
+  return true;
+}
+
+static void test_ptxas_takes_the_benchmark_s_seeds_without_spills(void **state) {
   need_command(*state, "ptxas");
-  for (int i = 0; i < COUNT_OF(suite); i++) {
-    const Prepared *prepared = load(*state, suite[i].name);
-    StepList steps = search_propose(gpu_search(*state, prepared, "", STRATEGY_GUIDED, 1))->steps;
-    Version version = {.code = mapped(*state, prepared, steps), .gpu = "sm_90"};
-    Export export = {.name = suite[i].name, .versions = {&version, 1, 0}};
-    Bytes ptx;
-    Diagnostic diagnostic = {0};
-    assert_ok(backend_emit(*state, (ExportList){&export, 1, 0}, OUTPUT_PTX, &ptx, &diagnostic), &diagnostic);
-    write_file("seed.ptx", ptx.data);
-    const char *report = must_succeed(shell(*state, "ptxas -arch=sm_90 -v seed.ptx -o seed.cubin 2>&1"));
-    if (count_occurrences(report, " 0 bytes spill stores") != count_occurrences(report, "spill stores") ||
-        count_occurrences(report, "spill stores") == 0)
-      test_fail("%s spills:\n%s", suite[i].name, report);
+  for (int i = 0; i < COUNT_OF(suite); i++)
+    assert_true(assemble_seed(*state, load(*state, suite[i].name), ""));
+}
+
+/* One size for all the integer parameters, as large as is worth a GPU. */
+static const char *large_sizes(Arena *arena, const Prepared *prepared) {
+  for (int64_t size = 1 << 20;; size /= 2) {
+    StringList settings = {0};
+    FOR_EACH (parameter, prepared->source->parameters)
+      if (parameter->kind == SYMBOL_VALUE && scalar_is_integer(parameter->type.scalar) && !parameter->inferred)
+        PUSH(arena, &settings, arena_format(arena, "%s=%d", parameter->name, (int)size));
+    const char *sizes = strings_join(arena, settings, ",");
+    const Argument *shapes = arguments_shape(arena, prepared->canonical, settings_from(arena, sizes), &(Diagnostic){0});
+    if (size == 1 || (shapes && kernel_work(prepared, shapes) < 1e11))
+      return sizes;
   }
+}
+
+static void free_paths(void *paths) {
+  globfree(paths);
+}
+
+static void test_ptxas_takes_the_c_suite_s_seeds_without_spills(void **state) {
+#if defined(__SANITIZE_ADDRESS__) || !HAVE_LIBCLANG
+  skip(); /* it is slow, and nearly all of it is LLVM's and ptxas's */
+#endif
+  need_command(*state, "ptxas");
+  glob_t *paths = NEW(*state, glob_t);
+  if (glob(arena_format(*state, "%s/experiments/suite/kernels/*.c", getenv("PROJECT_ROOT")), 0, NULL, paths) != 0)
+    skip(); /* the bundle has none */
+  arena_defer(*state, free_paths, paths);
+  size_t assembled = 0;
+  for (size_t i = 0; i < paths->gl_pathc; i++) {
+    Arena *arena = arena_create();
+    Diagnostic diagnostic = {0};
+    const char *file = strrchr(paths->gl_pathv[i], '/') + 1,
+               *name = arena_format(arena, "%.*s", (int)strcspn(file, "."), file);
+    const Source *source = source_read(arena, paths->gl_pathv[i], &diagnostic);
+    const CFile *parsed = source ? c_parse(arena, source, (COptions){0}, &diagnostic) : NULL;
+    const Function *kernel = parsed ? c_import(arena, parsed, name, (SettingList){0}, &diagnostic) : NULL;
+    assert_ok(kernel, &diagnostic);
+    const Prepared *prepared = prepared_from(arena, kernel, FP_FMA, false);
+    assembled += assemble_seed(arena, prepared, large_sizes(arena, prepared));
+    arena_destroy(arena);
+  }
+  print_message("%zu of %zu kernels have a loop for a GPU\n", assembled, paths->gl_pathc);
+  assert_true(assembled > paths->gl_pathc * 3 / 4);
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(test_the_first_candidates_are_right),
-      FOLDER_TEST(test_ptxas_takes_every_seed_without_spills),
+      FOLDER_TEST(test_ptxas_takes_the_benchmark_s_seeds_without_spills),
+      FOLDER_TEST(test_ptxas_takes_the_c_suite_s_seeds_without_spills),
   };
   return cmocka_run_group_tests(tests, open_gpu, NULL);
 }

@@ -8,7 +8,7 @@
 static bool is_fill(const Stmt *stmt) {
   if (stmt->kind == STMT_ASSIGN)
     return stmt->target->symbol->space == SPACE_SHARED;
-  return stmt_is_loop(stmt, LOOP_COOPERATIVE) ||
+  return is_loop(stmt, LOOP_COOPERATIVE) ||
          (stmt->kind == STMT_IF && stmt->otherwise.count == 0 && stmt->body.count == 1 && is_fill(stmt->body.items[0]));
 }
 
@@ -93,7 +93,7 @@ bool fill_describe(Arena *arena, const Stmt *loop, Block lets, Fill *fill) {
   for (int64_t extent; stmt->kind != STMT_ASSIGN; stmt = LAST(stmt->body)) {
     if (stmt->kind == STMT_IF && stmt->otherwise.count == 0) {
       fill->guard = expr_join(arena, OP_AND, fill->guard, rewrite_expr(&names, stmt->condition));
-    } else if (stmt_is_loop(stmt, LOOP_COOPERATIVE) && loop_literal_count(stmt, &extent) && extent <= INT32_MAX &&
+    } else if (is_loop(stmt, LOOP_COOPERATIVE) && loop_literal_count(stmt, &extent) && extent <= INT32_MAX &&
                fill->items <= INT32_MAX) {
       PUSH(arena, &fill->counters, stmt->symbol);
       PUSH(arena, &fill->extents, extent);
@@ -232,11 +232,11 @@ static void fetch_guarded(const Round *round, Block *out) {
 }
 
 /* One test, the same for all threads, spares a whole tile the guards of its loads. */
-static void choose_fetch(Arena *arena, const Fill *fill, Block whole, Block guarded, Block *out) {
+static void choose_fetch(Arena *arena, const Fill *fill, Block whole, Block checked, Block *out) {
   if (fill->whole && fill->guard)
-    PUSH(arena, out, stmt_if(arena, fill->whole, whole, guarded));
+    PUSH(arena, out, stmt_if(arena, fill->whole, whole, checked));
   else
-    block_append(arena, out, fill->whole ? whole : guarded);
+    block_append(arena, out, fill->whole ? whole : checked);
 }
 
 /* Where the guard failed this stores a leftover, which nothing uses. */
@@ -271,10 +271,10 @@ static void each_round(Arena *arena, const Fill *fill, const Launch *launch, voi
 }
 
 void fill_fetch(Arena *arena, const Fill *fill, const Launch *launch, Block *out) {
-  Block whole = {0}, guarded = {0};
+  Block whole = {0}, checked = {0};
   each_round(arena, fill, launch, fetch_whole, &whole);
-  each_round(arena, fill, launch, fetch_guarded, &guarded);
-  choose_fetch(arena, fill, whole, guarded, out);
+  each_round(arena, fill, launch, fetch_guarded, &checked);
+  choose_fetch(arena, fill, whole, checked, out);
 }
 
 void fill_commit(Arena *arena, const Fill *fill, const Launch *launch, Block *out) {
@@ -286,10 +286,10 @@ void fill_in_loop(Arena *arena, Fill fill, const Launch *launch, Block *out) {
   declare_registers(arena, &fill, fill.width, &loop->body);
   Round round =
       round_of(arena, &fill, launch, index_op(arena, OP_MULTIPLY, expr_read(arena, loop->symbol), launch->threads), 0);
-  Block whole = {0}, guarded = {0};
+  Block whole = {0}, checked = {0};
   fetch_whole(&round, &whole);
-  fetch_guarded(&round, &guarded);
-  choose_fetch(arena, &fill, whole, guarded, &loop->body);
+  fetch_guarded(&round, &checked);
+  choose_fetch(arena, &fill, whole, checked, &loop->body);
   commit_round(&round, &loop->body);
   PUSH(arena, out, loop);
 }

@@ -33,16 +33,12 @@ static const Stmt *only_statement(Block block) {
   return block.count > 0 ? LAST(block) : NULL;
 }
 
-static bool is_lanes(const Stmt *stmt) {
-  return stmt_is_loop(stmt, LOOP_UNROLL) || stmt_is_loop(stmt, LOOP_JAM) || stmt_is_loop(stmt, LOOP_VECTOR);
-}
-
 /* Whether the loop's reduce clause also serves its own jam or vector lanes. */
 static bool lanes_reduce(const Stmt *loop) {
   const Stmt *inner = only_statement(loop->body);
-  while (inner && stmt_is_loop(inner, LOOP_UNROLL))
+  while (inner && is_loop(inner, LOOP_UNROLL))
     inner = only_statement(inner->body);
-  return loop->loop.reductions.count > 0 && inner && is_lanes(inner);
+  return loop->loop.reductions.count > 0 && inner && is_lane_loop(inner);
 }
 
 static bool is_guard(const Stmt *stmt) {
@@ -111,14 +107,12 @@ static bool lift_block_loop(Former *former, const Stmt *loop, Block *out) {
 }
 
 static bool lift_grid(Former *former, Block block, Block *out) {
-  const Stmt *inner = NULL, *only = only_statement(block);
-  FOR_EACH (stmt, block)
-    inner = inner ? inner : find_loop(stmt, LOOP_BLOCK);
+  const Stmt *inner = find_loop_in(block, LOOP_BLOCK), *only = only_statement(block);
   if (!inner) {
     block_append(former->arena, out, block);
     return true;
   }
-  if (!only || (only != inner && !is_guard(only)) || former->marked.count == MAX_GRID_RANK)
+  if (!only || (only != inner && !is_guard(only)) || former->marked.count == GPU_GRID_RANK)
     return refuse_launch(former->diagnostic, inner->location,
                          "a launch has at most three block loops, with nothing between them; leave `%s` serial",
                          inner->symbol->name);
@@ -140,20 +134,19 @@ static bool lift_grid(Former *former, Block block, Block *out) {
 /* Thread loops that are nested in each other, with the number of threads along each. */
 typedef struct {
   Block loops;
-  int64_t sizes[MAX_GRID_RANK], threads;
-  bool strided[MAX_GRID_RANK]; /* the loop may have more iterations than threads */
+  int64_t sizes[GPU_GRID_RANK], threads;
+  bool strided[GPU_GRID_RANK]; /* the loop may have more iterations than threads */
 } ThreadNest;
 
 static bool describe_threads(Former *former, const Stmt *outermost, ThreadNest *nest) {
   *nest = (ThreadNest){.threads = 1};
   for (const Stmt *stmt = outermost, *next; stmt; stmt = next) {
-    const Stmt *inner = NULL;
-    FOR_EACH (child, stmt->body)
-      inner = inner ? inner : find_loop(child, LOOP_THREAD);
-    if (stmt_is_loop(stmt, LOOP_THREAD))
+    const Stmt *inner = find_loop_in(stmt->body, LOOP_THREAD);
+    if (is_loop(stmt, LOOP_THREAD))
       PUSH(former->arena, &nest->loops, stmt);
     next = inner ? only_statement(stmt->body) : NULL;
-    if (inner && (!next || (next != inner && !is_guard(next) && !is_lanes(next)) || nest->loops.count == MAX_GRID_RANK))
+    if (inner &&
+        (!next || (next != inner && !is_guard(next) && !is_lane_loop(next)) || nest->loops.count == GPU_GRID_RANK))
       return refuse_launch(former->diagnostic, inner->location,
                            "at most three thread loops nest, with nothing between them; leave `%s` serial",
                            inner->symbol->name);
@@ -167,8 +160,8 @@ static bool describe_threads(Former *former, const Stmt *outermost, ThreadNest *
     nest->threads *= *size;
   }
   for (int i = nest->loops.count - 1; i >= 0; i--)
-    if (nest->strided[i] && nest->threads < DEFAULT_THREADS)
-      nest->threads *= nest->sizes[i] = DEFAULT_THREADS / nest->threads;
+    if (nest->strided[i] && nest->threads < GPU_USUAL_THREADS)
+      nest->threads *= nest->sizes[i] = GPU_USUAL_THREADS / nest->threads;
   if (nest->threads > GPU_MAX_THREADS)
     return refuse_launch(former->diagnostic, outermost->location,
                          "a block would have %lld threads, and a GPU allows %d; use smaller tiles or more lanes",
@@ -180,8 +173,8 @@ static bool describe_threads(Former *former, const Stmt *outermost, ThreadNest *
 static bool count_threads(Former *former, Block block) {
   FOR_EACH (stmt, block) {
     ThreadNest nest = {0};
-    if (stmt_is_loop(stmt, LOOP_THREAD) ? !describe_threads(former, stmt, &nest)
-                                        : !count_threads(former, stmt->body) || !count_threads(former, stmt->otherwise))
+    if (is_loop(stmt, LOOP_THREAD) ? !describe_threads(former, stmt, &nest)
+                                   : !count_threads(former, stmt->body) || !count_threads(former, stmt->otherwise))
       return false;
     if (nest.threads > former->launch.threads)
       former->launch.threads = (int)nest.threads;
@@ -191,14 +184,14 @@ static bool count_threads(Former *former, Block block) {
 
 typedef struct {
   const ThreadNest *nest;
-  const Expr *places[MAX_GRID_RANK]; /* of this thread along each loop */
+  const Expr *places[GPU_GRID_RANK]; /* of this thread along each loop */
 } Division;
 
 /* Replaces a thread loop with this thread's iterations. A loop stays where lanes need its reduce clause. */
 static bool take_share(Rewriter *rewriter, const Stmt *stmt, Block *out) {
   const Division *division = rewriter->context;
   Arena *arena = rewriter->arena;
-  if (!stmt_is_loop(stmt, LOOP_THREAD))
+  if (!is_loop(stmt, LOOP_THREAD))
     return false;
   int at = 0;
   while (division->nest->loops.items[at]->symbol != stmt->symbol)
@@ -317,7 +310,7 @@ static bool spread(Former *former, Block block, bool last, Block *out);
 static bool spread_control(Former *former, const Stmt *stmt, bool last, Block *out) {
   Stmt *copy = CLONE(former->arena, Stmt, stmt);
   if (stmt->kind == STMT_FOR) {
-    if (stmt->condition || stmt_is_loop(stmt, LOOP_JAM) || stmt_is_loop(stmt, LOOP_VECTOR))
+    if (stmt->condition || is_lockstep_loop(stmt))
       return refuse_launch(former->diagnostic, stmt->location,
                            "a loop with %s cannot stand between the blocks and the threads",
                            stmt->condition ? "`while`" : "jam or vector lanes");
@@ -339,7 +332,7 @@ static bool spread_control(Former *former, const Stmt *stmt, bool last, Block *o
 static bool spread(Former *former, Block block, bool last, Block *out) {
   Arena *arena = former->arena;
   FOR_EACH (stmt, block) {
-    if (stmt_is_loop(stmt, LOOP_THREAD)) {
+    if (is_loop(stmt, LOOP_THREAD)) {
       if (!divide_threads(former, rewrite_children(&former->sharing, stmt), out))
         return false;
       PUSH(arena, out, stmt_barrier(arena));
@@ -406,7 +399,7 @@ static bool form_launch(Arena *arena, FpMode fp, const Stmt *stmt, Block *out, D
     return false;
   if (!find_loop(stmt, LOOP_THREAD))
     former.launch.body = body;
-  else if (!spread(&former, body, true, &former.launch.body))
+  else if (!spread(&former, body, true, &former.launch.body) || !check_atomic_sums(&former.launch, stmt, diagnostic))
     return false;
   if (!form_block(arena, fp, surround.before, out, diagnostic))
     return false;
@@ -417,12 +410,12 @@ static bool form_launch(Arena *arena, FpMode fp, const Stmt *stmt, Block *out, D
 static bool form_block(Arena *arena, FpMode fp, Block block, Block *out, Diagnostic *diagnostic) {
   FOR_EACH (stmt, block) {
     bool launches = find_loop(stmt, LOOP_BLOCK);
-    if (stmt_is_loop(stmt, LOOP_THREAD))
+    if (is_loop(stmt, LOOP_THREAD))
       return refuse_launch(diagnostic, stmt->location, "the thread loop `%s` is no longer inside its block loops",
                            stmt->symbol->name);
     if (!launches && !find_loop(stmt, LOOP_THREAD)) {
       PUSH(arena, out, stmt);
-    } else if (stmt_is_loop(stmt, LOOP_BLOCK)) {
+    } else if (is_loop(stmt, LOOP_BLOCK)) {
       if (!form_launch(arena, fp, stmt, out, diagnostic))
         return false;
     } else if (stmt->kind == STMT_FOR && stmt->loop.kind != LOOP_SERIAL && stmt->loop.kind != LOOP_UNROLL) {
@@ -440,13 +433,8 @@ static bool form_block(Arena *arena, FpMode fp, Block block, Block *out, Diagnos
   return true;
 }
 
-static bool find_mapped(const Function *function) {
-  const Stmt whole = {.kind = STMT_BLOCK, .body = function->body};
-  return find_loop(&whole, LOOP_BLOCK) || find_loop(&whole, LOOP_THREAD);
-}
-
 const Function *gpu_form_launches(Arena *arena, const Function *function, Diagnostic *diagnostic) {
-  if (is_placed(function) || !find_mapped(function))
+  if (is_placed(function) || (!find_loop_in(function->body, LOOP_BLOCK) && !find_loop_in(function->body, LOOP_THREAD)))
     return function;
   Block marked = function->body, body = {0};
   if (!isolate_declared_reductions(arena, function->fp, &marked, diagnostic) ||

@@ -11,15 +11,27 @@
  *         ...; barrier; ...                      every thread of a block reaches each barrier
  *   } } }
  *
+ * A `reduce(+: A)` on the outermost block loop says that the launch only adds to A, atomically.
+ *
  * A launch reads values and constants from outside, and accesses SPACE_DEVICE symbols. Host code touches those only in
  * copies, whose two sides have equal extents and equal ranges of step 1, and are plain loads for a scalar. A copy with
  * an empty range does nothing. Launches and copies run in program order. */
 #pragma once
 
 #include "ir/ir.h"
+#include "transforms/step.h"
 
 /* What every NVIDIA GPU since sm_50 gives a block. A schedule that needs more is refused. */
 enum { GPU_MAX_THREADS = 1024, GPU_MAX_SHARED_BYTES = 48 << 10, GPU_MAX_PRIVATE_BYTES = 16 << 10, GPU_WARP = 32 };
+enum { GPU_GRID_RANK = 3, GPU_USUAL_THREADS = 256 };
+
+/* The size of a variable whose extents are literals; it saturates. -1 for any other. */
+int64_t literal_bytes(const Symbol *symbol);
+/* Whether a thread or a block can have a copy of its own. */
+bool fits_in_launch(const Symbol *variable);
+
+/* Whether one of them is `offload`. */
+bool steps_offload(StepList steps);
 
 /* On STAGE_SCHEDULED IR: gives each nest of block loops the form above, and turns the reduce clauses of block and
  * thread loops into partial results. Cooperative loops stay where they are. */

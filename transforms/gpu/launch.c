@@ -6,32 +6,27 @@
 
 #include <stdio.h>
 
-bool stmt_is_loop(const Stmt *stmt, LoopKind kind) {
-  return stmt->kind == STMT_FOR && stmt->loop.kind == kind;
+const Stmt *find_loop(const Stmt *stmt, LoopKind kind) {
+  const Stmt *found = is_loop(stmt, kind) ? stmt : find_loop_in(stmt->body, kind);
+  return found ? found : find_loop_in(stmt->otherwise, kind);
 }
 
-const Stmt *find_loop(const Stmt *stmt, LoopKind kind) {
-  if (stmt_is_loop(stmt, kind))
-    return stmt;
+const Stmt *find_loop_in(Block block, LoopKind kind) {
   const Stmt *found = NULL;
-  for (int i = 0; !found && i < stmt->body.count; i++)
-    found = find_loop(stmt->body.items[i], kind);
-  for (int i = 0; !found && i < stmt->otherwise.count; i++)
-    found = find_loop(stmt->otherwise.items[i], kind);
+  for (int i = 0; !found && i < block.count; i++)
+    found = find_loop(block.items[i], kind);
   return found;
 }
 
-static bool find_device_variable(void *found, const Stmt *stmt) {
-  *(bool *)found |= stmt->symbol && stmt->symbol->space == SPACE_DEVICE;
-  return true;
+static bool declares_on_device(const Stmt *stmt) {
+  return stmt->symbol && stmt->symbol->space == SPACE_DEVICE;
 }
 
 bool is_placed(const Function *function) {
-  bool found = false;
   FOR_EACH (parameter, function->parameters)
-    found |= parameter->space == SPACE_DEVICE;
-  visit_block(&(Visitor){.stmt = find_device_variable, .context = &found}, function->body);
-  return found;
+    if (parameter->space == SPACE_DEVICE)
+      return true;
+  return block_has(function->body, declares_on_device);
 }
 
 Stmt *loop_new(Arena *arena, LoopKind kind, const char *name, const Expr *count) {
@@ -59,9 +54,14 @@ int64_t literal_bytes(const Symbol *symbol) {
   return bytes;
 }
 
+bool fits_in_launch(const Symbol *variable) {
+  int64_t bytes = literal_bytes(variable);
+  return bytes >= 0 && (variable->space == SPACE_SHARED || bytes <= GPU_MAX_PRIVATE_BYTES);
+}
+
 Launch launch_of(Arena *arena, const Stmt *stmt) {
   Launch launch = {.threads = 1};
-  for (; stmt_is_loop(stmt, LOOP_BLOCK); stmt = LAST(stmt->body)) {
+  for (; is_loop(stmt, LOOP_BLOCK); stmt = LAST(stmt->body)) {
     PUSH(arena, &launch.grid, stmt);
     FOR_EACH (inner, stmt->body)
       if (inner->kind == STMT_VAR)
@@ -81,11 +81,8 @@ const Stmt *launch_stmt(Arena *arena, const Launch *launch) {
   FOR_EACH (symbol, launch->shared)
     PUSH(arena, &body, stmt_var(arena, symbol, NULL));
   PUSH(arena, &body, threads);
-  for (int i = launch->grid.count - 1; i >= 0; i--) {
-    Stmt *loop = CLONE(arena, Stmt, launch->grid.items[i]);
-    loop->body = body;
-    body = block_of(arena, loop);
-  }
+  for (int i = launch->grid.count - 1; i >= 0; i--)
+    body = block_of(arena, stmt_with_body(arena, launch->grid.items[i], body));
   return body.items[0];
 }
 
@@ -109,7 +106,7 @@ static bool rewrite_launch(Rewriter *rewriter, const Stmt *stmt, Block *out) {
     PUSH(rewriter->arena, out, stmt);
     return true;
   }
-  if (!stmt_is_loop(stmt, LOOP_BLOCK))
+  if (!is_loop(stmt, LOOP_BLOCK))
     return false;
   pass->found = true;
   pass->failed = !pass->replace(rewriter->arena, stmt, out, pass->diagnostic);
@@ -172,10 +169,7 @@ const Stmt *stmt_barrier(Arena *arena) {
 }
 
 void append_guarded(Arena *arena, Block *out, const Expr *condition, Block body) {
-  if (condition)
-    PUSH(arena, out, stmt_if(arena, condition, body, (Block){0}));
-  else
-    block_append(arena, out, body);
+  block_append(arena, out, guarded(arena, condition, body));
 }
 
 bool refuse_launch(Diagnostic *diagnostic, Location location, const char *format, ...) {

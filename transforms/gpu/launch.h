@@ -2,8 +2,9 @@
 #pragma once
 
 #include "transforms/gpu/gpu.h"
+#include "transforms/realise/passes.h"
 
-enum { MAX_GRID_RANK = 3, DEFAULT_THREADS = 256, WIDEST_ACCESS_BYTES = 16 };
+enum { WIDEST_ACCESS_BYTES = 16 };
 
 /* A launch in the form of gpu.h. */
 typedef struct {
@@ -25,15 +26,13 @@ const Function *rewrite_launches(Arena *arena, const Function *function, LaunchP
 
 /* Whether it has device variables or parameters, as the printed result of these passes has. */
 bool is_placed(const Function *function);
-bool stmt_is_loop(const Stmt *stmt, LoopKind kind);
 /* The statement itself, or the first loop of that kind at any depth; NULL if there is none. */
 const Stmt *find_loop(const Stmt *stmt, LoopKind kind);
+const Stmt *find_loop_in(Block block, LoopKind kind);
 /* for name in 0 .. count, with a new counter and an empty body. */
 Stmt *loop_new(Arena *arena, LoopKind kind, const char *name, const Expr *count);
 /* Whether it runs from 0 to a literal in steps of 1. */
 bool loop_literal_count(const Stmt *loop, int64_t *count);
-/* The size of a variable whose extents are literals; it saturates. -1 for any other. */
-int64_t literal_bytes(const Symbol *symbol);
 
 /* Index arithmetic with a literal on the right. */
 const Expr *index_op(Arena *arena, Op op, const Expr *left, int64_t right);

@@ -51,10 +51,10 @@ static bool note_use(void *context, const Expr *expr) {
 static bool note_statement(void *context, const Stmt *stmt) {
   UsageFinder *finder = context;
   finder->usage.written |= stmt->target && stmt->target->symbol == finder->symbol;
-  if (!stmt_is_loop(stmt, LOOP_BLOCK) || finder->side == DEVICE)
+  if (!is_loop(stmt, LOOP_BLOCK) || finder->side == DEVICE)
     return true;
   Visitor visitor = {.expr = note_use, .stmt = note_statement, .context = finder};
-  for (; stmt_is_loop(stmt, LOOP_BLOCK); stmt = LAST(stmt->body))
+  for (; is_loop(stmt, LOOP_BLOCK); stmt = LAST(stmt->body))
     visit_expr(&visitor, stmt->value);
   finder->side = DEVICE;
   visit_stmt(&visitor, stmt);
@@ -154,7 +154,10 @@ static const Stmt *on_device(Placer *placer, const Stmt *stmt, Block *before) {
   FOR_EACH (loop, launch.grid) {
     Stmt header = *loop;
     header.body = (Block){0};
-    launch.grid.items[loop_index] = on_host(placer, &header);
+    Stmt *placed = on_host(placer, &header);
+    FOR_EACH (sum, placed->loop.reductions)
+      placed->loop.reductions.items[sum_index].symbol = mirror_of(placer, sum.symbol)->device;
+    launch.grid.items[loop_index] = placed;
   }
   return launch_stmt(arena, &launch);
 }
@@ -162,13 +165,8 @@ static const Stmt *on_device(Placer *placer, const Stmt *stmt, Block *before) {
 /* Declarations. */
 
 static bool sized_on_entry(const Placer *placer, const Symbol *symbol) {
-  Block declaration = block_of(placer->arena, stmt_var(placer->arena, symbol, NULL));
-  SymbolList read = block_effects(placer->arena, declaration).read;
-  FOR_EACH (named, read)
-    if (!symbols_contain(placer->function->parameters, named))
-      return false;
   FOR_EACH (extent, symbol->extents)
-    if (expr_may_trap(extent))
+    if (!known_on_entry(placer->arena, placer->function, extent))
       return false;
   return true;
 }
@@ -211,7 +209,7 @@ static Block place_arm(Placer *placer, Block arm, bool repeats) {
 
 /* Makes fresh what the statement will access, and stale what it will overwrite. Symbols out of scope are NEITHER. */
 static void prepare(Placer *placer, const Stmt *stmt, Block *out) {
-  bool launch = stmt_is_loop(stmt, LOOP_BLOCK);
+  bool launch = is_loop(stmt, LOOP_BLOCK);
   for (int i = 0; i < placer->mirrors.count; i++) {
     Mirror *mirror = &placer->mirrors.items[i];
     Usage usage = mirror->fresh ? usage_of(block_of(placer->arena, stmt), mirror->symbol) : (Usage){0};
@@ -229,7 +227,7 @@ static Block place_block(Placer *placer, Block block, bool repeats) {
     Mirror *declared = stmt->kind == STMT_VAR ? mirror_of(placer, stmt->symbol) : NULL;
     if (declared) {
       declare(placer, declared, stmt, repeats, &out);
-    } else if (stmt_is_loop(stmt, LOOP_BLOCK)) {
+    } else if (is_loop(stmt, LOOP_BLOCK)) {
       const Stmt *launch = on_device(placer, stmt, &out);
       PUSH(arena, &out, launch);
     } else if (!find_loop(stmt, LOOP_BLOCK)) {
@@ -324,7 +322,7 @@ static bool restate_assumptions(Placer *placer, Function *result, Diagnostic *di
 
 const Function *gpu_place_data(Arena *arena, const Function *function, const Function *canonical, bool resident,
                                Diagnostic *diagnostic) {
-  if (is_placed(function) || (!resident && !find_loop(&(Stmt){.kind = STMT_BLOCK, .body = function->body}, LOOP_BLOCK)))
+  if (is_placed(function) || (!resident && !find_loop_in(function->body, LOOP_BLOCK)))
     return function;
   SymbolList references = {0};
   FOR_EACH (parameter, function->parameters)

@@ -3,35 +3,11 @@
 #include "ir/build.h"
 #include "ir/walk.h"
 #include "transforms/lower/lower.h"
+#include "transforms/realise/reductions.h"
 
-typedef struct {
-  const Symbol *symbol;
-  const Expr *first;
-  bool varied;
-} TargetFinder;
-
-static bool find_target(void *context, const Expr *expr) {
-  TargetFinder *finder = context;
-  if (expr->kind != EXPR_LOAD || expr->symbol != finder->symbol)
-    return true;
-  finder->varied |= finder->first && !exprs_equal(finder->first, expr);
-  finder->first = expr;
-  return true;
-}
-
-/* The one element that all updates in the body go to, whatever `counters` and the body's own names are. */
-static const Expr *fixed_target(Arena *arena, const Symbol *symbol, Block body, SymbolList counters) {
-  TargetFinder finder = {.symbol = symbol};
-  visit_block(&(Visitor){.expr = find_target, .context = &finder}, body);
-  if (!finder.first || finder.varied)
-    return NULL;
-  Effects effects = block_effects(arena, body);
-  FOR_EACH (subscript, finder.first->operands)
-    if (expr_uses_any(subscript, counters) || expr_uses_any(subscript, effects.declared) ||
-        expr_uses_any(subscript, effects.written))
-      return NULL;
-  return finder.first;
-}
+/* An array up to this size, such as a histogram's bins, gets a copy for each block, so that blocks do not queue for it.
+ */
+enum { CONTENDED_BYTES = 16 << 10 };
 
 typedef struct {
   const Symbol *from, *to;
@@ -80,21 +56,6 @@ static const Expr *declare_partial(Arena *arena, const Reduction *reduction, con
   return expr_read(arena, symbol);
 }
 
-/* A total that is still the identity may stand for no update at all. The target then need not exist, and another block
- * may be the one that updates it. */
-static void combine_if_updated(Arena *arena, FpMode fp, const Reduction *reduction, const Expr *target,
-                               const Expr *total, Block *out) {
-  const Expr *identity = declare_partial(arena, reduction, "identity", out);
-  const Expr *updated = expr_binary(arena, OP_NOT_EQUAL, total, identity), *one = expr_number(arena, total->type, 1);
-  if (scalar_is_float(total->type.scalar)) /* the two zeros compare equal */
-    updated = expr_binary(arena, OP_OR, updated,
-                          expr_binary(arena, OP_NOT_EQUAL, expr_binary(arena, OP_COPYSIGN, one, total),
-                                      expr_binary(arena, OP_COPYSIGN, one, identity)));
-  Block update = {0};
-  lower_combine(arena, reduction, fp, target, total, &update);
-  append_guarded(arena, out, updated, update);
-}
-
 static bool check_elementwise(const Reduction *reduction, Diagnostic *diagnostic) {
   const Function *combiner = reduction->combiner;
   if (combiner && combiner->parameters.items[0]->extents.count > 0)
@@ -120,16 +81,62 @@ static void combine_in_tree(Arena *arena, FpMode fp, const Reduction *reduction,
   }
 }
 
+static bool sum_atomically(Arena *arena, Reduction reduction, Launch *launch, Diagnostic *diagnostic) {
+  if (reduction.op != OP_ADD || scalar_bytes(reduction.symbol->type.scalar) < 4 ||
+      reduction.symbol->space == SPACE_SHARED)
+    return refuse_launch(diagnostic, reduction.symbol->location,
+                         "the threads of a block would update several elements of `%s` at once, which takes a sum of "
+                         "32 or 64 bits in an array from outside the launch; "
+                         "map a loop that does not reduce it to the threads",
+                         reduction.symbol->name);
+  Stmt *outermost = CLONE(arena, Stmt, launch->grid.items[0]);
+  bool listed = false;
+  FOR_EACH (earlier, outermost->loop.reductions)
+    listed |= earlier.symbol == reduction.symbol;
+  if (!listed)
+    PUSH(arena, &outermost->loop.reductions, reduction);
+  launch->grid.items[0] = outermost;
+  return true;
+}
+
+typedef struct {
+  const Symbol *symbol;
+  bool found;
+} Stray;
+
+static bool skip_reducing_loop(void *context, const Stmt *stmt) {
+  FOR_EACH (reduction, stmt->loop.reductions)
+    if (reduction.symbol == ((const Stray *)context)->symbol)
+      return false;
+  return true;
+}
+
+static bool find_stray(void *context, const Expr *expr) {
+  Stray *stray = context;
+  stray->found |= expr->kind == EXPR_LOAD && expr->symbol == stray->symbol;
+  return true;
+}
+
+bool check_atomic_sums(const Launch *launch, const Stmt *marked, Diagnostic *diagnostic) {
+  FOR_EACH (reduction, launch->grid.items[0]->loop.reductions) {
+    Stray stray = {.symbol = reduction.symbol};
+    visit_stmt(&(Visitor){.expr = find_stray, .stmt = skip_reducing_loop, .context = &stray}, marked);
+    if (stray.found)
+      return refuse_launch(diagnostic, marked->location,
+                           "threads would add to `%s` atomically in a launch that also uses it otherwise; separate the "
+                           "two with `fission`",
+                           reduction.symbol->name);
+  }
+  return true;
+}
+
 bool reduce_over_threads(Arena *arena, FpMode fp, Reduction reduction, int active, Launch *launch, Block *body,
                          Surround *surround, Diagnostic *diagnostic) {
   if (!check_elementwise(&reduction, diagnostic))
     return false;
-  const Expr *target = fixed_target(arena, reduction.symbol, *body, (SymbolList){0});
+  const Expr *target = reduction_element(arena, reduction, *body);
   if (!target)
-    return refuse_launch(diagnostic, reduction.symbol->location,
-                         "the threads of a block would update several elements of `%s` at once; map a loop that does "
-                         "not reduce it to the threads",
-                         reduction.symbol->name);
+    return sum_atomically(arena, reduction, launch, diagnostic);
   const Expr *partial = declare_partial(arena, &reduction, "partial", &surround->before);
   *body = redirect(arena, *body, (Redirection){.from = reduction.symbol, .to = partial->symbol});
 
@@ -140,8 +147,7 @@ bool reduce_over_threads(Arena *arena, FpMode fp, Reduction reduction, int activ
   append_guarded(arena, &surround->after, index_op(arena, OP_LESS, thread, active),
                  block_of(arena, stmt_assign(arena, element(arena, scratch, thread), partial)));
   combine_in_tree(arena, fp, &reduction, scratch, thread, active, &surround->after);
-  Block finish = {0};
-  combine_if_updated(arena, fp, &reduction, target, element(arena, scratch, expr_index(arena, 0)), &finish);
+  Block finish = combine_unless_identity(arena, fp, &reduction, target, element(arena, scratch, expr_index(arena, 0)));
   append_guarded(arena, &surround->after, index_op(arena, OP_EQUAL, thread, 0), finish);
   return true;
 }
@@ -157,13 +163,14 @@ static Sweep sweep_begin(Arena *arena, ExprList extents) {
   const Expr *size = NULL;
   FOR_EACH (extent, extents)
     size = expr_join(arena, OP_MULTIPLY, size, index_op(arena, OP_MAX, extent, 0));
-  const Expr *count = index_op(arena, OP_DIVIDE, index_op(arena, OP_ADD, size, DEFAULT_THREADS - 1), DEFAULT_THREADS);
+  const Expr *count =
+      index_op(arena, OP_DIVIDE, index_op(arena, OP_ADD, size, GPU_USUAL_THREADS - 1), GPU_USUAL_THREADS);
   Sweep sweep = {.blocks = loop_new(arena, LOOP_BLOCK, "block", count),
-                 .threads = loop_new(arena, LOOP_THREAD, "thread", expr_index(arena, DEFAULT_THREADS)),
+                 .threads = loop_new(arena, LOOP_THREAD, "thread", expr_index(arena, GPU_USUAL_THREADS)),
                  .subscripts = {NEW_ARRAY(arena, const Expr *, extents.count), extents.count, 0}};
-  const Expr *rest =
-      expr_binary(arena, OP_ADD, index_op(arena, OP_MULTIPLY, expr_read(arena, sweep.blocks->symbol), DEFAULT_THREADS),
-                  expr_read(arena, sweep.threads->symbol));
+  const Expr *rest = expr_binary(
+      arena, OP_ADD, index_op(arena, OP_MULTIPLY, expr_read(arena, sweep.blocks->symbol), GPU_USUAL_THREADS),
+      expr_read(arena, sweep.threads->symbol));
   sweep.inside = expr_binary(arena, OP_LESS, rest, size);
   for (int i = extents.count - 1; i > 0; i--) {
     sweep.subscripts.items[i] = expr_binary(arena, OP_REMAINDER, rest, extents.items[i]);
@@ -205,7 +212,9 @@ static void reduce_array(Arena *arena, FpMode fp, const Reduction *reduction, Sy
     PUSH(arena, &part, subscript);
   lower_combine(arena, reduction, fp, total, expr_load(arena, partials, part), &each->body);
   PUSH(arena, &finish, each);
-  combine_if_updated(arena, fp, reduction, expr_load(arena, reduction->symbol, sweep.subscripts), total, &finish);
+  block_append(
+      arena, &finish,
+      combine_unless_identity(arena, fp, reduction, expr_load(arena, reduction->symbol, sweep.subscripts), total));
   PUSH(arena, &surround->after, sweep_end(arena, sweep, finish));
 }
 
@@ -225,18 +234,31 @@ static void reduce_element(Arena *arena, FpMode fp, Reduction reduction, const E
   lower_combine(arena, &reduction, fp, total, element(arena, partials, expr_read(arena, each->symbol)), &each->body);
   PUSH(arena, &each->loop.reductions, (Reduction){total->symbol, reduction.op, reduction.combiner});
   PUSH(arena, &last->body, each);
-  combine_if_updated(arena, fp, &reduction, target, total, &last->body);
+  block_append(arena, &last->body, combine_unless_identity(arena, fp, &reduction, target, total));
   PUSH(arena, &surround->after, last);
+}
+
+/* Whether some thread loop will sum atomically, which then serves the blocks too. */
+static bool threads_scatter(Arena *arena, const Symbol *symbol, Block block) {
+  FOR_EACH (stmt, block) {
+    FOR_EACH (reduction, stmt->loop.reductions)
+      if (reduction.symbol == symbol && is_loop(stmt, LOOP_THREAD) &&
+          !reduction_element(arena, reduction, block_of(arena, stmt)))
+        return block_uses(stmt->body, symbol);
+    if (threads_scatter(arena, symbol, stmt->body) || threads_scatter(arena, symbol, stmt->otherwise))
+      return true;
+  }
+  return false;
 }
 
 bool reduce_over_blocks(Arena *arena, FpMode fp, Reduction reduction, Block grid, Block reducing, Block *body,
                         Surround *surround, Diagnostic *diagnostic) {
   if (!check_elementwise(&reduction, diagnostic))
     return false;
-  SymbolList counters = {0};
-  FOR_EACH (loop, grid)
-    PUSH(arena, &counters, loop->symbol);
-  const Expr *target = fixed_target(arena, reduction.symbol, *body, counters);
+  int64_t bytes = literal_bytes(reduction.symbol);
+  if ((bytes < 0 || bytes > CONTENDED_BYTES) && threads_scatter(arena, reduction.symbol, *body))
+    return true;
+  const Expr *target = reduction_element(arena, reduction, *body);
   const Expr *count = NULL, *block = NULL;
   Block owners = target ? grid : reducing;
   FOR_EACH (loop, owners) {
@@ -277,7 +299,7 @@ static bool watch_updates(Rewriter *rewriter, const Stmt *stmt, Block *out) {
 
 static bool isolate(Arena *arena, FpMode fp, Reduction reduction, SymbolList *isolated, Block *loop, Surround *surround,
                     Diagnostic *diagnostic) {
-  const Expr *target = fixed_target(arena, reduction.symbol, *loop, (SymbolList){0});
+  const Expr *target = reduction_element(arena, reduction, *loop);
   if (!check_elementwise(&reduction, diagnostic))
     return false;
   if (!target)
@@ -309,7 +331,7 @@ typedef struct {
 static bool isolate_in_loop(Rewriter *rewriter, const Stmt *stmt, Block *out) {
   Isolation *isolation = rewriter->context;
   Arena *arena = rewriter->arena;
-  if (!stmt_is_loop(stmt, LOOP_BLOCK) && !stmt_is_loop(stmt, LOOP_THREAD))
+  if (!is_loop(stmt, LOOP_BLOCK) && !is_loop(stmt, LOOP_THREAD))
     return false;
   Block loop = block_of(arena, stmt);
   Surround surround = {0};

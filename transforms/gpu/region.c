@@ -1,7 +1,7 @@
 #include "transforms/gpu/region.h"
 
 #include "ir/build.h"
-#include "ir/linear.h"
+#include "ir/facts.h"
 #include "ir/rows/solver.h"
 #include "ir/simplify.h"
 #include "ir/walk.h"
@@ -21,12 +21,10 @@ typedef struct {
   Box accessed, written;
 } Finder;
 
-/* Whether the host can evaluate it on entry. */
-static bool known_on_entry(const Function *kernel, const Expr *expr) {
-  if (expr->kind == EXPR_NAME)
-    return symbols_contain(kernel->parameters, expr->symbol);
-  FOR_EACH (operand, expr->operands)
-    if (!known_on_entry(kernel, operand))
+bool known_on_entry(Arena *arena, const Function *kernel, const Expr *expr) {
+  SymbolList named = block_effects(arena, block_of(arena, &(Stmt){.kind = STMT_RETURN, .value = expr})).read;
+  FOR_EACH (symbol, named)
+    if (!symbols_contain(kernel->parameters, symbol))
       return false;
   return expr_is_total(expr);
 }
@@ -56,7 +54,7 @@ static void include(const Finder *finder, Box *box, const Scope *scope, const Ex
     for (BoundSide side = BOUND_LOWER; side <= BOUND_UPPER; side++) {
       Solver solver = {.arena = finder->arena, .invariants = finder->kernel->parameters, .wraps = true, .blind = true};
       const Expr *bound = bound_of(&solver, scope, subscript, side, false), **end = &box->ends[side][subscript_index];
-      bound = bound && solver.margins.count == 0 && known_on_entry(finder->kernel, bound) ? bound : NULL;
+      bound = bound && solver.margins.count == 0 && known_on_entry(finder->arena, finder->kernel, bound) ? bound : NULL;
       *end = box->any ? looser(finder->arena, *end, bound, side) : bound;
     }
   box->any = true;
@@ -93,7 +91,7 @@ static bool fills_box(const Finder *finder, const Expr *target, Block loops) {
   SymbolList unused = {0};
   FOR_EACH (loop, loops) {
     int64_t step = loop->value->operands.items[RANGE_STEP]->value.integer;
-    if (loop->condition || (step != 1 && step != -1) || !known_on_entry(finder->kernel, loop->value))
+    if (loop->condition || (step != 1 && step != -1) || !known_on_entry(finder->arena, finder->kernel, loop->value))
       return false;
     PUSH(finder->arena, &unused, loop->symbol);
   }
@@ -107,7 +105,7 @@ static bool fills_box(const Finder *finder, const Expr *target, Block loops) {
       else if (coefficient != 0)
         unused.items[i] = NULL;
     }
-    if (coefficient < -1 || coefficient > 1 || !known_on_entry(finder->kernel, rest))
+    if (coefficient < -1 || coefficient > 1 || !known_on_entry(finder->arena, finder->kernel, rest))
       return false;
     moved += coefficient != 0;
   }

@@ -10,6 +10,9 @@ typedef struct {
   bool overreaches; /* it holds all of a C pointer's last row, which the caller need not have allocated */
 } Region;
 
+/* Whether the host can evaluate it when the kernel starts. */
+bool known_on_entry(Arena *arena, const Function *kernel, const Expr *expr);
+
 /* `canonical` is at STAGE_CANONICAL. A symbol that it does not access gets its whole extents. */
 Region region_of(Arena *arena, const Function *canonical, const Symbol *symbol);
 Region region_whole(Arena *arena, const Symbol *symbol);

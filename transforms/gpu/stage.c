@@ -49,7 +49,7 @@ static bool find_run(Stager *stager, Block block, int start, Run *run) {
       PUSH(arena, &run->lets, stmt);
       continue;
     }
-    if (!stmt_is_loop(stmt, LOOP_COOPERATIVE))
+    if (!is_loop(stmt, LOOP_COOPERATIVE))
       break;
     if (!fill_describe(arena, stmt, run->lets, &fill))
       return refuse_launch(stager->diagnostic, stmt->location,
@@ -230,29 +230,22 @@ static bool stage_block(Stager *stager, Block block, int start, Block *out) {
   return true;
 }
 
-static bool check_variable(void *context, const Stmt *stmt) {
-  Stager *stager = context;
-  if (stmt->kind != STMT_VAR || stager->diagnostic->failure != FAILURE_NONE)
-    return true;
-  int64_t bytes = literal_bytes(stmt->symbol);
-  if (bytes < 0 || (stmt->symbol->space != SPACE_SHARED && bytes > GPU_MAX_PRIVATE_BYTES))
-    return refuse_launch(
-        stager->diagnostic, stmt->location,
-        "each thread or block would need its own `%s`, which must then have a fixed size of at most %d "
-        "bytes; offload the loops inside its scope instead",
-        stmt->symbol->name, GPU_MAX_PRIVATE_BYTES);
+static bool find_misfit(void *misfit, const Stmt *stmt) {
+  if (stmt->kind == STMT_VAR && !fits_in_launch(stmt->symbol))
+    *(const Stmt **)misfit = stmt;
   return true;
 }
 
 static bool stage_launch(Arena *arena, const Stmt *stmt, Block *out, Diagnostic *diagnostic) {
-  Diagnostic first = {0};
-  Stager stager = {.arena = arena, .diagnostic = &first, .launch = launch_of(arena, stmt)};
-  visit_stmt(&(Visitor){.stmt = check_variable, .context = &stager}, stmt);
-  if (first.failure != FAILURE_NONE) {
-    *diagnostic = first;
-    return false;
-  }
-  stager.diagnostic = diagnostic;
+  const Stmt *misfit = NULL;
+  visit_stmt(&(Visitor){.stmt = find_misfit, .context = (void *)&misfit}, stmt);
+  if (misfit)
+    return refuse_launch(
+        diagnostic, misfit->location,
+        "each thread or block would need its own `%s`, which must then have a fixed size of at most %d "
+        "bytes; offload the loops inside its scope instead",
+        misfit->symbol->name, GPU_MAX_PRIVATE_BYTES);
+  Stager stager = {.arena = arena, .diagnostic = diagnostic, .launch = launch_of(arena, stmt)};
   stager.written = block_effects(arena, block_of(arena, stmt)).written;
   int64_t bytes = shared_bytes(stager.launch.shared);
   if (bytes > GPU_MAX_SHARED_BYTES)

@@ -8,6 +8,8 @@
  * no update is not combined, so no element is touched that the source leaves alone. For a built-in operation that is
  * one that still holds the identity. A declared reduction may change a first value even with its identity, as
  * max(|-5|, |0|) does, so its partial results have flags that say whether an update ran. */
+#include "transforms/realise/reductions.h"
+
 #include "transforms/lower/lower.h"
 #include "transforms/realise/passes.h"
 
@@ -44,6 +46,15 @@ static Footprint find_footprint(Arena *arena, FpMode fp, Reduction reduction, Bl
   footprint.fixed = NEW_ARRAY(arena, const Expr *, reduction.symbol->extents.count);
   visit_block(&(Visitor){.expr = note_access, .context = &footprint}, block);
   return footprint;
+}
+
+const Expr *reduction_element(Arena *arena, Reduction reduction, Block block) {
+  Footprint footprint = find_footprint(arena, FP_STRICT, reduction, block);
+  ExprList subscripts = {footprint.fixed, reduction.symbol->extents.count, 0};
+  FOR_EACH (subscript, subscripts)
+    if (!subscript)
+      return NULL;
+  return expr_load(arena, reduction.symbol, subscripts);
 }
 
 /* Of a list with an item for each of the symbol's dimensions, those that vary, between two optional others. */
@@ -158,22 +169,27 @@ static const Expr *differs(Arena *arena, const Expr *a, const Expr *b) {
                                  expr_binary(arena, OP_COPYSIGN, one, b)));
 }
 
+Block combine_unless_identity(Arena *arena, FpMode fp, const Reduction *reduction, const Expr *target,
+                              const Expr *partial) {
+  const Symbol *identity = symbol_new(arena, SYMBOL_VARIABLE, "identity", reduction->symbol->type);
+  Block block = block_of(arena, stmt_var(arena, identity, NULL)), update = {0};
+  lower_identity(arena, reduction, expr_read(arena, identity), &block);
+  lower_combine(arena, reduction, fp, target, partial, &update);
+  block_append(arena, &block, guarded(arena, differs(arena, partial, expr_read(arena, identity)), update));
+  return block;
+}
+
 /* Combines one partial result into the symbol itself. */
 static Block deliver(const Footprint *footprint, ExprList subscripts, Partial partial) {
   Arena *arena = footprint->arena;
   const Symbol *reduced = footprint->reduction.symbol;
-  Block update = combine(footprint, (Partial){.value = expr_load(arena, reduced, subscripts)}, partial);
-  if (partial.updated) {
-    /* One statement, like the source's updates, so that the copies of a jammed loop around it take turns. */
-    Stmt *whole = stmt_new(arena, STMT_BLOCK, reduced->location);
-    whole->body = update;
-    return guarded(arena, partial.updated, block_of(arena, whole));
-  }
-  const Expr *identity = expr_read(arena, symbol_new(arena, SYMBOL_VARIABLE, "identity", reduced->type));
-  Block block = block_of(arena, stmt_var(arena, identity->symbol, NULL));
-  block_append(arena, &block, reset(footprint, (Partial){.value = identity}));
-  block_append(arena, &block, guarded(arena, differs(arena, partial.value, identity), update));
-  return block;
+  const Expr *target = expr_load(arena, reduced, subscripts);
+  if (!partial.updated)
+    return combine_unless_identity(arena, footprint->fp, &footprint->reduction, target, partial.value);
+  /* One statement, like the source's updates, so that the copies of a jammed loop around it take turns. */
+  Stmt *whole = stmt_new(arena, STMT_BLOCK, reduced->location);
+  whole->body = combine(footprint, (Partial){.value = target}, partial);
+  return guarded(arena, partial.updated, block_of(arena, whole));
 }
 
 /* Sends a loop's updates to partial results. */
@@ -396,7 +412,7 @@ static Block reduce_on_threads(Arena *arena, FpMode fp, const Stmt *stmt) {
 static bool reduce_stmt(Rewriter *rewriter, const Stmt *stmt, Block *out) {
   Arena *arena = rewriter->arena;
   const FpMode *fp = rewriter->context;
-  if (stmt->kind != STMT_FOR || stmt->loop.reductions.count == 0)
+  if (stmt->kind != STMT_FOR || stmt->loop.reductions.count == 0 || is_loop(stmt, LOOP_BLOCK))
     return false;
   const Stmt *loop = rewrite_children(rewriter, stmt);
   bool threaded = is_loop(loop, LOOP_PARALLEL) || is_loop(loop, LOOP_DYNAMIC);

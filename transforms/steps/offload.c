@@ -11,7 +11,7 @@
 
 #include <stdlib.h>
 
-enum { MAX_DIMENSIONS = 3, BLOCK_THREADS = 256, REDUCED_PER_BLOCK = 4096 };
+enum { REDUCED_PER_BLOCK = 4096 };
 
 static bool map_loops(Nest *nest, const Step *step, const char *key, const Node *region, LoopKind kind,
                       Diagnostic *diagnostic) {
@@ -65,7 +65,7 @@ static bool take(Nest *nest, const Step *step, Step *part, Diagnostic *diagnosti
 
 static bool tile_for_threads(Nest *nest, const Step *step, NodeList loops, Diagnostic *diagnostic) {
   Arena *arena = nest->arena;
-  loops.count = loops.count < MAX_DIMENSIONS ? loops.count : MAX_DIMENSIONS;
+  loops.count = loops.count < GPU_GRID_RANK ? loops.count : GPU_GRID_RANK;
   Node *x = LAST(loops);
   FOR_EACH (loop, loops)
     x = count_contiguous(arena, loop) > count_contiguous(arena, x) ? loop : x;
@@ -74,8 +74,8 @@ static bool tile_for_threads(Nest *nest, const Step *step, NodeList loops, Diagn
   const char *outermost = arena_format(arena, "%s.block", loops.items[0]->handle);
   StringList handles = {0}, grids = {0}, sizes = {0};
   FOR_EACH (loop, loops) {
-    int across = y ? GPU_WARP : reduces ? REDUCED_PER_BLOCK : BLOCK_THREADS;
-    int threads = loop == x ? across : loop == y ? BLOCK_THREADS / GPU_WARP : 1;
+    int across = y ? GPU_WARP : reduces ? REDUCED_PER_BLOCK : GPU_USUAL_THREADS;
+    int threads = loop == x ? across : loop == y ? GPU_USUAL_THREADS / GPU_WARP : 1;
     PUSH(arena, &handles, loop->handle);
     PUSH(arena, &grids, arena_format(arena, "%s.block", loop->handle));
     PUSH(arena, &sizes, arena_format(arena, "%d", threads * marks_lanes(loop->marks)));
@@ -93,7 +93,7 @@ static bool tile_for_threads(Nest *nest, const Step *step, NodeList loops, Diagn
 /* An earlier `tile` has made the blocks. As many loops inside as fit become threads. */
 static void map_tiles(NodeList loops) {
   int grids = 0;
-  while (grids < loops.count && grids < MAX_DIMENSIONS && loops.items[grids]->stride > 1)
+  while (grids < loops.count && grids < GPU_GRID_RANK && loops.items[grids]->stride > 1)
     loops.items[grids++]->marks.kind = LOOP_BLOCK;
   int64_t threads = 1;
   for (int i = (loops.count < 2 * grids ? loops.count : 2 * grids) - 1; i >= grids; i--) {
@@ -133,6 +133,13 @@ static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
   return mapped ||
          (map_loops(nest, step, step_list(step, "blocks").count ? "blocks" : "loop", loop, LOOP_BLOCK, diagnostic) &&
           map_loops(nest, step, "threads", loop, LOOP_THREAD, diagnostic));
+}
+
+bool steps_offload(StepList steps) {
+  FOR_EACH (step, steps)
+    if (step->type == &offload_step)
+      return true;
+  return false;
 }
 
 const StepType offload_step = {

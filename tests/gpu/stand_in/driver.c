@@ -3,6 +3,7 @@
  *
  *   STAND_IN_FAIL=cuInit:100     that function returns that code; cuLaunchKernel:700:2 only from its second call on
  *   STAND_IN_HANG=cuLaunchKernel that function never returns
+ *   STAND_IN_DRIFT=64            kernels with blocks of that size round upwards, and so are very slightly wrong
  *   STAND_IN_DEVICES=2           how many GPUs there are (1)
  *   STAND_IN_NAME=Other          their model (Stand-in)
  *   STAND_IN_CAPABILITY=80       their architecture (90)
@@ -14,6 +15,7 @@
 #include "tests/gpu/stand_in/ptx.h"
 
 #include <fcntl.h>
+#include <fenv.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -184,6 +186,9 @@ CudaResult cuModuleLoadData(CudaModule *module, const void *text) {
     arena_destroy(ptx ? ptx->arena : NULL);
     return INVALID_PTX;
   }
+  FOR_EACH (routine, ptx->routines)
+    for (int i = 0; routine.most_threads == setting("STAND_IN_DRIFT", "0") && i < routine.code.count; i++)
+      routine.code.items[i].rounding = FE_UPWARD;
   *module = CLONE(ptx->arena, struct CUmod_st, &((struct CUmod_st){ptx, current}));
   return CUDA_OK;
 }
