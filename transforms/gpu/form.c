@@ -383,14 +383,29 @@ static const Stmt *with_bounds_read(Arena *arena, const Stmt *loop, Block *out) 
   return copy;
 }
 
-static bool form_launch(Arena *arena, FpMode fp, const Stmt *stmt, Block *out, Diagnostic *diagnostic) {
-  Former former = {.arena = arena, .fp = fp, .diagnostic = diagnostic, .sharing = {.arena = arena}};
-  former.launch = (Launch){.thread = symbol_new(arena, SYMBOL_VALUE, "thread", TYPE_INDEX), .threads = 1};
+static bool find_call(void *call, const Expr *expr) {
+  if (expr->kind == EXPR_CALL)
+    *(const Expr **)call = expr;
+  return true;
+}
+
+static bool check_runs_on_device(const Stmt *stmt, Diagnostic *diagnostic) {
   const Stmt *parallel =
       find_loop(stmt, LOOP_PARALLEL) ? find_loop(stmt, LOOP_PARALLEL) : find_loop(stmt, LOOP_DYNAMIC);
   if (parallel)
     return refuse_launch(diagnostic, parallel->location,
                          "a `parallel` loop cannot run on the GPU; make it a thread loop");
+  const Expr *call = NULL;
+  visit_stmt(&(Visitor){.expr = find_call, .context = (void *)&call}, stmt);
+  return !call || refuse_launch(diagnostic, call->location, "`%s` exists only on the host; leave this nest there",
+                                call->callee->name);
+}
+
+static bool form_launch(Arena *arena, FpMode fp, const Stmt *stmt, Block *out, Diagnostic *diagnostic) {
+  Former former = {.arena = arena, .fp = fp, .diagnostic = diagnostic, .sharing = {.arena = arena}};
+  former.launch = (Launch){.thread = symbol_new(arena, SYMBOL_VALUE, "thread", TYPE_INDEX), .threads = 1};
+  if (!check_runs_on_device(stmt, diagnostic))
+    return false;
   stmt = drop_edge_guards(arena, fills_make_cooperative(arena, block_of(arena, stmt))).items[0];
   Block body = {0};
   Surround surround = {0};
