@@ -74,7 +74,11 @@ const Source *source_read(Arena *arena, const char *path, Diagnostic *diagnostic
     fail(diagnostic, FAILURE_INPUT, file, "this file holds NUL bytes; save it as UTF-8 text");
   else {
     size_t mark = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    source->text = arena_format(arena, "%.*s", (int)(size - mark), bytes + mark);
+    char *text = arena_format(arena, "%.*s", (int)(size - mark), bytes + mark);
+    /* A carriage return on its own ends a line too, and no reader should have to know. */
+    for (char *at = text; (at = strchr(at, '\r')); at++)
+      *at = at[1] == '\n' ? '\r' : '\n';
+    source->text = text;
   }
   free(bytes);
   if (in)

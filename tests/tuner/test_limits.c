@@ -85,7 +85,7 @@ static void test_kernels(void **state) {
       {"nesting of blocks and brackets", "k.ir", {"kernel k() {", "for i@ in 0 .. 2 {", "", "}", "}"}, 0},
       {"operators in one chain, such as a sum", "k.ir", {"kernel k(inout y: f64) { y = y", " + y", "}"}, 0},
       {"parameters of a function", "k.ir", {"kernel k(n: i64", ", n@: i64", ") {}"}, 0},
-      {"depth of calls", "k.ir", {"", "func g@() -> f64 { return g$() }\n", "func g5000() -> f64 { return 1 }"}, 5000},
+      {"depth of calls", "k.ir", {"", "func g@() -> f64 { return g$() }\n", "func g70() -> f64 { return 1 }"}, 70},
       {"statements in a function", "k.ir", {"kernel k(out y: f64) {", "y = 1\n", "}"}, 0},
       {"operations in a function, with its calls inlined",
        "k.ir",

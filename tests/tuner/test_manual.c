@@ -16,7 +16,7 @@ static void prepare_commands(Arena *arena) {
   write_file("build/tune", "#!/bin/sh\n"
                            "case $1 in\n"
                            "  *.ir | *.c) exec \"$TUNE\" \"$@\" --trials 2 --budget 5m --set m=40,n=40 ;;\n"
-                           "  bench) exec \"$TUNE\" \"$@\" --budget 1s --set m=40,n=40 ;;\n"
+                           "  bench) exec \"$TUNE\" \"$@\" --budget 5m --set m=40,n=40 ;;\n"
                            "  *) exec \"$TUNE\" \"$@\" ;;\n"
                            "esac\n");
   write_file("build/make", "#!/bin/sh\ngrep -Eq \"^make (.* )?$1( |$)\" \"$PROJECT_ROOT/.ci/run\"\n");

@@ -5,6 +5,7 @@
 #include <math.h>
 
 enum { WIDTH = 900, HEIGHT = 360, LEFT = 84, RIGHT = 28, TOP = 16, BOTTOM = 48, CELL = 3, SHADES = 6 };
+enum { CROWD = 5000 }; /* more dots than this are drawn as cells that do not overlap */
 
 const char *html_escape(Arena *arena, const char *text) {
   Text escaped = {.arena = arena};
@@ -92,7 +93,8 @@ void chart_dots(const Chart *chart, PointList points, const char *style) {
     most = count > most ? count : most;
   }
   for (int shade = 1; most > 0 && shade <= SHADES; shade++) {
-    text_append(chart->page, "<path class=\"dots %s\" opacity=%.2f d=\"", style, 0.9 * shade / SHADES);
+    text_append(chart->page, "<path class=\"%s %s\" opacity=%.2f d=\"", points.count > CROWD ? "cells" : "dots", style,
+                0.9 * shade / SHADES);
     for (int cell = 0; cell < CELLS; cell++)
       if (counts[cell] && shade_of(counts[cell], most) == shade)
         text_append(chart->page, "M%d %dh0", cell % COLUMNS * CELL, cell / COLUMNS * CELL);

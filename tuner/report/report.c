@@ -29,6 +29,7 @@ static const char style[] =
     "svg{width:100%}svg text{fill:var(--faint);font-size:13px}\n"
     "svg .label{fill:var(--ink);paint-order:stroke;stroke:var(--paper);stroke-width:4px}\n"
     ".grid{stroke:var(--rule)}.line{fill:none;stroke-width:2}.dots{stroke-width:5;stroke-linecap:round}\n"
+    ".cells{stroke-width:3;stroke-linecap:square;shape-rendering:crispEdges}\n"
     ".ok{stroke:var(--blue);color:var(--blue)}.best{stroke:var(--orange);color:var(--orange)}\n"
     ".slow,.baseline{stroke:var(--faint)}.line.baseline{stroke-dasharray:6 5}.big{stroke-width:13}\n";
 
