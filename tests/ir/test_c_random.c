@@ -127,7 +127,7 @@ static const char *count_text(Writer *writer, const Symbol *symbol) {
 
 static void write_block(Writer *writer, Block block);
 
-/* As a `for`, a `while`, or an endless loop with `break`. */
+/* As a `for`, a `while`, a `do`, or an endless loop with `break`. */
 static void write_loop(Writer *writer, const Stmt *loop) {
   Arena *arena = writer->arena;
   const Expr *const *range = loop->value->operands.items;
@@ -151,10 +151,15 @@ static void write_loop(Writer *writer, const Stmt *loop) {
     text_append(&writer->text, "while (%s && %s) {\n", test, condition);
   else if (style == 1 && loop->condition)
     text_append(&writer->text, "for (; %s; %s += %s) { if (!%s) break;\n", test, counter, step, condition);
+  else if (style == 2 && !loop->condition)
+    text_append(&writer->text, "if (%s) do {\n", test);
   else
     text_append(&writer->text, "for (; %s && %s; %s += %s) {\n", test, condition, counter, step);
   write_block(writer, loop->body);
-  text_append(&writer->text, "%s }\n", style == 0 ? arena_format(arena, "%s += %s;", counter, step) : "");
+  if (style == 2 && !loop->condition)
+    text_append(&writer->text, "} while (%s += %s, %s);\n", counter, step, test);
+  else
+    text_append(&writer->text, "%s }\n", style == 0 ? arena_format(arena, "%s += %s;", counter, step) : "");
   if (loop->target)
     text_append(&writer->text, "%s = %s;\n", text_of(writer, loop->target), counter);
   text_append(&writer->text, "}\n");
