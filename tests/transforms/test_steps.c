@@ -251,6 +251,15 @@ static void test_lanes(void **state) {
   refused(state, product, "unroll_and_jam loop=i factor=2; parallel loop=j", "interchange the two first");
 }
 
+static void test_a_descending_loop_reverses_no_vector(void **state) {
+  static const char text[] = "kernel k(n: i64 = 23, inout A: f64[n], in B: f64[n], inout t: f64) { %s }";
+  const char *shift = arena_format(*state, text, "A[1 .. n] = A[0 .. n - 1] + B[1 .. n]");
+  right(state, shift, "vectorize loop=A.d1", square_sizes);
+  assert_lacks(code(state, shift, "vectorize loop=A.d1"), ", -1, 4)]");
+  right(state, arena_format(*state, text, "for i in n - 1 ..= 0 step -1 { A[i] += B[i]; if B[i] > 0.5 { t = A[i] } }"),
+        "vectorize loop=i", square_sizes);
+}
+
 static void test_a_dependence_longer_than_the_lanes_allows_them(void **state) {
   const char *lagged = "kernel k(n: i64 = 29, inout a: f32[n]) { for i in 4 .. n { a[i] += a[i - 4] } }";
   right(state, lagged, "vectorize loop=i width=4", "; n=4; n=5");
@@ -428,6 +437,7 @@ int main(void) {
       ARENA_TEST(test_split),
       ARENA_TEST(test_unroll),
       ARENA_TEST(test_lanes),
+      ARENA_TEST(test_a_descending_loop_reverses_no_vector),
       ARENA_TEST(test_a_dependence_longer_than_the_lanes_allows_them),
       ARENA_TEST(test_a_later_step_cannot_make_threads_race),
       ARENA_TEST(test_descending_and_strided_loops),

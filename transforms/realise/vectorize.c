@@ -494,7 +494,11 @@ static bool vectorize_stmt(Rewriter *rewriter, const Stmt *stmt, Block *out) {
   vectorizer->lanes = lane_count(stmt);
   vectorizer->varying = varying_symbols(rewriter->arena, stmt);
   vectorizer->bindings.count = 0;
-  bind_value(vectorizer, stmt->symbol, lane_numbers(vectorizer));
+  Arena *arena = rewriter->arena;
+  bind_value(vectorizer, stmt->symbol,
+             lanes_run_backwards(arena, stmt, vectorizer->varying)
+                 ? expr_ramp(arena, expr_index(arena, vectorizer->lanes - 1), expr_index(arena, -1), vectorizer->lanes)
+                 : lane_numbers(vectorizer));
   block_append(rewriter->arena, out, widen_scope(vectorizer, stmt->body));
   return true;
 }
