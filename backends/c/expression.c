@@ -293,6 +293,8 @@ Code c_index(Writer *writer, const Expr *expr) {
 }
 
 static Code external_call(Writer *writer, const Expr *call) {
+  if (!writer->hook && !writer->section->source->interface) /* without the C source there is nothing to call */
+    return c_expr(writer, call->callee->body.items[0]->value);
   Code *operands = NEW_ARRAY(writer->arena, Code, call->operands.count);
   FOR_EACH (operand, call->operands)
     operands[operand_index] = c_expr(writer, operand);

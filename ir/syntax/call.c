@@ -95,6 +95,11 @@ static const Expr *call_builtin(Parser *parser, const Token *name, ExprList argu
   return vector ? call_vector(parser, name, op, arguments) : typing_operation(parser, op, arguments, name->location);
 }
 
+static bool lends_any(const Expr *sum) {
+  return expr_is_op(sum, OP_ADD) ? lends_any(sum->operands.items[0]) || lends_any(sum->operands.items[1])
+                                 : expr_lends(sum);
+}
+
 static const Expr *call_function(Parser *parser, const Token *name, const Function *callee, ExprList given) {
   SymbolList parameters = callee->parameters;
   int sizes = parameters.count - given.count;
@@ -111,6 +116,8 @@ static const Expr *call_function(Parser *parser, const Token *name, const Functi
     if (parameter->extents.count == 0 && callee->result->extents.count == 0 && argument->rank > call->rank)
       call->rank = argument->rank;
   }
+  if (callee->external && (call->rank > 0 || !lends_any(LAST(call->operands))))
+    parser_fail(parser, name->location, "an external call takes single values, and the address of what orders it");
   return call;
 }
 

@@ -8,6 +8,8 @@
 #include "ir/verify.h"
 #include "ir/walk.h"
 
+#include <string.h>
+
 static void require(Parser *parser, bool succeeded) {
   if (!succeeded)
     longjmp(parser->file->escape, 1);
@@ -132,7 +134,16 @@ static void parse_result(Parser *parser, Function *function) {
   function->identity = typing_convert(parser, parse_expression(parser), result->type.scalar, "the reduction");
 }
 
-/* body = ["fp" mode] ["hoisted"] {"assume" expression} block */
+/* All that the import of C writes, and that the back ends know how to stand in for. */
+static bool is_stand_in(const Function *function) {
+  bool plain = function->kind == FUNCTION_FUNC && strncmp(function->name, "nestune_", strlen("nestune_")) == 0 &&
+               function->parameters.count > 0 && function->result->extents.count == 0 && function->body.count == 1;
+  FOR_EACH (parameter, function->parameters)
+    plain &= parameter->kind == SYMBOL_VALUE;
+  return plain && function->body.items[0]->kind == STMT_RETURN && function->body.items[0]->value->kind == EXPR_LITERAL;
+}
+
+/* body = ["fp" mode] ["hoisted"] ["external"] {"assume" expression} block */
 static void parse_body(Parser *parser, Function *function) {
   if (parser_accept(parser, "fp")) {
     function->fp = (FpMode)parser_accept_word(parser, fp_words);
@@ -140,11 +151,14 @@ static void parse_body(Parser *parser, Function *function) {
       parser_expected(parser, "`strict`, `fma` or `fast`");
   }
   function->hoisted = parser_accept(parser, "hoisted");
+  function->external = parser_accept(parser, "external");
   while (parser_accept(parser, "assume"))
     PUSH(parser->arena, &function->assumptions, parse_condition(parser));
   parser->function = function;
   function->body = parse_block(parser);
   require(parser, verify_function(function, STAGE_SOURCE, parser->file->diagnostic));
+  if (function->external && !is_stand_in(function))
+    parser_fail(parser, function->location, "`external` only marks the calls of a C function; remove it");
 }
 
 /* setup = "setup" name body */

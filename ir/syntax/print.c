@@ -263,6 +263,7 @@ static void write_function(Writer *writer, const Function *function, bool setup)
   write_option(writer, written->fp != FP_STRICT, "fp");
   write_option(writer, written->fp != FP_STRICT, fp_words[written->fp]);
   write_option(writer, written->hoisted, "hoisted");
+  write_option(writer, written->external, "external");
   FOR_EACH (assumption, written->assumptions)
     write_after(writer, "\n    assume ", assumption);
   write_block(writer, " ", written->body);

@@ -256,8 +256,7 @@ static void check_call(Verifier *verifier, const Expr *call) {
           "a malformed call of `%s`", callee->name);
   bool elemental = callee->result->extents.count == 0;
   FOR_EACH (operand, call->operands) {
-    verifier->ignored = operand_index == call->operands.count - 1 && callee->body.count == 1 &&
-                        !block_uses(callee->body, LAST(callee->parameters));
+    verifier->ignored = callee->external && operand_index == call->operands.count - 1;
     check_expr(verifier, operand);
     verifier->ignored = false;
     elemental &= callee->parameters.items[operand_index]->extents.count == 0;

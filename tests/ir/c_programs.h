@@ -21,7 +21,7 @@ static inline const char *output_of(Arena *arena, const char *command) {
   return finished.out;
 }
 
-/* Each function of program.c whose name starts so, in source order. Its IR must read back with the same handles. */
+/* Each function of program.c whose name starts so, in source order. Its IR must read back the same, for runners. */
 static inline ExportList import_kernels(Arena *arena, const char *prefix, FpMode fp) {
   Diagnostic diagnostic = {0};
   const CFile *file = c_parse(arena, source_read(arena, "program.c", &diagnostic), (COptions){0}, &diagnostic);
@@ -33,10 +33,10 @@ static inline ExportList import_kernels(Arena *arena, const char *prefix, FpMode
       continue;
     const Function *kernel = c_import(arena, file, name, (SettingList){0}, &diagnostic);
     assert_ok(kernel, &diagnostic);
-    StringList handles = lower_source_handles(arena, kernel_from(arena, print_function(arena, kernel)));
-    assert_string_equal(strings_join(arena, handles, " "),
-                        strings_join(arena, lower_source_handles(arena, kernel), " "));
     Function *code = CLONE(arena, Function, scheduled(arena, kernel, fp, ""));
+    const Function *read_back = kernel_from(arena, print_function(arena, kernel));
+    assert_string_equal(print_function(arena, lower_function(arena, read_back, fp, &diagnostic)),
+                        print_function(arena, lower_function(arena, kernel, fp, &diagnostic)));
     code->assumptions = (ExprList){0};
     PUSH(arena, &exports, (Export){name, {CLONE(arena, Version, &((Version){.code = code})), 1, 0}});
   }

@@ -144,6 +144,7 @@ static void test_a_call_holds_back_only_what_it_may_reach(void **state) {
   for (int i = 0; i < COUNT_OF(cases); i++) {
     const Function *kernel =
         imported(*state, arena_format(*state, TIME_STEPS, cases[i][0], cases[i][1], cases[i][2]), "");
+    kernel = kernel_from(*state, print_function(*state, kernel)); /* as the search gets it */
     assert_schedule_right(*state, kernel, "vectorize loop=i width=4; parallel loop=i", "steps=3,n=9");
     assert_schedule_refused(*state, kernel, "reverse loop=t", "");
     if (cases[i][3])
