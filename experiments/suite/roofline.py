@@ -39,7 +39,9 @@ def arithmetic_seconds(workload: Workload) -> float:
     return workload.operations / (peak() * 8 / workload.width)
 
 
-def time_pass(data: Array, reads: int, updates: int, bypass: bool) -> float:
+def time_pass(data: Array, initial: Array, reads: int, updates: int, bypass: bool) -> float:
+    """Restores what it writes, as a kernel's turn does, so that both find the caches in the same state."""
+    np.copyto(data[len(data) - len(initial) :], initial)
     repeats = 1 + int(PROBE_BYTES / data.nbytes)
     numbers = map(ctypes.c_long, (repeats, reads, updates, bypass, data.nbytes))
     return probe("probe_memory", *numbers, ctypes.c_void_p(data.ctypes.data))[0] / repeats
@@ -53,5 +55,6 @@ def memory_peers(workload: Workload) -> dict[str, Contender]:
     reads, fetches = (round(STREAMS * size / workload.footprint) for size in (read, workload.footprint - written))
     data = aligned_array(np.float64, [workload.footprint // 8])
     data.fill(1)
+    initial = np.ones(len(data) * (STREAMS - reads) // STREAMS)
     ways = MEMORY if fetches < STREAMS else MEMORY[:1]
-    return {way: Contender(partial(time_pass, data, reads, fetches - reads, way != MEMORY[0])) for way in ways}
+    return {way: Contender(partial(time_pass, data, initial, reads, fetches - reads, way != MEMORY[0])) for way in ways}

@@ -7,11 +7,14 @@ returns a line about it, and `load(library, inputs, outputs)`, which returns a c
 import importlib
 import importlib.util
 import multiprocessing
+import os
 import shutil
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
@@ -30,6 +33,10 @@ def are_installed() -> bool:
     return all(importlib.util.find_spec(package) for package in ("halide", "tvm", "xgboost", "psutil", "cloudpickle"))
 
 
+def module_of(peer: str) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{peer.lower()}_peer")
+
+
 def inputs_of(workload: Workload) -> dict[str, Array]:
     return {name: array for name, array in workload.initial.items() if name not in workload.kernel.outputs.split()}
 
@@ -46,8 +53,7 @@ def contender(peer: str, workload: Workload, library: Path) -> Contender:
     outputs = [aligned_array(part.dtype, part.shape) for part in parts]
     for output in outputs:
         output.fill(np.nan)  # the memory may still hold another contender's results
-    module = importlib.import_module(f"{__name__}.{peer.lower()}_peer")
-    call: Callable[[], object] = module.load(library, list(inputs_of(workload).values()), outputs)
+    call: Callable[[], object] = module_of(peer).load(library, list(inputs_of(workload).values()), outputs)
 
     def time_call() -> float:
         start = time.perf_counter()
@@ -63,8 +69,9 @@ def contender(peer: str, workload: Workload, library: Path) -> Contender:
 
 
 def search(peer: str, kernel: Kernel, sizes: Settings, budget: float, folder: Path) -> str:
-    module = importlib.import_module(f"{__name__}.{peer.lower()}_peer")
-    return str(module.search(Workload(kernel, sizes).with_reference(), budget, folder))
+    with (folder / "log.txt").open("w") as log:
+        os.dup2(log.fileno(), sys.stdout.fileno())  # which is for the tables
+    return str(module_of(peer).search(Workload(kernel, sizes).with_reference(), budget, folder))
 
 
 def peers(workload: Workload, budget: float) -> tuple[dict[str, Contender], str]:

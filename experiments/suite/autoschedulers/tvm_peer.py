@@ -1,13 +1,13 @@
 """TVM's MetaSchedule, with its default space, evolutionary search and cost model, until the budget ends."""
 
 import importlib
+import itertools
 import os
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -48,16 +48,14 @@ def import_intrinsics() -> None:
     importlib.import_module("tvm.s_tir.tensor_intrin")
 
 
-class OutOfTime(Exception):
-    pass
-
-
 def builder_until(deadline: float, folder: Path) -> Any:
     """TVM's own builder starts new processes for each batch, and each would spend half a minute on imports. This one
     builds the same code in threads."""
 
+    built = itertools.count()
+
     def build_one(given: Any) -> Any:
-        if time.monotonic() > deadline:
+        if next(built) >= THREADS and time.monotonic() > deadline:
             return meta.builder.BuilderResult(None, "out of time")
         library = f"{tempfile.mkdtemp(dir=folder)}/candidate.so"  # TVM removes the folder when it has run
         try:
@@ -76,7 +74,7 @@ def builder_until(deadline: float, folder: Path) -> Any:
 def stopper_at(deadline: float) -> Any:
     def apply(*_: Any) -> None:
         if time.monotonic() > deadline:
-            raise OutOfTime
+            raise RuntimeError("out of time")
 
     return derived_object(type("Stopper", (meta.measure_callback.PyMeasureCallback,), {"apply": apply}))()
 
@@ -92,7 +90,7 @@ def search(workload: Workload, budget: float, folder: Path) -> str:
     database, model = meta.database.JSONDatabase(work_dir=str(folder)), meta.cost_model.XGBModel()
     runner = meta.runner.LocalRunner(evaluator_config=meta.runner.EvaluatorConfig(number=1, min_repeat_ms=20))
     deadline = time.monotonic() + budget
-    with suppress(OutOfTime):
+    try:
         meta.tune_tir(
             function,
             target,
@@ -106,6 +104,9 @@ def search(workload: Workload, budget: float, folder: Path) -> str:
             num_tuning_cores=THREADS,
             seed=1,
         )
+    except RuntimeError:  # TVM turns any exception of a callback into this one
+        if time.monotonic() < deadline:
+            raise
     schedule = meta.tir_integration.compile_tir(database, function, target)
     tvm.tirx.build(schedule.mod, target=target).export_library(str(folder / "best.so"))
     return f"TVM: {len(database)} schedules"
