@@ -1,7 +1,7 @@
 """The kernels, with their families, sizes and operation counts."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -119,4 +119,18 @@ CATALOG = [
         requires="entries>=n",
     ),
 ]
+HELD_OUT = [
+    Kernel("symm", "dense", "2*n*n*m", "n=650,m=600", "n=60,m=60", outputs="C"),
+    Kernel("correlation", "dense", "n*m*m", "m=700,n=1000", "m=60,n=100", outputs="R"),
+    Kernel("contraction", "dense", "2*(o*v)**3", "o=14,v=46", "o=4,v=15"),
+    Kernel("row_statistics", "streaming", "5*m*n", "m=4000,n=2600", "m=120,n=200", outputs="mean variance range"),
+    Kernel("cholesky_right", "solvers", "n**3/3", "n=1100", "n=110"),
+    Kernel("recursive_blur", "stencils", "12*h*w", "h=3000,w=4000", "h=150,w=200", "alpha=0.3"),
+    Kernel("unsharp", "stencils", "30*h*w", "h=2000,w=3000", "h=70,w=100", "amount=0.8", outputs="out"),
+    Kernel("viterbi", "dynamic programs", "2*steps*n*n", "steps=800,n=500", "steps=60,n=50", outputs="score"),
+    Kernel("layer_norm", "applications", "8*tokens*d", "tokens=13000,d=768", "tokens=100,d=192", outputs="y"),
+    Kernel("nearest_centroid", "applications", "3*n*k*d", "n=100000,k=100,d=30", "n=800,k=16,d=12", outputs="label"),
+    Kernel("histogram", "applications", "4*n", "n=12000000,bins=200", "n=25000,bins=50", "low=0.05,high=0.95", "count"),
+]
+CATALOG += [replace(kernel, held_out=True) for kernel in HELD_OUT]
 KERNELS = {kernel.name: kernel for kernel in CATALOG}

@@ -38,6 +38,10 @@ void batched(int count, int n, const double A[count][n * n], const double B[coun
     gemm(n, n, n, 1, 0, A[b], B[b], C[b]);
 }
 
+void symm(int n, int m, const double *S, const double *B, double *C) {
+  cblas_dsymm(CblasRowMajor, CblasLeft, CblasLower, n, m, 1, S, n, B, m, 0, C, m);
+}
+
 void syrk(int n, int k, const double *A, double *C) {
   cblas_dsyrk(CblasRowMajor, CblasLower, CblasNoTrans, n, k, 1, A, k, 1, C, n);
 }
@@ -79,4 +83,8 @@ void lu_right(int n, double *A) {
 void cholesky_dot(int n, double *A) {
   int status;
   dpotrf_("U", &n, A, &n, &status, 1);
+}
+
+void cholesky_right(int n, double *A) {
+  cholesky_dot(n, A);
 }
