@@ -25,8 +25,10 @@ static bool take_turn(Lab *lab, Entrant *entrant, RaceOptions options) {
   for (int i = 0; i < COUNTER_COUNT; i++)
     result.counts[i] = (entrant->result.counts[i] * earlier + result.counts[i] * now) / (earlier + now);
   entrant->rounds[entrant->round_count++] = result.timing.seconds;
-  if (entrant->round_count > 1)
-    result.timing = timing_of(entrant->rounds, entrant->round_count);
+  Timing usual = timing_of(entrant->rounds, entrant->round_count);
+  entrant->usual = usual.seconds;
+  result.timing.seconds = entrant->rounds[0];
+  result.timing.spread = entrant->round_count > 1 ? usual.spread : result.timing.spread;
   result.timing.runs = (int64_t)(earlier + now);
   entrant->result = result;
   return true;
@@ -37,7 +39,7 @@ static int drop_stragglers(Entrant *entrants, int count, int rounds) {
   double lead = INFINITY, margin = rounds < 3 ? INFINITY : 1 + 0.3 / rounds;
   for (int i = 0; i < count; i++)
     if (!entrants[i].out)
-      lead = fmin(lead, entrants[i].result.timing.seconds);
+      lead = fmin(lead, entrants[i].usual);
   int left = 0;
   for (Entrant *entrant = entrants; entrant < entrants + count; entrant++) {
     entrant->out = entrant->out || (!entrant->stays && entrant->rounds[0] > margin * lead);

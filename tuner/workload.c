@@ -8,11 +8,12 @@
 #include "tuner/machine.h"
 
 #include <errno.h>
+#include <linux/mman.h>
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { ALIGNMENT = 64 };
+enum { ALIGNMENT = 64, HUGE_PAGE_BYTES = 2 << 20 };
 
 typedef struct {
   Arena *arena;
@@ -112,11 +113,15 @@ static void close_workload(void *workload) {
 
 /* Maps the pages at `offset` between two unreadable ones, and returns where `bytes` start if they end with them. */
 static void *map_guarded(Arena *arena, int descriptor, size_t offset, size_t bytes, int protection) {
-  size_t size = whole_pages(bytes), page = page_bytes();
-  char *start = pages_map(arena, size + 2 * page, PROT_NONE, 0);
-  if (!start || mmap(start + page, size, protection, MAP_SHARED | MAP_FIXED, descriptor, (off_t)offset) == MAP_FAILED)
+  size_t size = whole_pages(bytes), page = page_bytes(), slack = size >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : page;
+  char *reserved = pages_map(arena, size + page + slack, PROT_NONE, 0);
+  if (!reserved)
     return NULL;
-  return start + page + size - round_up(bytes, ALIGNMENT);
+  /* A huge page must lie at the same place in the file as in memory. */
+  char *start = reserved + page + (offset - (uintptr_t)(reserved + page)) % slack;
+  if (mmap(start, size, protection, MAP_SHARED | MAP_FIXED, descriptor, (off_t)offset) == MAP_FAILED)
+    return NULL;
+  return start + size - round_up(bytes, ALIGNMENT);
 }
 
 static bool map_arrays(Arena *arena, Workload *workload, SettingList settings, bool create) {
@@ -201,6 +206,11 @@ static void touch_share(void *context, int member, int members) {
 
 void workload_touch(const Workload *workload) {
   team_run(touch_share, (void *)workload);
+  for (int i = 0; i < workload->kernel->parameters.count; i++) {
+    char *data = workload->arguments[i].data;
+    if (data && workload->arguments[i].bytes >= HUGE_PAGE_BYTES)
+      madvise(data - (uintptr_t)data % page_bytes(), workload->arguments[i].bytes, MADV_COLLAPSE);
+  }
 }
 
 void workload_restore(const Workload *workload, bool all) {

@@ -41,7 +41,8 @@ Workload *workload_map(Arena *arena, const Function *kernel, SettingList setting
 void workload_free_math(Arena *arena, const Workload *workload);
 /* The size of one copy of all the arrays. */
 double workload_bytes(const Function *kernel, const Argument *shapes);
-/* Has each thread of the team touch its share of each array: new pages then lie in memory near it. */
+/* Has each thread of the team touch its share of each array: new pages then lie in memory near it. Then asks for
+ * huge pages, which a program's large arrays get on most systems, and shared memory does not. */
 void workload_touch(const Workload *workload);
 /* Puts the inputs back in the arguments: all of them, or only those that a repeated run would read. */
 void workload_restore(const Workload *workload, bool all);
