@@ -14,6 +14,13 @@
 
 /* How long rank 0 waits for goodbyes, and how long the others wait for a rank 0 that is overdue. */
 static const double parting_seconds = 1, overdue_seconds = 5;
+/* What starting and ending a large job may take. */
+static const double starting_seconds = 60, ending_seconds = 20;
+
+/* Starting and ending MPI wait for every rank, and cannot be interrupted. If one has hung, SIGALRM ends the others. */
+static void limit_waiting(double seconds) {
+  alarm((unsigned)fmin(seconds, INT32_MAX));
+}
 
 static bool gather_facts(RankFacts *facts, const char *cpu, Diagnostic *diagnostic) {
   FILE *boot = fopen("/proc/sys/kernel/random/boot_id", "re");
@@ -43,8 +50,10 @@ bool cluster_join(Arena *arena, const Options *options, const char *cpu, Cluster
   RankFacts own = {0};
   bool is_job = false;
   *cluster = (Cluster){.size = 1};
-  if (!launcher_find_job(&is_job, diagnostic) || !gather_facts(&own, cpu, diagnostic) ||
-      (is_job && !(cluster->post = post_open(arena, diagnostic))))
+  if (!launcher_find_job(&is_job, diagnostic) || !gather_facts(&own, cpu, diagnostic))
+    return false;
+  limit_waiting(is_job ? options->budget + starting_seconds : 0);
+  if (is_job && !(cluster->post = post_open(arena, diagnostic)))
     return false;
   Gpu gpu;
   /* A rank without a GPU says so when it is given the work. */
@@ -135,6 +144,7 @@ void cluster_send_work(Arena *arena, const Cluster *cluster, const Tuning *tunin
   share_files(arena, cluster, CLONE(arena, Options, tuning->options), CLONE(arena, Store, tuning->store));
   double left = tuning->end - clock_seconds();
   post_broadcast(cluster->post, &left, sizeof left);
+  limit_waiting(0);
 }
 
 bool cluster_receive_work(Arena *arena, const Cluster *cluster, Options *options, Tuning *tuning,
@@ -147,6 +157,7 @@ bool cluster_receive_work(Arena *arena, const Cluster *cluster, Options *options
   share_files(arena, cluster, options, tuning->store);
   double left = 0;
   post_broadcast(cluster->post, &left, sizeof left);
+  limit_waiting(0);
   tuning->end = clock_seconds() + left;
   YamlList documents = {0};
   if (!cluster->seats[cluster->rank].taken || !yaml_parse(arena, schedule, &documents, diagnostic) ||
@@ -193,6 +204,9 @@ bool cluster_end(const Cluster *cluster, Store *store, double deadline) {
 void cluster_leave(const Cluster *cluster, bool all_alive) {
   if (cluster->post && cluster->rank == 0)
     tell_all(cluster, LETTER_RELEASE, all_alive);
-  if (cluster->post && all_alive)
+  if (cluster->post && all_alive) {
+    limit_waiting(ending_seconds);
     post_close(cluster->post);
+  }
+  limit_waiting(0);
 }

@@ -1,7 +1,9 @@
+#include "search/journal.h"
+#include "search/plan.h"
 #include "tests/search/fixture.h"
 
 #include <math.h>
-
+#include <stdlib.h>
 #include <string.h>
 
 /* A machine of our own invention, which likes what the seeds do not: tiles of 80, eight copies and no packing. */
@@ -142,6 +144,58 @@ static void test_the_budget_goes_where_the_time_is(void **state) {
   assert_in_range(small.count, 1, 4);
 }
 
+enum { NESTS = 12 };
+
+/* Each nest, whose loop is named by its number, likes its own number of copies. */
+static Laps made_up_laps(Arena *arena, StepList steps) {
+  Laps laps = {0};
+  for (int nest = 0; nest < NESTS; nest++) {
+    double copies = 1;
+    FOR_EACH (step, steps)
+      if (strstr(step->type->name, "unroll") && strtol(step_text(step, "loop", "") + 1, NULL, 10) == nest)
+        copies *= (double)step_number(step, "factor", 1);
+    PUSH(arena, &laps, 1 + fabs(log2(copies) - nest % 4));
+  }
+  return laps;
+}
+
+/* The least time in all after so many candidates, each expanded as another process would do it. */
+static double tune_nests(Arena *arena, const Problem *problem, int trials, bool with_laps) {
+  Search *search = search_from(arena, *problem);
+  NestCache *cache = nest_cache_create(arena);
+  double best = INFINITY;
+  while (trials > 0) {
+    const Candidate *candidate = search_plan(search);
+    Plan plan = plan_unpack(candidate->plan);
+    Expansion expansion = plan_expand(arena, problem, cache, &plan);
+    if (!search_accept(search, candidate, expansion_pack(arena, &expansion)))
+      continue;
+    Laps laps = made_up_laps(arena, steps_decode(arena, candidate->encoded));
+    double seconds = 0;
+    FOR_EACH (lap, laps)
+      seconds += lap;
+    search_settle(search, candidate, seconds, with_laps ? laps : (Laps){0});
+    best = fmin(best, seconds);
+    trials--;
+  }
+  return best;
+}
+
+static void test_nests_are_tuned_side_by_side(void **state) {
+  Text text = {.arena = *state};
+  text_append(&text, "kernel many(n: i64 = 100000");
+  for (int nest = 0; nest < NESTS; nest++)
+    text_append(&text, ", inout x%d: f64[n]", nest);
+  text_append(&text, ") {\n");
+  for (int nest = 0; nest < NESTS; nest++)
+    text_append(&text, "for i%d in 0 .. n { x%d[i%d] *= 2.0 }\n", nest, nest, nest);
+  text_append(&text, "}");
+  Problem problem = problem_from(*state, text_string(&text), STRATEGY_GUIDED);
+  /* Each takes 1 at best. */
+  assert_true(tune_nests(*state, &problem, 60, true) < 1.1 * NESTS);
+  assert_true(tune_nests(*state, &problem, 60, false) > 1.2 * NESTS);
+}
+
 static bool count_down(void *left) {
   return --*(int *)left < 0;
 }
@@ -183,6 +237,7 @@ int main(void) {
       ARENA_TEST(test_a_kernel_without_loops_has_next_to_nothing_to_try),
       ARENA_TEST(test_the_budget_goes_where_the_time_is),
       ARENA_TEST(test_chains_put_together_from_many_nests_replay),
+      ARENA_TEST(test_nests_are_tuned_side_by_side),
       ARENA_TEST(test_it_stops_in_the_middle_of_a_proposal),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -202,8 +202,19 @@ static void await_end(Arena *arena, NumberList processes) {
     }
 }
 
-static void suffer_fault(Arena *arena, int kind, uint64_t *seed) {
-  enum { KILL_RUNNER, STOP_RUNNER, KILL_RANK, STOP_RANK, KILL_JOB };
+typedef enum { VICTIM_RUNNER, VICTIM_RANK, VICTIM_JOB } Victim;
+
+typedef struct {
+  Victim victim;
+  int signal;
+} Fault;
+
+static void signal_each(NumberList processes, int signal) {
+  FOR_EACH (process, processes)
+    kill((pid_t)process, signal);
+}
+
+static void suffer_fault(Arena *arena, Fault fault, uint64_t *seed) {
   pid_t job = shell_start(arena, "exec " MPIRUN " -np 2 " SEARCH " --threads 1 --budget 3");
   await_occurrences("k.journal", "journal:", 1);
   usleep((useconds_t)random_below(seed, 1500000));
@@ -214,11 +225,15 @@ static void suffer_fault(Arena *arena, int kind, uint64_t *seed) {
       PUSH(arena, &runners, runner);
   }
   const char *before = read_file(arena, "k.journal");
-  NumberList victims = kind <= STOP_RUNNER ? runners : ranks;
-  int64_t chosen = random_below(seed, victims.count ? victims.count : 1);
-  FOR_EACH (victim, victims)
-    if (victim_index == chosen || kind == KILL_JOB)
-      kill((pid_t)victim, kind == STOP_RUNNER || kind == STOP_RANK ? SIGSTOP : SIGKILL);
+  NumberList victims = fault.victim == VICTIM_RUNNER ? runners : ranks;
+  if (fault.victim != VICTIM_JOB && victims.count > 0)
+    victims = (NumberList){victims.items + random_below(seed, victims.count), 1, 1};
+  signal_each(victims, fault.signal);
+  /* A job that is suspended goes on later. */
+  if (fault.victim == VICTIM_JOB && fault.signal == SIGSTOP) {
+    usleep((useconds_t)random_below(seed, 4000000));
+    signal_each(victims, SIGCONT);
+  }
   await_end(arena, (NumberList){&(int64_t){job}, 1, 1});
   shell_finish(arena, job);
   await_end(arena, ranks);
@@ -234,10 +249,11 @@ static void suffer_fault(Arena *arena, int kind, uint64_t *seed) {
 static void test_faults_lose_nothing(void **state) {
   prepare_job();
   const char *given_rounds = getenv("FAULT_ROUNDS"), *given_seed = getenv("FAULT_SEED");
-  long rounds = strtol(given_rounds ? given_rounds : "5", NULL, 10);
+  long rounds = strtol(given_rounds ? given_rounds : "6", NULL, 10);
   uint64_t seed = strtoull(given_seed ? given_seed : "1", NULL, 10);
+  static const int signals[] = {SIGKILL, SIGSTOP};
   for (int round = 0; round < rounds; round++)
-    suffer_fault(*state, round % 5, &seed);
+    suffer_fault(*state, (Fault){round / 2 % 3, signals[round % 2]}, &seed);
 }
 
 static void test_a_hung_workers_candidates_go_to_another(void **state) {

@@ -14,12 +14,16 @@
 #include "tuner/tuning.h"
 
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 enum { CAPACITY = 4 };
 static const double heartbeat_seconds = 0.3;
+/* Replies are worked out in batches and on another thread, so that they leave the coordinator's caches and heap alone
+ * as other machines would. That can only delay them. */
+static const double batch_seconds = 0.005;
 static const double unlikeness_cost = 0.01; /* of a candidate's time, for each value that its recording lacks or adds */
 
 typedef struct {
@@ -37,13 +41,15 @@ typedef struct {
   LIST(Order) orders;
   Order current; /* no arena while it is idle */
   Reply reply;
-  double done_at, reported_at;
+  double started_at, done_at, reported_at; /* done_at is INFINITY until the reply is worked out */
   double pace; /* its clock against the truth; 0 if it takes orders and never answers them */
 } Seat;
 
 struct Post {
   Arena *arena;
-  Seat *seats; /* by rank */
+  Seat *seats;       /* by rank */
+  double *report_at; /* likewise */
+  double caught_up_at;
   int workers;
   LIST(Recording) recordings;
   double baseline, goal;
@@ -123,17 +129,9 @@ static Recording replay(const char *steps) {
   return nearest;
 }
 
-/* Works out the reply to the next order, plans first, and when it will be ready. */
-static void start_order(Seat *seat) {
-  if (seat->current.arena || seat->orders.count == 0)
-    return;
-  Order *next = seat->orders.items;
-  FOR_EACH (order, seat->orders)
-    if (next->job.steps && !order.job.steps && order.arrival <= seat->done_at)
-      next = &seat->orders.items[order_index];
-  Order order = seat->current = *next;
-  memmove(next, next + 1, sizeof *next * (size_t)(&LAST(seat->orders) - next));
-  seat->orders.count--;
+/* Works out the reply to a seat's current order, and when it will be ready. */
+static void carry_out(Seat *seat) {
+  Order order = seat->current;
   seat->reply = (Reply){.ticket = order.job.ticket};
   double cost = -cpu_seconds();
   if (order.job.steps) {
@@ -150,8 +148,44 @@ static void start_order(Seat *seat) {
     cost += cpu_seconds();
     world->expanded++;
   }
-  seat->done_at = fmax(seat->done_at, order.arrival) + cost;
+  seat->done_at = seat->started_at + cost;
   world->busy += seat == world->seats ? 0 : cost;
+}
+
+static void plan_report(const Seat *seat) {
+  double next = fmin(seat->reported_at + heartbeat_seconds, seat->current.arena ? seat->done_at : INFINITY);
+  world->report_at[seat - world->seats] = seat->current.arena && seat->pace == 0 ? INFINITY : next;
+}
+
+static void *carry_out_all(void *unused) {
+  for (Seat *seat = world->seats; seat <= world->seats + world->workers; seat++)
+    if (isinf(seat->done_at)) {
+      carry_out(seat);
+      plan_report(seat);
+    }
+  return unused;
+}
+
+static void catch_up(void) {
+  pthread_t thread;
+  assert_int_equal(pthread_create(&thread, NULL, carry_out_all, NULL), 0);
+  pthread_join(thread, NULL);
+  world->caught_up_at = world->paused_at;
+}
+
+/* Plans go first. */
+static void start_order(Seat *seat) {
+  if (seat->current.arena || seat->orders.count == 0)
+    return;
+  Order *next = seat->orders.items;
+  FOR_EACH (order, seat->orders)
+    if (next->job.steps && !order.job.steps && order.arrival <= seat->done_at)
+      next = &seat->orders.items[order_index];
+  seat->current = *next;
+  memmove(next, next + 1, sizeof *next * (size_t)(&LAST(seat->orders) - next));
+  seat->orders.count--;
+  seat->started_at = fmax(seat->done_at, seat->current.arrival);
+  seat->done_at = INFINITY;
 }
 
 static void take_order(Seat *seat, Parcel parcel) {
@@ -191,23 +225,20 @@ void post_send(Post *post, int to, LetterKind kind, const void *head, size_t siz
   resume_clock(0);
 }
 
-static double next_report_at(const Seat *seat) {
-  if (!seat->current.arena)
-    return seat->reported_at + heartbeat_seconds;
-  return seat->pace > 0 ? fmin(seat->done_at, seat->reported_at + heartbeat_seconds) : INFINITY;
-}
-
 int post_receive(Post *post, Arena *arena, LetterKind kind, void *head, size_t size, Parcel *parcel) {
   double now = pause_clock(), earliest = now;
+  if (now > post->caught_up_at + batch_seconds)
+    catch_up();
   int rank = -1;
   for (int other = 1; kind == LETTER_REPORT && other <= post->workers; other++)
-    if (next_report_at(&post->seats[other]) < earliest)
-      earliest = next_report_at(&post->seats[rank = other]);
+    if (post->report_at[other] < earliest)
+      earliest = post->report_at[rank = other];
   Reply reply = {.ticket = HEARTBEAT};
   if (rank > 0) {
     Seat *seat = &post->seats[rank];
     seat->reported_at = seat->reported_at > 0 ? earliest : now;
     reply = seat->current.arena && seat->done_at <= earliest ? finish_order(seat) : reply;
+    plan_report(seat);
   }
   resume_clock(0);
   if (rank > 0) {
@@ -281,6 +312,8 @@ void lab_submit(Lab *lab, Job job) {
 bool lab_collect(Lab *lab, Effort effort, double patience, Reply *reply) {
   double now = pause_clock();
   Seat *seat = world->seats;
+  if (isinf(seat->done_at))
+    catch_up();
   double seconds = seat->reply.result.timing.seconds;
   double timing = seconds > 0 ? fmax(6 * seconds, 0.015) : 0, wait = fmax(seat->done_at - timing - now, 0);
   bool ready = seat->current.arena && wait <= patience;
@@ -308,8 +341,8 @@ static void release_world(void *object) {
 
 static Post *world_of(Arena *arena, int workers) {
   world = CLONE(arena, Post,
-                &((Post){arena, NEW_ARRAY(arena, Seat, workers + 1), workers, .baseline = 0.01,
-                         .cache = nest_cache_create(arena), .offset = 1}));
+                &((Post){arena, NEW_ARRAY(arena, Seat, workers + 1), NEW_ARRAY(arena, double, workers + 1),
+                         .workers = workers, .baseline = 0.01, .cache = nest_cache_create(arena), .offset = 1}));
   for (int rank = 0; rank <= workers; rank++)
     world->seats[rank].pace = 1;
   arena_defer(arena, release_world, world);
@@ -396,7 +429,7 @@ static void add_recording(void *context, const Entry *entry) {
 static void print_load(const Post *post, const Tuning *tuning) {
   double span = post->ended_at - post->started_at, busy = post->busy;
   for (int rank = 1; rank <= post->workers; rank++)
-    busy -= fmax(post->seats[rank].done_at - post->ended_at, 0);
+    busy -= isinf(post->seats[rank].done_at) ? 0 : fmax(post->seats[rank].done_at - post->ended_at, 0);
   printf(
       "simulated: %d workers for %.1f s, %.1f%% busy; %d plans, %d candidates; the coordinator worked %.0f%% of it\n",
       post->workers, span, 100 * busy / span / post->workers, post->expanded, tuning->trials,
