@@ -105,10 +105,15 @@ Expr *expr_ramp(Arena *arena, const Expr *base, const Expr *stride, int lanes) {
   return operation(arena, OP_RAMP, (Type){base->type.scalar, lanes}, (const Expr *[]){base, stride}, 2);
 }
 
-Expr *expr_range(Arena *arena, const Expr *lo, const Expr *hi) {
-  Expr *range = expr_new(arena, EXPR_RANGE, TYPE_INDEX, (const Expr *[]){lo, hi, expr_index(arena, 1)}, 3);
+Expr *expr_range_by(Arena *arena, const Expr *lo, const Expr *hi, const Expr *step, bool inclusive) {
+  Expr *range = expr_new(arena, EXPR_RANGE, TYPE_INDEX, (const Expr *[]){lo, hi, step}, 3);
   range->rank = 1;
+  range->inclusive = inclusive;
   return range;
+}
+
+Expr *expr_range(Arena *arena, const Expr *lo, const Expr *hi) {
+  return expr_range_by(arena, lo, hi, expr_index(arena, 1), false);
 }
 
 const Expr *expr_join(Arena *arena, Op op, const Expr *left, const Expr *right) {

@@ -26,6 +26,7 @@ Expr *expr_splat(Arena *arena, const Expr *scalar, int lanes);
 Expr *expr_ramp(Arena *arena, const Expr *base, const Expr *stride, int lanes);
 /* lo .. hi step 1 */
 Expr *expr_range(Arena *arena, const Expr *lo, const Expr *hi);
+Expr *expr_range_by(Arena *arena, const Expr *lo, const Expr *hi, const Expr *step, bool inclusive);
 /* `left op right`, or the one that is not NULL: for folding a list with &&, ||, +, min or max. */
 const Expr *expr_join(Arena *arena, Op op, const Expr *left, const Expr *right);
 /* How many iterations an EXPR_RANGE has, as an i64 that saturates. Never traps, and is right near the ends of i64. */

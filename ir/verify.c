@@ -122,16 +122,6 @@ static void check_operands(Verifier *verifier, const Function *function) {
     check_fills(verifier, function->identity, function->result);
 }
 
-static bool always_returns(Block block) {
-  FOR_EACH (stmt, block) {
-    bool runs = stmt->kind == STMT_BLOCK || stmt->kind == STMT_OFFLOAD;
-    if (stmt->kind == STMT_RETURN || (runs && always_returns(stmt->body)) ||
-        (stmt->kind == STMT_IF && always_returns(stmt->body) && always_returns(stmt->otherwise)))
-      return true;
-  }
-  return false;
-}
-
 static void check_signature(Verifier *verifier, const Function *function) {
   FOR_EACH (parameter, function->parameters) {
     if (!parameter->initial || verifier->stage != STAGE_SOURCE)
@@ -164,7 +154,7 @@ static void check_function(Verifier *verifier, const void *subject) {
   FOR_EACH (assumption, function->assumptions)
     check_scalar(verifier, assumption, TYPE_BOOL, "an assumption");
   check_block(verifier, function->body);
-  REQUIRE(verifier, !function->result || always_returns(function->body), NOWHERE,
+  REQUIRE(verifier, !function->result || block_always_returns(function->body), NOWHERE,
           "`%s` can reach its end without a value; add a `return`", function->name);
 }
 

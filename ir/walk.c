@@ -156,6 +156,14 @@ bool expr_is_op(const Expr *expr, Op op) {
   return expr->kind == EXPR_OP && expr->op == op;
 }
 
+bool expr_is_conditional(const Expr *expr) {
+  return expr_is_op(expr, OP_AND) || expr_is_op(expr, OP_OR) || expr_is_op(expr, OP_SELECT);
+}
+
+bool expr_is_lazy(const Expr *expr) {
+  return expr_is_conditional(expr) && expr->operands.items[0]->type.lanes == 1;
+}
+
 bool expr_is_integer(const Expr *expr, int64_t *value) {
   if (expr->kind != EXPR_LITERAL || scalar_is_float(expr->type.scalar))
     return false;
@@ -282,6 +290,16 @@ bool block_contains(Block block, StmtKind kind) {
   FOR_EACH (stmt, block)
     if (stmt->kind == kind || block_contains(stmt->body, kind) || block_contains(stmt->otherwise, kind))
       return true;
+  return false;
+}
+
+bool block_always_returns(Block block) {
+  FOR_EACH (stmt, block) {
+    bool runs = stmt->kind == STMT_BLOCK || stmt->kind == STMT_OFFLOAD;
+    if (stmt->kind == STMT_RETURN || (runs && block_always_returns(stmt->body)) ||
+        (stmt->kind == STMT_IF && block_always_returns(stmt->body) && block_always_returns(stmt->otherwise)))
+      return true;
+  }
   return false;
 }
 

@@ -53,6 +53,10 @@ Block block_substitute(Arena *arena, Block block, const Symbol *symbol, const Ex
 /* Structural equality; locations do not count. NULL equals only NULL. */
 bool exprs_equal(const Expr *a, const Expr *b);
 bool expr_is_op(const Expr *expr, Op op);
+/* &&, || or ?:, whose first operand says which others matter. */
+bool expr_is_conditional(const Expr *expr);
+/* One of those whose first operand is no vector, so that it evaluates only what matters. */
+bool expr_is_lazy(const Expr *expr);
 /* Whether it is an integer or bool literal. `value` may be NULL. */
 bool expr_is_integer(const Expr *expr, int64_t *value);
 bool expr_uses(const Expr *expr, const Symbol *symbol);
@@ -76,6 +80,7 @@ int expr_size(const Expr *expr); /* in nodes */
 void expr_flatten(Arena *arena, const Expr *expr, Op op, ExprList *terms);
 
 bool block_contains(Block block, StmtKind kind); /* at any depth */
+bool block_always_returns(Block block);
 
 bool symbols_contain(SymbolList symbols, const Symbol *symbol);
 void symbols_add(Arena *arena, SymbolList *symbols, const Symbol *symbol); /* unless it is there */

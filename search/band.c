@@ -207,7 +207,7 @@ static bool is_memory(const Band *band, const Stream *stream, bool write) {
 static bool always_loads(const Expr *expr, const Expr *load) {
   if (exprs_equal(expr, load))
     return true;
-  bool lazy = expr_is_op(expr, OP_SELECT) || expr_is_op(expr, OP_AND) || expr_is_op(expr, OP_OR);
+  bool lazy = expr_is_conditional(expr);
   FOR_EACH (operand, expr->operands)
     if ((!lazy || operand_index == 0) && always_loads(operand, load))
       return true;

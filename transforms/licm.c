@@ -119,8 +119,7 @@ static Candidate examine(Hoister *hoister, const Expr *original, Context context
   int operands = expr->operands.count, count = operands + (expr->mask != NULL);
   Candidate *parts = NEW_ARRAY(arena, Candidate, count);
   int *places = NEW_ARRAY(arena, int, count);
-  bool lazy = (expr_is_op(expr, OP_SELECT) || expr_is_op(expr, OP_AND) || expr_is_op(expr, OP_OR)) &&
-              expr->operands.items[0]->type.lanes == 1;
+  bool lazy = expr_is_lazy(expr);
   for (int i = 0; i < count; i++) {
     const Expr *part = i < operands ? expr->operands.items[i] : expr->mask;
     bool stays = i < operands && part->type.lanes > 1 && (in_subscript || expr->kind == EXPR_LOAD);

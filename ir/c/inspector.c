@@ -15,7 +15,7 @@ static void track(const Inspector *inspector, const Expr *expr, Block *out) {
   Arena *arena = inspector->arena;
   if (!expr)
     return;
-  if (expr_is_op(expr, OP_SELECT) || expr_is_op(expr, OP_AND) || expr_is_op(expr, OP_OR)) {
+  if (expr_is_conditional(expr)) {
     Block sides[2] = {0};
     track(inspector, expr->operands.items[0], out);
     track(inspector, expr->operands.items[1], &sides[expr->op == OP_OR]);

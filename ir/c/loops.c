@@ -117,9 +117,7 @@ static Stmt *loop_for(Finder *finder) {
   const Expr *hi = !finder->last         ? expr_index(arena, INT64_MAX)
                    : is_downward(finder) ? finder->last
                                          : index_sum(arena, finder->last, 0, NULL, 1);
-  Expr *range = expr_range(arena, finder->lo, hi);
-  range->operands.items[RANGE_STEP] = finder->step;
-  range->inclusive = is_downward(finder);
+  Expr *range = expr_range_by(arena, finder->lo, hi, finder->step, is_downward(finder));
   Stmt *loop = stmt_new(arena, STMT_FOR, finder->raw->location);
   loop->symbol = finder->counter;
   loop->value = range;

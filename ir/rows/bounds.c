@@ -65,7 +65,7 @@ const Scope *scope_in_loop(Arena *arena, const Scope *outer, const Stmt *loop) {
 static void visit_scoped_expr(const ScopedVisitor *visitor, const Scope *scope, const Expr *expr) {
   if (!expr)
     return;
-  bool lazy = expr_is_op(expr, OP_SELECT) || expr_is_op(expr, OP_AND) || expr_is_op(expr, OP_OR);
+  bool lazy = expr_is_conditional(expr);
   FOR_EACH (operand, expr->operands) {
     bool holds = expr->op != OP_OR && operand_index == 1;
     visit_scoped_expr(

@@ -219,7 +219,7 @@ static void check_elementwise(Verifier *verifier, const Expr *expr) {
 static void check_operation(Verifier *verifier, const Expr *expr) {
   REQUIRE(verifier, expr->op < OP_COUNT && expr->operands.count == op_info(expr->op)->arity, expr->location,
           "an operation has %d operands", expr->operands.count);
-  bool lazy = (expr->op == OP_SELECT || expr->op == OP_AND || expr->op == OP_OR) && expr->operands.items[0]->rank == 0;
+  bool lazy = expr_is_conditional(expr) && expr->operands.items[0]->rank == 0;
   Reached reached = verifier->reached;
   FOR_EACH (operand, expr->operands) {
     if (lazy && operand_index > 0)

@@ -36,7 +36,7 @@ Block fills_make_cooperative(Arena *arena, Block block) {
 
 /* Goes down through operations that are cheap to do later, and safe on any operand, to the one that reads memory. */
 static const Expr *fetched_part(const Expr *value) {
-  if (value->kind != EXPR_OP || value->op == OP_SELECT || value->op == OP_AND || value->op == OP_OR ||
+  if (value->kind != EXPR_OP || expr_is_conditional(value) ||
       (op_divides(value->op) && !scalar_is_float(value->type.scalar)))
     return value;
   const Expr *impure = NULL;

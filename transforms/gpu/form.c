@@ -205,10 +205,10 @@ static bool take_share(Rewriter *rewriter, const Stmt *stmt, Block *out) {
     return true;
   }
   Stmt *loop = rewrite_children(rewriter, stmt);
-  Expr *range = expr_range(arena, rewrite_expr(rewriter, first),
-                           strided ? loop->value->operands.items[RANGE_HI] : index_op(arena, OP_ADD, first, 1));
-  range->operands.items[RANGE_STEP] = expr_index(arena, strided ? loop_step(stmt) * division->nest->sizes[at] : 1);
-  range->inclusive = stmt->value->inclusive;
+  Expr *range = expr_range_by(arena, rewrite_expr(rewriter, first),
+                              strided ? loop->value->operands.items[RANGE_HI] : index_op(arena, OP_ADD, first, 1),
+                              expr_index(arena, strided ? loop_step(stmt) * division->nest->sizes[at] : 1),
+                              stmt->value->inclusive);
   loop->value = range;
   loop->loop = (Loop){.reductions = reduces ? loop->loop.reductions : (ReductionList){0}, .scheduled = reduces};
   PUSH(arena, out, loop);
@@ -315,9 +315,8 @@ static bool spread_control(Former *former, const Stmt *stmt, bool last, Block *o
                            "a loop with %s cannot stand between the blocks and the threads",
                            stmt->condition ? "`while`" : "jam or vector lanes");
     const Expr *lo = read_together(former, stmt->value->operands.items[RANGE_LO], out);
-    Expr *range = expr_range(former->arena, lo, read_together(former, stmt->value->operands.items[RANGE_HI], out));
-    range->operands.items[RANGE_STEP] = stmt->value->operands.items[RANGE_STEP];
-    range->inclusive = stmt->value->inclusive;
+    Expr *range = expr_range_by(former->arena, lo, read_together(former, stmt->value->operands.items[RANGE_HI], out),
+                                stmt->value->operands.items[RANGE_STEP], stmt->value->inclusive);
     copy->value = range;
     last = false;
   } else if (stmt->condition) {

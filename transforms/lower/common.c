@@ -18,7 +18,7 @@ const Expr *expr_settle(Arena *arena, const Expr *expr, const char *name, Block 
   const Expr *lo = expr_settle(arena, expr->operands.items[RANGE_LO], "lo", out);
   const Expr *hi = expr_settle(arena, expr->operands.items[RANGE_HI], "hi", out);
   const Expr *step = expr_settle(arena, expr->operands.items[RANGE_STEP], "stride", out);
-  return range_new(arena, lo, hi, step, expr->inclusive);
+  return expr_range_by(arena, lo, hi, step, expr->inclusive);
 }
 
 bool expr_is_section(const Expr *expr) {
@@ -26,11 +26,6 @@ bool expr_is_section(const Expr *expr) {
     if (subscript->rank > 0 && subscript->kind != EXPR_RANGE)
       return false;
   return expr->kind == EXPR_LOAD;
-}
-
-bool expr_is_lazy(const Expr *expr) {
-  return (expr_is_op(expr, OP_SELECT) || expr_is_op(expr, OP_AND) || expr_is_op(expr, OP_OR)) &&
-         expr->operands.items[0]->type.lanes == 1;
 }
 
 ExprList operand_arguments(Arena *arena, const Function *callee, const Expr *first, const Expr *second) {
@@ -61,13 +56,6 @@ bool range_step(Arena *arena, const Expr *range, int64_t *step) {
   Linear linear = linear_of(arena, range->operands.items[RANGE_STEP]);
   *step = linear.constant;
   return linear.terms.count == 0;
-}
-
-const Expr *range_new(Arena *arena, const Expr *lo, const Expr *hi, const Expr *step, bool inclusive) {
-  Expr *range = expr_range(arena, lo, hi);
-  range->operands.items[RANGE_STEP] = step;
-  range->inclusive = inclusive;
-  return range;
 }
 
 const Expr *index_advance(Arena *arena, const Expr *base, const Expr *count, const Expr *step) {

@@ -19,9 +19,9 @@ static const Expr *view_subscript(Arena *arena, const Expr *range, const Expr *s
   const Expr *lo = range->operands.items[RANGE_LO], *step = range->operands.items[RANGE_STEP];
   const Expr *const *own = subscript->operands.items;
   if (subscript->kind == EXPR_RANGE)
-    return range_new(arena, index_advance(arena, lo, own[RANGE_LO], step),
-                     index_advance(arena, lo, own[RANGE_HI], step),
-                     index_advance(arena, expr_index(arena, 0), own[RANGE_STEP], step), subscript->inclusive);
+    return expr_range_by(arena, index_advance(arena, lo, own[RANGE_LO], step),
+                         index_advance(arena, lo, own[RANGE_HI], step),
+                         index_advance(arena, expr_index(arena, 0), own[RANGE_STEP], step), subscript->inclusive);
   if (subscript->rank > 0)
     return expr_binary(arena, OP_ADD, lo, expr_binary(arena, OP_MULTIPLY, subscript, step));
   return index_advance(arena, lo, subscript, step);

@@ -48,8 +48,8 @@ static bool lower_loop(Rewriter *rewriter, const Stmt *stmt, Block *out) {
   int64_t step;
   bool literal = range_step(arena, loop->value, &step);
   if (literal)
-    loop->value = range_new(arena, loop->value->operands.items[RANGE_LO], loop->value->operands.items[RANGE_HI],
-                            expr_index(arena, step), loop->value->inclusive);
+    loop->value = expr_range_by(arena, loop->value->operands.items[RANGE_LO], loop->value->operands.items[RANGE_HI],
+                                expr_index(arena, step), loop->value->inclusive);
   if (!literal || loop->target || loop->loop.at_least_once)
     loop->value = expr_settle(arena, loop->value, NULL, out);
   const Expr *trips = expr_trip_count(arena, loop->value);

@@ -48,12 +48,9 @@ ExprList operand_arguments(Arena *arena, const Function *callee, const Expr *fir
 const Expr *expr_settle(Arena *arena, const Expr *expr, const char *name, Block *out);
 /* Whether it is a load without vector subscripts. */
 bool expr_is_section(const Expr *expr);
-/* Whether its first operand decides which of the others are evaluated. */
-bool expr_is_lazy(const Expr *expr);
 bool expr_has_call(const Expr *expr);
 bool loop_reduces(const Stmt *loop, const Symbol *symbol);
 /* The step of a range, if it is a constant. */
 bool range_step(Arena *arena, const Expr *range, int64_t *step);
-const Expr *range_new(Arena *arena, const Expr *lo, const Expr *hi, const Expr *step, bool inclusive);
 /* base + count * step, with literals gathered. */
 const Expr *index_advance(Arena *arena, const Expr *base, const Expr *count, const Expr *step);

@@ -10,14 +10,6 @@ typedef struct {
   const Symbol *running;
 } Returns;
 
-static bool always_returns(Block block) {
-  FOR_EACH (stmt, block)
-    if (stmt->kind == STMT_RETURN ||
-        (stmt->kind == STMT_IF && always_returns(stmt->body) && always_returns(stmt->otherwise)))
-      return true;
-  return false;
-}
-
 static Block concatenate(Arena *arena, Block first, Block second) {
   Block both = {0};
   block_append(arena, &both, first);
@@ -42,8 +34,8 @@ static Block remove_returns(const Returns *returns, Block block, bool observed) 
     }
     Block rest = {block.items + stmt_index + 1, block.count - stmt_index - 1, 0};
     Stmt *copy = CLONE(arena, Stmt, stmt);
-    if (stmt->kind == STMT_IF && (always_returns(stmt->body) || always_returns(stmt->otherwise))) {
-      Block *other = always_returns(stmt->body) ? &copy->otherwise : &copy->body;
+    if (stmt->kind == STMT_IF && (block_always_returns(stmt->body) || block_always_returns(stmt->otherwise))) {
+      Block *other = block_always_returns(stmt->body) ? &copy->otherwise : &copy->body;
       *other = other->count > 0 ? concatenate(arena, *other, rest) : rest;
       rest.count = 0;
     }

@@ -40,17 +40,17 @@ static const Expr *nonempty_range(Prover *prover, const Expr *range) {
   Span span = span_of(range);
   Op further = span.ascends ? OP_MAX : OP_MIN;
   if (range->inclusive)
-    return range_new(arena, span.lo, expr_binary(arena, further, span.lo, span.hi), span.step, true);
+    return expr_range_by(arena, span.lo, expr_binary(arena, further, span.lo, span.hi), span.step, true);
   const Expr *unit = expr_index(arena, span.ascends ? 1 : -1);
   const Expr *after_lo = index_advance(arena, span.lo, expr_index(arena, 1), unit);
   if (prove_before(prover, span, span.lo, ORDER_BELOW, after_lo))
-    return range_new(arena, span.lo, expr_binary(arena, further, span.hi, after_lo), span.step, false);
+    return expr_range_by(arena, span.lo, expr_binary(arena, further, span.hi, after_lo), span.step, false);
   const Expr *before_hi = index_advance(arena, span.hi, expr_index(arena, -1), unit);
   const Expr *runs = expr_binary(arena, span.ascends ? OP_LESS : OP_GREATER, span.lo, span.hi);
   const Expr *last = prove_before(prover, span, before_hi, ORDER_BELOW, span.hi)
                          ? expr_binary(arena, further, span.lo, before_hi)
                          : expr_ternary(arena, OP_SELECT, runs, before_hi, span.lo);
-  return range_new(arena, span.lo, last, span.step, true);
+  return expr_range_by(arena, span.lo, last, span.step, true);
 }
 
 static Block decide_block(Prover *prover, Block block);

@@ -110,7 +110,7 @@ static const Expr *reversed(Arena *arena, const Expr *range, int64_t step) {
   if (!range->inclusive)
     last = index_advance(arena, expr_binary(arena, step > 0 ? OP_MAX : OP_MIN, last, lo), expr_index(arena, -1),
                          expr_index(arena, step));
-  return range_new(arena, last, lo, expr_index(arena, -step), true);
+  return expr_range_by(arena, last, lo, expr_index(arena, -step), true);
 }
 
 /* Guards the reversed loop where its range might start there. */

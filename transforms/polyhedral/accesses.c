@@ -57,7 +57,7 @@ static void add_call_accesses(Reach reach, const Expr *address) {
 static void find_in_expr(Reach reach, const Expr *expr, bool write) {
   if (!expr || expr_is_pure(expr))
     return;
-  bool lazy = expr_is_op(expr, OP_SELECT) || expr_is_op(expr, OP_AND) || expr_is_op(expr, OP_OR);
+  bool lazy = expr_is_conditional(expr);
   for (int i = 0; i < expr->operands.count; i++) {
     const Expr *operand = expr->operands.items[i];
     if (lazy && i > 0 && !expr_is_pure(operand))

@@ -222,7 +222,7 @@ static bool follows_from_read(const Packer *packer, const Expr *expr) {
     return expr_is_invariant(packer->generator->nest->model, expr) ||
            (expr->kind == EXPR_LOAD && expr->operands.count > 0 && rides_along(packer, expr));
   /* The copy runs only where the read does, so it cannot stand for the other side of a choice. */
-  if ((expr->op == OP_SELECT || expr->op == OP_AND || expr->op == OP_OR) && expr_uses(expr, packer->load->symbol))
+  if (expr_is_conditional(expr) && expr_uses(expr, packer->load->symbol))
     return false;
   FOR_EACH (operand, expr->operands)
     if (!follows_from_read(packer, operand))

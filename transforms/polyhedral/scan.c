@@ -340,13 +340,10 @@ typedef struct {
 /* For the source's whole range. */
 static Stretch pinned_stretch(const Scope *scope, const Node *loop, const Expr *source, Block *out) {
   Arena *arena = scope->arena;
-  Expr *range = CLONE(arena, Expr, source);
   const Expr *step = source->operands.items[RANGE_STEP], *zero = expr_index(arena, 0), *one = expr_index(arena, 1);
   const Expr *lo = block_bind(arena, out, "first", source->operands.items[RANGE_LO]);
-  range->operands = (ExprList){0};
-  PUSH(arena, &range->operands, lo);
-  PUSH(arena, &range->operands, block_bind(arena, out, "limit", source->operands.items[RANGE_HI]));
-  PUSH(arena, &range->operands, step);
+  const Expr *hi = block_bind(arena, out, "limit", source->operands.items[RANGE_HI]);
+  const Expr *range = expr_range_by(arena, lo, hi, step, source->inclusive);
   /* Only `while` ever ends a longer loop, and the strips' arithmetic must not wrap. */
   const Expr *trips = expr_binary(arena, OP_MIN, expr_trip_count(arena, range), expr_index(arena, INT64_MAX / 4));
   trips = block_bind(arena, out, "trips", trips);
@@ -376,9 +373,8 @@ static Stretch clip_stretch(Scope *scope, const Node *loop, Stretch stretch, Bou
   Arena *arena = scope->arena;
   FOR_EACH (bound, bounds.bounds) {
     const Expr *value = resolve(scope, translate_function(&scope->generator->translator, bound.value));
-    Expr *before = expr_range(arena, stretch.first, value);
-    before->operands.items[RANGE_STEP] = expr_index(arena, loop_pace(loop));
-    before->inclusive = bound.side == BOUND_UPPER;
+    Expr *before =
+        expr_range_by(arena, stretch.first, value, expr_index(arena, loop_pace(loop)), bound.side == BOUND_UPPER);
     const Expr *count = expr_binary(arena, OP_MIN, expr_trip_count(arena, before), stretch.count);
     if (bound.side == BOUND_LOWER) {
       const Expr *skipped = block_bind(arena, out, "skipped", count);

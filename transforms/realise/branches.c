@@ -6,7 +6,7 @@ static bool always_reads(const Expr *expr, const Expr *load) {
   if (exprs_equal(expr, load))
     return true;
   FOR_EACH (operand, expr->operands)
-    if ((operand_index == 0 || !is_conditional(expr)) && always_reads(operand, load))
+    if ((operand_index == 0 || !expr_is_conditional(expr)) && always_reads(operand, load))
       return true;
   return false;
 }
@@ -40,7 +40,7 @@ static const Stmt *merge_stores(Arena *arena, const Stmt *stmt) {
 /* `if t < x { x = t }` as `x = t < x ? t : x`. The condition reads x, so it exists, and no other thread writes it. */
 static const Stmt *store_always(Arena *arena, const Stmt *stmt) {
   const Stmt *store = stmt->body.count == 1 && stmt->otherwise.count == 0 ? stmt->body.items[0] : NULL;
-  if (!store || store->kind != STMT_ASSIGN || is_conditional(stmt->condition) ||
+  if (!store || store->kind != STMT_ASSIGN || expr_is_conditional(stmt->condition) ||
       !always_reads(stmt->condition, store->target))
     return NULL;
   return stmt_assign(arena, store->target,

@@ -38,10 +38,6 @@ bool is_shared_loop(const Stmt *stmt) {
   return is_any_loop(stmt) && !is_lane_loop(stmt);
 }
 
-bool is_conditional(const Expr *expr) {
-  return expr_is_op(expr, OP_AND) || expr_is_op(expr, OP_OR) || expr_is_op(expr, OP_SELECT);
-}
-
 bool stmt_has(const Stmt *stmt, bool (*test)(const Stmt *)) {
   return test(stmt) || block_has(stmt->body, test) || block_has(stmt->otherwise, test);
 }

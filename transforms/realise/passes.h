@@ -39,9 +39,6 @@ bool is_collective(const Stmt *stmt);
 bool is_any_loop(const Stmt *stmt);
 bool is_shared_loop(const Stmt *stmt); /* any but a lane loop */
 
-/* &&, || or ?:, whose first operand says which others matter. */
-bool is_conditional(const Expr *expr);
-
 /* Whether the test holds for the statement or for any inside it. */
 bool stmt_has(const Stmt *stmt, bool (*test)(const Stmt *));
 bool block_has(Block block, bool (*test)(const Stmt *));

@@ -324,9 +324,7 @@ static Division divide(Arena *arena, const Expr *range, Block *out) {
   const Expr *const *bounds = range->operands.items, *shares = expr_nullary(arena, OP_THREADS, TYPE_INDEX);
   Division division = {.lo = block_bind(arena, out, "lo", bounds[RANGE_LO]), .step = bounds[RANGE_STEP]};
   division.hi = block_bind(arena, out, "hi", bounds[RANGE_HI]);
-  Expr *bound = expr_range(arena, division.lo, division.hi);
-  bound->operands.items[RANGE_STEP] = division.step;
-  bound->inclusive = range->inclusive;
+  Expr *bound = expr_range_by(arena, division.lo, division.hi, division.step, range->inclusive);
   const Expr *trips = block_bind(arena, out, "trips", expr_trip_count(arena, bound));
   division.each = block_bind(arena, out, "each", expr_binary(arena, OP_DIVIDE, trips, shares));
   division.extra = block_bind(arena, out, "extra", expr_binary(arena, OP_REMAINDER, trips, shares));

@@ -102,7 +102,7 @@ static const Expr *speculate_expr(Rewriter *rewriter, const Expr *expr) {
   if (expr->kind != EXPR_OP)
     return expr;
   const Expr *const *operands = expr->operands.items;
-  if (is_conditional(expr))
+  if (expr_is_conditional(expr))
     speculator->failed |=
         !is_uniform(speculator, operands[0]) && (expr_may_trap(operands[1]) || expr_may_trap(LAST(expr->operands)));
   if (op_divides(expr->op) && scalar_is_integer(expr->type.scalar))

@@ -56,7 +56,7 @@ static bool note_column(void *context, const Expr *expr) {
   Transposer *transposer = context;
   if (is_strided_load(expr))
     PUSH(transposer->arena, &transposer->columns, column_of(transposer->arena, expr, transposer->stmt));
-  return !is_conditional(expr) || expr->operands.items[0]->type.lanes > 1;
+  return !expr_is_conditional(expr) || expr->operands.items[0]->type.lanes > 1;
 }
 
 /* One lane's elements of the block that starts with this load. */

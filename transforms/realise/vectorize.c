@@ -264,7 +264,7 @@ static const Expr *widen(Vectorizer *vectorizer, const Expr *expr) {
     return widen_load(vectorizer, expr);
   if (expr->kind != EXPR_OP)
     return value ? value : expr;
-  if (is_conditional(expr))
+  if (expr_is_conditional(expr))
     return widen_conditional(vectorizer, expr);
   return widen_operation(vectorizer, expr);
 }
@@ -386,9 +386,8 @@ static void widen_divergent_loop(Vectorizer *vectorizer, const Stmt *stmt) {
   Arena *arena = vectorizer->arena;
   const Expr *lo = stand_in(vectorizer, "lo", stmt->value->operands.items[RANGE_LO]);
   const Expr *hi = stand_in(vectorizer, "hi", stmt->value->operands.items[RANGE_HI]);
-  Expr *range = expr_range(arena, lo, hi);
-  const Expr *step = range->operands.items[RANGE_STEP] = stmt->value->operands.items[RANGE_STEP];
-  range->inclusive = stmt->value->inclusive;
+  const Expr *step = stmt->value->operands.items[RANGE_STEP];
+  const Expr *range = expr_range_by(arena, lo, hi, step, stmt->value->inclusive);
   const Expr *trips = stand_in(vectorizer, "trips", expr_trip_count(arena, range));
 
   Type mask_type = {SCALAR_BOOL, vectorizer->lanes};
