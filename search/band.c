@@ -1,5 +1,6 @@
 #include "search/band.h"
 
+#include "ir/linear.h"
 #include "ir/walk.h"
 #include "search/normalise.h"
 
@@ -9,6 +10,7 @@
 
 enum {
   MUCH_REUSE = 6,
+  NEAR_ELEMENTS = 8,
   LONG_ROW_BYTES = 1024,
   THREAD_WORK = 60000, /* operations that take a few microseconds on vectors, as starting a team does */
 };
@@ -53,16 +55,50 @@ bool worth_threads(const Builder *builder, const Node *loop) {
   return loop_weight(builder, loop) >= 1;
 }
 
+/* Rows of a few elements, such as a pixel's colours, lie as near as the elements of one row. */
 Motion stream_motion(const Stream *stream, int axis) {
-  Motion motion = MOTION_NONE;
+  ExprList extents = stream->symbol->extents;
+  double distance = 0;
+  double row = 1;
+  bool backward = false;
   for (int subscript = stream->rank - 1; subscript >= 0; subscript--) {
     int64_t stride = stream->strides[axis][subscript];
+    int64_t extent = 0;
     if (stride == STRIDE_IRREGULAR)
       return MOTION_UNKNOWN;
-    if (stride != 0)
-      motion = subscript < stream->rank - 1 || llabs(stride) > 8 ? MOTION_FAR : stride == 1 ? MOTION_UNIT : MOTION_NEAR;
+    distance += fabs((double)stride) * row;
+    backward |= stride < 0;
+    bool known = extents.count > 0 && expr_is_integer(extents.items[--extents.count], &extent) && extent > 0;
+    row = known ? row * (double)extent : NEAR_ELEMENTS + 1;
   }
-  return motion;
+  if (distance > NEAR_ELEMENTS)
+    return MOTION_FAR;
+  return distance == 0 ? MOTION_NONE : distance == 1 && !backward ? MOTION_UNIT : MOTION_NEAR;
+}
+
+bool stream_steps_along_row(const Stream *stream, int axis) {
+  return stream->rank > 0 && stream_motion(stream, axis) <= MOTION_NEAR &&
+         llabs(stream->strides[axis][stream->rank - 1]) == 1;
+}
+
+static bool is_next_along(Arena *arena, const Stream *stream, int axis, const Expr *load, const Expr *next) {
+  const int64_t *strides = stream->strides[axis] + stream->rank;
+  for (int back = 1; back <= load->operands.count && back <= stream->rank; back++) {
+    int at = load->operands.count - back;
+    int64_t difference;
+    if (!linear_difference(arena, next->operands.items[at], load->operands.items[at], &difference) ||
+        difference != strides[-back])
+      return false;
+  }
+  return load != next;
+}
+
+int stream_overlap(Arena *arena, const Stream *stream, int axis) {
+  int count = 0;
+  FOR_EACH (load, stream->loads)
+    FOR_EACH (next, stream->loads)
+      count += is_next_along(arena, stream, axis, load, next);
+  return count < stream->loads.count ? count : stream->loads.count - 1;
 }
 
 double stream_footprint(const Band *band, const Stream *stream, const int64_t *sizes) {
@@ -90,7 +126,8 @@ double band_footprint(const Band *band, const int64_t *sizes) {
 
 bool stream_leaps(const Builder *builder, const Band *band, const Stream *stream, int axis) {
   double bytes = stream_footprint(band, stream, NULL);
-  return stream_motion(stream, axis) == MOTION_FAR && bytes > LONG_ROW_BYTES * (double)band->axes[axis].extent &&
+  return stream_motion(stream, axis) == MOTION_FAR && band->axes[axis].extent > LARGEST_WINDOW &&
+         bytes > LONG_ROW_BYTES * (double)band->axes[axis].extent &&
          bytes > 8.0 * (double)builder->problem->machine.cache_bytes[1];
 }
 
@@ -132,6 +169,13 @@ int find_movable(const Builder *builder, const Band *band, bool independent) {
     if ((band->axes[axis].carries != CARRIES_DEPENDENCE) == independent)
       return axis;
   return NO_AXIS;
+}
+
+bool band_scatters(const Band *band, int axis) {
+  FOR_EACH (stream, band->streams)
+    if (stream.written && stream_motion(&stream, axis) == MOTION_UNKNOWN)
+      return band->axes[axis].carries != CARRIES_NOTHING;
+  return false;
 }
 
 bool axis_reuses(const Band *band, int axis) {

@@ -60,6 +60,10 @@ typedef enum {
 } Motion;
 
 Motion stream_motion(const Stream *stream, int axis);
+/* Whether the axis goes to the next element of a row, or to the one before. */
+bool stream_steps_along_row(const Stream *stream, int axis);
+/* How many of the stream's loads the next iteration of the axis makes again, as a stencil's neighbours do. */
+int stream_overlap(Arena *arena, const Stream *stream, int axis);
 /* The bytes that a tile touches. `sizes` has one for each axis; NULL means the whole band. */
 double stream_footprint(const Band *band, const Stream *stream, const int64_t *sizes);
 double band_footprint(const Band *band, const int64_t *sizes);
@@ -77,6 +81,8 @@ Band band_without_window(Band band);
 int count_free(const Band *band);
 /* The outermost loop of that kind that an interchange can bring to the top, or NO_AXIS. */
 int find_movable(const Builder *builder, const Band *band, bool independent);
+/* Whether iterations of the axis may update the same element, depending on data. Lanes would do that one by one. */
+bool band_scatters(const Band *band, int axis);
 /* Whether some stream stays in place along the axis. */
 bool axis_reuses(const Band *band, int axis);
 /* Whether its only dependences are between updates of the same element. */

@@ -365,7 +365,7 @@ static void mark_innermost(Blocking *blocking) {
   int64_t seed = window ? extent : body > 32 || (body >= 8 && !long_run) ? 1 : blocking->dense ? 4 : 2;
   int width = tile.transposes ? tile.width : blocking->scope.width;
   FOR_EACH (stream, band->streams)
-    if (width && !window && stream_motion(&stream, tile.inner) == MOTION_UNIT && stream.rank > 1)
+    if (width && !window && stream_steps_along_row(&stream, tile.inner) && stream.rank > 1)
       seed = width;
   NumberList factors = window ? NUMBERS(1, extent) : NUMBERS(1, 2, 4, 8, seed);
   int64_t factor = decide_number(builder, TOPIC_UNROLL, "unroll", factors, seed);

@@ -5,14 +5,6 @@
 #include "search/normalise.h"
 
 #include <inttypes.h>
-#include <string.h>
-
-static const char FUSED[] = ".fused";
-
-bool is_fused(const char *handle) {
-  size_t length = strlen(handle);
-  return length >= strlen(FUSED) && strings_equal(handle + length - strlen(FUSED), FUSED);
-}
 
 const int64_t *least_shifts(const Builder *builder, StringList handles) {
   NodeList loops = {0};
@@ -40,7 +32,7 @@ const char *fuse_loops(Builder *builder, StringList handles, const int64_t *shif
 }
 
 static bool is_free_loop(const Node *node) {
-  return node->kind == NODE_LOOP && node->handle && !node->pinned;
+  return node->kind == NODE_LOOP && node->handle && !node->pinned && !is_overlapped(node->handle);
 }
 
 static bool may_fuse(Arena *arena, const Node *first, const Node *second) {

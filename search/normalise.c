@@ -2,10 +2,26 @@
 
 #include "ir/text.h"
 #include "ir/walk.h"
-#include "transforms/describe.h"
+#include "search/band.h"
 #include "transforms/steps/steps.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+enum { OVERLAPPED_STRIP = 32 };
+
+static bool has_suffix(const char *handle, const char *suffix) {
+  const char *last = strrchr(handle, '.');
+  return last && strings_equal(last + 1, suffix);
+}
+
+bool is_fused(const char *handle) {
+  return has_suffix(handle, "fused");
+}
+
+bool is_overlapped(const char *handle) {
+  return has_suffix(handle, "overlap");
+}
 
 bool interchange_into(Builder *builder, StringList handles) {
   int first = 0;
@@ -66,5 +82,55 @@ void decide_recomputation(Builder *builder, double growth) {
     if (!decide_whether(builder, TOPIC_FUSION, arena_format(builder->arena, "recompute %s", array->name), "recompute",
                         likely))
       builder_undo(builder, before);
+  }
+}
+
+/* Strips keep what the stages hand on out of main memory. A dense stage would fetch its other operands for each. */
+static bool overlap_pays(const Builder *builder, const Node *consumer, const Node *producer) {
+  Band bands[] = {band_of(builder, consumer), band_of(builder, producer)};
+  bool overflows = false;
+  FOR_EACH (stream, bands[1].streams)
+    overflows |= stream_footprint(&bands[1], &stream, NULL) > (double)builder->problem->machine.cache_bytes[1];
+  for (int index = 0; index < COUNT_OF(bands); index++)
+    FOR_EACH (stream, bands[index].streams)
+      if (stream_motion(&stream, 0) == MOTION_NONE &&
+          stream_footprint(&bands[index], &stream, NULL) > (double)builder->problem->machine.cache_bytes[0])
+        return false;
+  return overflows;
+}
+
+/* The loop before this one, if all the arrays that it writes are local. */
+static const Node *producer_before(const Builder *builder, const Node *loop) {
+  const Node *earlier = NULL;
+  FOR_EACH (sibling, loop->parent->children)
+    earlier = sibling->kind == NODE_LOOP && node_position(sibling) < node_position(loop) ? sibling : earlier;
+  SymbolList written = earlier ? arrays_under(builder->arena, earlier, true) : (SymbolList){0};
+  FOR_EACH (array, written)
+    if (array->kind != SYMBOL_VARIABLE)
+      return NULL;
+  return written.count ? earlier : NULL;
+}
+
+void decide_overlaps(Builder *builder) {
+  Arena *arena = builder->arena;
+  NodeList loops = node_collect(arena, builder->nest->root, NODE_LOOP);
+  for (int index = loops.count - 1; index >= 0; index--) {
+    const Node *loop = builder_loop(builder, loops.items[index]->handle);
+    bool outer = loop && node_collect(arena, loop, NODE_LOOP).count > 1 &&
+                 !(loop->parent->handle && is_overlapped(loop->parent->handle));
+    const Node *producer = outer ? producer_before(builder, loop) : NULL;
+    if (!producer)
+      continue;
+    bool pays = overlap_pays(builder, loop, producer);
+    Checkpoint before = builder_checkpoint(builder);
+    if (!builder_try(builder, "overlap loop=%s size=%d", loop->handle, OVERLAPPED_STRIP))
+      continue;
+    builder_undo(builder, before);
+    builder_focus(builder, builder->nest->root);
+    if (!decide_whether(builder, TOPIC_FUSION, arena_format(arena, "overlap %s", loop->handle), "overlap", pays))
+      continue;
+    int64_t size = decide_number(builder, TOPIC_TILE, arena_format(arena, "strip of %s", loop->handle),
+                                 NUMBERS(8, 16, OVERLAPPED_STRIP, 48, 96, 192), OVERLAPPED_STRIP);
+    builder_try(builder, "overlap loop=%s size=%" PRId64, loop->handle, size);
   }
 }

@@ -16,6 +16,10 @@ StringList part_nests(Builder *builder, const char *handle);
  * factor `growth`. It comes before any other step. */
 void decide_recomputation(Builder *builder, double growth);
 
+/* Decides which pipelines to cut into overlapping strips. It comes next. */
+void decide_overlaps(Builder *builder);
+bool is_overlapped(const char *handle);
+
 /* With which these sibling loops fuse, or NULL. */
 const int64_t *least_shifts(const Builder *builder, StringList handles);
 /* Returns the new handle, or NULL. `shifts` may be NULL. */

@@ -20,6 +20,7 @@ enum {
 /* A stream, as the model sees it. */
 typedef struct {
   Motion motion[MAX_AXES];
+  int overlap[MAX_AXES];
   bool read, written, packable;
   double copies, reuse;
   double cycles; /* to bring in one element */
@@ -69,8 +70,10 @@ static Operand operand_of(const Chart *chart, const Stream *stream) {
                      .reuse = stream_reuse(chart->band, stream)};
   if (bytes > (double)caches[0])
     operand.cycles = stream->bytes / (bytes > (double)caches[1] ? FAR_BANDWIDTH : NEAR_BANDWIDTH);
-  for (int axis = 0; axis < chart->band->count; axis++)
+  for (int axis = 0; axis < chart->band->count; axis++) {
     operand.motion[axis] = stream_motion(stream, axis);
+    operand.overlap[axis] = stream_overlap(chart->builder->arena, stream, axis);
+  }
   return operand;
 }
 
@@ -82,13 +85,13 @@ static Motion motion_along(const Operand *operand, int axis) {
 static double registers_of(const Operand *operand, const RegisterTile *tile) {
   double across = motion_along(operand, tile->vector) ? tile->vectors : 1;
   double down = motion_along(operand, tile->jammed) ? tile->jam : 1;
-  return across * (operand->copies * down - (down - 1) * fmin(operand->copies - 1, sqrt(operand->copies)));
+  return across * (operand->copies * down - (down > 1 ? (down - 1) * operand->overlap[tile->jammed] : 0));
 }
 
 /* Vectors across rows can be loaded along them and transposed, given as many neighbouring columns as lanes. */
 static bool transposes_along(const Operand *operand, const RegisterTile *tile, int axis) {
-  return motion_along(operand, tile->vector) == MOTION_FAR && !operand->written && !operand->packable &&
-         axis != tile->vector && motion_along(operand, axis) == MOTION_UNIT;
+  return motion_along(operand, tile->vector) == MOTION_FAR && !operand->packable && axis != tile->vector &&
+         motion_along(operand, axis) == MOTION_UNIT;
 }
 
 double vector_access_cost(Motion motion, bool transposed, int width) {
@@ -192,11 +195,9 @@ static bool can_be_innermost(const Band *band, int axis) {
 
 static bool can_vectorize(const Chart *chart, int axis, int inner) {
   const Band *band = chart->band;
-  if (chart->scope.width || !builder_allows(chart->builder, "vectorize") || band->axes[axis].extent < 2)
+  if (chart->scope.width || !builder_allows(chart->builder, "vectorize") || band->axes[axis].extent < 2 ||
+      band_scatters(band, axis))
     return false;
-  FOR_EACH (operand, chart->operands)
-    if (operand.written && operand.motion[axis] == MOTION_UNKNOWN && band->axes[axis].carries != CARRIES_NOTHING)
-      return false; /* lanes that may hit the same element update it one by one */
   if (band->axes[axis].carries == CARRIES_NOTHING)
     return axis == inner || band->axes[inner].carries != CARRIES_NOTHING;
   if (axis != inner || (band->axes[axis].carries == CARRIES_DEPENDENCE && axis < band->count - 1))
@@ -231,7 +232,7 @@ static bool can_jam(const Chart *chart, int axis) {
 /* Copies that share nothing and hide no latency only make the code longer. */
 static bool jam_helps(const Chart *chart, int axis, int inner) {
   FOR_EACH (operand, chart->operands)
-    if (operand.motion[axis] == MOTION_NONE || operand.copies > 1 || operand.motion[inner] >= MOTION_FAR)
+    if (operand.motion[axis] == MOTION_NONE || operand.overlap[axis] > 0 || operand.motion[inner] >= MOTION_FAR)
       return true;
   return chart->band->axes[inner].carries != CARRIES_NOTHING;
 }

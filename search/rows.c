@@ -32,7 +32,7 @@ static void add_stage(const Builder *builder, const Band *stage, Estimate *estim
     if (within == MOTION_NONE)
       continue;
     double accesses = stream.loads.count * (stream.read + 2 * stream.written);
-    bool transposes = between == MOTION_FAR && within == MOTION_UNIT && !stream.written;
+    bool transposes = between == MOTION_FAR && stream_steps_along_row(&stream, inner);
     scalars += accesses;
     shared += between == MOTION_NONE ? accesses : 0;
     along += accesses * vector_access_cost(within, false, width);
@@ -101,7 +101,8 @@ void schedule_rows(Builder *builder, const char *handle, Scope scope) {
   if (lanes == LANES_VECTOR)
     scope.width = width = (int)decide_number(builder, TOPIC_WIDTH, "width", NUMBERS(native_width(builder, &band)), 0);
   NumberList factors = lanes == LANES_VECTOR ? NUMBERS(1, 2, 4, 8) : NUMBERS(2, 4, 6, 8);
-  bool crowded = band.operations > LONG_BODY;
+  /* Windows are unrolled, which makes the body long, and leaves no recurrence to hide. */
+  bool crowded = band.operations > LONG_BODY || band.axes[band.count - 1].extent <= LARGEST_WINDOW;
   FOR_EACH (stream, band.streams)
     crowded |=
         lanes == LANES_VECTOR && stream_motion(&stream, 0) == MOTION_FAR && stream_motion(&stream, band.count - 1);
@@ -121,6 +122,8 @@ void schedule_rows(Builder *builder, const char *handle, Scope scope) {
 static int64_t decide_strip(Builder *builder, const Band *band, int team) {
   const int64_t *caches = builder->problem->machine.cache_bytes;
   int64_t extent = band->axes[0].extent;
+  if (band->count == 1)
+    return decide_number(builder, TOPIC_TILE, "strip", NUMBERS(16, 64, 256, 1024), 64);
   int64_t wanted = band->axes[0].carries == CARRIES_NOTHING ? STRIP : DENSE_STRIP;
   FOR_EACH (stream, band->streams) {
     double bytes = stream_footprint(band, &stream, NULL);
@@ -142,15 +145,23 @@ static int64_t decide_strip(Builder *builder, const Band *band, int team) {
 bool schedule_strips(Builder *builder, const char *handle, Scope scope) {
   const Node *loop = builder_loop(builder, handle);
   Band band = band_of(builder, loop);
-  bool threads = band.axes[0].carries == CARRIES_NOTHING && decide_threads(builder, loop, scope);
+  bool threads = band.axes[0].carries != CARRIES_DEPENDENCE && decide_threads(builder, loop, scope);
   int64_t size = decide_strip(builder, &band, threads ? builder->problem->machine.threads : 1);
   if (size < 2 || !try_tile(builder, (StringList){.items = &handle, .count = 1}, &size))
     return false;
-  StringList parts = distribute(builder, arena_format(builder->arena, "%s.intra", handle), false);
+  StringList parts = distribute(builder, arena_format(builder->arena, "%s.intra", handle), band.count == 1);
   if (parts.count < 2)
     return false;
   if (threads)
     scope.threaded = mark_parallel(builder, arena_format(builder->arena, "%s.grid", handle), 1, band.triangular);
   schedule_parts(builder, parts, scope);
   return true;
+}
+
+void schedule_overlapped(Builder *builder, const char *handle, Scope scope) {
+  const Node *loop = builder_loop(builder, handle);
+  builder_focus(builder, loop);
+  if (loop_carries(builder->nest, loop) != CARRIES_DEPENDENCE && decide_threads(builder, loop, scope))
+    scope.threaded = mark_parallel(builder, handle, 1, false);
+  schedule_children(builder, builder_loop(builder, handle), scope);
 }

@@ -10,3 +10,5 @@ void schedule_rows(Builder *builder, const char *handle, Scope scope);
 bool schedule_strips(Builder *builder, const char *handle, Scope scope);
 /* Whether the stages lose much by all having the same lanes. */
 bool stages_disagree(const Builder *builder, const Node *loop);
+/* For the strips of a pipeline: threads, and then each stage by itself. */
+void schedule_overlapped(Builder *builder, const char *handle, Scope scope);

@@ -36,7 +36,9 @@ enum {
 };
 
 static void schedule_node(Builder *builder, const Node *node, Scope scope) {
-  if (node->kind == NODE_LOOP && node->handle) {
+  if (node->kind == NODE_LOOP && node->handle && is_overlapped(node->handle)) {
+    schedule_overlapped(builder, node->handle, scope);
+  } else if (node->kind == NODE_LOOP && node->handle) {
     scope.settled = is_fused(node->handle);
     scope.unfused |= scope.settled;
     schedule_loop(builder, node->handle, scope);
@@ -102,12 +104,14 @@ static double distribution_cost(Builder *builder, const Band *whole, Structure s
     Band band = band_of(builder, busiest_loop(builder, handles));
     bool misordered = false;
     FOR_EACH (stream, band.streams)
-      misordered |= (stream_motion(&stream, band.count - 1) == MOTION_FAR && stream_reuse(&band, &stream) < 2) ||
+      misordered |= (stream_motion(&stream, band.count - 1) == MOTION_FAR && stream_reuse(&band, &stream) < 2 &&
+                     band.axes[band.count - 1].extent > LARGEST_WINDOW) ||
                     stream_leaps(builder, &band, &stream, band.count - 1);
     /* A lone path of loops can be blocked as it stands, if less well. */
     bool reuses = band_reuse(&band) >= (whole->single ? BLOCKING_REUSE : BLOCKING_REUSE / 4);
     bool unblocks = band.perfect && !whole->perfect && (reuses || misordered);
     bool frees = count_free(&band) > count_free(whole) && whole->axes[0].carries == CARRIES_DEPENDENCE;
+    frees |= whole->count == 1 && band_scatters(whole, 0) && band.axes[0].carries == CARRIES_NOTHING;
     frees |= !whole->perfect && swapping_frees(builder, &band);
     cost = (unblocks ? 0.63 : frees ? 0.7 : 1.1) * (1 + 0.05 * (structure - STRUCTURE_PART));
   }
@@ -159,6 +163,8 @@ static bool has_pivot(const Builder *builder, const Band *band) {
 /* Strips gain what distribution gains, without its trips to memory. They cannot share sequential rows among threads,
  * nor block for more than the first caches. */
 static double strips_cost(const Builder *builder, const Band *band, double distribution) {
+  if (band->count == 1)
+    return 0.9 * distribution;
   if (is_fused(band->axes[0].handle) && band->axes[0].carries == CARRIES_DEPENDENCE)
     return 0.8; /* they win back the threads and lanes that fusion lost */
   if (band->axes[0].carries != CARRIES_NOTHING || band_reuse(band) >= 2 * BLOCKING_REUSE)
@@ -176,9 +182,9 @@ static void list_distributions(Builder *builder, const Band *band, bool fused, b
     double cost = distribution_cost(builder, band, structure, &parts);
     if (cost > 0 && !fused)
       PUSH(builder->arena, options, (Option){names[structure], structure, cost});
-    coarse = cost > 0 && structure != STRUCTURE_SEPARATE ? cost : coarse;
+    coarse = cost > 0 && (structure != STRUCTURE_SEPARATE || band->count == 1) ? cost : coarse;
   }
-  if (coarse > 0 && tileable && !band->single && band->axes[0].extent >= LEAST_STRIPPED)
+  if (coarse > 0 && tileable && (!band->single || band->count == 1) && band->axes[0].extent >= LEAST_STRIPPED)
     PUSH(builder->arena, options, (Option){"strips", STRUCTURE_STRIPS, strips_cost(builder, band, coarse)});
 }
 
@@ -331,7 +337,8 @@ static void schedule_branch(Builder *builder, const Node *node) {
 }
 
 void cpu_space(Builder *builder) {
-  decide_recomputation(builder, 2);
+  decide_recomputation(builder, 1.15);
+  decide_overlaps(builder);
   int shared = builder->steps.count;
   decide_specialisation(builder);
   decide_hoisting(builder);

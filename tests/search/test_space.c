@@ -67,6 +67,12 @@ static const Kind kinds[] = {
      "for i in 0 .. n { for j in 0 .. n { for p in 0 .. n / 10 { A[i][j] += X[i][p] * B[p][j] } } }\n"
      "for a in 0 .. n { for b in 0 .. n { A[a][b] = max(A[a][b] + v[b], 0.0) } } }",
      "fuse: {loops: [i, a]}; fuse: {loops: [j, b]}; unroll_and_jam: {loop: i.fused.intra; pack", "n=21"},
+    {"kernel blur" SQUARE "var T: f64[n][n]\nfor i in 0 .. n { for j in 0 .. n { T[i][j] = sqrt(X[i][j]) } }\n"
+     "for a in 1 .. n - 1 { for b in 0 .. n { A[a][b] = T[a - 1][b] + T[a][b] + T[a + 1][b] } } }",
+     "overlap: {loop: a; parallel: {loop: a.overlap}; unroll_and_jam: {loop: a,", "n=37"},
+    {"kernel bins(n: i64 = 1000000, in x: f64[n], inout count: i32[9]) {\n"
+     "for i in 0 .. n { let bin = i32(8.0 / (1.0 + x[i] * x[i])); count[bin] += 1 } }",
+     "parallel: {loop: i.grid}; vectorize: {loop: i.intra.a", "n=70"},
     {"kernel line(n: i64 = 1000000, inout A: f64[n], inout B: f64[n]) { for t in 0 .. n / 3 {\n"
      "for i in 1 .. n - 1 { B[i] = A[i - 1] + A[i + 1] }\nfor j in 1 .. n - 1 { A[j] = B[j - 1] - B[j + 1] } } }",
      "wavefront; fission", "n=23"},

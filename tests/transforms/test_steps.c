@@ -122,6 +122,59 @@ static void test_a_point_source_does_not_block_time_tiles(void **state) {
         "; n=1; n=2; n=3; steps=1");
 }
 
+static void test_rows_that_are_written_are_transposed_too(void **state) {
+  const char *sweeps = "kernel k(m: i64 = 9, n: i64 = 14, inout A: f32[m][n], inout B: f32[m][n]) {\n"
+                       "  for i in 1 .. m {\n"
+                       "    for j in 1 .. n { A[i][j] += 0.5 * A[i][j - 1] }\n"
+                       "    for p in n - 2 ..= 0 step -1 { B[i][p] = A[i][p] - A[i][p + 1] }\n"
+                       "    for q in 0 .. n - 1 { B[i][q] += B[i][n - 1] }\n"
+                       "  }\n"
+                       "}";
+  const char *steps =
+      "vectorize loop=i width=4; unroll loop=j factor=4; unroll loop=p factor=8; unroll loop=q factor=4";
+  right(state, sweeps, steps, "; n=4; n=5; m=3; m=18,n=33");
+  right(state, sweeps, arena_format(*state, "%s; unroll_and_jam loop=i factor=2", steps), "; m=18,n=33");
+  const char *text = code(state, sweeps, steps);
+  assert_contains(text, "A[4 * i_strip + 4][ramp(4 * j_strip + 1, 1, 4)] = woven");
+  assert_contains(text, "B[4 * i_strip + 1][ramp(n - 8 * p_strip - 5, 1, 4)] = woven");
+}
+
+static const char *pipeline_of(Arena *arena, const char *inside, const char *after) {
+  return arena_format(arena,
+                      "kernel k(m: i64 = 13, n: i64 = 6, in A: f32[m][n], inout B: f32[m][n]) {\n"
+                      "  var T: f32[m][n]; var U: f32[m + 1][n]\n"
+                      "  for a in 0 .. m { for x in 0 .. n { T[a][x] = A[a][x] * 3.0 } }\n"
+                      "  for b in 1 .. m - 1 { for y in 0 .. n { for d in -1 .. 2 {\n"
+                      "    U[b + 1][y] += T[b + d][y] } } }\n"
+                      "  for i in 0 .. m { for j in 0 .. n { %s } }\n"
+                      "  %s\n"
+                      "}",
+                      inside, after);
+}
+
+static void test_overlap(void **state) {
+  const char *sizes = "; m=0; m=1; m=2; m=4; m=5; n=0";
+  const char *reads[] = {"B[i][j] = U[i][j] - U[i + 1][j] + T[i][j]", "B[i][j] = U[max(i - 2, 0)][j] * T[m - 1 - i][j]",
+                         "let half = i / 2; B[i][j] = U[half][j] + B[half][j]"};
+  for (int index = 0; index < COUNT_OF(reads); index++) {
+    const char *kernel = pipeline_of(*state, reads[index], "");
+    right(state, kernel, "overlap loop=i size=4", sizes);
+    right(state, kernel, "overlap loop=i size=3; vectorize loop=x width=4; unroll_and_jam loop=a factor=2", sizes);
+  }
+  const char *blur = pipeline_of(*state, reads[0], "");
+  right(state, blur, "overlap loop=i size=4 into=s; parallel loop=s", sizes);
+  assert_contains(code(state, blur, "overlap loop=i size=4; parallel loop=i.overlap"), "var T: f32[7][n]");
+  refused(state, blur, "unroll loop=j factor=2; overlap loop=i size=4", "must come before");
+  refused(state, blur, "overlap loop=a size=4", "no nest can move");
+  const char *bad[][2] = {{"B[i][j] = U[i][j]", "B[0][0] = U[0][0]"},
+                          {"U[i][j] += 1.0; B[i][j] = U[i][j]", ""},
+                          {"B[i][j] = U[i64(A[i][j])][j]", ""}};
+  for (int index = 0; index < COUNT_OF(bad); index++)
+    refused(state, pipeline_of(*state, bad[index][0], bad[index][1]), "overlap loop=i size=4", "no nest can move");
+  /* T is needed afterwards, so only U moves. */
+  right(state, pipeline_of(*state, reads[0], "if m * n > 0 { B[0][0] = T[m - 1][0] }"), "overlap loop=i size=4", sizes);
+}
+
 static void test_reverse(void **state) {
   right(state, product, "reverse loop=j; tile loops=j sizes=4; reverse loop=j.grid", product_sizes);
   refused(state, product, "reverse loop=p", "on 'C'");
@@ -427,6 +480,8 @@ int main(void) {
       ARENA_TEST(test_fuse_and_fission),
       ARENA_TEST(test_time_tiles_run_as_a_wavefront),
       ARENA_TEST(test_a_point_source_does_not_block_time_tiles),
+      ARENA_TEST(test_rows_that_are_written_are_transposed_too),
+      ARENA_TEST(test_overlap),
       ARENA_TEST(test_reverse),
       ARENA_TEST(test_collapse),
       ARENA_TEST(test_steps_on_a_collapsed_loop),

@@ -14,6 +14,7 @@ Block jam_lanes(Arena *arena, Block block);
 Block unroll_lanes(Arena *arena, Block block);
 Block promote_small_arrays(Arena *arena, Block block);
 Block transpose_loads(Arena *arena, Block block);
+Block transpose_stores(Arena *arena, Block block);
 Block gather_readers(Arena *arena, Block block);
 
 /* For partition_loops: an edge that starts at this jam or vector loop, with fewer branches if that is possible. */

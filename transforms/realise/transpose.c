@@ -1,4 +1,4 @@
-/* Turns the strided loads of a square block into contiguous loads and a transposition in registers.
+/* Turns the strided accesses of a square block into contiguous ones and a transposition in registers.
  *
  *   A[ramp(i, 1, 2)][j]             let a = A[i][ramp(j, 1, 2)]; let b = A[i + 1][ramp(j, 1, 2)]
  *   A[ramp(i, 1, 2)][j + 1]    =>   weave(a, b, 1)
@@ -74,10 +74,7 @@ static const Expr *load_row(Arena *arena, const Expr *first, int lane) {
   return expr_load(arena, first->symbol, subscripts);
 }
 
-static void load_block(Arena *arena, const Expr *first, const Expr **vectors, Block *out) {
-  int lanes = first->type.lanes;
-  for (int lane = 0; lane < lanes; lane++)
-    vectors[lane] = block_bind(arena, out, "row", load_row(arena, first, lane));
+static void transpose(Arena *arena, const Expr **vectors, int lanes, Block *out) {
   for (int size = lanes / 2; size > 0; size /= 2)
     for (int i = 0; i < lanes; i++) {
       if (i & size)
@@ -87,6 +84,12 @@ static void load_block(Arena *arena, const Expr *first, const Expr **vectors, Bl
       vectors[i + size] =
           block_bind(arena, out, "woven", expr_ternary(arena, OP_WEAVE, a, b, expr_index(arena, -size)));
     }
+}
+
+static void load_block(Arena *arena, const Expr *first, const Expr **vectors, Block *out) {
+  for (int lane = 0; lane < first->type.lanes; lane++)
+    vectors[lane] = block_bind(arena, out, "row", load_row(arena, first, lane));
+  transpose(arena, vectors, first->type.lanes, out);
 }
 
 /* Loads the block that starts at this column, if the code reads all of it. */
@@ -145,5 +148,113 @@ Block transpose_loads(Arena *arena, Block block) {
           rewrite_expr(&(Rewriter){.arena = arena, .expr = replace_column, .context = &transposer}, stmt->value);
     PUSH(arena, &out, copy);
   }
+  return out;
+}
+
+/* A block that straight-line code writes all of, and that stays in variables meanwhile. */
+typedef struct {
+  Arena *arena;
+  Column first;
+  int lanes, stmt, from, to; /* the statement at hand, and the first and last that touch it */
+  uint64_t written;          /* a bit for each column */
+  bool read, obscure;        /* before it is written; something else may touch it */
+  const Expr *variables[MAX_LANES];
+} Square;
+
+/* The one subscript that lanes differ in, if they lie in different rows; else -1. */
+static int row_subscript(const Expr *access) {
+  int row = -1;
+  FOR_EACH (subscript, access->operands)
+    if (subscript->type.lanes > 1)
+      row = row == -1 && has_stride(subscript, 1) && subscript != LAST(access->operands) ? subscript_index : -2;
+  return is_strided_load(access) && row >= 0 ? row : -1;
+}
+
+/* Which of the square's columns the access is, or -1. */
+static int column_in(Square *square, const Expr *access) {
+  const Expr *own = square->first.load;
+  if (access->symbol != own->symbol)
+    return -1;
+  int row = row_subscript(own);
+  int64_t apart = 0;
+  if (row_subscript(access) != row || access->type.lanes != square->lanes ||
+      !linear_difference(square->arena, access->operands.items[row]->operands.items[0],
+                         own->operands.items[row]->operands.items[0], &apart)) {
+    square->obscure = true;
+    return -1;
+  }
+  Column column = column_of(square->arena, access, 0);
+  uint64_t offset = (uint64_t)column.column - (uint64_t)square->first.column;
+  bool same = exprs_equal(column.shape, square->first.shape);
+  square->obscure |= !same && apart > -square->lanes && apart < square->lanes;
+  return same && offset < (uint64_t)square->lanes ? (int)offset : -1;
+}
+
+static bool note_access(void *context, const Expr *expr) {
+  Square *square = context;
+  int column = column_in(square, expr);
+  if (column >= 0) {
+    square->read |= !(square->written >> column & 1);
+    square->from = square->from < 0 ? square->stmt : square->from;
+    square->to = square->stmt;
+  }
+  return true;
+}
+
+static bool find_square(Arena *arena, Block block, const Expr *target, Square *square) {
+  *square = (Square){arena, column_of(arena, target, 0), target->type.lanes, .from = -1};
+  Visitor visitor = {.expr = note_access, .context = square};
+  FOR_EACH (stmt, block) {
+    square->stmt = stmt_index;
+    int column = stmt->kind == STMT_ASSIGN ? column_in(square, stmt->target) : -1;
+    if (column >= 0) {
+      visit_expr(&visitor, stmt->value);
+      square->written |= UINT64_C(1) << column;
+    }
+    visit_stmt(&visitor, stmt);
+    bool plain = stmt->kind == STMT_LET || stmt->kind == STMT_VAR || stmt->kind == STMT_ASSIGN;
+    square->obscure |= !plain && block_uses(block_of(arena, stmt), target->symbol);
+  }
+  return !square->obscure && __builtin_popcountll(square->written) == square->lanes;
+}
+
+static const Expr *replace_access(Rewriter *rewriter, const Expr *expr) {
+  Square *square = rewriter->context;
+  int column = column_in(square, expr);
+  return column >= 0 ? square->variables[column] : NULL;
+}
+
+static Block hold_square(Arena *arena, Block block, Square *square) {
+  const Expr *first = square->first.load, *vectors[MAX_LANES] = {0};
+  Block out = {0};
+  block_append(arena, &out, (Block){block.items, square->from, 0});
+  if (square->read)
+    load_block(arena, first, vectors, &out);
+  for (int i = 0; i < square->lanes; i++) {
+    square->variables[i] = expr_read(arena, symbol_new(arena, SYMBOL_VARIABLE, "column", first->type));
+    PUSH(arena, &out, stmt_var(arena, square->variables[i]->symbol, vectors[i]));
+    vectors[i] = square->variables[i];
+  }
+  Rewriter rewriter = {.arena = arena, .expr = replace_access, .context = square};
+  for (int i = square->from; i <= square->to; i++)
+    rewrite_stmt(&rewriter, block.items[i], &out);
+  transpose(arena, vectors, square->lanes, &out);
+  for (int lane = 0; lane < square->lanes; lane++)
+    PUSH(arena, &out, stmt_assign(arena, load_row(arena, first, lane), vectors[lane]));
+  block_append(arena, &out, (Block){block.items + square->to + 1, block.count - square->to - 1, 0});
+  return out;
+}
+
+Block transpose_stores(Arena *arena, Block block) {
+  Block out = {0};
+  FOR_EACH (stmt, block) {
+    Stmt *copy = stmt_with_body(arena, stmt, transpose_stores(arena, stmt->body));
+    copy->otherwise = transpose_stores(arena, stmt->otherwise);
+    PUSH(arena, &out, copy);
+  }
+  Square square;
+  FOR_EACH (stmt, block)
+    if (stmt->kind == STMT_ASSIGN && row_subscript(stmt->target) >= 0 && find_square(arena, out, stmt->target, &square))
+      out = hold_square(arena, out, &square);
   return out;
 }

@@ -187,25 +187,14 @@ static Block find_scope(Recomputation *work, Block block) {
 }
 
 static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
-  bool changed = marks_any(nest->root->marks);
-  FOR_EACH (child, nest->root->children)
-    changed |= !child->untouched && child->kind != NODE_STATEMENT;
-  if (changed)
-    return step_refuse(step, diagnostic, "it must come before the steps that change or mark loops");
+  if (!step_may_rewrite(nest, step, diagnostic))
+    return false;
   Recomputation work = {
       .arena = nest->arena, .name = step_text(step, "array", NULL), .problem = "no local array has that name"};
   Block body = find_scope(&work, nest->kernel->body);
   if (work.problem)
     return step_refuse(step, diagnostic, "'%.100s' cannot be recomputed: %s", work.name, work.problem);
-  const Nest *fresh =
-      nest_create(nest->arena, function_with_body(nest->arena, nest->kernel, body), nest->vector_bytes, diagnostic);
-  if (!fresh)
-    return false;
-  nest->model = fresh->model;
-  nest->kernel = fresh->kernel;
-  nest->root = node_clone(nest->arena, fresh->root);
-  nest->distances = fresh->distances;
-  return true;
+  return step_rewrite(nest, body, diagnostic);
 }
 
 const StepType recompute_step = {

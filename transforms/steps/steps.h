@@ -5,7 +5,7 @@
 
 extern const StepType tile_step, interchange_step, fuse_step, fission_step, skew_step, reverse_step, collapse_step,
     split_step, wavefront_step, unroll_step, unroll_and_jam_step, vectorize_step, parallel_step, promote_step,
-    pack_step, recompute_step, specialize_step, licm_step, offload_step;
+    pack_step, recompute_step, overlap_step, specialize_step, licm_step, offload_step;
 
 enum { MAX_TILE_SIZE = 1 << 20, MAX_UNROLL = 1024 };
 
@@ -51,3 +51,7 @@ bool step_mark_lanes(const Step *step, const Node *loop, int *lanes, int count, 
  * the loops that they leave empty. Names each by `into` or its suffix, and so too inner loops that now occur twice. */
 bool step_replace_with_parts(Nest *nest, const Step *step, Node *loop, NodeList parts, StringList suffixes,
                              Diagnostic *diagnostic);
+
+/* For steps that rewrite the kernel itself. The first refuses once a loop has changed; the second models it anew. */
+bool step_may_rewrite(const Nest *nest, const Step *step, Diagnostic *diagnostic);
+bool step_rewrite(Nest *nest, Block body, Diagnostic *diagnostic);
