@@ -156,23 +156,6 @@ static double idleness(const Builder *builder, double threads) {
   return fmax(1, builder->problem->gpu_processors * 128.0 / threads);
 }
 
-/* Whether each iteration has a local array that is too large for a thread. One that is used outside the loop too, as
- * after fission, has been expanded, and lives in device memory. */
-static bool owns_large_array(const Builder *builder, const Node *loop) {
-  SymbolList owned = {0}, outside = {0};
-  NodeList statements = node_collect(builder->arena, builder->nest->root, NODE_STATEMENT);
-  FOR_EACH (statement, statements) {
-    AccessPatternList accesses = statement_accesses(builder->arena, statement);
-    FOR_EACH (access, accesses)
-      if (access.rank - access.symbol->extents.count > node_depth(loop) && !fits_in_launch(access.symbol))
-        symbols_add(builder->arena, node_within(statement, loop) ? &owned : &outside, access.symbol);
-  }
-  FOR_EACH (array, owned)
-    if (!symbols_contain(outside, array))
-      return true;
-  return false;
-}
-
 static double points_cost(const Builder *builder, const Band *band) {
   if (count_point_axes(builder, band) == 0)
     return INFINITY;
@@ -209,18 +192,16 @@ static OptionList list_structures(Builder *builder, const Band *band, bool settl
   Carries carries = band->axes[0].carries;
   StringList row_loops = {0};
   find_row_loops(builder, loop, &row_loops);
-  bool fits = !owns_large_array(builder, loop);
-  if (fits)
-    offer(builder, &options, "points", STRUCTURE_POINTS, points_cost(builder, band));
-  if (fits && carries == CARRIES_NOTHING && row_loops.count > 0 && count_point_axes(builder, band) < band->count) {
+  offer(builder, &options, "points", STRUCTURE_POINTS, points_cost(builder, band));
+  if (carries == CARRIES_NOTHING && row_loops.count > 0 && count_point_axes(builder, band) < band->count) {
     double cost = idleness(builder, (double)band->axes[0].extent * 128) * (band_is_dense(band) ? 4 : 1.2);
     offer(builder, &options, "rows", STRUCTURE_ROWS, cost);
   }
-  if (fits && carries == CARRIES_REDUCTION && !band->pinned)
+  if (carries == CARRIES_REDUCTION && !band->pinned)
     offer(builder, &options, "total", STRUCTURE_TOTAL, band_is_dense(band) ? 4 : 1.2);
   if (!band->perfect && !settled && builder_allows(builder, "fission"))
     offer(builder, &options, "distribute", STRUCTURE_DISTRIBUTE, distribution_cost(builder, band));
-  if ((!fits || carries != CARRIES_NOTHING) && node_collect(builder->arena, loop, NODE_LOOP).count > 1)
+  if (carries != CARRIES_NOTHING && node_collect(builder->arena, loop, NODE_LOOP).count > 1)
     offer(builder, &options, "inside", STRUCTURE_INSIDE, 10);
   return options;
 }

@@ -14,6 +14,6 @@ STAND_IN := $(BUILD)/tests/gpu/stand_in/libcuda.so.1
 
 $(STAND_IN): $(wildcard tests/gpu/stand_in/*) ir/arena.c ir/text.c backends/gpu/driver.h
 	@mkdir -p $(@D)
-	@$(CC) $(PROJECT_FLAGS) $(WARNINGS) -O1 -frounding-math -shared -fPIC -Wl,-soname,$(@F) $(filter %.c,$^) -lm -o $@
+	@$(CC) $(PROJECT_FLAGS) $(WARNINGS) -O2 -flto -frounding-math -shared -fPIC -Wl,-soname,$(@F) $(filter %.c,$^) -lm -o $@
 
 $(patsubst %.c,$(BUILD)/%.o,$(filter tests/gpu/%,$(TESTS))): | $(STAND_IN)

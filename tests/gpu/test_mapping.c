@@ -152,6 +152,21 @@ static void test_math_functions_agree_with_libm(void **state) {
   }
 }
 
+static void test_large_local_arrays_move_to_device_memory(void **state) {
+  const char *kernel = "kernel k(m: i64 = 1, n: i64 = 1, inout A: f64[m][n]) {\n"
+                       "  for i in 0 .. m {\n"
+                       "    var row: f64[n]\n"
+                       "    for j in 1 .. n { row[j] = A[i][j] + A[i][j - 1] }\n"
+                       "    for v in 0 .. n { A[i][v] = row[n - 1 - v] }\n"
+                       "  }\n}";
+  const char *cases = "m=0,n=2; m=2,n=0; m=9,n=7";
+  assert_contains(check(*state, kernel,
+                        "tile loops=i sizes=4; offload loop=i.grid threads=i.intra; vectorize loop=i.intra width=2",
+                        cases),
+                  "row_device");
+  assert_contains(check(*state, kernel, "offload loop=i blocks=i threads=j,v", cases), "row_device");
+}
+
 static void test_a_block_shares_what_stands_between_its_thread_loops(void **state) {
   const char *kernel = "kernel k(m: i64 = 1, n: i64 = 1, inout A: f64[m][n]) {\n"
                        "  for i in 0 .. m {\n"
@@ -242,6 +257,7 @@ int main(void) {
       ARENA_TEST(test_sums_into_arrays),
       ARENA_TEST(test_histograms_are_summed_atomically),
       ARENA_TEST(test_math_functions_agree_with_libm),
+      ARENA_TEST(test_large_local_arrays_move_to_device_memory),
       ARENA_TEST(test_a_block_shares_what_stands_between_its_thread_loops),
       ARENA_TEST(test_gathers_data_dependent_bounds_optionals_and_constants),
       ARENA_TEST(test_stencils_with_every_alignment),

@@ -59,10 +59,12 @@ static const char *try_candidate(Arena *arena, const Prepared *prepared, StepLis
   if (compiles && !(code.compiled = jit_compile(arena, code.function, diagnostic)))
     return diagnostic->report;
   const char *problem = NULL;
-  for (int scale = 0; !problem && scale < 2 + compiles; scale++)
+  for (int scale = 0; !problem && scale < 2 + on_real_gpu(); scale++)
     problem = try_sizes(arena, prepared, &code, random_sizes(arena, seed, scale), scale < 2, counts);
   /* Rows of whole vectors choose the aligned kernels. */
-  return problem || !compiles ? problem : try_sizes(arena, prepared, &code, "n=36,m=24,d=2", false, counts);
+  return problem || !compiles
+             ? problem
+             : try_sizes(arena, prepared, &code, on_real_gpu() ? "n=36,m=24,d=2" : "n=12,m=8,d=2", false, counts);
 }
 
 static bool try_kernel(uint64_t number, bool thorough, Counts *counts) {

@@ -277,21 +277,9 @@ static void share_variable(Former *former, const Stmt *declaration, Block *out) 
   Symbol *shared = CLONE(arena, Symbol, declaration->symbol);
   shared->space = SPACE_SHARED;
   PUSH(arena, &former->launch.shared, shared);
-  const Expr *value = rewrite_expr(&former->sharing, declaration->value);
   rewriter_rename(&former->sharing, declaration->symbol, shared);
-  if (declaration->undefined)
-    return;
-  Block start = {0}, *innermost = &start;
-  ExprList subscripts = {0};
-  FOR_EACH (extent, shared->extents) {
-    Stmt *loop = loop_new(arena, LOOP_SERIAL, "element", extent);
-    PUSH(arena, &subscripts, expr_read(arena, loop->symbol));
-    PUSH(arena, innermost, loop);
-    innermost = &loop->body;
-  }
-  PUSH(arena, innermost,
-       stmt_assign(arena, expr_load(arena, shared, subscripts), value ? value : expr_number(arena, shared->type, 0)));
-  on_first_thread(former, start, out);
+  if (!declaration->undefined)
+    on_first_thread(former, rewrite_block(&former->sharing, first_assignments(arena, declaration)), out);
 }
 
 /* All threads must see the same value, so none may go on to change memory before all have read it. */

@@ -21,14 +21,9 @@
 #include "ir/ir.h"
 #include "transforms/step.h"
 
-/* What every NVIDIA GPU since sm_50 gives a block. A schedule that needs more is refused. */
+/* What every NVIDIA GPU since sm_50 gives a block, and the largest array that we leave in a thread's own memory. */
 enum { GPU_MAX_THREADS = 1024, GPU_MAX_SHARED_BYTES = 48 << 10, GPU_MAX_PRIVATE_BYTES = 16 << 10, GPU_WARP = 32 };
 enum { GPU_GRID_RANK = 3, GPU_USUAL_THREADS = 256 };
-
-/* The size of a variable whose extents are literals; it saturates. -1 for any other. */
-int64_t literal_bytes(const Symbol *symbol);
-/* Whether a thread or a block can have a copy of its own. */
-bool fits_in_launch(const Symbol *variable);
 
 /* Whether one of them is `offload`. */
 bool steps_offload(StepList steps);
@@ -37,7 +32,8 @@ bool steps_offload(StepList steps);
  * thread loops into partial results. Cooperative loops stay where they are. */
 const Function *gpu_form_launches(Arena *arena, const Function *function, Diagnostic *diagnostic);
 
-/* On realised IR: divides cooperative loops among the threads, and adds barriers and double buffering. */
+/* On realised IR: moves large local arrays to device memory, divides cooperative loops among the threads, and adds
+ * barriers and double buffering. */
 const Function *gpu_stage_shared(Arena *arena, const Function *function, Diagnostic *diagnostic);
 
 /* Gives what launches access a device variable, and places the copies. `canonical` is the unscheduled kernel, which

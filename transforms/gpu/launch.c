@@ -59,6 +59,34 @@ bool fits_in_launch(const Symbol *variable) {
   return bytes >= 0 && (variable->space == SPACE_SHARED || bytes <= GPU_MAX_PRIVATE_BYTES);
 }
 
+Block first_assignments(Arena *arena, const Stmt *declaration) {
+  const Symbol *symbol = declaration->symbol;
+  Block start = {0}, *innermost = &start;
+  if (declaration->undefined)
+    return start;
+  ExprList subscripts = {0};
+  FOR_EACH (extent, symbol->extents) {
+    Stmt *loop = loop_new(arena, LOOP_SERIAL, "element", extent);
+    PUSH(arena, &subscripts, expr_read(arena, loop->symbol));
+    PUSH(arena, innermost, loop);
+    innermost = &loop->body;
+  }
+  const Expr *value = declaration->value ? declaration->value : expr_number(arena, symbol->type, 0);
+  PUSH(arena, innermost, stmt_assign(arena, expr_load(arena, symbol, subscripts), value));
+  return start;
+}
+
+const Expr *grid_place(Arena *arena, Block loops, const Expr **count) {
+  const Expr *place = *count = NULL;
+  FOR_EACH (loop, loops) {
+    const Expr *extent = index_op(arena, OP_MAX, loop->value->operands.items[RANGE_HI], 0);
+    *count = expr_join(arena, OP_MULTIPLY, *count, extent);
+    place = expr_join(arena, OP_ADD, place ? expr_binary(arena, OP_MULTIPLY, place, extent) : NULL,
+                      expr_read(arena, loop->symbol));
+  }
+  return place;
+}
+
 Launch launch_of(Arena *arena, const Stmt *stmt) {
   Launch launch = {.threads = 1};
   for (; is_loop(stmt, LOOP_BLOCK); stmt = LAST(stmt->body)) {

@@ -33,6 +33,14 @@ const Stmt *find_loop_in(Block block, LoopKind kind);
 Stmt *loop_new(Arena *arena, LoopKind kind, const char *name, const Expr *count);
 /* Whether it runs from 0 to a literal in steps of 1. */
 bool loop_literal_count(const Stmt *loop, int64_t *count);
+/* The size of a variable whose extents are literals; it saturates. -1 for any other. */
+int64_t literal_bytes(const Symbol *symbol);
+/* Whether a thread's or a block's own memory can hold it. */
+bool fits_in_launch(const Symbol *variable);
+/* Assignments that give a variable the first value that its declaration promises, if any. */
+Block first_assignments(Arena *arena, const Stmt *declaration);
+/* A block's number among all that these block loops run, and how many those are. */
+const Expr *grid_place(Arena *arena, Block loops, const Expr **count);
 
 /* Index arithmetic with a literal on the right. */
 const Expr *index_op(Arena *arena, Op op, const Expr *left, int64_t right);

@@ -259,14 +259,7 @@ bool reduce_over_blocks(Arena *arena, FpMode fp, Reduction reduction, Block grid
   if ((bytes < 0 || bytes > CONTENDED_BYTES) && threads_scatter(arena, reduction.symbol, *body))
     return true;
   const Expr *target = reduction_element(arena, reduction, *body);
-  const Expr *count = NULL, *block = NULL;
-  Block owners = target ? grid : reducing;
-  FOR_EACH (loop, owners) {
-    const Expr *extent = index_op(arena, OP_MAX, loop->value->operands.items[RANGE_HI], 0);
-    count = expr_join(arena, OP_MULTIPLY, count, extent);
-    block = expr_join(arena, OP_ADD, block ? expr_binary(arena, OP_MULTIPLY, block, extent) : NULL,
-                      expr_read(arena, loop->symbol));
-  }
+  const Expr *count, *block = grid_place(arena, target ? grid : reducing, &count);
   Symbol *partials = partial_symbol(arena, &reduction, "blocks", SPACE_DEFAULT);
   PUSH(arena, &partials->extents, count);
   if (target)

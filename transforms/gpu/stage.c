@@ -14,6 +14,7 @@
 #include "transforms/gpu/edges.h"
 #include "transforms/gpu/fill.h"
 #include "transforms/gpu/layout.h"
+#include "transforms/gpu/scratch.h"
 
 /* A thread has 255 registers at most, and its arithmetic needs most of them. */
 enum { MAX_FETCHED_WORDS = 48 };
@@ -230,23 +231,11 @@ static bool stage_block(Stager *stager, Block block, int start, Block *out) {
   return true;
 }
 
-static bool find_misfit(void *misfit, const Stmt *stmt) {
-  if (stmt->kind == STMT_VAR && !fits_in_launch(stmt->symbol))
-    *(const Stmt **)misfit = stmt;
-  return true;
-}
-
 static bool stage_launch(Arena *arena, const Stmt *stmt, Block *out, Diagnostic *diagnostic) {
-  const Stmt *misfit = NULL;
-  visit_stmt(&(Visitor){.stmt = find_misfit, .context = (void *)&misfit}, stmt);
-  if (misfit)
-    return refuse_launch(
-        diagnostic, misfit->location,
-        "each thread or block would need its own `%s`, which must then have a fixed size of at most %d "
-        "bytes; offload the loops inside its scope instead",
-        misfit->symbol->name, GPU_MAX_PRIVATE_BYTES);
   Stager stager = {.arena = arena, .diagnostic = diagnostic, .launch = launch_of(arena, stmt)};
-  stager.written = block_effects(arena, block_of(arena, stmt)).written;
+  if (!move_large_arrays(arena, &stager.launch, out, diagnostic))
+    return false;
+  stager.written = block_effects(arena, block_of(arena, launch_stmt(arena, &stager.launch))).written;
   int64_t bytes = shared_bytes(stager.launch.shared);
   if (bytes > GPU_MAX_SHARED_BYTES)
     return refuse_launch(diagnostic, stmt->location,
