@@ -1,7 +1,7 @@
 /* `tune explain`: the loops, what each allows, and what each step does to them. */
 #include "transforms/explain.h"
 #include "tuner/commands.h"
-#include "tuner/kernel.h"
+#include "tuner/session.h"
 
 static bool explain_kernel(Arena *arena, const Options *options, const Kernel *kernel, const Cpu *host,
                            Diagnostic *diagnostic) {
@@ -11,8 +11,7 @@ static bool explain_kernel(Arena *arena, const Options *options, const Kernel *k
   const Nest *nest = prepared->nest;
   printf("%s, under --fp %s:\n%s", kernel->function->name, fp_names[kernel->fp], nest_explain(arena, nest));
   printf("\n%s", kernel_advise(arena, prepared));
-  const Schedule *schedule =
-      kernel_choose(kernel, options->devices == DEVICES_CUDA ? NULL : host->name, options->settings);
+  const Schedule *schedule = session_choose_schedule(arena, options, kernel, host);
   if (!schedule)
     return true;
   FOR_EACH (step, schedule->steps) {

@@ -7,8 +7,7 @@
 #include "ir/text.h"
 #include "ir/walk.h"
 
-#include "tuner/console.h"
-
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -24,8 +23,7 @@ static const Module *read_module(Arena *arena, const Options *options, const cha
     return NULL;
   const char *extension = path_extension(options->kernel);
   if (!strings_equal(extension, ".ir")) {
-    bool fortran = strcasecmp(extension, ".f") == 0 || strncasecmp(extension, ".f9", 3) == 0 ||
-                   strncasecmp(extension, ".f0", 3) == 0;
+    bool fortran = fnmatch(".f?(or|pp|tn|[0-9][0-9])", extension, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
     fail(diagnostic, FAILURE_INPUT, (Location){.source = source}, "%sa kernel must be in a .ir or .c file",
          fortran ? "Fortran source cannot be read yet; " : "");
     return NULL;
@@ -37,13 +35,6 @@ static const Module *read_module(Arena *arena, const Options *options, const cha
   }
   *text = source->text;
   return parse_module(arena, source, diagnostic);
-}
-
-/* A new setup block leaves a schedule as good as it was. */
-const char *kernel_fingerprint(Arena *arena, const Function *function) {
-  Function *bare = CLONE(arena, Function, function);
-  bare->setup = NULL;
-  return arena_format(arena, "%016" PRIx64, string_hash(print_function(arena, bare)));
 }
 
 bool kernels_load(Arena *arena, const Options *options, KernelList *kernels, Diagnostic *diagnostic) {
@@ -234,66 +225,6 @@ bool kernel_read_inputs(Arena *arena, const Function *kernel, SettingList inputs
       return false;
   }
   return true;
-}
-
-typedef struct {
-  Arena *arena;
-  SettingList loops;
-} LoopFinder;
-
-static bool describe_loop(void *context, const Stmt *stmt) {
-  LoopFinder *finder = context;
-  if (stmt->kind != STMT_FOR)
-    return true;
-  StringList arrays = {0};
-  Effects effects = block_effects(finder->arena, stmt->body);
-  FOR_EACH (symbol, effects.written)
-    if (symbol->extents.count > 0)
-      PUSH(finder->arena, &arrays, symbol->name);
-  if (arrays.count > 0 && finder->loops.count < YAML_MAX_KEYS)
-    PUSH(finder->arena, &finder->loops, (Setting){stmt->loop.handle, strings_join(finder->arena, arrays, " ")});
-  return true;
-}
-
-SettingList kernel_loops(Arena *arena, const Function *canonical) {
-  LoopFinder finder = {.arena = arena};
-  visit_block(&(Visitor){.stmt = describe_loop, .context = &finder}, canonical->body);
-  return finder.loops;
-}
-
-/* A loop is still the same if it still writes one of the arrays that it did. */
-static bool share_word(Arena *arena, const char *words, const char *others) {
-  const char *padded = arena_format(arena, " %s ", others);
-  for (char *rest = arena_format(arena, "%s", words); rest;)
-    if (strstr(padded, arena_format(arena, " %s ", strsep(&rest, " "))))
-      return true;
-  return false;
-}
-
-static bool check_handles(Arena *arena, const Schedule *schedule, SettingList loops, Diagnostic *diagnostic) {
-  FOR_EACH (step, schedule->steps)
-    for (int i = 0; i < MAX_FIELDS; i++)
-      FOR_EACH (handle, step->values[i]) {
-        const char *was = settings_find(schedule->loops, handle), *is = settings_find(loops, handle);
-        if (step->type->fields[i].kind == FIELD_LOOP && was && is && !share_word(arena, was, is))
-          return step_refuse(step, diagnostic,
-                             "the kernel has changed: '%s' was the loop that writes %s, and is now one that writes %s; "
-                             "tune again, or label the loops",
-                             handle, was, is);
-      }
-  return true;
-}
-
-const Function *kernel_realise(Arena *arena, const Options *options, const Kernel *kernel, const Prepared *prepared,
-                               const Schedule *schedule, Diagnostic *diagnostic) {
-  bool changed = schedule->fingerprint && !strings_equal(schedule->fingerprint, kernel->fingerprint);
-  if (changed && !check_handles(arena, schedule, kernel_loops(arena, prepared->canonical), diagnostic))
-    return NULL;
-  const Function *realised = pipeline_run(arena, prepared, schedule->steps, diagnostic);
-  if (changed)
-    console_note(options, "'%s' has changed since it was tuned%s", kernel->function->name,
-                 realised ? "; the schedule is still legal, but may no longer be the best" : "");
-  return realised;
 }
 
 const Expr *kernel_broken_assumption(const Function *function, const Argument *arguments) {

@@ -6,10 +6,9 @@
 
 #include <math.h>
 
-static const Schedule *choose_schedule(Arena *arena, const Session *session, const Kernel *scheduled) {
-  const Options *options = session->options;
-  return options->devices == DEVICES_CUDA ? gpu_choose(arena, scheduled, options->settings)
-                                          : kernel_choose(scheduled, session->host.name, options->settings);
+const Schedule *session_choose_schedule(Arena *arena, const Options *options, const Kernel *kernel, const Cpu *host) {
+  return options->devices == DEVICES_CUDA ? gpu_choose(arena, kernel, options->settings)
+                                          : kernel_choose(kernel, host->name, options->settings);
 }
 
 bool session_open(Arena *arena, Session *session, Diagnostic *diagnostic) {
@@ -23,7 +22,7 @@ bool session_open(Arena *arena, Session *session, Diagnostic *diagnostic) {
     return false;
   int threads = processors_threads(&processors, (int)options->threads, (int)options->copies);
   machine_take_share(&processors, 0, 1, threads * (int)options->copies);
-  const Schedule *schedule = choose_schedule(arena, session, kernel);
+  const Schedule *schedule = session_choose_schedule(arena, options, kernel, &session->host);
   session->lab = (LabOptions){options,
                               kernel,
                               session->prepared,
@@ -47,7 +46,7 @@ static bool find_gpu(Arena *arena, Session *session, const Schedule *schedule, D
 
 bool session_choose_steps(Arena *arena, Session *session, const Kernel *scheduled, StepList *steps,
                           const Function **realised, Diagnostic *diagnostic) {
-  const Schedule *schedule = choose_schedule(arena, session, scheduled);
+  const Schedule *schedule = session_choose_schedule(arena, session->options, scheduled, &session->host);
   bool offloads = schedule && steps_offload(schedule->steps), demanded = session->options->devices == DEVICES_CUDA;
   if (demanded && !offloads)
     return fail(diagnostic, FAILURE_INPUT, session->kernel->function->location,

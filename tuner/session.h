@@ -11,6 +11,8 @@ typedef struct {
   LabOptions lab;
 } Session;
 
+/* The kernel's schedule that suits this machine and the command line best, or NULL if it has none. */
+const Schedule *session_choose_schedule(Arena *arena, const Options *options, const Kernel *kernel, const Cpu *host);
 /* Fills all but `options` and `kernel`, which the caller sets. */
 bool session_open(Arena *arena, Session *session, Diagnostic *diagnostic);
 /* Of the schedules of `scheduled`, the steps to run and their code. Both are left alone where an applied object would

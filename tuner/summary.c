@@ -113,8 +113,9 @@ static const char *apply_command(Arena *arena, const Tuning *tuning) {
 
 /* Whether neither threads nor vectors were of use. */
 static bool stayed_serial(const Tuning *tuning) {
+  static const char *names[] = {"parallel", "vectorize", "wavefront", "offload"};
   FOR_EACH (step, tuning->best.steps)
-    if (strstr("parallel vectorize wavefront offload", step->type->name))
+    if (strings_find((StringList){names, COUNT_OF(names), 0}, step->type->name) >= 0)
       return false;
   return true;
 }

@@ -1,10 +1,7 @@
 #include "tuner/workload.h"
 
-#include "backends/gpu/gpu.h"
 #include "ir/pages.h"
 #include "ir/text.h"
-#include "ir/walk.h"
-#include "search/schedule.h"
 #include "tuner/machine.h"
 
 #include <errno.h>
@@ -15,61 +12,8 @@
 
 enum { ALIGNMENT = 64, HUGE_PAGE_BYTES = 2 << 20 };
 
-typedef struct {
-  Arena *arena;
-  bool all_floats; /* under --fp fast any arithmetic on floats is free */
-  bool math;       /* so are the functions that are not exact */
-  SymbolList freed;
-  bool found;
-} Spread;
-
-static bool find_freed(void *context, const Expr *expr) {
-  Spread *spread = context;
-  spread->found = spread->found || (expr->symbol && symbols_contain(spread->freed, expr->symbol)) ||
-                  (spread->math && expr->kind == EXPR_OP && gpu_rounds_differently(expr->op)) ||
-                  (spread->all_floats && expr->kind == EXPR_OP && scalar_is_float(expr->type.scalar));
-  return !spread->found;
-}
-
-/* Whatever a statement defines is freed if its own expressions use something that is. */
-static bool spread_freedom(void *context, const Stmt *stmt) {
-  Spread *spread = context;
-  FOR_EACH (reduction, stmt->loop.reductions)
-    if (scalar_is_float(reduction.symbol->type.scalar))
-      symbols_add(spread->arena, &spread->freed, reduction.symbol);
-  Visitor finder = {.expr = find_freed, .context = spread};
-  spread->found = false;
-  visit_expr(&finder, stmt->target);
-  visit_expr(&finder, stmt->value);
-  visit_expr(&finder, stmt->condition);
-  if (!spread->found)
-    return true;
-  Effects effects = block_effects(spread->arena, (Block){&stmt, 1, 1});
-  FOR_EACH (symbol, effects.written)
-    symbols_add(spread->arena, &spread->freed, symbol);
-  if (stmt->symbol)
-    symbols_add(spread->arena, &spread->freed, stmt->symbol);
-  return true;
-}
-
-static Role *find_roles(Arena *arena, const Function *kernel, bool math) {
-  Spread spread = {arena, kernel->fp == FP_FAST, math, {0}, false};
-  for (int known = -1; known < spread.freed.count;) {
-    known = spread.freed.count;
-    visit_block(&(Visitor){.stmt = spread_freedom, .context = &spread}, kernel->body);
-  }
-  Effects effects = block_effects(arena, kernel->body);
-  Role *roles = NEW_ARRAY(arena, Role, kernel->parameters.count);
-  FOR_EACH (parameter, kernel->parameters) {
-    bool written = symbols_contain(effects.written, parameter);
-    roles[parameter_index] =
-        (Role){written, written && symbols_contain(effects.read, parameter), symbols_contain(spread.freed, parameter)};
-  }
-  return roles;
-}
-
 void workload_free_math(Arena *arena, const Workload *workload) {
-  const Role *roles = find_roles(arena, workload->kernel, true);
+  const Role *roles = roles_find(arena, workload->kernel, true);
   for (int i = 0; i < workload->kernel->parameters.count; i++)
     workload->roles[i].freed = roles[i].freed; /* an absent optional stays unwritten */
 }
@@ -163,7 +107,7 @@ Workload *workload_map(Arena *arena, const Function *kernel, SettingList setting
   *workload = (Workload){kernel,
                          descriptor,
                          NULL,
-                         find_roles(arena, kernel, false),
+                         roles_find(arena, kernel, false),
                          shapes,
                          arena_copy(arena, shapes, size),
                          arena_copy(arena, shapes, size),

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "search/schedule.h"
+#include "tuner/roles.h"
 
 typedef struct {
   bool exists;
@@ -11,12 +12,6 @@ typedef struct {
   double spoilt;       /* the share of floating-point results that are NaN, infinite or denormal */
   double tolerances[]; /* by parameter: how far an element may be off, or 0 for not by a bit */
 } Reference;
-
-typedef struct {
-  bool written;
-  bool updated; /* also read, so that one run changes the next */
-  bool freed;   /* depends on arithmetic whose order is free */
-} Role;
 
 typedef struct {
   const Function *kernel; /* canonical */

@@ -101,8 +101,21 @@ static void test_bad_kernels_are_located(void **state) {
     assert_false(file_exists("k.yaml"));
   }
   tune_fails(*state, 1, "none.ir: error: cannot read", "none.ir");
-  write_file("k.f90", "end");
-  tune_fails(*state, 1, "Fortran", "k.f90");
+}
+
+static void test_what_is_not_supported_says_so(void **state) {
+  static const char *const cases[][3] = {
+      {"k.f90", "end", "Fortran source cannot be read yet"},
+      {"k.FOR", "end", "Fortran source cannot be read yet"},
+      {"k.ir", "kernel k(in x: c64) {}", "complex types are not supported yet"},
+      {"k.ir", "kernel k(in x: f16) {}", "half-precision"},
+      {"k.c", "void k(double _Complex *x) { *x *= 2; }", "complex numbers are not supported yet"},
+      {"k.c", "void k(_Float16 *x) { *x *= 2; }", "16-bit floats are not supported yet"},
+  };
+  for (int i = 0; i < COUNT_OF(cases) - (HAVE_LIBCLANG ? 0 : 2); i++) {
+    write_file(cases[i][0], cases[i][1]);
+    tune_fails(*state, 1, cases[i][2], "%s", cases[i][0]);
+  }
 }
 
 static void test_a_failed_apply_leaves_its_output(void **state) {
@@ -178,6 +191,7 @@ int main(void) {
       FOLDER_TEST(test_a_schedule_keeps_the_bits),
       FOLDER_TEST(test_check_explain_and_bench),
       FOLDER_TEST(test_bad_kernels_are_located),
+      FOLDER_TEST(test_what_is_not_supported_says_so),
       FOLDER_TEST(test_a_failed_apply_leaves_its_output),
       FOLDER_TEST(test_an_applied_object_links_and_runs),
       FOLDER_TEST(test_the_strictest_mode_wins),
