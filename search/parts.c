@@ -8,14 +8,15 @@
 static const double heaviest_share = 0.85; /* beyond which the other nests are not worth a sweep */
 static const double least_gain = 0.02;     /* that putting the best versions together must promise */
 static const double least_part_share = 0.002;
-enum { MOST_SWEEPS_IN_A_ROW = 7 };
+enum { MOST_SWEEPS_IN_A_ROW = 7, SWEEPS_PER_ASSEMBLY = 3 };
 
 struct Parts {
   Arena *arena;
   Table guides;   /* by part */
   Table measured; /* by a part's answers */
   uint64_t random;
-  uint64_t assembled; /* the pins that were last put together */
+  uint64_t assembled; /* the answers that were last put together */
+  int unassembled;    /* sweeps since then */
   int sweeps;         /* since the whole kernel's turn */
   double boldness;    /* the chance that a nest of average weight changes. One failure spoils a whole sweep */
 };
@@ -172,6 +173,7 @@ static bool assemble(Parts *parts, Arena *arena, StandingList standings, Plan *p
   if (hash == parts->assembled)
     return false;
   parts->assembled = hash;
+  parts->unassembled = 0;
   FOR_EACH (standing, standings)
     pin_answers(arena, standing.best, true, &plan->pins);
   return true;
@@ -220,8 +222,8 @@ Sweep *parts_next(Parts *parts, Arena *arena, const Guide *whole, Plan *plan) {
   Sweep *sweep = NEW(arena, Sweep);
   *plan = (Plan){PLAN_SEED};
   pin_answers(arena, answers, false, &plan->pins);
-  /* With many nests every sweep improves some, so they are put together only once in each round of turns. */
-  if (parts->sweeps == 1 && total < (1 - least_gain) * best && assemble(parts, arena, standings, plan))
+  /* With many nests every sweep improves some, so they are not put together each time. */
+  if (parts->unassembled++ >= SWEEPS_PER_ASSEMBLY && total < (1 - least_gain) * best && assemble(parts, arena, standings, plan))
     return sweep;
   add_attempts(parts, arena, standings, total, sweep, plan);
   return sweep->attempts.count ? sweep : NULL;

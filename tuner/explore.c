@@ -49,6 +49,8 @@ static Effort search_effort(const Explorer *explorer) {
   double best = time_to_beat(tuning), budget = tuning->end - tuning->start;
   /* Stopping a run costs a new runner, and what all its nests would have told, so a short one may as well finish. */
   double limit = 3 * best + 0.06 * explorer->nests;
+  /* A long one stops as soon as it has lost. */
+  limit = fmin(limit, fmax(1.2 * best + 0.06 * explorer->nests, 0.05 * budget));
   /* A new runner takes about a second to open a GPU. */
   if (tuning->gpu.name)
     limit = 3 * fmin(best, seconds_of(&tuning->baseline)) + 1;
