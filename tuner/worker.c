@@ -26,7 +26,6 @@ typedef struct {
   Effort effort;      /* the latest, in the leader's seconds */
   double baseline_seconds;
   Order yardstick;
-  bool yardstick_is_new;
   double calibrated_at;
   double scale; /* the leader's seconds to one of this seat's */
 } Worker;
@@ -54,7 +53,6 @@ static void stay_in_touch(void *context) {
 static void take_yardstick(Worker *worker, Order order) {
   arena_destroy(worker->yardstick.arena);
   worker->yardstick = order;
-  worker->yardstick_is_new = true;
   if (strings_equal(order.job.steps, NO_STEPS)) {
     worker->scale = order.job.effort.best / worker->baseline_seconds;
     worker->yardstick.job.steps = NULL;
@@ -81,10 +79,9 @@ static bool take_order(Worker *worker) {
   return true;
 }
 
-/* It costs as much as a candidate, so a run of improvements does not call for one each. */
+/* It costs as much as a candidate. A scale stays good when the yardstick changes, until the machine's load does. */
 static bool calibration_is_due(const Worker *worker) {
-  double wait = worker->budget * (worker->yardstick_is_new ? 0.05 : 0.2);
-  return worker->yardstick.job.steps && clock_seconds() > worker->calibrated_at + fmin(wait, 30);
+  return worker->yardstick.job.steps && clock_seconds() > worker->calibrated_at + fmin(worker->budget / 4, 30);
 }
 
 static void calibrate(Worker *worker) {
@@ -99,7 +96,6 @@ static void calibrate(Worker *worker) {
   if (lab_perform(worker->lab, ACTION_TIME, steps, effort, &result) && result.outcome == OUTCOME_OK)
     worker->scale = leaders / result.timing.seconds;
   arena_destroy(arena);
-  worker->yardstick_is_new = false;
   worker->calibrated_at = clock_seconds();
 }
 
