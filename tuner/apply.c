@@ -7,7 +7,7 @@
 #include "tuner/console.h"
 #include "tuner/gpu.h"
 #include "tuner/kernel.h"
-#include "tuner/workload.h"
+#include "tuner/lab/workload.h"
 
 #include <math.h>
 #include <string.h>

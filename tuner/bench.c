@@ -2,7 +2,7 @@
 #include "ir/text.h"
 #include "tuner/commands.h"
 #include "tuner/console.h"
-#include "tuner/race.h"
+#include "tuner/lab/race.h"
 #include "tuner/session.h"
 #include "tuner/summary.h"
 

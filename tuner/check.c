@@ -1,7 +1,7 @@
 /* `tune check`: what can be verified without running anything. */
 #include "tuner/commands.h"
 #include "tuner/kernel.h"
-#include "tuner/workload.h"
+#include "tuner/lab/workload.h"
 
 /* A kernel whose sizes nobody has given has no subscripts to judge. */
 static bool check_subscripts(Arena *arena, const Options *options, const Kernel *kernel, const Prepared *prepared,

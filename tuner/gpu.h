@@ -3,7 +3,7 @@
 
 #include "backends/gpu/gpu.h"
 #include "transforms/gpu/gpu.h"
-#include "tuner/tuning.h"
+#include "tuner/tuning/tuning.h"
 
 /* Fails with FAILURE_USAGE on options that a GPU cannot honour. --resident, --gpu and a .ptx output imply cuda. */
 bool gpu_settle_options(Options *options, Diagnostic *diagnostic);

@@ -1,10 +1,10 @@
 #include "ir/text.h"
+#include "tuner/cluster/launcher.h"
 #include "tuner/commands.h"
 #include "tuner/console.h"
 #include "tuner/gpu.h"
 #include "tuner/help.h"
-#include "tuner/launcher.h"
-#include "tuner/protocol.h"
+#include "tuner/lab/protocol.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -2,7 +2,7 @@
 
 #include "tuner/console.h"
 #include "tuner/gpu.h"
-#include "tuner/machine.h"
+#include "tuner/lab/machine.h"
 
 #include <math.h>
 

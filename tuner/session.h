@@ -1,7 +1,7 @@
 /* What `run` and `bench` share: a kernel, ready to run its schedules as they are on this machine. */
 #pragma once
 
-#include "tuner/lab.h"
+#include "tuner/lab/lab.h"
 
 typedef struct {
   const Options *options;

@@ -3,7 +3,7 @@
 #include "ir/text.h"
 #include "transforms/explain.h"
 #include "tuner/console.h"
-#include "tuner/work.h"
+#include "tuner/lab/work.h"
 
 #include <math.h>
 #include <string.h>

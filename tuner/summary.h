@@ -1,7 +1,7 @@
 /* Results in words for people, and as YAML or JSON for scripts. */
 #pragma once
 
-#include "tuner/tuning.h"
+#include "tuner/tuning/tuning.h"
 
 const char *summary_text(Arena *arena, const Tuning *tuning);
 Yaml *summary_yaml(Arena *arena, const Tuning *tuning);

@@ -3,12 +3,12 @@
 #include "ir/syntax.h"
 #include "ir/text.h"
 #include "transforms/describe.h"
-#include "tuner/cluster.h"
+#include "tuner/cluster/cluster.h"
+#include "tuner/cluster/launcher.h"
 #include "tuner/commands.h"
 #include "tuner/console.h"
 #include "tuner/gpu.h"
-#include "tuner/launcher.h"
-#include "tuner/machine.h"
+#include "tuner/lab/machine.h"
 #include "tuner/summary.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #include "ir/c/import.h"
 #include "ir/file.h"
 #include "tests/gpu/checks.h"
-#include "tuner/work.h"
+#include "tuner/lab/work.h"
 
 #include <glob.h>
 

@@ -3,7 +3,7 @@
 #include "ir/text.h"
 #include "tests/support/command.h"
 #include "tests/tuner/kernels.h"
-#include "tuner/seating.h"
+#include "tuner/cluster/seating.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #include "tests/support/command.h"
 #include "tests/tuner/kernels.h"
 
-#include "tuner/stopwatch.h"
+#include "tuner/lab/stopwatch.h"
 
 #include <math.h>
 

@@ -10,8 +10,8 @@
 #include "search/plan.h"
 #include "tests/support/command.h"
 #include "tests/tuner/kernels.h"
-#include "tuner/machine.h"
-#include "tuner/tuning.h"
+#include "tuner/lab/machine.h"
+#include "tuner/tuning/tuning.h"
 
 #include <math.h>
 #include <pthread.h>

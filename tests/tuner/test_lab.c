@@ -2,7 +2,7 @@
 #include "ir/text.h"
 #include "tests/support/command.h"
 #include "tests/tuner/kernels.h"
-#include "tuner/lab.h"
+#include "tuner/lab/lab.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "tuner/report/roofs.h"
 
 #include "ir/text.h"
-#include "tuner/lab.h"
-#include "tuner/machine.h"
+#include "tuner/lab/lab.h"
+#include "tuner/lab/machine.h"
 
 #include <math.h>
 

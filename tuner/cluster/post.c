@@ -1,0 +1,193 @@
+#include "tuner/cluster/post.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+void post_pause(void) {
+  usleep((useconds_t)(POST_PAUSE_SECONDS * 1e6));
+}
+
+#if HAVE_MPI
+#include <mpi.h>
+
+/* The checker takes only MPI_Wait, which spins, for the end of a request. */
+// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker)
+
+/* A letter on its way. A long one moves only while both sides call MPI, so neither waits for it. */
+typedef struct {
+  MPI_Request request;
+  Arena *arena; /* holds the bytes */
+  char *bytes;
+  int size, rank;
+  LetterKind kind;
+} Letter;
+
+struct Post {
+  Arena *arena;
+  int rank, size;
+  LIST(Letter) outgoing;
+  LIST(Letter) incoming; /* oldest first */
+};
+
+static void free_letters(void *post) {
+  FOR_EACH (letter, ((Post *)post)->outgoing)
+    arena_destroy(letter.arena);
+  FOR_EACH (letter, ((Post *)post)->incoming)
+    arena_destroy(letter.arena);
+}
+
+static Letter letter_create(int rank, LetterKind kind, size_t size) {
+  Arena *arena = arena_create();
+  return (Letter){MPI_REQUEST_NULL, arena, arena_allocate(arena, size + 1), (int)size, rank, kind};
+}
+
+Post *post_open(Arena *arena, Diagnostic *diagnostic) {
+  Post *post = NEW(arena, Post);
+  post->arena = arena;
+  if (MPI_Init(NULL, NULL) != MPI_SUCCESS) {
+    fail(diagnostic, FAILURE_MACHINE, NOWHERE, "MPI cannot start");
+    return NULL;
+  }
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  MPI_Comm_rank(MPI_COMM_WORLD, &post->rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &post->size);
+  arena_defer(arena, free_letters, post);
+  return post;
+}
+
+void post_close(Post *post) {
+  (void)post;
+  MPI_Finalize();
+}
+
+int post_rank(const Post *post) {
+  return post->rank;
+}
+int post_size(const Post *post) {
+  return post->size;
+}
+
+static void forget_sent(Post *post) {
+  for (int i = post->outgoing.count - 1; i >= 0; i--) {
+    int sent = 0;
+    if (MPI_Test(&post->outgoing.items[i].request, &sent, MPI_STATUS_IGNORE) == MPI_SUCCESS && !sent)
+      continue;
+    arena_destroy(post->outgoing.items[i].arena);
+    post->outgoing.items[i] = post->outgoing.items[--post->outgoing.count];
+  }
+}
+
+void post_send(Post *post, int to, LetterKind kind, const void *head, size_t size, Parcel parcel) {
+  PUSH(post->arena, &post->outgoing, letter_create(to, kind, size + parcel.size));
+  Letter *letter = &LAST(post->outgoing);
+  if (size)
+    memcpy(letter->bytes, head, size);
+  if (parcel.size)
+    memcpy(letter->bytes + size, parcel.bytes, parcel.size);
+  MPI_Isend(letter->bytes, letter->size, MPI_BYTE, to, (int)kind, MPI_COMM_WORLD, &letter->request);
+  forget_sent(post);
+}
+
+/* The first probe may only be what makes MPI look at the network. */
+static bool probe(LetterKind kind, MPI_Status *status) {
+  int found = 0;
+  for (int attempt = 0; attempt < 2 && !found; attempt++)
+    MPI_Iprobe(MPI_ANY_SOURCE, (int)kind, MPI_COMM_WORLD, &found, status);
+  return found;
+}
+
+bool post_has(Post *post, LetterKind kind) {
+  (void)post;
+  return probe(kind, &(MPI_Status){0});
+}
+
+static bool start_receiving(Post *post, LetterKind kind) {
+  MPI_Status status;
+  int size = 0;
+  if (!probe(kind, &status) || MPI_Get_count(&status, MPI_BYTE, &size) != MPI_SUCCESS)
+    return false;
+  PUSH(post->arena, &post->incoming, letter_create(status.MPI_SOURCE, kind, (size_t)size));
+  Letter *letter = &LAST(post->incoming);
+  MPI_Irecv(letter->bytes, size, MPI_BYTE, letter->rank, (int)kind, MPI_COMM_WORLD, &letter->request);
+  return true;
+}
+
+/* Whether it is whole, and behind no other of its kind from its sender. */
+static bool has_arrived(Post *post, int index) {
+  Letter *letter = &post->incoming.items[index];
+  int whole = 0;
+  if (MPI_Test(&letter->request, &whole, MPI_STATUS_IGNORE) != MPI_SUCCESS)
+    return false;
+  for (const Letter *earlier = post->incoming.items; whole && earlier < letter; earlier++)
+    whole = earlier->rank != letter->rank || earlier->kind != letter->kind;
+  return whole;
+}
+
+int post_receive(Post *post, Arena *arena, LetterKind kind, void *head, size_t size, Parcel *parcel) {
+  for (int index = 0; index < post->incoming.count || start_receiving(post, kind); index++) {
+    Letter *place = &post->incoming.items[index];
+    if (place->kind != kind || !has_arrived(post, index))
+      continue;
+    Letter letter = *place;
+    memmove(place, place + 1, sizeof *place * (size_t)(--post->incoming.count - index));
+    if (size)
+      memcpy(head, letter.bytes, size);
+    if (parcel)
+      *parcel = parcel_copy(arena, (Parcel){.bytes = letter.bytes + size, .size = (size_t)letter.size - size});
+    arena_destroy(letter.arena);
+    return letter.rank;
+  }
+  return -1;
+}
+
+void post_gather(Post *post, const void *own, size_t size, void *all) {
+  (void)post;
+  MPI_Allgather(own, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, MPI_COMM_WORLD);
+}
+
+void post_broadcast(Post *post, void *data, size_t size) {
+  (void)post;
+  /* The others sleep until rank 0 is ready. */
+  MPI_Request request;
+  MPI_Ibarrier(MPI_COMM_WORLD, &request);
+  for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done;)
+    post_pause();
+  MPI_Bcast(data, (int)size, MPI_BYTE, 0, MPI_COMM_WORLD);
+}
+
+// NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
+#else
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+Post *post_open(Arena *arena, Diagnostic *diagnostic) {
+  fail(diagnostic, FAILURE_MACHINE, NOWHERE,
+       "this build has no MPI; install Open MPI's headers and build again, or run a single process");
+  return NULL;
+}
+
+void post_close(Post *post) {
+  abort();
+}
+int post_rank(const Post *post) {
+  abort();
+}
+int post_size(const Post *post) {
+  abort();
+}
+void post_send(Post *post, int to, LetterKind kind, const void *head, size_t size, Parcel parcel) {
+  abort();
+}
+bool post_has(Post *post, LetterKind kind) {
+  abort();
+}
+int post_receive(Post *post, Arena *arena, LetterKind kind, void *head, size_t size, Parcel *parcel) {
+  abort();
+}
+void post_gather(Post *post, const void *own, size_t size, void *all) {
+  abort();
+}
+void post_broadcast(Post *post, void *data, size_t size) {
+  abort();
+}
+#endif

@@ -1,0 +1,28 @@
+/* Timing several schedules in turns, round after round, so that whatever disturbs the machine falls on all alike. */
+#pragma once
+
+#include "tuner/lab/lab.h"
+
+enum { MAX_ROUNDS = 200 };
+
+typedef struct {
+  StepList steps;
+  bool stays;    /* it runs to the end, however far behind */
+  Result result; /* after the race: the time of its best round. Its `runs` are 0 if it never ran */
+  bool out;
+  double rounds[MAX_ROUNDS];
+  int round_count;
+  double usual; /* their lower quartile */
+} Entrant;
+
+typedef struct {
+  double seconds;   /* about how long to go on, once each has run */
+  int least_rounds; /* even if they take longer */
+  bool count;       /* events */
+} RaceOptions;
+
+/* Those that fall well behind drop out early. So does one that fails, and its result says why. The first entrant
+ * becomes the reference if the lab has none. */
+void race_run(Lab *lab, Entrant *entrants, int count, RaceOptions options);
+/* Whether it was timed and never failed. */
+bool entrant_finished(const Entrant *entrant);

@@ -1,0 +1,253 @@
+/* The middle of a tuning: handing out plans and candidates, and taking their results. */
+#include "tuner/console.h"
+#include "tuner/tuning/tuning.h"
+
+#include <math.h>
+
+/* The share of the budget that one candidate's repeated runs may take. */
+static const double repeat_share = 0.02;
+/* Before the race, a candidate must be this much faster to displace the baseline or an earlier schedule. */
+static const double search_margin = 1.05;
+/* A worker's result must be this much faster than the best to be timed again at once. */
+static const double challenge_margin = 1.02;
+
+enum {
+  CHALLENGE = -1,      /* the challenger's ticket */
+  LARGE_CREW = 32,     /* its leader's time is better spent on it than on candidates of its own */
+  CREW_PER_PAUSE = 64, /* after timing a challenger, the leader serves each so many workers for as long again */
+  REPLIES_AT_ONCE = 64,
+};
+
+/* A candidate that is out, or waits to go. */
+typedef struct {
+  const Candidate *candidate;
+  bool retried;
+} Ticket;
+
+typedef struct {
+  Tuning *tuning;
+  Arena *arena;
+  LIST(Ticket) tickets;
+  NumberList unused;  /* tickets */
+  NumberList waiting; /* likewise, from `next_waiting` on */
+  int next_waiting;
+  int64_t promised; /* candidates that are accepted, or may yet be */
+  int nests;
+  Shortlist challengers; /* faster than the best, by a worker's word */
+  Contender challenger;  /* the one that is being timed here; no steps if none is */
+  double next_challenge_at;
+} Explorer;
+
+static double time_to_beat(const Tuning *tuning) {
+  if (tuning->gpu.name)
+    return tuning->best.steps.count > 0 ? seconds_of(&tuning->best) : INFINITY;
+  return fmin(seconds_of(&tuning->best), seconds_of(&tuning->baseline));
+}
+
+static Effort search_effort(const Explorer *explorer) {
+  const Tuning *tuning = explorer->tuning;
+  double best = time_to_beat(tuning), budget = tuning->end - tuning->start;
+  /* Stopping a run costs a new runner, and what all its nests would have told, so a short one may as well finish. */
+  double limit = 3 * best + 0.06 * explorer->nests;
+  /* A long one stops as soon as it has lost. */
+  limit = fmin(limit, fmax(1.2 * best + 0.06 * explorer->nests, 0.05 * budget));
+  /* A new runner takes about a second to open a GPU. */
+  if (tuning->gpu.name)
+    limit = 3 * fmin(best, seconds_of(&tuning->baseline)) + 1;
+  return (Effort){.limit = limit,
+                  .compile_limit = fmax(0.05 * budget, 2) + 0.4 * (explorer->nests - 1),
+                  .seconds = repeat_share * budget,
+                  .best = best};
+}
+
+static bool would_lead(const Tuning *tuning, const Contender *contender) {
+  bool defended = tuning->kept_earlier || tuning->best.steps.count == 0;
+  return seconds_of(contender) * (defended ? search_margin : 1) < time_to_beat(tuning);
+}
+
+/* For a time taken here. */
+static bool consider(Tuning *tuning, const Contender *contender, Diagnostic *diagnostic) {
+  shortlist_add(&tuning->finalists, contender);
+  if (!would_lead(tuning, contender))
+    return true;
+  tuning_set_best(tuning, contender, false);
+  return tuning_save(tuning, diagnostic);
+}
+
+/* Only the few that get on a shortlist have their steps read. */
+static bool rank_result(Explorer *explorer, const char *steps, const Result *result, bool remote,
+                        Diagnostic *diagnostic) {
+  Tuning *tuning = explorer->tuning;
+  double seconds = result->timing.seconds;
+  /* Another machine's noise must not pick the winner. A near tie can wait for the race. */
+  bool challenges = remote && seconds * challenge_margin < time_to_beat(tuning);
+  Shortlist *list = challenges ? &explorer->challengers : &tuning->finalists;
+  if (!shortlist_admits(list, seconds) && (remote || seconds >= time_to_beat(tuning)))
+    return true;
+  Contender contender = {steps_decode(tuning->arena, steps), *result};
+  if (!remote)
+    return consider(tuning, &contender, diagnostic);
+  shortlist_add(list, &contender);
+  return true;
+}
+
+static bool take_result(Explorer *explorer, Reply *reply, bool remote, Diagnostic *diagnostic) {
+  Tuning *tuning = explorer->tuning;
+  Result *result = &reply->result;
+  const Candidate *candidate = explorer->tickets.items[reply->ticket].candidate;
+  const double *known = result->outcome == OUTCOME_SAME ? table_find(&tuning->codes, result->code) : NULL;
+  if (known)
+    result->timing.seconds = *known;
+  tuning->trials++;
+  if (result->outcome > OUTCOME_SAME)
+    tuning->trouble = result->diagnostic;
+  if (!tuning_record(tuning, candidate->encoded, result, diagnostic) ||
+      (result->outcome == OUTCOME_OK && !rank_result(explorer, candidate->encoded, result, remote, diagnostic)))
+    return false;
+  search_settle(tuning->search, candidate, result->timing.seconds, reply->laps);
+  PUSH(explorer->arena, &explorer->unused, reply->ticket);
+  return true;
+}
+
+static void take_expansion(Explorer *explorer, const Reply *reply) {
+  Tuning *tuning = explorer->tuning;
+  Ticket *ticket = &explorer->tickets.items[reply->ticket];
+  /* The runner may have died of something else, and the plan may be the seed. */
+  bool again = reply->result.outcome != OUTCOME_OK && !ticket->retried;
+  ticket->retried = true;
+  if (!again && reply->result.outcome != OUTCOME_OK && tuning->trouble.failure == FAILURE_NONE) {
+    tuning->trouble = reply->result.diagnostic;
+    console_warn(tuning->options, "a candidate's steps could not be worked out, and it is skipped: %s",
+                 tuning->trouble.message);
+  }
+  bool goes_on = again || search_accept(tuning->search, ticket->candidate, reply->expansion);
+  explorer->promised -= !goes_on;
+  PUSH(explorer->arena, goes_on ? &explorer->waiting : &explorer->unused, reply->ticket);
+}
+
+static bool take_challenge(Explorer *explorer, const Result *result, Diagnostic *diagnostic) {
+  Tuning *tuning = explorer->tuning;
+  Contender contender = {explorer->challenger.steps, *result};
+  explorer->challenger.steps = (StepList){0};
+  if (result->outcome == OUTCOME_OK)
+    return consider(tuning, &contender, diagnostic);
+  return !result_is_bug(result) ||
+         tuning_record(tuning, steps_encode(explorer->arena, contender.steps), result, diagnostic);
+}
+
+static bool take_reply(Explorer *explorer, Reply *reply, bool remote, Diagnostic *diagnostic) {
+  if (reply->ticket == CHALLENGE)
+    return take_challenge(explorer, &reply->result, diagnostic);
+  if (explorer->tickets.items[reply->ticket].candidate->encoded)
+    return take_result(explorer, reply, remote, diagnostic);
+  take_expansion(explorer, reply);
+  return true;
+}
+
+/* Starts timing the fastest challenger here. Those that no longer claim the lead need no second opinion. */
+static void submit_challenger(Explorer *explorer) {
+  Tuning *tuning = explorer->tuning;
+  while (explorer->challengers.count > 0 && explorer->challenger.steps.count == 0 && lab_has_room(tuning->lab) &&
+         (clock_seconds() >= explorer->next_challenge_at || crew_pending(tuning->crew) == 0)) {
+    Contender contender = shortlist_take_fastest(&explorer->challengers);
+    if (!would_lead(tuning, &contender)) {
+      shortlist_add(&tuning->finalists, &contender);
+      continue;
+    }
+    explorer->challenger = contender;
+    Job job = {CHALLENGE, steps_encode(explorer->arena, contender.steps), .effort = search_effort(explorer)};
+    job.effort.again = true;
+    lab_submit(tuning->lab, job);
+  }
+}
+
+static bool next_ticket(Explorer *explorer, int64_t *ticket) {
+  Tuning *tuning = explorer->tuning;
+  if (crew_reclaim(tuning->crew, ticket))
+    return true;
+  if (explorer->waiting.count > 0) {
+    *ticket = explorer->waiting.items[explorer->next_waiting++];
+    if (explorer->next_waiting == explorer->waiting.count)
+      explorer->next_waiting = explorer->waiting.count = 0;
+    return true;
+  }
+  bool allowed = !tuning->options->trials || explorer->promised < tuning->options->trials;
+  const Candidate *candidate = allowed ? search_plan(tuning->search) : NULL;
+  if (!candidate)
+    return false;
+  explorer->promised++;
+  if (explorer->unused.count == 0) {
+    PUSH(explorer->arena, &explorer->unused, explorer->tickets.count);
+    PUSH(explorer->arena, &explorer->tickets, (Ticket){0});
+  }
+  *ticket = explorer->unused.items[--explorer->unused.count];
+  explorer->tickets.items[*ticket] = (Ticket){candidate, false};
+  return true;
+}
+
+static bool next_job(Explorer *explorer, Job *job) {
+  if (!next_ticket(explorer, &job->ticket))
+    return false;
+  const Candidate *candidate = explorer->tickets.items[job->ticket].candidate;
+  *job = (Job){job->ticket, candidate->encoded, candidate->encoded ? (Parcel){0} : candidate->plan,
+               search_effort(explorer)};
+  /* A GPU runs behind the host's clock, and other copies would overwrite this one's readings. */
+  job->effort.laps = candidate->wants_laps && !explorer->tuning->gpu.name && explorer->tuning->options->copies == 1;
+  return true;
+}
+
+/* Workers come first, since timing here holds up the search. */
+static void submit_jobs(Explorer *explorer) {
+  Tuning *tuning = explorer->tuning;
+  Job job;
+  while (crew_has_room(tuning->crew) && next_job(explorer, &job))
+    crew_submit(tuning->crew, job);
+  submit_challenger(explorer);
+  while (crew_working(tuning->crew) < LARGE_CREW && lab_has_room(tuning->lab) && next_job(explorer, &job))
+    lab_submit(tuning->lab, job);
+}
+
+/* One round of the search's loop. `*idle` says that nothing is out, and nothing more can be planned. */
+static bool advance(Explorer *explorer, bool *idle, Diagnostic *diagnostic) {
+  Tuning *tuning = explorer->tuning;
+  Reply reply;
+  int replies = 0;
+  tuning_tick(tuning);
+  for (; replies < REPLIES_AT_ONCE && crew_collect(tuning->crew, &reply); replies++)
+    if (!take_reply(explorer, &reply, true, diagnostic))
+      return false;
+  submit_jobs(explorer);
+  if ((*idle = lab_pending(tuning->lab) + crew_pending(tuning->crew) == 0))
+    return true;
+  /* Timing waits until the workers are served, unless it is of a challenger. */
+  if (replies == REPLIES_AT_ONCE && explorer->challenger.steps.count == 0)
+    return true;
+  double start = clock_seconds(), patience = replies ? 0 : tuning->store->post ? POST_PAUSE_SECONDS : INFINITY;
+  if (!lab_collect(tuning->lab, search_effort(explorer), patience, &reply))
+    return true;
+  double now = clock_seconds();
+  explorer->next_challenge_at = now + (now - start) * floor((double)crew_size(tuning->crew) / CREW_PER_PAUSE);
+  return take_reply(explorer, &reply, false, diagnostic);
+}
+
+bool tuning_explore(Tuning *tuning, Diagnostic *diagnostic) {
+  Explorer explorer = {.tuning = tuning, .arena = arena_create()};
+  FOR_EACH (node, tuning->problem.prepared->nest->root->children)
+    explorer.nests += node->kind != NODE_STATEMENT;
+  explorer.nests += explorer.nests == 0;
+  bool idle = false, sound = true;
+  while (sound && !idle && !lab_is_closed(tuning->lab)) {
+    sound = advance(&explorer, &idle, diagnostic);
+    lab_set_deadline(tuning->lab, tuning->end - final_seconds(tuning));
+  }
+  crew_dismiss(tuning->crew);
+  tuning->seats = 1 + crew_size(tuning->crew);
+  FOR_EACH (challenger, explorer.challengers)
+    shortlist_add(&tuning->finalists, &challenger);
+  if (explorer.challenger.steps.count > 0)
+    shortlist_add(&tuning->finalists, &explorer.challenger);
+  bool counted_out = tuning->options->trials && explorer.promised == tuning->options->trials;
+  tuning->ending = stop_requested ? "signal" : !idle ? "budget" : counted_out ? "trials" : "space";
+  arena_destroy(explorer.arena);
+  return sound;
+}
