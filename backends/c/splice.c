@@ -229,6 +229,16 @@ static void define_macros(Text *text, StringList flags) {
   }
 }
 
+/* Appends the source from one offset to another, as the lines that they were, for messages and for __LINE__. */
+static void copy_source(Text *text, const Source *source, int64_t from, int64_t to) {
+  int line = 1;
+  for (int64_t i = 0; i < from; i++)
+    line += source->text[i] == '\n';
+  const char *name = comment_from(text->arena, basename(source->path));
+  text_append(text, "#line %d \"%.*s\"\n%.*s", line, (int)strcspn(name, "\""), name, (int)(to - from),
+              source->text + from);
+}
+
 const char *c_splice(CText *file, ExportList exports) {
   Arena *arena = file->arena;
   Text tail = {.arena = arena}, text = {.arena = arena};
@@ -244,7 +254,8 @@ const char *c_splice(CText *file, ExportList exports) {
       return NULL;
     write_entry(file, export, &tail);
   }
-  const char *generated = c_file_end(file), *source = interface_of(exports.items)->source->text;
+  const char *generated = c_file_end(file);
+  const Source *source = interface_of(exports.items)->source;
   if (!generated)
     return NULL;
   text_append(&text, "%s\n/* The source, with a call of the code above at the start of each tuned function. */\n",
@@ -253,9 +264,11 @@ const char *c_splice(CText *file, ExportList exports) {
   int64_t copied = 0;
   FOR_EACH (export, exports) {
     int64_t offset = interface_of(&export)->raw->body_offset;
-    text_append(&text, "%.*s%s", (int)(offset - copied), source + copied, first_statement(arena, &export));
+    copy_source(&text, source, copied, offset);
+    text_append(&text, "%s", first_statement(arena, &export));
     copied = offset;
   }
-  text_append(&text, "%s\n%s", source + copied, text_string(&tail));
+  copy_source(&text, source, copied, (int64_t)strlen(source->text));
+  text_append(&text, "\n%s", text_string(&tail));
   return text_string(&text);
 }

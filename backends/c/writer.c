@@ -2,6 +2,7 @@
 #include "backends/c/writer.h"
 
 #include "backends/cpu.h"
+#include "ir/walk.h"
 
 enum { PARAMETERS_WIDTH = 100, CONSTANTS_PER_LINE = 6 };
 
@@ -18,6 +19,22 @@ Section *section_begin(CText *file, const Function *source, const Cpu *cpu, bool
   return section;
 }
 
+static bool find_weave(void *context, const Expr *expr) {
+  *(bool *)context |= expr_is_op(expr, OP_WEAVE);
+  return true;
+}
+
+static void keep_gcc_to_the_schedule(const Section *section, Text *code) {
+  /* The first three would reorder a register tile or its stores. A short loop is slow across two lines of the cache. */
+  text_append(code,
+              "#pragma GCC optimize(\"no-tree-ter,no-predictive-commoning,no-schedule-insns2,align-loops=32\")\n");
+  /* A transposed tile has too many rows for each to have its address in a register. */
+  bool transposes = false;
+  visit_block(&(Visitor){.expr = find_weave, .context = &transposes}, section->source->body);
+  if (transposes)
+    text_append(code, "#pragma GCC optimize(\"no-ivopts\")\n");
+}
+
 /* The pragmas decide the rounding, whatever the command line says. */
 void section_end(Section *section) {
   Text *code = &section->file->code;
@@ -29,9 +46,8 @@ void section_end(Section *section) {
       code, "#pragma GCC push_options\n#pragma GCC optimize(\"O%d,no-fast-math,no-math-errno,no-trapping-math,%s\")\n",
       scheduling == SCHEDULED_FULLY ? 2 : 3,
       fast ? "associative-math,reciprocal-math,no-signed-zeros,fp-contract=fast" : "fp-contract=off");
-  /* The first two would reorder a register tile, and spill it. A short loop is slow across two lines of the cache. */
   if (scheduling != SCHEDULED_NOWHERE)
-    text_append(code, "#pragma GCC optimize(\"no-tree-ter,no-predictive-commoning,align-loops=32\")\n");
+    keep_gcc_to_the_schedule(section, code);
   text_append(code, "#endif\n");
   text_append(code, "%s%s\n", text_string(&section->macros), text_string(&section->functions));
   FOR_EACH (name, section->macro_names)
