@@ -5,6 +5,7 @@ typedef struct {
   Raiser *raiser;
   Location location;
   ObjectList given; /* outermost objects */
+  bool stray;       /* it is also given a pointer that another call returned */
 } Lender;
 
 static bool objects_contain(ObjectList objects, const Object *object) {
@@ -40,7 +41,7 @@ static const Expr *lend(Lender *lender, const Expr *value) {
 }
 
 const Expr *as_number(Raiser *raiser, const Expr *value, Location location) {
-  return lend(&(Lender){raiser, location, {0}}, value);
+  return lend(&(Lender){raiser, location, {0}, false}, value);
 }
 
 /* Nothing changes these while the function runs. */
@@ -84,8 +85,8 @@ static void note_change(Raiser *raiser, Object *object, const RawCall *call) {
 
 static const Expr *reach_of(const Lender *lender, const RawCall *call) {
   Raiser *raiser = lender->raiser;
-  bool anywhere = !call->confined; /* one of the caller's pointers may lead to any other */
-  FOR_EACH (object, lender->given)
+  bool anywhere = !call->confined || lender->stray;
+  FOR_EACH (object, lender->given) /* one of the caller's pointers may lead to any other */
     anywhere |= !is_allocated(object) && !(object->kind == OBJECT_ROOT && object->origin->read_only);
   const Expr *sum = with_address(raiser->arena, NULL, raiser->calls, lender->location);
   FOR_EACH (object, raiser->objects) {
@@ -101,11 +102,16 @@ static const Expr *reach_of(const Lender *lender, const RawCall *call) {
 }
 
 void raise_call(Raiser *raiser, const Stmt *raw) {
-  Lender lender = {raiser, raw->value->location, {0}};
+  Lender lender = {raiser, raw->value->location, {0}, false};
   Expr *call = CLONE(raiser->arena, Expr, raw->value);
   call->operands = (ExprList){0};
-  FOR_EACH (operand, raw->value->operands)
-    PUSH(raiser->arena, &call->operands, lend(&lender, raise_expr(raiser, operand)));
-  LAST(call->operands) = reach_of(&lender, (const RawCall *)call->callee);
+  const RawCall *kept = (const RawCall *)call->callee;
+  PUSH(raiser->arena, &call->operands, lend(&lender, raise_expr(raiser, raw->value->operands.items[0])));
+  FOR_EACH (type, kept->arguments) {
+    const Expr *value = raise_expr(raiser, raw->value->operands.items[type_index + 1]);
+    lender.stray |= type->kind == CTYPE_POINTER && !expr_is_zero(value) && !holds_base(raiser, value);
+    PUSH(raiser->arena, &call->operands, lend(&lender, value));
+  }
+  PUSH(raiser->arena, &call->operands, reach_of(&lender, kept));
   assign_variable(raiser, raw->target->symbol, call, raw->location);
 }

@@ -78,16 +78,28 @@ static bool is_shared_unsafely(const Import *import, const Stmt *loop, const Sym
   return symbol->extents.count == 0;
 }
 
-static const char *reason_to_serialise(const Import *import, const Stmt *loop) {
+static const Expr *drop_address(Rewriter *rewriter, const Expr *expr) {
+  if (expr->kind != EXPR_ADDRESS)
+    return NULL;
+  symbols_add(rewriter->arena, rewriter->context, expr->symbol);
+  return expr_index(rewriter->arena, 0);
+}
+
+/* What the loop's own statements write, and what its calls may reach. */
+static SymbolList stores_of(Arena *arena, const Stmt *loop, SymbolList *reached) {
+  Rewriter rewriter = {.arena = arena, .expr = drop_address, .context = reached};
+  return block_effects(arena, rewrite_block(&rewriter, loop->body)).written;
+}
+
+static const char *reason_to_serialise(const Import *import, const Stmt *loop, SymbolList written, bool calls) {
   if (loop->condition)
     return "its trip count is not known when it starts";
-  SymbolList written = block_effects(import->arena, loop->body).written;
-  FOR_EACH (symbol, written) {
-    if (symbol == import->raiser.calls)
-      return "it holds a call that must stay in order";
+  FOR_EACH (symbol, written)
     if (is_shared_unsafely(import, loop, symbol))
       return arena_format(import->arena, "`%s` outlives an iteration", symbol->name);
-  }
+  FOR_EACH (object, import->raiser.objects) /* the guard makes one for all threads */
+    if (calls && object->lent && is_allocated(object) && (object->origin->per_thread || object->repeated))
+      return arena_format(import->arena, "a call is given the address of `%s`", object->base.name);
   return NULL;
 }
 
@@ -101,7 +113,7 @@ void settle_clauses(Import *import, Function *kernel) {
     loop->loop.kind = LOOP_SERIAL;
   }
   FOR_EACH (loop, settler.loops) {
-    SymbolList written = block_effects(arena, loop->body).written;
+    SymbolList reached = {0}, written = stores_of(arena, loop, &reached);
     FOR_EACH (reduction, settler.wanted.items[loop_index]) {
       bool repeated = false;
       FOR_EACH (other, loop->loop.reductions)
@@ -109,7 +121,7 @@ void settle_clauses(Import *import, Function *kernel) {
       if (repeated || !symbols_contain(written, reduction.symbol))
         continue;
       PUSH(arena, &loop->loop.reductions, reduction);
-      if (verify_function(kernel, STAGE_SOURCE, &(Diagnostic){0}))
+      if (!symbols_contain(reached, reduction.symbol) && verify_function(kernel, STAGE_SOURCE, &(Diagnostic){0}))
         continue;
       loop->loop.reductions.count--;
       kinds[loop_index] = LOOP_SERIAL;
@@ -119,10 +131,14 @@ void settle_clauses(Import *import, Function *kernel) {
                               "combine it with values of its own type",
                               reduction.symbol->name));
     }
-    const char *reason = kinds[loop_index] == LOOP_SERIAL ? NULL : reason_to_serialise(import, loop);
+    const char *reason =
+        kinds[loop_index] == LOOP_SERIAL ? NULL : reason_to_serialise(import, loop, written, reached.count > 0);
     if (reason)
       add_notice(import, loop, arena_format(arena, "the baseline runs this loop on one thread, as %s", reason));
     else
       loop->loop.kind = kinds[loop_index];
+    if (loop->loop.kind != LOOP_SERIAL && reached.count > 0)
+      add_notice(import, loop,
+                 "this loop holds a call that stays, so only the baseline runs it on threads, and no schedule");
   }
 }

@@ -72,6 +72,7 @@ static inline const RawSymbol *raw_symbol(const Symbol *symbol) {
 typedef struct {
   Function function;
   const char *callee;
+  LIST(const CType *) arguments;
   bool returns;
   int fixed;     /* how many arguments precede the `...`; -1 if there is none */
   bool confined; /* it reaches no memory of the program's but through its arguments */

@@ -129,8 +129,8 @@ static void test_tasks_and_linear_clauses_have_their_own_variables(void **state)
                  "a[1] = 5 | a[2] = 4");
 }
 
-static const char *const TIME_STEPS = "%s\nvoid f(int steps, int n, double *%s a) { for (int t = 0; t < steps; t++) {\n"
-                                      "  for (int i = 0; i < n; i++) a[i] += t;\n  %s; } }";
+static const char TIME_STEPS[] = "%s\nvoid f(int steps, int n, double *%s a) { for (int t = 0; t < steps; t++) {\n"
+                                 "  for (int i = 0; i < n; i++) a[i] += t;\n  %s; } }";
 
 static void test_a_call_holds_back_only_what_it_may_reach(void **state) {
   static const char *const cases[][4] = {
@@ -139,6 +139,7 @@ static void test_a_call_holds_back_only_what_it_may_reach(void **state) {
       {"void note(const double *);", "restrict", "note(a + t)", "a call's possible"},
       {"#include <stdio.h>", "", "printf(\"%d\", t)", NULL},
       {"#include <stdio.h>", "", "fwrite(a, 8, n, stdout)", "a call's possible"},
+      {"#include <stdio.h>\n__attribute__((const)) char *text(void);", "", "puts(text())", "a call's possible"},
       {"void prefetch(int);", "", "prefetch(t)", "a call's possible"},
   };
   for (int i = 0; i < COUNT_OF(cases); i++) {
@@ -172,6 +173,15 @@ static void test_tuned_code_sees_what_a_call_changes(void **state) {
   tune_fails(*state, 1, "promote", "apply k.c k.yaml -o k.o");
   write_file("k.yaml", "steps: [{pack: {array: x}}]\n");
   tune_fails(*state, 1, "pack", "apply k.c k.yaml -o k.o");
+}
+
+static void test_the_baseline_keeps_threads_around_a_call(void **state) {
+  static const char format[] =
+      "double g(double, double *), sum;\nvoid f(int n, double *a) {\n#pragma omp parallel for %s\n"
+      "  for (int i = 0; i < n; i++) { double own; %s; } }";
+  assert_becomes(*state, arena_format(*state, format, "", "a[i] = g(a[i], 0)"), "for i in 0 .. n parallel {");
+  assert_becomes(*state, arena_format(*state, format, "", "a[i] = g(a[i], &own)"), "for i in 0 .. n {");
+  assert_becomes(*state, arena_format(*state, format, "reduction(+: sum)", "sum += g(a[i], 0)"), "for i in 0 .. n {");
 }
 
 static void test_a_do_loop_is_counted(void **state) {
@@ -291,6 +301,7 @@ int main(void) {
       ARENA_TEST(test_tasks_and_linear_clauses_have_their_own_variables),
       ARENA_TEST(test_a_call_holds_back_only_what_it_may_reach),
       FOLDER_TEST(test_tuned_code_sees_what_a_call_changes),
+      ARENA_TEST(test_the_baseline_keeps_threads_around_a_call),
       ARENA_TEST(test_a_do_loop_is_counted),
       FOLDER_TEST(test_plain_char_is_the_targets),
       ARENA_TEST(test_deep_nesting_is_refused),

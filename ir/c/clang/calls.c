@@ -66,7 +66,7 @@ static void add_operand(Arena *arena, Expr *call, Function *function, const char
   PUSH(arena, &function->parameters, symbol_new(arena, SYMBOL_VALUE, name, value->type));
 }
 
-static const Expr *translate_argument(const Call *call, int position) {
+static const Expr *translate_argument(const Call *call, RawCall *kept, int position) {
   CXCursor cursor = clang_Cursor_getArgument(call->cursor, position);
   Operand argument = translate_value(call->translator, cursor);
   if (!ctype_is_scalar(argument.type))
@@ -74,6 +74,7 @@ static const Expr *translate_argument(const Call *call, int position) {
                 "`%s` has no source here, and cannot take a struct by value; give the file that defines it with --link "
                 "FILE.c, or pass a pointer",
                 call->name);
+  PUSH(call->translator->arena, &kept->arguments, argument.type);
   return scalar_bytes(argument.type->scalar) < 4 ? convert_to(call->translator, SCALAR_I32, argument.value)
                                                  : argument.value;
 }
@@ -111,7 +112,7 @@ static Operand keep_call(const Call *call, CXCursor callee) {
   add_operand(arena, expr, function, "callee",
               translate_value(translator, operands_of(arena, call->cursor).items[0]).value);
   for (int i = 0; i < clang_Cursor_getNumArguments(call->cursor); i++)
-    add_operand(arena, expr, function, arena_format(arena, "x%d", i + 1), translate_argument(call, i));
+    add_operand(arena, expr, function, arena_format(arena, "x%d", i + 1), translate_argument(call, kept, i));
   add_operand(arena, expr, function, "reached", expr_index(arena, 0));
   PUSH(arena, &translator->function->calls, kept);
   function->name = arena_format(arena, "nestune_%s_%s_%d", translator->function->name, call->name,

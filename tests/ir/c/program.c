@@ -588,6 +588,16 @@ KERNEL void k_draws(int n, double *a, double (*f)(double)) {
   }
 }
 
+KERNEL double k_shares_calls(int n, double *a, double (*f)(double)) {
+  int positive = 0;
+#pragma omp parallel for reduction(+ : positive)
+  for (int i = 0; i < n; i++) {
+    a[i] = f(a[i]);
+    positive += a[i] > 0;
+  }
+  return positive;
+}
+
 /* The data, and the calls. */
 
 void meddle_now(int step) {
@@ -732,6 +742,7 @@ static void call_with_data(void) {
   FALL_BACK(gain = history[1] = 1, limit = 2, watched = m.d[1], k_meddled(4, m.d[0], m.d[0] + 1));
   RUN(m.result = k_lends(3, 5, m.d[0], stdout, "sums"));
   RUN(m.result = k_lends(3, 5, m.d[0], NULL, NULL));
+  RUN(m.result = k_shares_calls(500, m.d[0], log10));
   RUN(k_draws(5, m.d[0], sqrt));
   RUN(k_more_pragmas(6, m.d[0]));
   RUN(m.result = k_pragmas(9, 7, (void *)m.d[0], m.i[0]));
