@@ -37,6 +37,7 @@ def parse_options() -> argparse.Namespace:
     add("--seed", type=int, default=1)
     add("--rounds", type=int, default=3, help="of interleaved timing (default: 3)")
     add("--tune", type=Path, default=BUILD / "tune")
+    add("--commit", help="what --tune was built from, if not from this checkout")
     add("--keep", type=Path, default=BUILD / "suite/searches", help="the folder for schedules, journals and objects")
     add("--results", type=Path, default=BUILD / "suite/results.jsonl", help="(default: build/suite/results.jsonl)")
     add("--again", action="store_true", help="search and measure afresh, even where a result is there")
@@ -79,7 +80,7 @@ def chosen_cases(options: argparse.Namespace) -> Iterator[tuple[Case, Kernel]]:
 def run(options: argparse.Namespace) -> int:
     """Returns how many cases failed or gave a wrong result."""
     tuner = Tuner(options.tune.resolve(), options.keep.resolve(), options.budget, options.seed, options.again)
-    commit = first_line("git", "-C", str(BUILD.parent), "describe", "--always", "--dirty")
+    commit = options.commit or first_line("git", "-C", str(BUILD.parent), "describe", "--always", "--dirty")
     versions = [first_line(str(program), "--version") for program in (tuner.program, "gcc", "clang-19")]
     machine = "; ".join([f"{processor_name()}, {THREADS} threads", *versions, openblas_version()])
     earlier = [] if options.again else latest(read_results(options.results))

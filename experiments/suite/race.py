@@ -21,9 +21,16 @@ class Race:
     contenders: dict[str, Contender]
     groups: Iterable[Collection[str]] = ()  # of contenders of which only the fastest matters
     turn: float = TURN_SECONDS
-    seconds: dict[str, float] = field(default_factory=dict)
+    samples: dict[str, list[float]] = field(default_factory=dict)
     wrong: list[str] = field(default_factory=list)
     rounds: int = 0
+
+    @property
+    def seconds(self) -> dict[str, float]:
+        return {name: min(times) for name, times in self.samples.items()}
+
+    def lower_quartile(self, name: str) -> float:
+        return sorted(self.samples[name])[len(self.samples[name]) // 4]
 
     def run(self, rounds: int) -> "Race":
         """Adds rounds to those that it has run."""
@@ -42,9 +49,9 @@ class Race:
         times = [contender.time()]
         while time.monotonic() < deadline or (len(times) == 1 and times[0] < LONG_SECONDS):
             times.append(contender.time())
-        if name not in self.seconds and not contender.is_right():
+        if name not in self.samples and not contender.is_right():
             self.wrong.append(name)
-        self.seconds[name] = min(*times, self.seconds.get(name, math.inf))
+        self.samples.setdefault(name, []).extend(times)
 
     def is_beaten(self, name: str) -> bool:
         """Twice as slow as its group's best after one round, 1.25 times after two, 1.11 times after three..."""

@@ -68,7 +68,8 @@ class Result(Finding):
         return max(self.of_bandwidth(), self.figures["arithmetic"] / self.seconds[TUNED])
 
     def reported_ratio(self) -> float:
-        return self.figures["reported"] / self.seconds[TUNED]
+        """`tune` reports a lower quartile, so that is what it is held against."""
+        return self.figures["reported"] / self.figures.get("quartile", math.nan)
 
     def append_to(self, path: Path) -> None:
         with path.open("a") as file:

@@ -39,10 +39,11 @@ class Bench:
 
 
 def finding(race: Race, search: Search, note: str = "", **figures: float) -> Finding:
-    """With what any search can tell, so that each one counts towards the targets for the tuner itself."""
+    """With the figures that any search gives."""
     early = min((seconds for at, seconds in search.history if at <= EARLY_SECONDS), default=float("inf"))
     figures |= {"trials": search.trials, "wall": search.wall, "reported": search.reported}
     figures |= {"early": search.least / early, "nearly": search.first_within(search.least / 0.9)[1]}
+    figures |= {"quartile": race.lower_quartile(TUNED), "wrong candidates": search.summary["outcomes"]["wrong"]}
     return Finding(race.seconds, race.wrong, figures, note)
 
 

@@ -75,7 +75,9 @@ def judge_families(results: Sequence[Result]) -> Verdict:
 
 
 def judge_failures(results: Sequence[Result]) -> Verdict:
-    failed = [" ".join(result.case[:4]) for result in results if result.failed]
+    failed = [
+        " ".join(result.case[:4]) for result in results if result.failed or result.figures.get("wrong candidates")
+    ]
     return "; ".join(failed) or "none", not failed
 
 
@@ -156,6 +158,9 @@ def of_the_tuner(results: list[Result]) -> Iterator[Target]:
 def summary(results: list[Result]) -> Iterator[str]:
     current = latest(results)
     targets = [*against_compilers(current, first_held_out(results)), *against_libraries(current)]
-    targets += [*of_the_tuner(current), Target("failed searches and wrong results", "none", current, judge_failures)]
+    targets += [
+        *of_the_tuner(current),
+        Target("failed searches, wrong candidates and wrong results", "none", current, judge_failures),
+    ]
     yield "### Targets\n"
     yield from markdown(["against", "target", "measured", "searches", "met"], map(Target.cells, targets))

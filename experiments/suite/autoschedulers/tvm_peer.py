@@ -23,6 +23,7 @@ te: Any = importlib.import_module("tvm.te")
 topi: Any = importlib.import_module("tvm.topi")
 meta: Any = importlib.import_module("tvm.s_tir.meta_schedule")
 derived_object: Any = importlib.import_module("tvm.ir.utils").derived_object
+NOT_TIMED = 1e9  # a candidate that did not run is recorded with more seconds than this
 
 
 class Tensors:
@@ -109,7 +110,8 @@ def search(workload: Workload, budget: float, folder: Path) -> str:
             raise
     schedule = meta.tir_integration.compile_tir(database, function, target)
     tvm.tirx.build(schedule.mod, target=target).export_library(str(folder / "best.so"))
-    return f"TVM: {len(database)} schedules"
+    timed = [record for record in database.get_all_tuning_records() if float(record.run_secs[0]) < NOT_TIMED]
+    return f"TVM: {len(timed)} schedules"
 
 
 def load(library: Path, inputs: Sequence[Array], outputs: Sequence[Array]) -> Callable[[], object]:
