@@ -7,8 +7,9 @@
 #include "ir/map.h"
 #include "ir/walk.h"
 
-/* In units of work, of which plain loops do several in a nanosecond. */
-enum { THREADS_COST = 1 << 14, LAUNCH_COST = 1 << 17, BUFFERS_COST = 1 << 11 };
+/* In units of work, of which plain loops on vectors do up to twenty in a nanosecond. They err on the high side: a small
+ * call in the source order loses little, and one that is all edges and thread starts loses several times over. */
+enum { THREADS_COST = 1 << 16, LAUNCH_COST = 1 << 18, BUFFERS_COST = 1 << 15, EDGES_COST = 1 << 13 };
 enum { UNKNOWN_TRIPS = 8, MAX_ESTIMATE_NODES = 96, MAX_TERMS = 16 };
 
 /* weight * count, for code that is `depth` loops deep. */
@@ -177,12 +178,13 @@ const Expr *dispatch_work(Arena *arena, const Function *kernel) {
 
 typedef struct {
   int buffers;
-  bool launches;
+  bool launches, scheduled;
 } Resources;
 
 static bool count_resources(void *context, const Stmt *stmt) {
   Resources *resources = context;
   resources->buffers += stmt->kind == STMT_VAR && stmt->symbol->extents.count > 0;
+  resources->scheduled |= stmt->kind == STMT_FOR && stmt->loop.scheduled;
   resources->launches |= stmt->kind == STMT_FOR && stmt->loop.kind == LOOP_BLOCK;
   return true;
 }
@@ -202,6 +204,8 @@ const Expr *dispatch_too_small(Arena *arena, const Function *kernel, const Funct
     overhead = expr_binary(arena, OP_MAX, overhead, real(arena, THREADS_COST));
   if (resources.launches || resources.buffers > resources_of(kernel).buffers)
     overhead = expr_join(arena, OP_ADD, overhead, real(arena, resources.launches ? LAUNCH_COST : BUFFERS_COST));
+  if (resources.scheduled)
+    overhead = expr_join(arena, OP_ADD, overhead, real(arena, EDGES_COST));
   Value tuned_work;
   Diagnostic diagnostic;
   if (!overhead || !interpret_expr(kernel, tuned, work, &tuned_work, &diagnostic))

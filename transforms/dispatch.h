@@ -9,7 +9,7 @@
 /* About how many operations a call runs, as an f64, so that it cannot overflow. */
 const Expr *dispatch_work(Arena *arena, const Function *kernel);
 
-/* Whether a call is too small to pay for the threads or the buffers of `scheduled`, the kernel at STAGE_REALISED.
+/* Whether a call is too small to pay for the threads, buffers or edges of `scheduled`, the kernel at STAGE_REALISED.
  * Never true at the sizes that it was `tuned` for, nor with more work. NULL if no call is too small. */
 const Expr *dispatch_too_small(Arena *arena, const Function *kernel, const Function *scheduled, const Argument *tuned);
 

@@ -55,7 +55,7 @@ static bool is_too_small(Arena *arena, const char *tuned, const char *called) {
 static void test_small_calls_pay_for_no_threads(void **state) {
   assert_true(is_too_small(*state, "n=1000", "n=10"));
   assert_true(is_too_small(*state, "m=1000,n=1000", "m=10000,n=10"));
-  assert_false(is_too_small(*state, "n=1000", "n=300"));
+  assert_false(is_too_small(*state, "n=1000", "n=400"));
   assert_false(is_too_small(*state, "n=10", "n=10"));
   assert_false(is_too_small(*state, "n=0", "n=0"));
   const Function *serial = canonical_of(*state, kernel_from(*state, arena_format(*state, PRODUCT, "")), FP_FMA);
