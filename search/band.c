@@ -81,24 +81,32 @@ bool stream_steps_along_row(const Stream *stream, int axis) {
          llabs(stream->strides[axis][stream->rank - 1]) == 1;
 }
 
-static bool is_next_along(Arena *arena, const Stream *stream, int axis, const Expr *load, const Expr *next) {
+/* Whether one load is that many iterations of the axis ahead of the other, in the subscripts that the axis moves. */
+static bool is_ahead(Arena *arena, const Stream *stream, int axis, const Expr *ahead, const Expr *load, int steps) {
   const int64_t *strides = stream->strides[axis] + stream->rank;
   for (int back = 1; back <= load->operands.count && back <= stream->rank; back++) {
     int at = load->operands.count - back;
     int64_t difference;
-    if (!linear_difference(arena, next->operands.items[at], load->operands.items[at], &difference) ||
-        difference != strides[-back])
+    if (strides[-back] &&
+        (!linear_difference(arena, ahead->operands.items[at], load->operands.items[at], &difference) ||
+         difference != steps * strides[-back]))
       return false;
   }
-  return load != next;
+  return true;
 }
 
 int stream_overlap(Arena *arena, const Stream *stream, int axis) {
   int count = 0;
-  FOR_EACH (load, stream->loads)
-    FOR_EACH (next, stream->loads)
-      count += is_next_along(arena, stream, axis, load, next);
-  return count < stream->loads.count ? count : stream->loads.count - 1;
+  FOR_EACH (load, stream->loads) {
+    bool followed = false;
+    bool repeated = false;
+    FOR_EACH (other, stream->loads) {
+      followed |= other != load && is_ahead(arena, stream, axis, other, load, 1);
+      repeated |= other_index < load_index && is_ahead(arena, stream, axis, other, load, 0);
+    }
+    count += followed && !repeated;
+  }
+  return stream_motion(stream, axis) == MOTION_NONE ? 0 : count;
 }
 
 double stream_footprint(const Band *band, const Stream *stream, const int64_t *sizes) {
@@ -406,8 +414,13 @@ static Band describe_band(const Builder *builder, Arena *arena, const Node *loop
   describe_body(builder, arena, &band);
   band.perfect = band.single && band.movable == band.count;
   band.triangular = band.points < 0.75 * box;
-  for (int axis = 0; axis < band.count; axis++)
+  const Node *busiest = busiest_child(builder, loop);
+  for (int axis = band.count - 1; axis >= 0; axis--, loop = loop->parent) {
     band.axes[axis].reduces = axis_reduces(&band, axis);
+    band.axes[axis].uneven =
+        band.triangular && (band.axes[axis].carries != CARRIES_NOTHING || !busiest || busiest->kind != NODE_STATEMENT ||
+                            !loop_is_rectangular(builder->nest, loop, busiest));
+  }
   return band;
 }
 

@@ -10,6 +10,7 @@ typedef struct {
   const char *handle;
   int64_t extent;
   Carries carries; /* were it the band's outermost loop */
+  bool uneven;     /* its range, or the work in its iterations, varies much */
   bool reduces;    /* it revisits every array element that the statements write */
 } Axis;
 
@@ -62,7 +63,7 @@ typedef enum {
 Motion stream_motion(const Stream *stream, int axis);
 /* Whether the axis goes to the next element of a row, or to the one before. */
 bool stream_steps_along_row(const Stream *stream, int axis);
-/* How many of the stream's loads the next iteration of the axis makes again, as a stencil's neighbours do. */
+/* How many of the stream's rows the next iteration of the axis reads again, as a stencil's neighbours do. */
 int stream_overlap(Arena *arena, const Stream *stream, int axis);
 /* The bytes that a tile touches. `sizes` has one for each axis; NULL means the whole band. */
 double stream_footprint(const Band *band, const Stream *stream, const int64_t *sizes);

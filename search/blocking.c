@@ -314,7 +314,7 @@ static void mark_threads(Blocking *blocking) {
       builder_try(builder, "collapse loops=%s,%s", handle, outside.items[1]))
     handle = outside.items[0] = outside.items[1] = builder_node(builder, loop)->handle;
   int64_t span = blocking->sizes[axis] > OUTSIDE ? 1 : register_span(&blocking->tile, axis);
-  mark_parallel(builder, handle, span, blocking->band->triangular);
+  mark_parallel(builder, handle, span, blocking->band->axes[axis].uneven);
 }
 
 static void mark_lanes(Blocking *blocking) {

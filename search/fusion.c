@@ -46,8 +46,7 @@ static bool may_fuse(Arena *arena, const Node *first, const Node *second) {
   return false;
 }
 
-/* Nests that walk an array in different orders share nothing by being fused. Returns the new outermost loop. */
-static const char *into_memory_order(Builder *builder, const char *handle) {
+const char *into_memory_order(Builder *builder, const char *handle) {
   Band band = band_of(builder, builder_loop(builder, handle));
   int order[MAX_AXES];
   band_memory_order(&band, order);

@@ -20,6 +20,9 @@ void decide_recomputation(Builder *builder, double growth);
 void decide_overlaps(Builder *builder);
 bool is_overlapped(const char *handle);
 
+/* Brings the loop that jumps furthest in memory to the top of a nest, since nests that walk an array in different
+ * orders share nothing by being fused. Returns the outermost loop. */
+const char *into_memory_order(Builder *builder, const char *handle);
 /* With which these sibling loops fuse, or NULL. */
 const int64_t *least_shifts(const Builder *builder, StringList handles);
 /* Returns the new handle, or NULL. `shifts` may be NULL. */

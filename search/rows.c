@@ -109,7 +109,7 @@ void schedule_rows(Builder *builder, const char *handle, Scope scope) {
   if (lanes != LANES_PLAIN && builder_allows(builder, "unroll_and_jam"))
     jam = (int)decide_number(builder, TOPIC_JAM, "jam", factors, crowded ? 1 : 4);
   if (threads)
-    scope.threaded = mark_parallel(builder, handle, (int64_t)width * jam, band.triangular);
+    scope.threaded = mark_parallel(builder, handle, (int64_t)width * jam, band.axes[0].uneven);
   scope.jam = jam * (scope.jam ? scope.jam : 1);
   scope.lanes |= width * jam > 1;
   schedule_children(builder, builder_loop(builder, handle), scope);
@@ -153,7 +153,7 @@ bool schedule_strips(Builder *builder, const char *handle, Scope scope) {
   if (parts.count < 2)
     return false;
   if (threads)
-    scope.threaded = mark_parallel(builder, arena_format(builder->arena, "%s.grid", handle), 1, band.triangular);
+    scope.threaded = mark_parallel(builder, arena_format(builder->arena, "%s.grid", handle), 1, band.axes[0].uneven);
   schedule_parts(builder, parts, scope);
   return true;
 }

@@ -27,7 +27,7 @@ int team_along(const Builder *builder, Threading threading, int axis) {
 
 /* A panel of a solver is short next to the triangle that it is part of. */
 bool is_uneven(const Band *band, int axis) {
-  return band->triangular && band->axes[axis].extent > LARGEST_PANEL;
+  return band->axes[axis].uneven && band->axes[axis].extent > LARGEST_PANEL;
 }
 
 static bool can_thread(const Menu *menu, int axis) {

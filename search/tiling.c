@@ -106,6 +106,10 @@ static bool tile_path(Builder *builder, const Band *band, StringList path, bool 
 }
 
 bool schedule_skewed(Builder *builder, const char *handle, Scope scope) {
+  NodeList sweeps = builder_loop(builder, handle)->children;
+  FOR_EACH (sweep, sweeps)
+    if (sweep->kind == NODE_LOOP && sweep->handle)
+      into_memory_order(builder, sweep->handle);
   const Node *loop = builder_loop(builder, handle);
   Band band = band_without_window(band_of(builder, loop));
   band.innermost_carries = band_of(builder, band.innermost).axes[0].carries;

@@ -73,6 +73,10 @@ static const Kind kinds[] = {
     {"kernel bins(n: i64 = 1000000, in x: f64[n], inout count: i32[9]) {\n"
      "for i in 0 .. n { let bin = i32(8.0 / (1.0 + x[i] * x[i])); count[bin] += 1 } }",
      "parallel: {loop: i.grid}; vectorize: {loop: i.intra.a", "n=70"},
+    {"kernel columnwise" SQUARE "for t in 0 .. n / 2 {\n"
+     "for j in 0 .. n { for i in 1 .. n - 1 { B[i][j] = A[i - 1][j] + A[i + 1][j] } }\n"
+     "for b in 0 .. n { for a in 1 .. n - 1 { A[a][b] = B[a - 1][b] - B[a + 1][b] } } } }",
+     "fuse: {loops: [i, a], shift: [0, 1]}; wavefront; vectorize: {loop: j", "n=9"},
     {"kernel line(n: i64 = 1000000, inout A: f64[n], inout B: f64[n]) { for t in 0 .. n / 3 {\n"
      "for i in 1 .. n - 1 { B[i] = A[i - 1] + A[i + 1] }\nfor j in 1 .. n - 1 { A[j] = B[j - 1] - B[j + 1] } } }",
      "wavefront; fission", "n=23"},
