@@ -156,7 +156,7 @@ static double idleness(const Builder *builder, double threads) {
   return fmax(1, builder->problem->gpu_processors * 128.0 / threads);
 }
 
-static double points_cost(const Builder *builder, const Band *band) {
+static double points_cost(Builder *builder, const Band *band) {
   if (count_point_axes(builder, band) == 0)
     return INFINITY;
   return idleness(builder, count_points(builder, band)) * (points_would_scatter(builder, band) ? 1.5 : 1);

@@ -21,6 +21,6 @@ int count_point_axes(const Builder *builder, const Band *band);
 /* The structure `points`. False if a step that it needs is refused. */
 bool map_points(Builder *builder, const Band *band);
 /* Whether neighbouring threads of `points` would read memory far apart, with nothing to reuse. */
-bool points_would_scatter(const Builder *builder, const Band *band);
+bool points_would_scatter(Builder *builder, const Band *band);
 /* Lanes in a 16-byte vector of the band's elements, or as many as the config allows. */
 int64_t decide_gpu_width(Builder *builder, const Band *band, const char *name, bool likely);

@@ -32,8 +32,9 @@ typedef struct {
   const Band *band;
   int nested;
   Side x, y, z;
-  int serial;  /* the outermost axis that stays a loop in each thread, or NO_AXIS */
-  bool reuses; /* threads read the same elements in that loop */
+  int outermost; /* of the axes that stay loops in each thread, or NO_AXIS */
+  int serial;    /* the one of those to tile for shared memory: any inside it have a short, constant length */
+  bool reuses;   /* threads read the same elements in that loop */
   double points;
 } Mapping;
 
@@ -108,25 +109,38 @@ static bool is_scattered(const Mapping *mapping, const Stream *stream, int along
          stream_motion(stream, along) == MOTION_UNIT;
 }
 
+static bool is_window(Builder *builder, const Axis *axis) {
+  Checkpoint before = builder_checkpoint(builder);
+  bool constant = axis->extent <= SHORT_LOOP && builder_try(builder, "unroll loop=%s factor=full", axis->handle);
+  builder_undo(builder, before);
+  return constant;
+}
+
 static Mapping choose_axes(Builder *builder, const Band *band) {
   const Side none = {NO_AXIS, 1, 1, 1};
-  Mapping mapping = {builder, band, count_nested_axes(builder, band), none, none, none, .serial = NO_AXIS};
+  Mapping mapping = {builder,          band, count_nested_axes(builder, band), none, none, none, .outermost = NO_AXIS,
+                     .serial = NO_AXIS};
   mapping.x.axis = best_axis(&mapping);
   mapping.y.axis = best_axis(&mapping);
   mapping.z.axis = mapping.y.axis == NO_AXIS ? NO_AXIS : best_axis(&mapping);
   mapping.points = (double)extent_of(&mapping, mapping.x.axis) * (double)extent_of(&mapping, mapping.y.axis) *
                    (double)extent_of(&mapping, mapping.z.axis);
-  for (int axis = band->count - 1; axis >= 0; axis--)
-    if (!is_point_axis(band, mapping.nested, axis))
+  for (int axis = band->count - 1; axis >= 0; axis--) {
+    if (is_point_axis(band, mapping.nested, axis))
+      continue;
+    if (mapping.serial == NO_AXIS ||
+        (mapping.serial == mapping.outermost && is_window(builder, &band->axes[mapping.serial])))
       mapping.serial = axis;
+    mapping.outermost = axis;
+  }
   FOR_EACH (stream, band->streams)
     mapping.reuses |= extent_of(&mapping, mapping.serial) > SHORT_LOOP && !stream.written &&
                       moves(&stream, mapping.serial) && is_shared_by_threads(&mapping, &stream);
   return mapping;
 }
 
-bool points_would_scatter(const Builder *builder, const Band *band) {
-  Mapping mapping = choose_axes((Builder *)builder, band);
+bool points_would_scatter(Builder *builder, const Band *band) {
+  Mapping mapping = choose_axes(builder, band);
   FOR_EACH (stream, band->streams)
     if (is_scattered(&mapping, &stream, band->count - 1) && mapping.serial != NO_AXIS &&
         !is_shared_by_threads(&mapping, &stream))
@@ -292,9 +306,13 @@ static bool launch_tiles(Mapping *mapping) {
   return true;
 }
 
-/* The bytes of shared memory that the stream takes for each iteration of the serial loop. */
-static int64_t staged_bytes(const Mapping *mapping, const Stream *stream) {
-  int64_t bytes = (int64_t)stream->bytes * stream->loads.count;
+/* The most bytes of shared memory that a stream takes for each iteration of the serial loop. Each read may get a
+ * buffer. */
+static int64_t staged_bytes(const Mapping *mapping, int index) {
+  const Stream *stream = &mapping->band->streams.items[index];
+  int64_t bytes = 0;
+  FOR_EACH (read, mapping->band->reads)
+    bytes += read == index ? stream->bytes : 0;
   const Side sides[] = {mapping->z, mapping->y, mapping->x};
   for (int i = 0; i < COUNT_OF(sides); i++)
     bytes *= moves(stream, sides[i].axis) ? span_of(sides[i]) : 1;
@@ -318,9 +336,9 @@ static const bool *decide_staging(Mapping *mapping, int64_t *bytes) {
                                                               is_scattered(mapping, &stream, band->count - 1))
                         : is_scattered(mapping, &stream, mapping->y.axis);
     const char *name = arena_format(builder->arena, "pack %s %d", stream.symbol->name, stream_index);
-    staged[stream_index] = regular && gains && staged_bytes(mapping, &stream) <= GPU_MAX_SHARED_BYTES / 2 &&
+    staged[stream_index] = regular && gains && staged_bytes(mapping, stream_index) <= GPU_MAX_SHARED_BYTES / 2 &&
                            decide_whether(builder, TOPIC_LAYOUT, name, "pack", true);
-    *bytes += staged[stream_index] ? staged_bytes(mapping, &stream) : 0;
+    *bytes += staged[stream_index] ? staged_bytes(mapping, stream_index) : 0;
   }
   return staged;
 }
@@ -352,6 +370,8 @@ static void schedule_serial_loop(Mapping *mapping) {
   int64_t bytes = 0, extent = extent_of(mapping, mapping->serial);
   const bool *staged = extent > SHORT_LOOP ? decide_staging(mapping, &bytes) : NULL;
   int64_t depth = 0;
+  if (mapping->outermost != mapping->serial)
+    builder_try(builder, "promote loop=%s", band->axes[mapping->outermost].handle);
   if (bytes > 0) {
     int64_t seed = power_below(GPU_MAX_SHARED_BYTES / 3.0 / (double)bytes, mapping->y.axis == NO_AXIS ? 256 : 16);
     depth = decide_number(builder, TOPIC_TILE, "depth", NUMBERS(1, 2, 4, 8, 16, 32, 64, 128, 256, 512), seed);

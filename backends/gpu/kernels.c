@@ -11,10 +11,10 @@ enum { SHARED_SPACE = 3 };
 /* A GPU's arithmetic is scalar, and as scalars the lanes of a stencil share what they have in common. LLVM's O2 would
  * put the vectors together again, and takes three times as long. */
 #define COMBINE "instcombine<no-verify-fixpoint>"
-#define DEVICE_PASSES                                                                                                  \
-  "function(nvvm-reflect),cgscc(inline),globaldce,function(scalarizer,sroa,early-cse<memssa>," COMBINE ",simplifycfg," \
-  "loop-mssa(licm),loop(indvars,loop-unroll-full),sroa,gvn," COMBINE                                                   \
-  ",loop-unroll<O2>,loop-mssa(licm),adce,simplifycfg),"                                                                \
+#define DEVICE_PASSES                                                                           \
+  "cgscc(inline),globaldce,function(scalarizer,sroa,early-cse<memssa>," COMBINE ",simplifycfg," \
+  "loop-mssa(licm),loop(indvars,loop-unroll-full),sroa,gvn," COMBINE                            \
+  ",loop-unroll<O2>,loop-mssa(licm),adce,simplifycfg),"                                         \
   "cgscc(function-attrs)"
 
 Unit *kernels_create(const Unit *host, const char *gpu) {
@@ -148,5 +148,9 @@ const char *kernels_finish(Unit *kernels) {
   if (!link_libdevice(kernels) || !unit_optimise(kernels, "function(sroa,early-cse<memssa>)"))
     return NULL;
   align_accesses(kernels);
-  return unit_optimise(kernels, DEVICE_PASSES) && unit_emit(kernels, OUTPUT_ASSEMBLY, &ptx) ? ptx.data : NULL;
+  /* nvvm-reflect runs by itself, since it is a function pass in LLVM 19 and a module pass in 22. */
+  return unit_optimise(kernels, "nvvm-reflect") && unit_optimise(kernels, DEVICE_PASSES) &&
+                 unit_emit(kernels, OUTPUT_ASSEMBLY, &ptx)
+             ? ptx.data
+             : NULL;
 }

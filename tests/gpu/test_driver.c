@@ -189,16 +189,14 @@ static void test_a_gpu_that_takes_one_process_can_be_tuned_for(void **state) {
 
 static void test_math_functions_must_give_the_bits_of_a_plain_run(void **state) {
   write_file("rise.ir",
-             "kernel rise(n: i64 = 300, in x: f64[n], out y: f64[n]) { for i in 0 .. n { y[i] = exp(x[i]) } }\n");
-  write_file("rise.yaml", "steps:\n- tile: {loops: [i], sizes: [64]}\n- offload: {loop: i.grid, threads: [i.intra]}\n");
-  if (shell(*state, "\"$TUNE\" apply rise.ir rise.yaml -o rise.ptx").status == 3)
-    skip(); /* there is no libdevice */
-  must_succeed(shell(*state, "%s \"$TUNE\" bench rise.ir rise.yaml --budget 3", stand_in(*state, "")));
-  assert_contains(read_file(*state, "log"), " of 256 on");
-  Finished finished =
-      shell(*state, "%s \"$TUNE\" bench rise.ir rise.yaml --budget 3", stand_in(*state, "STAND_IN_DRIFT=64"));
-  assert_int_not_equal(finished.status, 0);
-  assert_contains(finished.err, "gave a wrong result");
+             "kernel rise(n: i64 = 40, in x: f64[n], out y: f64[n]) { for i in 0 .. n { y[i] = exp(x[i]) } }\n");
+  const char *search = "\"$TUNE\" rise.ir --target cuda --trials 1 --budget 100";
+  Finished finished = shell(*state, "%s %s", stand_in(*state, "STAND_IN_DRIFT=64"), search);
+  if (strstr(finished.err, "libdevice.10.bc"))
+    skip();
+  assert_contains(finished.err, "GAVE A WRONG RESULT");
+  must_succeed(shell(*state, "%s %s", stand_in(*state, ""), search));
+  assert_contains(read_file(*state, "log"), " of 256 on"); /* the plain run */
 }
 
 static void test_an_absent_output_is_not_compared(void **state) {
