@@ -15,7 +15,7 @@ export CC CPPFLAGS LLVM_CONFIG WITHOUT
 
 SOURCES := $(sort $(shell find ir transforms backends search tuner -name '*.c'))
 TESTS := $(sort $(shell find tests -name 'test_*.c'))
-TEST_SUPPORT := $(filter-out $(TESTS),$(wildcard tests/support/*.c tests/random/*.c))
+TEST_SUPPORT := $(filter-out $(TESTS),$(wildcard tests/support/*.c tests/random/*.c tests/fuzz/*.c))
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Werror

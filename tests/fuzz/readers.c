@@ -1,5 +1,5 @@
-/* libFuzzer's entry into each of our readers; tests/fuzz/run builds it. A reader may refuse anything, but must not
- * crash, leak, hang or blame itself. What it accepts must print, and read back the same. */
+#include "tests/fuzz/readers.h"
+
 #include "ir/build.h"
 #include "ir/npy.h"
 #include "ir/syntax.h"
@@ -11,8 +11,6 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void insist(bool holds, const char *otherwise) {
   if (holds)
@@ -82,17 +80,23 @@ static const struct {
                {"journal", read_journal},
                {"npy", read_npy}};
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  int reader = 0;
-  while (!strings_equal(readers[reader].name, getenv("READER")))
-    insist(++reader < COUNT_OF(readers), "set READER to ir, schedule, config, journal or npy");
-  int file = memfd_create("input", 0);
-  insist(file >= 0 && write(file, data, size) == (ssize_t)size, "cannot write the input");
+void fuzz_file(const char *reader, const char *path) {
+  int index = 0;
+  while (!strings_equal(readers[index].name, reader))
+    insist(++index < COUNT_OF(readers), "the reader must be ir, schedule, config, journal or npy");
   Arena *arena = arena_create();
   Diagnostic diagnostic = {0};
-  if (!readers[reader].read(arena, arena_format(arena, "/proc/self/fd/%d", file), &diagnostic))
+  if (!readers[index].read(arena, path, &diagnostic))
     insist(diagnostic.failure == FAILURE_INPUT || diagnostic.failure == FAILURE_MACHINE, diagnostic.report);
   arena_destroy(arena);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  int file = memfd_create("input", 0);
+  insist(file >= 0 && write(file, data, size) == (ssize_t)size, "cannot write the input");
+  char path[32];
+  (void)snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+  fuzz_file(getenv("READER"), path);
   close(file);
   return 0;
 }

@@ -1,0 +1,3 @@
+--- {journal: 1, kernel: triangle, fingerprint: "65391e1ac399^2ad", fp: fma, set: {n: 45}, inputs: {}}
+--- {at: 0.2, outcome: ok, seconds: 4.9593e-07, code: be0c0ea2ae7143a0, target: {cpu: znver3, threadc: 2}, steps: []}
+--- {at: 0.3, outcome: ok, seconds: 3.57314e-07, code: "88f49bc540814a01", target: {cpu: znver3, threads: 2}, steps: [{vectorize: {loop: j, width: 4}}, {unroll_and_jam: {loop: i, factor: 4}}]}

@@ -1,0 +1,6 @@
+steps:
+	- tile:
+			loops: [i, j]
+			sizes: [8, 8]
+---
+steps: []	# tabs
