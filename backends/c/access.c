@@ -1,17 +1,22 @@
 /* Loads and stores in C. Arrays are flat, and a vector access is a macro such as load_f64x4(address), whose name says
  * how the lanes lie and whether a mask follows. */
 #include "backends/c/writer.h"
+#include "backends/dense.h"
 #include "ir/build.h"
+#include "ir/linear.h"
 #include "ir/walk.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
-typedef enum { LANES_ADJACENT, LANES_REVERSED, LANES_ALTERNATE, LANES_STRIDED, LANES_INDEXED } Layout;
+/* Up to MAX_DENSE_STRIDE, a layout's number is its stride. */
+typedef enum { LANES_REVERSED, LANES_ADJACENT, LANES_STRIDED = MAX_DENSE_STRIDE + 1, LANES_INDEXED } Layout;
 
-static const char *const layout_words[] = {"", "_reversed", "_alternate", "_strided", "_indexed"};
+static const char *const layout_words[] = {"_reversed", "", "_every_2", "_every_3", "_every_4", "_strided", "_indexed"};
 /* Where lane @ lies, after the address p_. */
-static const char *const layout_places[] = {"p_[@]", "p_[-@]", "p_[2 * @]", "p_[@ * i_]", "p_[i_[@]]"};
+static const char *const layout_places[] = {"p_[-@]",    "p_[@]",      "p_[2 * @]", "p_[3 * @]",
+                                            "p_[4 * @]", "p_[@ * i_]", "p_[i_[@]]"};
 
 typedef struct {
   Type type;
@@ -46,12 +51,25 @@ static const char *element(Writer *writer, const Symbol *symbol, ExprList subscr
   return FORMAT(writer, "%s[%s]", writer_find(writer, symbol).code.text, offset);
 }
 
-static const char *shuffled(Writer *writer, const char *first, const char *second, int lanes, Layout layout) {
-  Text text = {.arena = writer->arena};
-  text_append(&text, "__builtin_shufflevector(%s, %s", first, second);
+static const char *vector_at(Writer *writer, Move move, int distance) {
+  const char *address = distance ? FORMAT(writer, "(p_ %c %d)", distance < 0 ? '-' : '+', abs(distance)) : "p_";
+  return FORMAT(writer, "*(%s%s *)%s", move.stores ? "" : "const ", c_type(writer, move.type), address);
+}
+
+static const char *reversed(Writer *writer, const char *vector, int lanes) {
+  int picks[MAX_LANES];
   for (int lane = 0; lane < lanes; lane++)
-    text_append(&text, ", %d", layout == LANES_REVERSED ? lanes - 1 - lane : 2 * lane + (2 * lane >= lanes));
-  return FORMAT(writer, "%s)", text_string(&text));
+    picks[lane] = lanes - 1 - lane;
+  return c_shuffle(writer, vector, vector, picks, lanes);
+}
+
+static const char *load_dense(Writer *writer, Move move) {
+  const char *result = NULL;
+  FOR_EACH (part, dense_parts(writer->arena, move.type.lanes, (int)move.layout)) {
+    const char *vector = vector_at(writer, move, part.start);
+    result = result ? c_shuffle(writer, result, vector, part.picks, move.type.lanes) : vector;
+  }
+  return result;
 }
 
 /* AVX-512 masks lanes of any size. NULL if the vector does not fill a register. */
@@ -86,21 +104,19 @@ static const char *with_mask_vector(Writer *writer, Move move) {
 
 /* NULL if the lanes must move one by one. */
 static const char *whole_vectors(Writer *writer, Move move) {
-  const char *own = c_type(writer, move.type);
   int lanes = move.type.lanes;
   if (move.type.scalar == SCALAR_BOOL || lanes != padded_lanes(lanes) || (move.masked && move.layout != LANES_ADJACENT))
     return NULL;
   if (move.masked)
     return (writer->section->cpu.has_masks ? with_mask_register : with_mask_vector)(writer, move);
-  const char *here = FORMAT(writer, "*(%s%s *)p_", move.stores ? "" : "const ", own);
-  const char *there = FORMAT(writer, "*(%s%s *)(p_ %c %d)", move.stores ? "" : "const ", own,
-                             move.layout == LANES_REVERSED ? '-' : '+', lanes - 1);
-  if (move.layout == LANES_ADJACENT)
-    return move.stores ? FORMAT(writer, "%s = v_", here) : here;
-  if (move.layout == LANES_REVERSED)
-    return move.stores ? FORMAT(writer, "%s = %s", there, shuffled(writer, "v_", "v_", lanes, move.layout))
-                       : shuffled(writer, there, there, lanes, move.layout);
-  return move.layout == LANES_ALTERNATE && !move.stores ? shuffled(writer, here, there, lanes, move.layout) : NULL;
+  if (move.layout == LANES_REVERSED) {
+    const char *vector = vector_at(writer, move, 1 - lanes);
+    return move.stores ? FORMAT(writer, "%s = %s", vector, reversed(writer, "v_", lanes))
+                       : reversed(writer, vector, lanes);
+  }
+  if (move.stores)
+    return move.layout == LANES_ADJACENT ? FORMAT(writer, "%s = v_", vector_at(writer, move, 0)) : NULL;
+  return move.layout < LANES_STRIDED ? load_dense(writer, move) : NULL;
 }
 
 static const char *loaded_lane(Writer *writer, Move move) {
@@ -165,15 +181,12 @@ static const char *move_name(Writer *writer, Move move) {
                              move_body(writer, move)));
 }
 
-static Layout layout_of(const Expr *stride) {
-  int64_t value = 0;
-  expr_is_integer(stride, &value);
-  switch (value) {
-  case 1: return LANES_ADJACENT;
-  case -1: return LANES_REVERSED;
-  case 2: return LANES_ALTERNATE;
-  default: return LANES_STRIDED;
-  }
+static Layout layout_of(Arena *arena, const Expr *stride) {
+  Linear linear = linear_of(arena, stride);
+  int64_t value = linear.terms.count ? 0 : linear.constant;
+  if (value == -1)
+    return LANES_REVERSED;
+  return value >= 1 && value <= MAX_DENSE_STRIDE ? (Layout)value : LANES_STRIDED;
 }
 
 /* A load if `value` is NULL. */
@@ -190,7 +203,7 @@ static const char *move_vector(Writer *writer, const Expr *access, const Expr *v
   StringList arguments = {0};
   if (bases.count == access->operands.count) {
     const Expr *stride = flatten(arena, access->symbol, strides, 1);
-    move.layout = layout_of(stride);
+    move.layout = layout_of(arena, stride);
     PUSH(arena, &arguments, FORMAT(writer, "&%s", element(writer, access->symbol, bases)));
     if (move.layout == LANES_STRIDED)
       PUSH(arena, &arguments, c_index(writer, stride).text);

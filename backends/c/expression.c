@@ -185,15 +185,20 @@ static Code scalar_operation(Writer *writer, const Expr *expr, Code *operands, b
                                        : by_name(writer, expr, operands);
 }
 
-static Code woven(Writer *writer, const Expr *expr, const Code *operands) {
-  int lanes = expr->type.lanes, padded = padded_lanes(lanes);
+const char *c_shuffle(Writer *writer, const char *first, const char *second, const int *picks, int lanes) {
   Text text = {.arena = writer->arena};
-  text_append(&text, "__builtin_shufflevector(%s, %s", operands[0].text, operands[1].text);
-  for (int lane = 0; lane < padded; lane++) {
-    int source = lane < lanes ? op_weave_source(lane, lanes, (int)LAST(expr->operands)->value.integer) : 0;
-    text_append(&text, ", %d", source < lanes ? source : source - lanes + padded);
+  for (int lane = 0, padded = padded_lanes(lanes); lane < padded; lane++) {
+    int pick = lane < lanes ? picks[lane] : 0;
+    text_append(&text, ", %d", pick < lanes ? pick : pick - lanes + padded);
   }
-  return code_primary(FORMAT(writer, "%s)", text_string(&text)), expr->type);
+  return FORMAT(writer, "__builtin_shufflevector(%s, %s%s)", first, second, text_string(&text));
+}
+
+static Code woven(Writer *writer, const Expr *expr, const Code *operands) {
+  int lanes = expr->type.lanes, picks[MAX_LANES];
+  for (int lane = 0; lane < lanes; lane++)
+    picks[lane] = op_weave_source(lane, lanes, (int)LAST(expr->operands)->value.integer);
+  return code_primary(c_shuffle(writer, operands[0].text, operands[1].text, picks, lanes), expr->type);
 }
 
 static Code vector_operation(Writer *writer, const Expr *expr, const Code *operands) {
@@ -292,13 +297,17 @@ Code c_index(Writer *writer, const Expr *expr) {
   return expr->kind == EXPR_OP && !writer->hook ? operation(writer, expr, true) : c_expr(writer, expr);
 }
 
+static Code call_of(Writer *writer, const char *name, const Expr *expr) {
+  Code *operands = NEW_ARRAY(writer->arena, Code, expr->operands.count);
+  FOR_EACH (operand, expr->operands)
+    operands[operand_index] = c_expr(writer, operand);
+  return called(writer, name, expr->type, operands, expr->operands.count);
+}
+
 static Code external_call(Writer *writer, const Expr *call) {
   if (!writer->hook && !writer->section->source->interface) /* without the C source there is nothing to call */
     return c_expr(writer, call->callee->body.items[0]->value);
-  Code *operands = NEW_ARRAY(writer->arena, Code, call->operands.count);
-  FOR_EACH (operand, call->operands)
-    operands[operand_index] = c_expr(writer, operand);
-  return called(writer, call->callee->name, call->type, operands, call->operands.count);
+  return call_of(writer, call->callee->name, call);
 }
 
 Code c_expr(Writer *writer, const Expr *expr) {
@@ -314,6 +323,7 @@ Code c_expr(Writer *writer, const Expr *expr) {
                  code_primary("0", TYPE_INDEX));
   case EXPR_ADDRESS:
     return code_primary(FORMAT(writer, "((long)%s)", writer_argument(writer, expr->symbol)), TYPE_INDEX);
+  case EXPR_ARRAY: return call_of(writer, "__builtin_shufflevector", expr); /* see interleave_stores */
   case EXPR_CALL: return external_call(writer, expr);
   default: return operation(writer, expr, false);
   }

@@ -1,6 +1,7 @@
 /* A C file: each export's versions, and the function that picks among them. */
 #include "backends/c/writer.h"
 #include "backends/cpu.h"
+#include "backends/dense.h"
 #include "backends/exports.h"
 #include "backends/gpu/gpu.h"
 #include "ir/build.h"
@@ -140,8 +141,8 @@ static void write_with_scratch(Writer *entry, SymbolList passed, bool last) {
 /* static _Bool name(parameters), which returns 0 if it ran nothing. */
 static void write_version(CText *file, const Choice *choice, const char *name) {
   const Function *whole = choice->version.code;
-  const Function *function =
-      function_with_body(file->arena, whole, c_split_vectors(file->arena, whole->body, choice->cpu.vector_bytes));
+  Block split = c_split_vectors(file->arena, whole->body, choice->cpu.vector_bytes);
+  const Function *function = interleave_stores(file->arena, function_with_body(file->arena, whole, split));
   Section *section = section_begin(file, function, &choice->cpu, choice->last);
   Writer *entry = writer_begin(section, name);
   SymbolList passed = {0};

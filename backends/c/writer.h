@@ -114,6 +114,8 @@ Code c_expr(Writer *writer, const Expr *expr);
 /* For arithmetic that cannot overflow, as that of an address. */
 Code c_index(Writer *writer, const Expr *expr);
 const char *c_literal(Arena *arena, Scalar scalar, Value value);
+/* Lane l of the result is lane picks[l] of `first` followed by `second`. */
+const char *c_shuffle(Writer *writer, const char *first, const char *second, const int *picks, int lanes);
 Code code_primary(const char *text, Type type);
 const char *code_operand(Writer *writer, Code code, int precedence); /* in parentheses if it binds less tightly */
 

@@ -254,6 +254,16 @@ static LLVMValueRef lower_external(Lowering *lowering, const Expr *call) {
   return emit_call(lowering, function, arguments.items);
 }
 
+/* See interleave_stores. */
+static LLVMValueRef lower_shuffle(Lowering *lowering, const Expr *expr) {
+  const Expr *const *operands = expr->operands.items;
+  int picks[MAX_LANES];
+  for (int lane = 0; lane < expr->type.lanes; lane++)
+    picks[lane] = (int)operands[2 + lane]->value.integer;
+  LLVMValueRef first = lower_expr(lowering, operands[0]);
+  return emit_shuffle(lowering, first, lower_expr(lowering, operands[1]), picks, expr->type.lanes);
+}
+
 LLVMValueRef lower_expr(Lowering *lowering, const Expr *expr) {
   LLVMValueRef value = lowering->hooks.expression ? lowering->hooks.expression(lowering, expr) : NULL;
   if (value)
@@ -266,6 +276,7 @@ LLVMValueRef lower_expr(Lowering *lowering, const Expr *expr) {
   case EXPR_LOAD: return lower_load(lowering, expr);
   case EXPR_OP: return lower_operation(lowering, expr);
   case EXPR_CALL: return lower_external(lowering, expr);
+  case EXPR_ARRAY: return lower_shuffle(lowering, expr);
   case EXPR_ADDRESS:
     return LLVMBuildPtrToInt(lowering->builder, lowering_find(lowering, expr->symbol).value,
                              llvm_type(lowering, TYPE_INDEX), "");

@@ -1,8 +1,6 @@
 /* Addresses, loads and stores. */
+#include "backends/dense.h"
 #include "backends/llvm/lowering.h"
-
-/* Up to this stride, moving whole vectors and shuffling beats moving each lane. */
-enum { MAX_DENSE_STRIDE = 4 };
 
 /* The elements that an access touches. */
 typedef struct {
@@ -180,17 +178,11 @@ static LLVMValueRef load_vector(Lowering *lowering, const Access *access, int64_
   return aligned(LLVMBuildLoad2(lowering->builder, access->vector, address, ""), alignment_of(lowering, access));
 }
 
-/* Loads whole vectors that cover the lanes. The last is moved back, so as to end at the last lane. */
 static LLVMValueRef load_dense(Lowering *lowering, const Access *access) {
-  int lanes = access->lanes, stride = (int)access->literal_stride, span = (lanes - 1) * stride + 1, picks[MAX_LANES];
-  LLVMValueRef result = load_vector(lowering, access, 0);
-  for (int covered = lanes; covered < span; covered += lanes) {
-    int start = covered + lanes <= span ? covered : span - lanes;
-    for (int lane = 0; lane < lanes; lane++) {
-      int position = lane * stride, earlier = covered == lanes && position < lanes ? position : lane;
-      picks[lane] = position >= covered && position < start + lanes ? lanes + position - start : earlier;
-    }
-    result = emit_shuffle(lowering, result, load_vector(lowering, access, start), picks, lanes);
+  LLVMValueRef result = NULL;
+  FOR_EACH (part, dense_parts(lowering->unit->arena, access->lanes, (int)access->literal_stride)) {
+    LLVMValueRef vector = load_vector(lowering, access, part.start);
+    result = result ? emit_shuffle(lowering, result, vector, part.picks, access->lanes) : vector;
   }
   return result;
 }

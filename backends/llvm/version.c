@@ -1,4 +1,5 @@
 /* One version of a kernel: an entry that gets the scratch memory, and a body that sees every array as noalias. */
+#include "backends/dense.h"
 #include "backends/gpu/host.h"
 #include "backends/llvm/lowering.h"
 #include "backends/storage.h"
@@ -112,5 +113,6 @@ bool lower_version(Unit *unit, const Function *function, VersionOptions options)
 }
 
 bool compile_version(Unit *unit, const Function *function, VersionOptions options) {
-  return gpu_is_needed(function) ? gpu_lower_version(unit, function, options) : lower_version(unit, function, options);
+  return gpu_is_needed(function) ? gpu_lower_version(unit, function, options)
+                                 : lower_version(unit, interleave_stores(unit->arena, function), options);
 }

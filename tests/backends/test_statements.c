@@ -84,6 +84,27 @@ static void test_vectors_wider_than_a_register(void **state) {
   assert_lacks(read_file(*state, "k.c"), "x32");
 }
 
+#define LOW "[ramp(0, 1, 8)]"
+#define HIGH "[ramp(8, 1, 8)]"
+
+static void test_stores_that_fill_each_others_gaps(void **state) {
+  const char *text =
+      "kernel k(n: i64, in X: f32[16], inout R: f32[5][2][16][3], inout F: u8[2][18]) {\n"
+      "  R[0][0]" LOW "[2] = X" LOW "; R[0][1]" LOW "[0] = X" HIGH "; R[0][0]" HIGH "[0] += X" LOW "\n"
+      "  R[0][0]" LOW "[0] -= X" HIGH "; let t = -X" LOW "; R[0][0]" LOW "[1] = t\n"
+      "  F[0][ramp(n + 1, 2, 8)] = u8(X" LOW " * splat(f32(50), 8)); F[0][ramp(n, 2, 8)] = u8(ramp(3, 1, 8))\n"
+      /* None of the rest can be put together. */
+      "  R[1][0]" LOW "[0] = X" LOW "; R[1][0]" LOW "[1] = R[1][0]" LOW "[0]; R[1][0]" LOW "[2] = X" HIGH "\n"
+      "  R[2][0]" LOW "[0] = X" LOW "; R[2][0]" LOW "[1] = t; R[2][n][ramp(7, 1, 8)][0] = t; R[2][0]" LOW "[2] = t\n"
+      "  R[3][0]" LOW "[0] = X" LOW "; R[3][0]" LOW "[1] = t; R[3][0]" LOW "[2] = splat(R[3][0][1][1], 8)\n"
+      "  R[4][0]" LOW "[0] = X" LOW "; R[4][n]" LOW "[1] = t; R[4][0]" LOW "[2] = t\n"
+      "  F[1][ramp(0, 2, 8)] = u8(ramp(1, 1, 8)); F[1][ramp(3, 2, 8)] = u8(ramp(9, 1, 8)) }";
+  assert_every_way(*state, text, "n=0; n=1");
+  emit_file(*state, export_of(*state, kernel_from(*state, text), "haswell"), OUTPUT_C, "k.c");
+  assert_int_equal(count_occurrences(read_file(*state, "k.c"), "  store_f32x8("), 3);
+  assert_int_equal(count_occurrences(read_file(*state, "k.c"), "  store_u8x8("), 2);
+}
+
 static void test_accumulators(void **state) {
   assert_every_way(*state,
                    "kernel k(n: i64, a: f64 = 0.3, in X: f64[n], inout R: f64[3][4]) { let l = ramp(0, 1, 4)\n"
@@ -188,6 +209,7 @@ int main(void) {
       FOLDER_TEST(test_every_stride_and_mask),
       FOLDER_TEST(test_gathers_columns_and_scatters),
       FOLDER_TEST(test_vectors_wider_than_a_register),
+      FOLDER_TEST(test_stores_that_fill_each_others_gaps),
       FOLDER_TEST(test_accumulators),
       FOLDER_TEST(test_comparisons_of_ramps),
       FOLDER_TEST(test_local_arrays),
