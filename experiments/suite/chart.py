@@ -8,7 +8,7 @@ from suite.catalog import CATALOG, SIZES
 from suite.results import Result
 from suite.tables import label
 
-COLOURS = {"fma": "#1f5fa8", "fast": "#e08a1e"}
+COLOURS = {"fma": "#1f5fa8", "fast": "#c96a00"}
 LEGEND = {"fma": "default modes", "fast": "--fp fast against -ffast-math"}
 LABELS, PANEL, DOUBLING, LINE, TOP = 150, 370, 38, 20, 84  # in pixels
 POWERS = range(-1, 8)  # of two, along the axis

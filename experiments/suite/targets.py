@@ -29,7 +29,7 @@ class Target:
         if not self.results:
             return [self.name, self.goal, "not measured", "", ""]
         measured, met = self.judge(self.results)
-        basis = f"{len(self.results)} of {seconds_list(result.budget for result in self.results)}"
+        basis = f"{len(self.results)}, at {seconds_list(result.budget for result in self.results)}"
         if self.results[0].case.peer_budget and all(result.case.peer_budget for result in self.results):
             basis += f"; theirs {seconds_list(result.case.peer_budget for result in self.results)}"
         return [self.name, self.goal, measured, basis, "yes" if met else "**no**"]
@@ -163,4 +163,4 @@ def summary(results: list[Result]) -> Iterator[str]:
         Target("failed searches, wrong candidates and wrong results", "none", current, judge_failures),
     ]
     yield "### Targets\n"
-    yield from markdown(["against", "target", "measured", "searches", "met"], map(Target.cells, targets))
+    yield from markdown(["against", "target", "measured", "cases, and their budget", "met"], map(Target.cells, targets))

@@ -1,4 +1,4 @@
-"""TVM's MetaSchedule, with its default space, evolutionary search and cost model, until the budget ends."""
+"""TVM's MetaSchedule, with its own space, evolutionary search and cost model, until the budget ends."""
 
 import importlib
 import itertools
@@ -23,6 +23,7 @@ te: Any = importlib.import_module("tvm.te")
 topi: Any = importlib.import_module("tvm.topi")
 meta: Any = importlib.import_module("tvm.s_tir.meta_schedule")
 derived_object: Any = importlib.import_module("tvm.ir.utils").derived_object
+BATCH = 32
 NOT_TIMED = 1e9  # a candidate that did not run is recorded with more seconds than this
 
 
@@ -88,7 +89,11 @@ def search(workload: Workload, budget: float, folder: Path) -> str:
     function = te.create_prim_func([*inputs.values(), *(stages[name] for name in workload.copies)])
     cpu = tvm.target.codegen.llvm_get_system_cpu()
     target = tvm.target.Target({"kind": "llvm", "mcpu": cpu, "num-cores": THREADS, "fast-math": True})
-    database, model = meta.database.JSONDatabase(work_dir=str(folder)), meta.cost_model.XGBModel()
+    database = meta.database.JSONDatabase(work_dir=str(folder))
+    # The defaults are for hours on many cores. In a minute they would measure one batch, and never consult the model.
+    model = meta.cost_model.XGBModel(num_warmup_samples=BATCH)
+    population = min(512, max(BATCH, int(2 * budget)))
+    strategy = meta.search_strategy.EvolutionarySearch(population_size=population, init_min_unmeasured=BATCH // 2)
     runner = meta.runner.LocalRunner(evaluator_config=meta.runner.EvaluatorConfig(number=1, min_repeat_ms=20))
     deadline = time.monotonic() + budget
     try:
@@ -97,6 +102,8 @@ def search(workload: Workload, budget: float, folder: Path) -> str:
             target,
             str(folder),
             max_trials_global=10**6,
+            num_trials_per_iter=BATCH,
+            strategy=strategy,
             builder=builder_until(deadline, folder),
             runner=runner,
             database=database,
