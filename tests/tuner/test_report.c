@@ -77,9 +77,10 @@ static void test_bad_journals(void **state) {
 static const Yaml *measured_in_browser(Arena *arena, const char *page) {
   write_file("measured.html", arena_format(arena, "%s<script src='%s/tests/tuner/measure_page.js'></script>", page,
                                            getenv("PROJECT_ROOT")));
-  Finished browser = shell(arena, "HOME=$PWD timeout 120 chromium --headless --no-sandbox --disable-gpu --no-first-run "
-                                  "--host-resolver-rules='MAP * ~NOTFOUND' --user-data-dir=profile "
-                                  "--window-size=900,800 --dump-dom \"file://$PWD/measured.html\"");
+  Finished browser =
+      shell(arena, "HOME=$PWD timeout 120 chromium --headless --no-sandbox --disable-gpu --disable-crash-reporter "
+                   "--host-resolver-rules='MAP * ~NOTFOUND' --user-data-dir=profile "
+                   "--window-size=900,800 --dump-dom \"file://$PWD/measured.html\"");
   assert_contains(browser.out, "<body>{");
   const char *start = strstr(browser.out, "<body>") + strlen("<body>");
   return document_from(arena, arena_format(arena, "%.*s", (int)strcspn(start, "<"), start));

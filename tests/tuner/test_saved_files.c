@@ -98,6 +98,19 @@ static void test_another_locale(void **state) {
   assert_string_equal(document_text(*state, document_from(*state, json), "sums.I"), "0.75");
 }
 
+static void test_names_stay_text(void **state) {
+  write_file("k.ir", "kernel k(`n*/: #`: i64 = 40, inout `<b>\"é\\`: f64[`n*/: #`]) {\n"
+                     "  for `i, j=\t?\?/` in 0 .. `n*/: #` { `<b>\"é\\`[`i, j=\t?\?/`] += 3 }\n"
+                     "  for `- [a]` in 0 .. `n*/: #` { `<b>\"é\\`[`- [a]`] *= 2 }\n"
+                     "}");
+  write_file("main.c", "#include \"k.h\"\nint main(void) { double x[1] = {0}; k(1, x); return x[0]; }");
+  tune_succeeds(*state, "k.ir --trials 2 --target cpu");
+  assert_string_equal(document_text(*state, document_from(*state, read_file(*state, "k.yaml")), "loops.- [a]"),
+                      "<b>\"é\\");
+  tune_succeeds(*state, "apply k.ir k.yaml -o k.c --header k.h");
+  assert_int_equal(shell(*state, "cc -std=c11 -Wall -Werror main.c k.c -fopenmp -lm && ./a.out").status, 6);
+}
+
 static void test_utf_16_is_refused_with_advice(void **state) {
   shell(*state, "printf '\\377\\376k\\0' > k.ir");
   tune_fails(*state, 1, "save it as UTF-8", "check k.ir");
@@ -109,6 +122,7 @@ int main(void) {
       FOLDER_TEST(test_c),
       FOLDER_TEST(test_configs),
       FOLDER_TEST(test_another_locale),
+      FOLDER_TEST(test_names_stay_text),
       FOLDER_TEST(test_utf_16_is_refused_with_advice),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

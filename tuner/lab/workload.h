@@ -3,7 +3,7 @@
 #pragma once
 
 #include "search/schedule.h"
-#include "tuner/roles.h"
+#include "tuner/lab/roles.h"
 
 typedef struct {
   bool exists;

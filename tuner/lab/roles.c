@@ -1,4 +1,4 @@
-#include "tuner/roles.h"
+#include "tuner/lab/roles.h"
 
 #include "backends/gpu/gpu.h"
 #include "ir/walk.h"
