@@ -416,10 +416,11 @@ static Band describe_band(const Builder *builder, Arena *arena, const Node *loop
   band.triangular = band.points < 0.75 * box;
   const Node *busiest = busiest_child(builder, loop);
   for (int axis = band.count - 1; axis >= 0; axis--, loop = loop->parent) {
-    band.axes[axis].reduces = axis_reduces(&band, axis);
-    band.axes[axis].uneven =
-        band.triangular && (band.axes[axis].carries != CARRIES_NOTHING || !busiest || busiest->kind != NODE_STATEMENT ||
-                            !loop_is_rectangular(builder->nest, loop, busiest));
+    Axis *own = &band.axes[axis];
+    own->reduces = axis_reduces(&band, axis);
+    bool known = busiest && busiest->kind == NODE_STATEMENT;
+    own->uneven = band.triangular && !(known && loop_is_rectangular(builder->nest, loop, busiest, 0));
+    own->sloped = own->uneven && !(known && loop_is_rectangular(builder->nest, loop, busiest, band.depth));
   }
   return band;
 }

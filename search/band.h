@@ -11,6 +11,7 @@ typedef struct {
   int64_t extent;
   Carries carries; /* were it the band's outermost loop */
   bool uneven;     /* its range, or the work in its iterations, varies much */
+  bool sloped;     /* the work varies even within one run of the band */
   bool reduces;    /* it revisits every array element that the statements write */
 } Axis;
 

@@ -313,8 +313,10 @@ static void mark_threads(Blocking *blocking) {
   if (outside.count > 1 && blocking->outside_axes[0] == axis && blocking->outside_axes[1] == partner &&
       builder_try(builder, "collapse loops=%s,%s", handle, outside.items[1]))
     handle = outside.items[0] = outside.items[1] = builder_node(builder, loop)->handle;
-  int64_t span = blocking->sizes[axis] > OUTSIDE ? 1 : register_span(&blocking->tile, axis);
-  mark_parallel(builder, handle, span, blocking->band->axes[axis].uneven);
+  if (blocking->sizes[axis] > OUTSIDE)
+    mark_parallel(builder, handle, 1, blocking->band->axes[axis].uneven);
+  else
+    mark_parallel(builder, handle, register_span(&blocking->tile, axis), blocking->band->axes[axis].sloped);
 }
 
 static void mark_lanes(Blocking *blocking) {
@@ -418,7 +420,7 @@ void schedule_band(Builder *builder, const Band *band, Scope scope) {
   assign_groups(&blocking);
   arrange(&blocking);
   if (may_thread(builder, scope) && builder_allows(builder, "parallel"))
-    blocking.threading = decide_threading(builder, band, &blocking.tile, blocking.order, blocking.streamed);
+    blocking.threading = decide_threading(builder, band, &blocking.tile, blocking.order, blocking.streamed, scope);
   decide_packing(&blocking);
   decide_sizes(&blocking);
   cut_tiles(&blocking);

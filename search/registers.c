@@ -8,6 +8,7 @@
 /* A generic out-of-order core. Only the order of the estimates matters: measurement settles the rest. */
 static const double PORTS = 2;           /* for arithmetic, and as many for loads */
 static const double LATENCY = 4;         /* of an addition, in cycles */
+static const double RESTART = 100;       /* operations that could run while a loop waits for its own last stores */
 static const double NEAR_BANDWIDTH = 24; /* bytes in a cycle from the second cache */
 static const double FAR_BANDWIDTH = 6;   /* and from beyond it */
 static const double MINOR_SHARE = 0.05;  /* of the kernel's work */
@@ -131,7 +132,7 @@ static double trips_in_registers(const Band *band, const RegisterTile *tile) {
   for (int axis = 0; axis < band->count; axis++)
     if (axis == tile->inner || (band->axes[tile->inner].reduces && band->axes[axis].reduces))
       trips *= (double)band->axes[axis].extent / (double)register_span(tile, axis);
-  return fmax(1, fmin(trips, USUAL_TRIPS));
+  return fmax(1, fmin(band->axes[tile->inner].sloped ? trips / 2 : trips, USUAL_TRIPS));
 }
 
 static bool axis_sums(const Band *band, int axis) {
@@ -143,12 +144,20 @@ double chain_latency(const Band *band, int axis) {
   return LATENCY * (axis_sums(band, axis) ? 1.25 : 1 + 0.8 * band->operations);
 }
 
+/* Whether each run of the innermost loop needs what the run before it stored, as in a solver's triangle. */
+static bool waits_between_runs(const Band *band, const RegisterTile *tile) {
+  for (int axis = 0; axis < band->count; axis++)
+    if (axis != tile->inner && band->axes[axis].carries == CARRIES_DEPENDENCE)
+      return band->triangular && !band->perfect;
+  return false;
+}
+
 static double tile_cost(const Chart *chart, const RegisterTile *tile) {
   const Band *band = chart->band;
   double copies = tile->vectors * tile->jam;
   double trips = trips_in_registers(band, tile);
   double loads = 0;
-  double entry = 6;
+  double entry = 6 + waits_between_runs(band, tile) * RESTART;
   double held = 1;
   double largest = 0; /* the operand with most registers passes through one of them */
   double traffic = 0;

@@ -88,7 +88,7 @@ static Lanes decide_lanes(Builder *builder, const Node *loop, Scope scope) {
 
 static bool decide_threads(Builder *builder, const Node *loop, Scope scope) {
   return may_thread(builder, scope) && builder_allows(builder, "parallel") &&
-         decide_whether(builder, TOPIC_LAYOUT, "threads", "threads", worth_threads(builder, loop));
+         decide_whether(builder, TOPIC_LAYOUT, "threads", "threads", threads_overhead(builder, loop, scope) <= 0.5);
 }
 
 void schedule_rows(Builder *builder, const char *handle, Scope scope) {
@@ -109,7 +109,7 @@ void schedule_rows(Builder *builder, const char *handle, Scope scope) {
   if (lanes != LANES_PLAIN && builder_allows(builder, "unroll_and_jam"))
     jam = (int)decide_number(builder, TOPIC_JAM, "jam", factors, crowded ? 1 : 4);
   if (threads)
-    scope.threaded = mark_parallel(builder, handle, (int64_t)width * jam, band.axes[0].uneven);
+    scope.threaded = mark_parallel(builder, handle, (int64_t)width * jam, band.axes[0].sloped);
   scope.jam = jam * (scope.jam ? scope.jam : 1);
   scope.lanes |= width * jam > 1;
   schedule_children(builder, builder_loop(builder, handle), scope);

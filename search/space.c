@@ -142,10 +142,10 @@ static const char *move_outward(Builder *builder, const Band *band, int axis) {
   return band->axes[interchange_into(builder, order) ? axis : 0].handle;
 }
 
-static bool is_solver(const Builder *builder, const Band *band) {
+static bool is_solver(const Builder *builder, const Band *band, Scope scope) {
   int axis = find_movable(builder, band, false);
   return !band_only_sums(band) && band->triangular && axis != NO_AXIS && axis < band->count - 1 &&
-         band->axes[axis].extent > LARGEST_PANEL && builder_allows(builder, "split");
+         band->axes[axis].extent >= LEAST_STRIPPED && !scope.in_panel && builder_allows(builder, "split");
 }
 
 /* Whether the loop stays on one row or column of what the loops inside it, which are not free, update. */
@@ -214,7 +214,7 @@ static OptionList list_structures(Builder *builder, const Band *band, Scope scop
   if (tileable && !independent && !banded && band->count > 1 &&
       count_statements(builder, builder_loop(builder, band->axes[0].handle)) <= MAX_FUSED)
     PUSH(arena, &options, (Option){"skew", STRUCTURE_SKEW, skewing_cost(builder, band)});
-  if (tileable && is_solver(builder, band))
+  if (tileable && is_solver(builder, band, scope))
     PUSH(arena, &options, (Option){"split", STRUCTURE_SPLIT, 0.8});
   /* LLVM's own vectorizer gets an untouched nest. One that takes no time is not worth compiling otherwise. */
   double untouched = worth_threads(builder, builder_loop(builder, band->axes[0].handle)) ? 3 : 1.5;

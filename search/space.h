@@ -23,6 +23,7 @@ typedef struct {
   bool lanes;     /* some loop around will be vectorized or jammed */
   bool tiled;     /* for the caches */
   bool staggered; /* each row starts an iteration after the one before, so neighbours can be jammed */
+  bool in_panel;  /* of a solver */
   bool unfused;   /* the loops inside stand apart on purpose */
   bool settled;   /* this loop was just made by fusion or fission, which must not be undone or repeated */
 } Scope;

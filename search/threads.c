@@ -19,6 +19,11 @@ bool may_thread(const Builder *builder, Scope scope) {
   return !scope.threaded && !scope.lanes && builder->problem->machine.threads > 1;
 }
 
+/* The parts of a panel hand their rows to each other, from one core's cache to another's. */
+double threads_overhead(const Builder *builder, const Node *loop, Scope scope) {
+  return (scope.in_panel ? 4 : 0.5) / fmax(loop_weight(builder, loop), 0.01);
+}
+
 int team_along(const Builder *builder, Threading threading, int axis) {
   return axis == threading.axis      ? threading.team
          : axis == threading.partner ? builder->problem->machine.threads / threading.team
@@ -88,11 +93,11 @@ static void offer_pair(Menu *menu, int axis, int partner, double factor) {
           menu->start + factor * least);
 }
 
-Threading decide_threading(Builder *builder, const Band *band, const RegisterTile *tile, const int *order,
-                           int sharing) {
+Threading decide_threading(Builder *builder, const Band *band, const RegisterTile *tile, const int *order, int sharing,
+                           Scope scope) {
   int threads = builder->problem->machine.threads;
-  double weight = loop_weight(builder, builder_loop(builder, band->axes[0].handle));
-  Menu menu = {builder, band, tile, .start = 0.5 / fmax(weight, 0.01)};
+  Menu menu = {builder, band, tile,
+               .start = threads_overhead(builder, builder_loop(builder, band->axes[0].handle), scope)};
   offer(&menu, NONE, (Threading){.axis = NO_AXIS, .partner = NO_AXIS}, 1);
   for (int place = 0; place < band->count; place++) {
     int axis = order[place];

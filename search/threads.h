@@ -15,8 +15,11 @@ typedef struct {
 enum { UNEVEN_TILES = 4 }; /* for each thread, where the tiles' work differs */
 
 bool may_thread(const Builder *builder, Scope scope);
+/* The cost of starting threads on a loop, as a share of its serial time. */
+double threads_overhead(const Builder *builder, const Node *loop, Scope scope);
 /* `order` lists the axes as they will stand. `sharing` is an axis that may be threaded `within`, or NO_AXIS. */
-Threading decide_threading(Builder *builder, const Band *band, const RegisterTile *tile, const int *order, int sharing);
+Threading decide_threading(Builder *builder, const Band *band, const RegisterTile *tile, const int *order, int sharing,
+                           Scope scope);
 /* How many threads divide the axis among them. */
 int team_along(const Builder *builder, Threading threading, int axis);
 /* Whether some iterations of the axis have much more work than others. */

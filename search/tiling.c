@@ -10,7 +10,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_SKEWED = 4, TIME_TILE = 20, ROW_TILE = 1024, FEW_ROWS = 8, PANEL = 48 };
+enum { MAX_SKEWED = 4, TIME_TILE = 20, ROW_TILE = 1024, FEW_ROWS = 8 };
 
 /* Makes one loop of the deepest neighbouring nests inside this loop, and returns it, or NULL. Shallower ones, such as
  * boundary updates, stay beside it. A stencil reaches as far in each direction as a rule, so the shifts of the level
@@ -228,8 +228,10 @@ static void cut_at_edge(Builder *builder, const char *part, const char *edge, St
 
 bool schedule_split(Builder *builder, const char *handle, Scope scope) {
   Arena *arena = builder->arena;
+  /* A wider panel makes longer sums, but leaves more of the work in its slow triangles. */
+  int64_t wanted = (int64_t)(1.5 * sqrt((double)node_extent(builder, builder_loop(builder, handle))));
   int64_t size =
-      decide_number(builder, TOPIC_TILE, "panel", NUMBERS(16, 24, 32, 48, 64, 96, 144, LARGEST_PANEL), PANEL);
+      decide_number(builder, TOPIC_TILE, "panel", NUMBERS(8, 12, 16, 24, 36, 48, 72, 96, 144, LARGEST_PANEL), wanted);
   if (related_loops(arena, builder_loop(builder, handle)).count < 2 || size < 2 ||
       !try_tile(builder, (StringList){.items = &handle, .count = 1}, &size))
     return false;
@@ -253,7 +255,7 @@ bool schedule_split(Builder *builder, const char *handle, Scope scope) {
   }
   if (parts.count < 2 || 2 * freed < node_work(builder, builder_loop(builder, arena_format(arena, "%s.grid", handle))))
     return false;
-  scope.unfused = true;
+  scope.unfused = scope.in_panel = true;
   schedule_parts(builder, parts, scope);
   return true;
 }

@@ -37,8 +37,9 @@ bool loops_fusion_shifts(const Nest *nest, NodeList loops, int64_t *shifts);
 /* How many values the loop's counter takes over the whole run, at most a tile's size for a loop inside its grid loop.
  * An estimate where bounds depend on data. */
 int64_t loop_extent(const Nest *nest, const Node *loop, const Argument *arguments);
-/* Whether the statement runs for the same values of this loop around it, wherever the other loops stand. */
-bool loop_is_rectangular(const Nest *nest, const Node *loop, const Node *statement);
+/* Whether the statement runs for the same values of this loop around it wherever the other loops stand, within one
+ * iteration of the `depth` outermost. */
+bool loop_is_rectangular(const Nest *nest, const Node *loop, const Node *statement, int depth);
 /* About how often a statement runs. */
 double statement_instances(const Nest *nest, const Node *statement, const Argument *arguments);
 /* The statement's code, in terms of the source's counters. */

@@ -178,12 +178,12 @@ int64_t loop_extent(const Nest *nest, const Node *loop, const Argument *argument
   return extent;
 }
 
-bool loop_is_rectangular(const Nest *nest, const Node *loop, const Node *statement) {
+bool loop_is_rectangular(const Nest *nest, const Node *loop, const Node *statement, int depth) {
   Arena *arena = begin(nest);
   int own = node_depth(loop), rank = node_depth(statement);
   isl_set *points = KEEP(arena, isl_map_range(node_schedule(arena, statement, rank)));
-  isl_set *range =
-      isl_set_eliminate(isl_set_eliminate(COPY(points), isl_dim_set, 0, own), isl_dim_set, own + 1, rank - own - 1);
+  isl_set *range = isl_set_eliminate(isl_set_eliminate(COPY(points), isl_dim_set, depth, own - depth), isl_dim_set,
+                                     own + 1, rank - own - 1);
   isl_set *product = isl_set_intersect(range, isl_set_eliminate(COPY(points), isl_dim_set, own, 1));
   bool rectangular = !set_has_points(isl_set_subtract(product, COPY(points)));
   arena_destroy(arena);
