@@ -239,23 +239,14 @@ static bool decide_device(Builder *builder, const Node *node, double work) {
   return decide(builder, TOPIC_PLACEMENT, name, (OptionList){.items = options, .count = hopeless ? 1 : 2}).number;
 }
 
-/* Left as it is, a small nest between launches can still run on one of the device's threads. */
-static void leave_on_host(Builder *builder, const Node *loop) {
-  if (loop->kind == NODE_LOOP && loop->handle && node_depth(loop) == 0 && !builder->problem->prepared->resident)
-    schedule_nest(builder, loop->handle);
-}
-
 /* One decision serves all the nests of an `offload` region. */
 static void place_region(Builder *builder, const Node *region) {
   NodeList loops = node_collect(builder->arena, region, NODE_LOOP);
   if (loops.count == 0 || !loops.items[0]->handle)
     return;
   builder_focus(builder, loops.items[0]);
-  if (!decide_device(builder, region, node_work(builder, region) / band_of(builder, loops.items[0]).entries)) {
-    FOR_EACH (child, region->children)
-      leave_on_host(builder, child);
+  if (!decide_device(builder, region, node_work(builder, region) / band_of(builder, loops.items[0]).entries))
     return;
-  }
   /* The steps so far may have moved it. */
   const Node *moved = builder_loop(builder, loops.items[0]->handle);
   for (const Node *node = loops.items[0]; node != region; node = node->parent)
@@ -270,10 +261,8 @@ static void place_loop(Builder *builder, const char *handle, bool settled) {
   Band band = band_of(builder, loop);
   builder_focus(builder, loop);
   OptionList structures = list_structures(builder, &band, settled);
-  if (structures.count == 0 || !decide_device(builder, loop, node_work(builder, loop) / band.entries)) {
-    leave_on_host(builder, loop);
+  if (structures.count == 0 || !decide_device(builder, loop, node_work(builder, loop) / band.entries))
     return;
-  }
   Checkpoint before = builder_checkpoint(builder);
   if (build_structure(builder, &band, (Structure)decide(builder, TOPIC_STRUCTURE, "mapping", structures).number))
     return;
@@ -288,6 +277,21 @@ static void decide_device_hoisting(Builder *builder) {
     builder_try(builder, "licm only_inside=offload nested=aggressive");
 }
 
+static bool holds_launch(Arena *arena, const Node *nest) {
+  NodeList loops = node_collect(arena, nest, NODE_LOOP);
+  FOR_EACH (loop, loops)
+    if (loop->marks.kind == LOOP_BLOCK)
+      return true;
+  return false;
+}
+
+static void schedule_host_nests(Builder *builder) {
+  NodeList loops = node_collect(builder->arena, builder->nest->root, NODE_LOOP);
+  FOR_EACH (loop, loops)
+    if (node_depth(loop) == 0 && loop->handle && !holds_launch(builder->arena, loop))
+      schedule_nest(builder, loop->handle);
+}
+
 void gpu_space(Builder *builder) {
   /* Arithmetic is far cheaper here than writing an intermediate array and reading it again. */
   decide_recomputation(builder, 8);
@@ -295,4 +299,7 @@ void gpu_space(Builder *builder) {
   place_children(builder, builder->nest->root);
   /* Whether the host alone would be faster is for the CPU's own search to say. */
   builder->abandoned |= !steps_offload(builder->steps);
+  /* With resident arrays, a small nest that is left as it is can still run on one of the device's threads. */
+  if (!builder->abandoned && !builder->problem->prepared->resident)
+    schedule_host_nests(builder);
 }
