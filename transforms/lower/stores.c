@@ -104,7 +104,7 @@ static Block sweep_side(Sweep *sweep, const Stmt *stmt, bool holds) {
 
 /* NULL if it is a dead store. */
 static const Stmt *sweep_stmt(Sweep *sweep, const Stmt *stmt) {
-  if (stmt->kind == STMT_LET)
+  if (stmt->kind == STMT_LET || stmt->kind == STMT_VAR)
     prover_enter(&sweep->prover, rewrite_children(&sweep->names, stmt), true);
   if (stmt->body.count + stmt->otherwise.count == 0)
     return is_dead(sweep, stmt) ? NULL : stmt;

@@ -406,8 +406,7 @@ static Block scan_while(Scope *scope, const Node *loop, Block *out) {
   return tested;
 }
 
-/* The loop keeps the source's own range. With lanes, or once a step has reshaped it, it counts its iterations instead.
- */
+/* The loop keeps the source's own range. With lanes, or once a step has reshaped it, it counts its iterations. */
 static Block scan_pinned(const Scope *outside, const Node *loop) {
   Arena *arena = outside->arena;
   Stmt *header = code_of(outside, loop->children.items[0]);
