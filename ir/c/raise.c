@@ -57,17 +57,23 @@ static void raise_if(Raiser *raiser, const Stmt *raw) {
   raise_branches(raiser, condition, flag ? negated->symbol : NULL, raw->body, raw->otherwise, false);
 }
 
+static const Expr *assigned_value(Raiser *raiser, const Stmt *raw) {
+  const Expr *value = raise_expr(raiser, raw->value);
+  bool handle = raw_symbol(raw->target->symbol)->type->handle && !raiser->for_setup;
+  return handle ? as_number(raiser, value, raw->location) : value;
+}
+
 static void raise_assignment(Raiser *raiser, const Stmt *raw) {
   const Expr *target = raw->target;
   if (target->operands.count == 0) {
-    assign_variable(raiser, target->symbol, raise_expr(raiser, raw->value), raw->location);
+    assign_variable(raiser, target->symbol, assigned_value(raiser, raw), raw->location);
     return;
   }
   const Expr *address = raise_expr(raiser, target->operands.items[0]), *choice = pending_choice(raiser, address);
   if (choice)
     raise_branches(raiser, choice, NULL, block_of(raiser->arena, raw), block_of(raiser->arena, raw), true);
   else
-    raise_store(raiser, target, address, raise_expr(raiser, raw->value));
+    raise_store(raiser, target, address, assigned_value(raiser, raw));
 }
 
 /* A statement that uses a pointer which may be to either of two objects is raised once for each. */

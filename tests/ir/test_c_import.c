@@ -217,6 +217,7 @@ static void test_what_cannot_be_imported_is_refused(void **state) {
       {"void f(const __fp16 *h, float *a) { a[0] = h[1]; }", "16-bit floats"},
       {"void f(int n, int *a) {\n#pragma acc parallel loop present(a)\nfor (int i = 0; i < n; i++) a[i] = 0; }",
        "keeps on the device"},
+      {"#include <stdio.h>\nvoid f(FILE *p) { fflush(p + 1); }", "private to its library"},
       {"int f(int n) { return n ? f(n - 1) : 0; }", "recursive"},
       {"void f(int *a) { again: if (--*a) goto again; }", "only forwards"},
       {"void f(_Complex double *z) { z[0] *= 2; }", "complex numbers"},
@@ -260,6 +261,9 @@ static void test_options_reach_the_compiler(void **state) {
   write_file("k.c", "#include \"scale.h\"\nvoid k(double *y) { for (int i = 0; i < COUNT; i++) y[i] = scale(i); }\n");
   assert_contains(tune_succeeds(*state, "run k.c -Iheaders -D COUNT=4").err, "only the built function calls scale;");
   assert_contains(tune_succeeds(*state, "run k.c -Iheaders -D COUNT=4 --link scale.c").out, "y = 60");
+  write_file("box.c", "struct box { double x; };\ndouble get(const struct box *b) { return b->x; }\n");
+  write_file("k.c", "struct box;\ndouble get(const struct box *);\ndouble k(struct box *b) { return 2 * get(b); }\n");
+  assert_contains(tune_succeeds(*state, "run k.c --link box.c --set b.x=4").out, "result = 8");
 }
 
 static void test_sizes_follow_from_the_inputs(void **state) {

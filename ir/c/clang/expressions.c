@@ -122,6 +122,9 @@ static Operand pointer_arithmetic(Translator *translator, CXCursor cursor, Op op
 }
 
 static Operand arithmetic(Translator *translator, CXCursor cursor, Op op, Operand left, Operand right) {
+  if (!op_info(op)->compares && (left.type->handle || right.type->handle))
+    refuse_node(translator, cursor,
+                "what this points to is private to its library, so it cannot move; pass it on as it is");
   if (!op_info(op)->compares && (left.type->kind == CTYPE_POINTER || right.type->kind == CTYPE_POINTER))
     return pointer_arithmetic(translator, cursor, op, left, right);
   Scalar scalar = op == OP_SHIFT_LEFT || op == OP_SHIFT_RIGHT ? promoted(left.type->scalar)
@@ -264,7 +267,7 @@ static Operand translate_unary(Translator *translator, CXCursor cursor, CXCursor
 
 static Operand translate_subscript(Translator *translator, CXCursor cursor, CursorList operands) {
   Operand base = translate_value(translator, operands.items[0]), index = translate_value(translator, operands.items[1]);
-  if (base.type->kind != CTYPE_POINTER)
+  if (index.type->kind == CTYPE_POINTER)
     return element_of(translator, cursor, index, base.value);
   return element_of(translator, cursor, base, index.value);
 }

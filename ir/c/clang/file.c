@@ -59,6 +59,8 @@ static bool parse_unit(Arena *arena, CFile *file, CXIndex index, const Source *s
     CXSourceLocation place = clang_getCursorLocation(cursor);
     if (cursor.kind == CXCursor_VarDecl && !clang_Location_isInSystemHeader(place))
       PUSH(arena, &file->variables, cursor);
+    if (cursor.kind == CXCursor_StructDecl && clang_isCursorDefinition(cursor))
+      PUSH(arena, &file->structs, cursor_name(arena, cursor));
     if (cursor.kind != CXCursor_FunctionDecl || !clang_isCursorDefinition(cursor) ||
         clang_Location_isInSystemHeader(place))
       continue;

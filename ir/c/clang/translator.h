@@ -18,6 +18,7 @@ struct CFile {
   LIST(CXTranslationUnit) units; /* the file's own comes first */
   CursorList functions;          /* defined in any of them, outside system headers */
   CursorList variables;          /* likewise, at file scope */
+  StringList structs;            /* likewise */
   StringList names;              /* of those that the file itself defines */
 };
 

@@ -131,12 +131,14 @@ static bool is_function(CXType type) {
   return type.kind == CXType_FunctionProto || type.kind == CXType_FunctionNoProto;
 }
 
-/* Whether a pointer to it can only be passed on. */
-static bool is_sealed(Arena *arena, CXType type) {
+/* Whether a pointer to it can only be passed on. A linked file may define a struct that this one does not. */
+static bool is_sealed(const Translator *translator, CXType type) {
   type = clang_getCanonicalType(type);
-  return is_function(type) || (type.kind == CXType_Record &&
-                               (clang_Type_getSizeOf(type) < 0 ||
-                                strings_equal(cursor_name(arena, clang_getTypeDeclaration(type)), "_IO_FILE")));
+  if (type.kind != CXType_Record)
+    return is_function(type);
+  const char *name = cursor_name(translator->arena, clang_getTypeDeclaration(type));
+  return strings_equal(name, "_IO_FILE") ||
+         (clang_Type_getSizeOf(type) < 0 && strings_find(translator->file->structs, name) < 0);
 }
 
 static const CType *read_type(Reader *reader, CXType type) {
@@ -147,7 +149,7 @@ static const CType *read_type(Reader *reader, CXType type) {
   if (scalar_of(type) != SCALAR_VOID || canonical.kind == CXType_Void)
     return ctype_number(scalar_of(type));
   if (is_function(canonical) ||
-      (canonical.kind == CXType_Pointer && is_sealed(translator->arena, clang_getPointeeType(canonical))))
+      (canonical.kind == CXType_Pointer && is_sealed(translator, clang_getPointeeType(canonical))))
     return ctype_handle();
   switch (type.kind) {
   case CXType_Pointer: {

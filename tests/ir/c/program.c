@@ -580,11 +580,12 @@ KERNEL double k_lends(int n, int m, double *restrict a, FILE *log, const char *n
 }
 
 KERNEL void k_draws(int n, double *a, double (*f)(double)) {
+  double (*g)(double) = n > 3 ? cbrt : f;
   srand(7);
   for (int i = 0; i < n; i++) {
     int exponent;
     a[i] = frexp(f(a[i]), &exponent) + rand() % 10;
-    a[i] = ldexp((*f)(a[i]), exponent);
+    a[i] = ldexp((*g)(a[i]), exponent);
   }
 }
 
