@@ -10,7 +10,7 @@ Nest *nest_create(Arena *arena, const Function *kernel, int vector_bytes, Diagno
   if (!model)
     return NULL;
   Nest nest = {.arena = arena, .model = model, .kernel = kernel, .root = model->source, .vector_bytes = vector_bytes};
-  nest.distances = NEW(arena, DistanceCache *);
+  nest.distances = NEW(arena, Distances);
   return CLONE(arena, Nest, &nest);
 }
 
@@ -31,7 +31,7 @@ static Nest *apply(Arena *arena, Arena *nodes, const Nest *nest, const Step *ste
   next->could_come_early = false;
   next->root = node_clone(nodes, nest->root);
   next->hoisting.capacity = next->specialisations.capacity = 0;
-  next->distances = CLONE(arena, DistanceCache *, nest->distances);
+  next->distances = CLONE(arena, Distances, nest->distances);
   model_begin(nest->model);
   bool applied = step_validate(step, diagnostic) && step->type->apply(next, step, diagnostic) &&
                  check_size(next, step, diagnostic);

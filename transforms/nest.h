@@ -56,6 +56,11 @@ struct Node {
   Draft *draft;          /* only while code is generated */
 };
 
+/* What dependence.c has found for a nest and those that it was made from, by pair of statements. */
+typedef struct {
+  DistanceCache *buckets[127];
+} Distances;
+
 struct Nest {
   Arena *arena;
   Model *model;
@@ -65,7 +70,7 @@ struct Nest {
   StringList deleted; /* handles of source loops that never ran or did nothing, for messages */
   LIST(LicmScope) hoisting;
   StepList specialisations;
-  DistanceCache **distances;
+  Distances *distances;
   /* While a step is applied: whether a statement that follows a loop counts as standing right behind what it depends on
    * instead of at the loop's end, and whether there was such a statement. */
   bool comes_early, could_come_early;

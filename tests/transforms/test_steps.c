@@ -1,5 +1,6 @@
 /* Each step on the nests that it should handle, and on those that it must refuse. */
 #include "ir/syntax.h"
+#include "ir/text.h"
 #include "tests/support/support.h"
 #include "transforms/pipeline.h"
 
@@ -173,6 +174,18 @@ static void test_overlap(void **state) {
     refused(state, pipeline_of(*state, bad[index][0], bad[index][1]), "overlap loop=i size=4", "no nest can move");
   /* T is needed afterwards, so only U moves. */
   right(state, pipeline_of(*state, reads[0], "if m * n > 0 { B[0][0] = T[m - 1][0] }"), "overlap loop=i size=4", sizes);
+}
+
+static void test_very_deep_loops_stay_within_a_statement(void **state) {
+  Text text = {.arena = *state};
+  text_append(&text, "kernel k(inout x: i32[3]) { for i0 in 0 .. 3 {");
+  for (int depth = 1; depth < 30; depth++)
+    text_append(&text, " for i%d in 0 ..= i%d {", depth, depth - 1);
+  text_append(&text, " x[i0] += 1 %.30s }", "}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}");
+  right(state, text_string(&text), "reverse loop=i0; reverse loop=i11", "");
+  const Nest *nest =
+      pipeline_prepare(*state, kernel_from(*state, text_string(&text)), FP_FMA, 32, &(Diagnostic){0})->nest;
+  assert_true(nest_find(nest, "i11") && !nest_find(nest, "i12"));
 }
 
 static void test_reverse(void **state) {
@@ -482,6 +495,7 @@ int main(void) {
       ARENA_TEST(test_a_point_source_does_not_block_time_tiles),
       ARENA_TEST(test_rows_that_are_written_are_transposed_too),
       ARENA_TEST(test_overlap),
+      ARENA_TEST(test_very_deep_loops_stay_within_a_statement),
       ARENA_TEST(test_reverse),
       ARENA_TEST(test_collapse),
       ARENA_TEST(test_steps_on_a_collapsed_loop),

@@ -43,12 +43,24 @@ static bool are_one_reduction(const Update *a, const Update *b) {
          (a->reduction.combiner || a->reduction.op == b->reduction.op);
 }
 
+static bool may_conflict(const Access *a, const Access *b) {
+  return a->load->symbol == b->load->symbol && a->local == b->local && (a->write || b->write);
+}
+
+static bool statements_may_conflict(const Statement *from, const Statement *to) {
+  FOR_EACH (source, from->accesses)
+    FOR_EACH (target, to->accesses)
+      if (may_conflict(source, target))
+        return true;
+  return false;
+}
+
 static DependenceList find_dependences(Arena *arena, const Statement *from, const Statement *to) {
   DependenceList list = {0};
   FOR_EACH (source, from->accesses)
     FOR_EACH (target, to->accesses) {
       const Symbol *symbol = source->load->symbol;
-      if (symbol != target->load->symbol || source->local != target->local || !(source->write || target->write))
+      if (!may_conflict(source, target))
         continue;
       isl_map *pairs =
           strides_narrow(source, target, statements_common_depth(from, to), accesses_overlap(source, target));
@@ -98,6 +110,8 @@ static Dependence roughen(Arena *arena, DependenceList dependences, const Statem
 
 static const DependenceCache *dependences_between(const Model *model, const Statement *from, const Statement *to) {
   static const DependenceCache none;
+  if (!statements_may_conflict(from, to))
+    return &none;
   for (const DependenceCache *entry = from->dependences; entry; entry = entry->next)
     if (entry->target == to)
       return entry;
@@ -154,20 +168,18 @@ static isl_set *find_vectors(const Distance *distance, int depth) {
 
 static bool passes(const Nest *nest, Distance distance, int depth, DistanceTest *test, void *context) {
   const Placement *source = distance.source->placement, *target = distance.target->placement;
-  const DistanceCache *entry = *nest->distances;
+  int pair = 31 * distance.source->statement->number + distance.target->statement->number;
+  DistanceCache **bucket = &nest->distances->buckets[pair % COUNT_OF(nest->distances->buckets)];
+  const DistanceCache *entry = *bucket;
   while (entry && (entry->dependence != distance.dependence || entry->source != source || entry->target != target ||
                    entry->depth != depth))
     entry = entry->next;
   if (!entry) {
-    DistanceCache found = {*nest->distances,
-                           source,
-                           target,
-                           depth,
-                           distance.dependence,
-                           KEEP(nest->arena, find_vectors(&distance, depth))};
+    DistanceCache found = {
+        *bucket, source, target, depth, distance.dependence, KEEP(nest->arena, find_vectors(&distance, depth))};
     if (model_failed(nest->model))
       return true;
-    entry = *nest->distances = CLONE(nest->arena, DistanceCache, &found);
+    entry = *bucket = CLONE(nest->arena, DistanceCache, &found);
   }
   distance.vectors = entry->vectors;
   return distance.vectors && test(&distance, context);

@@ -10,6 +10,10 @@
 /* A few seconds' work. Counting operations, not time, makes the outcome the same on every machine. */
 enum { ISL_QUOTA = 30 * 1000 * 1000 };
 
+/* isl's time grows steeply with the dimensions, and its quota does not count all of that. Deeper loops stay as they
+ * are, within one statement. */
+enum { MAX_MODELLED_DEPTH = 12 };
+
 typedef struct {
   Model *model;
   FpMode fp;
@@ -243,7 +247,7 @@ static void build_block(Builder *builder, Place place, Block block) {
     }
     if (declares) {
       build_declaration(builder, place, stmt);
-    } else if (stmt->kind == STMT_FOR) {
+    } else if (stmt->kind == STMT_FOR && place.loops.count < MAX_MODELLED_DEPTH) {
       build_loop(builder, place, stmt);
     } else if (stmt->kind == STMT_IF) {
       build_if(builder, place, stmt);
