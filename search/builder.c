@@ -11,7 +11,7 @@
 #include <math.h>
 
 /* Nests differ in size, so the cache counts their nodes. */
-enum { MAX_CACHED_NODES = 100000, NODES_PER_STEP = 50 /* stands for the sets that a step makes */ };
+enum { MAX_CACHED_NODES = 50000, NODES_PER_STEP = 50 /* stands for the sets that a step makes */ };
 
 typedef struct {
   const Nest *nest; /* NULL if the step was refused */

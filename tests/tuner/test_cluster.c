@@ -215,7 +215,7 @@ static void signal_each(NumberList processes, int signal) {
 }
 
 static void suffer_fault(Arena *arena, Fault fault, uint64_t *seed) {
-  pid_t job = shell_start(arena, "exec " MPIRUN " -np 2 " SEARCH " --threads 1 --budget 3");
+  pid_t job = shell_start(arena, "exec " MPIRUN " -np 2 " SEARCH " --threads 1 --budget 3 --resume");
   await_occurrences("k.journal", "journal:", 1);
   usleep((useconds_t)random_below(seed, 1500000));
   NumberList ranks = children_of(arena, job), runners = {0};

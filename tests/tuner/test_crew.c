@@ -5,7 +5,7 @@
  * it ran, and the time that it cost. Letters arrive at once.
  *
  * `test_crew KERNEL JOURNAL WORKERS SECONDS` says how busy the workers are kept on a search's journal. With a number of
- * SEEDS after that, it says how soon the search comes within 2% of the journal's best. */
+ * SEEDS after that, it says how soon the journal's best schedule is found. */
 #include "ir/text.h"
 #include "search/plan.h"
 #include "tests/support/command.h"
@@ -203,6 +203,8 @@ static void take_order(Seat *seat, Parcel parcel) {
 
 static Reply finish_order(Seat *seat) {
   Reply reply = seat->reply;
+  if (seat->current.job.steps && reply.result.timing.seconds <= world->goal && world->goal_at == 0)
+    world->goal_at = fmax(seat->done_at, world->paused_at);
   arena_destroy(world->replied);
   world->replied = seat->current.arena;
   seat->current.arena = NULL;
@@ -320,7 +322,6 @@ bool lab_collect(Lab *lab, Effort effort, double patience, Reply *reply) {
   if (ready) {
     seat->done_at = now + wait + fmin(timing, seat->done_at - seat->current.arrival);
     *reply = finish_order(seat);
-    world->goal_at = seconds > 0 && seconds <= world->goal ? seat->done_at : 0;
   }
   resume_clock(ready ? seat->done_at - now : patience);
   return ready;
@@ -445,7 +446,7 @@ static double simulate(const char *text, const char *journal, int workers, Optio
   assert_ok(journal_read(arena, journal, &subject, add_recording, &reading, &diagnostic), &diagnostic);
   world->goal = has_goal ? INFINITY : 0;
   FOR_EACH (recording, world->recordings)
-    world->goal = fmin(world->goal, 1.02 * recording.seconds);
+    world->goal = fmin(world->goal, recording.seconds);
   options.settings = subject.set;
   void *state = NULL;
   assert_int_equal(folder_create(&state), 0);

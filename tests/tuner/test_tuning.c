@@ -73,6 +73,24 @@ static void test_a_search_that_cannot_start_leaves_the_journal_in_place(void **s
   assert_string_equal(shell(*state, "ls").out, "c.yaml\nk.ir\nk.journal\nk.yaml\n");
 }
 
+static void test_a_full_disk_leaves_the_schedule_whole(void **state) {
+  write_file("k.ir", PRODUCT);
+  write_file("old.yaml", "kernel: other\n" PRODUCT_STEPS);
+  write_file("job", "mkdir -p disk && mount -t tmpfs -o size=64k none disk && cp old.yaml disk/k.yaml || exit 77\n"
+                    "cat /dev/zero >disk/filler\n"
+                    "\"$TUNE\" k.ir --target cpu --trials 1 -o disk/k.yaml --journal $1\n"
+                    "echo $?; cmp old.yaml disk/k.yaml\n");
+  static const char *const journals[] = {"k.journal", "disk/k.journal"};
+  for (int i = 0; i < COUNT_OF(journals); i++) {
+    Finished finished = shell(*state, "unshare -rm true || exit 77; unshare -rm sh job %s", journals[i]);
+    if (finished.status == 77)
+      skip();
+    assert_string_equal(finished.out, "3\n");
+    assert_contains(finished.err, i ? "k.journal: error: cannot write" : "k.yaml: error: cannot write");
+    assert_int_equal(finished.status, 0);
+  }
+}
+
 static void test_signals_keep_the_best(void **state) {
   static const int signals[] = {SIGINT, SIGTERM, SIGUSR1};
   write_file("k.ir", PRODUCT);
@@ -144,6 +162,7 @@ int main(void) {
       FOLDER_TEST(test_the_earlier_schedule_enters_the_race),
       FOLDER_TEST(test_files_are_judged_before_any_work),
       FOLDER_TEST(test_a_search_that_cannot_start_leaves_the_journal_in_place),
+      FOLDER_TEST(test_a_full_disk_leaves_the_schedule_whole),
       FOLDER_TEST(test_signals_keep_the_best),
       FOLDER_TEST(test_resuming_after_a_kill_repeats_nothing),
       FOLDER_TEST(test_a_kernel_too_slow_for_the_budget),

@@ -173,11 +173,12 @@ static void tell_all(const Cluster *cluster, LetterKind kind, bool word) {
     post_send(cluster->post, rank, kind, &word, sizeof word, (Parcel){0});
 }
 
-/* The letter's word, or false if it does not come. */
+/* The letter's word, or false if it does not come. This may last the whole search, on cores that are being timed. */
 static bool await_word(const Cluster *cluster, LetterKind kind, double deadline) {
+  enum { NAP_MICROSECONDS = 40000 };
   bool word = false;
   while (post_receive(cluster->post, NULL, kind, &word, sizeof word, NULL) < 0 && clock_seconds() < deadline)
-    post_pause();
+    usleep(NAP_MICROSECONDS);
   return word;
 }
 

@@ -32,6 +32,7 @@ typedef struct {
   NumberList waiting; /* likewise, from `next_waiting` on */
   int next_waiting;
   int64_t promised; /* candidates that are accepted, or may yet be */
+  int unexpanded;   /* plans that failed twice */
   int nests;
   Shortlist challengers; /* faster than the best, by a worker's word */
   Contender challenger;  /* the one that is being timed here; no steps if none is */
@@ -115,11 +116,9 @@ static void take_expansion(Explorer *explorer, const Reply *reply) {
   /* The runner may have died of something else, and the plan may be the seed. */
   bool again = reply->result.outcome != OUTCOME_OK && !ticket->retried;
   ticket->retried = true;
-  if (!again && reply->result.outcome != OUTCOME_OK && tuning->trouble.failure == FAILURE_NONE) {
-    tuning->trouble = reply->result.diagnostic;
+  if (!again && reply->result.outcome != OUTCOME_OK && explorer->unexpanded++ == 0)
     console_warn(tuning->options, "a candidate's steps could not be worked out, and it is skipped: %s",
-                 tuning->trouble.message);
-  }
+                 reply->result.diagnostic.message);
   bool goes_on = again || search_accept(tuning->search, ticket->candidate, reply->expansion);
   explorer->promised -= !goes_on;
   PUSH(explorer->arena, goes_on ? &explorer->waiting : &explorer->unused, reply->ticket);
