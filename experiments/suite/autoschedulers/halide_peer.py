@@ -10,7 +10,7 @@ import subprocess
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -74,9 +74,14 @@ def fix_layout(buffer: Any, shape: Sequence[int]) -> None:
         buffer.dim(axis).set_bounds(0, extent).set_stride(math.prod(shape[len(shape) - axis :]))
 
 
-@cache
-def load_autoscheduler(name: str) -> None:
-    hl.load_plugin(str(next(HOME.glob(f"lib*/libautoschedule_{name.lower()}.so"))))
+def plugin(autoscheduler: str) -> Path:
+    return next(HOME.glob(f"lib*/libautoschedule_{autoscheduler.lower()}.so"))
+
+
+def trained_weights() -> bytes:
+    """Retraining starts from a file of Adams2019's weights, which the wheel holds only inside the plugin."""
+    code = plugin("Adams2019").read_bytes()
+    return code[code.rindex(b"1fwh") :]
 
 
 def compile_sample(
@@ -95,7 +100,7 @@ def compile_sample(
         stages[name].func.set_estimates([(0, extent) for extent in shape[::-1]])
         fix_layout(stages[name].func.output_buffer(), shape)
     pipeline, (name, parameters) = hl.Pipeline([stages[name].func for name in outputs]), choice
-    load_autoscheduler(name)
+    hl.load_plugin(str(plugin(name)))
     texts = {key: str(value) for key, value in (parameters | {"parallelism": THREADS}).items()}
     try:
         scheduled = pipeline.apply_autoscheduler(TARGET, hl.AutoschedulerParams(name, texts))
@@ -113,7 +118,7 @@ def link(code: Path, library: Path, *needed: Path) -> None:
 
 
 def choices(batch: int, weights: Path) -> list[Choice]:
-    model: dict[str, object] = {"weights_path": weights} if weights.exists() else {}
+    model: dict[str, object] = {"weights_path": weights}
     samples: list[Choice] = [("Adams2019", model | {"beam_size": 32})]
     if batch == 0:
         samples += [("Mullapudi2016", {}), ("Li2018", {})]
@@ -129,10 +134,10 @@ def add_sample(library: Path, seconds: float) -> None:
 def retrain(weights: Path) -> None:
     options = [f"--epochs={BATCH}", "--rates=0.0001", f"--num_cores={THREADS}", f"--weights_out={weights}"]
     options += [f"--best_{what}={weights.parent}/best.{what}" for what in ("benchmark", "schedule")]
-    options += [f"--initial_weights={weights}"] * weights.exists()
+    options += [f"--initial_weights={weights}"]
     samples = "".join(f"{sample}\n" for sample in weights.parent.glob("*.sample"))
     program = HOME / "bin/adams2019_retrain_cost_model"
-    subprocess.run([program, *options], input=samples, text=True, capture_output=True, check=True)
+    subprocess.run([program, *options], input=samples, text=True, check=True)
 
 
 def search(workload: Workload, budget: float, folder: Path) -> str:
@@ -143,6 +148,7 @@ def search(workload: Workload, budget: float, folder: Path) -> str:
     outputs = {name: (part.dtype.name, part.shape) for name, part in parts.items()}
     compile_to = partial(compile_sample, workload.kernel.name, workload.settings, inputs, outputs)
     deadline, weights, numbers = time.monotonic() + budget, folder / "model.weights", itertools.count()
+    weights.write_bytes(trained_weights())
     timed: list[tuple[float, Path, str]] = []
     with ProcessPoolExecutor(THREADS, multiprocessing.get_context("spawn")) as pool:
         for batch in itertools.count():
