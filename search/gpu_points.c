@@ -193,11 +193,21 @@ static double points_per_thread(const Mapping *mapping, int wanted) {
   return mapping->points / ((double)mapping->builder->problem->gpu_processors * wanted);
 }
 
+/* The arrays that a thread only reads, at places that its serial loop does not change. */
+static SymbolList invariant_arrays(const Mapping *mapping) {
+  SymbolList arrays = {0};
+  FOR_EACH (stream, mapping->band->streams)
+    if (!symbols_contain(mapping->band->written, stream.symbol) && !stream.conditional &&
+        !moves(&stream, mapping->serial) && stream.symbol->extents.count > 0)
+      symbols_add(mapping->builder->arena, &arrays, stream.symbol);
+  return arrays;
+}
+
 /* An outer product of accumulators, as near to square as the registers and the number of points allow. */
 static void shape_for_reuse(Mapping *mapping) {
   int64_t most = ACCUMULATOR_BYTES / 2 / (mapping->band->element_bytes > 4 ? 8 : 4);
-  int64_t tile =
-      power_below(points_per_thread(mapping, BUSY_THREADS / 2), mapping->band->operations > 8 ? most / 4 : most);
+  int64_t room = mapping->band->operations > 8 ? most / 4 : invariant_arrays(mapping).count > 0 ? most / 2 : most;
+  int64_t tile = power_below(points_per_thread(mapping, BUSY_THREADS / 2), room);
   int64_t columns = power_below(sqrt((double)tile), most);
   mapping->x.width = decide_gpu_width(mapping->builder, mapping->band, "width", columns > 1);
   mapping->x.jam =
@@ -383,11 +393,7 @@ static void schedule_serial_loop(Mapping *mapping) {
     return;
   }
   builder_try(builder, "promote loop=%s.grid", handle);
-  SymbolList invariant = {0};
-  FOR_EACH (stream, band->streams)
-    if (!symbols_contain(band->written, stream.symbol) && !stream.conditional && !moves(&stream, mapping->serial) &&
-        stream.symbol->extents.count > 0)
-      symbols_add(builder->arena, &invariant, stream.symbol);
+  SymbolList invariant = invariant_arrays(mapping);
   FOR_EACH (array, invariant)
     builder_try(builder, "promote loop=%s.grid array=%s", handle, array->name);
   pack_streams(mapping, staged, handle_of(mapping, mapping->serial, ".grid"));
@@ -396,7 +402,7 @@ static void schedule_serial_loop(Mapping *mapping) {
   bool guarded = false;
   FOR_EACH (stream, band->streams)
     guarded |= !staged[stream_index] && moves(&stream, mapping->serial);
-  int64_t seed = guarded ? 2 : band->operations > 8 ? 4 : 16;
+  int64_t seed = guarded ? 2 : band->operations > 8 || mapping->outermost != mapping->serial ? 4 : 16;
   int64_t factor = decide_number(builder, TOPIC_UNROLL, "unroll", NUMBERS(1, 2, 4, 8, 16), seed);
   if (band->axes[band->count - 1].handle == handle && factor > 1 && depth > 1)
     builder_try(builder, "unroll loop=%s.intra factor=%" PRId64, handle, factor < depth ? factor : depth);

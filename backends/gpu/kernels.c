@@ -5,6 +5,7 @@
 #include "ir/walk.h"
 
 #include <llvm/Config/llvm-config.h>
+#include <string.h>
 
 enum { SHARED_SPACE = 3 };
 
@@ -67,17 +68,39 @@ static bool device_statement(Lowering *kernel, const Stmt *stmt) {
   return true;
 }
 
-/* Tells ptxas the block's size, so that it uses no more registers than such a block can have. */
-static void bound_threads(Lowering *kernel, int64_t threads) {
+/* LLVM renamed the first of these when they became attributes. */
 #if LLVM_VERSION_MAJOR >= 21
-  llvm_string_attribute(kernel->function, "nvvm.maxntid", arena_format(kernel->unit->arena, "%d", (int)threads));
+#define MOST_THREADS "maxntid"
+#else
+#define MOST_THREADS "maxntidx"
+#endif
+
+static void annotate(Lowering *kernel, const char *key, int64_t value) {
+#if LLVM_VERSION_MAJOR >= 21
+  Arena *arena = kernel->unit->arena;
+  llvm_string_attribute(kernel->function, arena_format(arena, "nvvm.%s", key), arena_format(arena, "%d", (int)value));
 #else
   LLVMContextRef context = kernel->unit->context;
-  LLVMMetadataRef items[] = {LLVMValueAsMetadata(kernel->function), LLVMMDStringInContext2(context, "maxntidx", 8),
-                             LLVMValueAsMetadata(LLVMConstInt(llvm_i32(kernel), (uint64_t)threads, false))};
+  LLVMMetadataRef items[] = {LLVMValueAsMetadata(kernel->function), LLVMMDStringInContext2(context, key, strlen(key)),
+                             LLVMValueAsMetadata(LLVMConstInt(llvm_i32(kernel), (uint64_t)value, false))};
   LLVMAddNamedMetadataOperand(kernel->unit->module, "nvvm.annotations",
                               LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, items, 3)));
 #endif
+}
+
+static bool find_staging_loop(void *found, const Stmt *stmt) {
+  *(bool *)found |= stmt->kind == STMT_FOR && block_contains(stmt->body, STMT_BARRIER);
+  return stmt->kind != STMT_FOR;
+}
+
+/* Tells ptxas the block's size, so that it uses no more registers than such a block can have. A loop that stages tiles
+ * hides latency by fetching ahead, so there it should not spill just to fit one more block. */
+static void bound_registers(Lowering *kernel, const Stmt *threads) {
+  bool stages = false;
+  visit_block(&(Visitor){.stmt = find_staging_loop, .context = &stages}, threads->body);
+  annotate(kernel, MOST_THREADS, launch_threads(threads));
+  if (stages)
+    annotate(kernel, "minctasm", 1);
 }
 
 static void describe_arguments(Lowering *kernel, const Stmt *launch, CaptureList captures, Alignment assumed) {
@@ -128,7 +151,7 @@ void kernels_add(Unit *kernels, Lowering *host, const Stmt *launch, CaptureList 
     for (int i = 0; i + 1 < loop->body.count; i++)
       declare_shared(kernel, loop->body.items[i]->symbol);
   }
-  bound_threads(kernel, launch_threads(launch));
+  bound_registers(kernel, loop);
   lowering_bind(kernel, loop->symbol, read_register(kernel, "tid.x", launch_threads(launch)));
   lower_block(kernel, loop->body);
   LLVMBuildRetVoid(kernel->builder);

@@ -50,11 +50,15 @@ static void test_the_first_candidates_are_right(void **state) {
   }
 }
 
-/* False if no loop can run on a GPU. */
-static bool assemble_seed(Arena *arena, const Prepared *prepared, const char *sizes) {
+typedef struct {
+  int assembled, spilling;
+} Seeds;
+
+/* A kernel with no loop for a GPU has no seed. */
+static void assemble_seed(Arena *arena, const Prepared *prepared, const char *sizes, Seeds *seeds) {
   const Candidate *seed = search_propose(gpu_search(arena, prepared, sizes, STRATEGY_GUIDED, 1));
   if (!seed)
-    return false;
+    return;
   Version version = {.code = mapped(arena, prepared, seed->steps), .gpu = "sm_90"};
   Export export = {.name = prepared->source->name, .versions = {&version, 1, 0}};
   Bytes ptx;
@@ -64,15 +68,20 @@ static bool assemble_seed(Arena *arena, const Prepared *prepared, const char *si
   write_file("seed.ptx", ptx.data);
   const char *report = must_succeed(shell(arena, "ptxas -arch=sm_90 -v seed.ptx -o seed.cubin 2>&1"));
   if (count_occurrences(report, " 0 bytes spill stores") != count_occurrences(report, "spill stores") ||
-      count_occurrences(report, "spill stores") == 0)
-    test_fail("%s spills with %s:\n%s%s", export.name, sizes, steps_text(arena, seed->steps), report);
-  return true;
+      count_occurrences(report, "spill stores") == 0) {
+    print_error("%s spills with %s:\n%s%s", export.name, sizes, steps_text(arena, seed->steps), report);
+    seeds->spilling++;
+  }
+  seeds->assembled++;
 }
 
 static void test_ptxas_takes_the_benchmark_s_seeds_without_spills(void **state) {
   need_command(*state, "ptxas");
+  Seeds seeds = {0};
   for (int i = 0; i < COUNT_OF(suite); i++)
-    assert_true(assemble_seed(*state, load(*state, suite[i].name), ""));
+    assemble_seed(*state, load(*state, suite[i].name), "", &seeds);
+  assert_int_equal(seeds.assembled, COUNT_OF(suite));
+  assert_int_equal(seeds.spilling, 0);
 }
 
 /* One size for all the integer parameters, as large as is worth a GPU. */
@@ -102,7 +111,7 @@ static void test_ptxas_takes_the_c_suite_s_seeds_without_spills(void **state) {
   if (glob(arena_format(*state, "%s/experiments/suite/kernels/*.c", getenv("PROJECT_ROOT")), 0, NULL, paths) != 0)
     skip(); /* the bundle has none */
   arena_defer(*state, free_paths, paths);
-  size_t assembled = 0;
+  Seeds seeds = {0};
   for (size_t i = 0; i < paths->gl_pathc; i++) {
     Arena *arena = arena_create();
     Diagnostic diagnostic = {0};
@@ -113,11 +122,12 @@ static void test_ptxas_takes_the_c_suite_s_seeds_without_spills(void **state) {
     const Function *kernel = parsed ? c_import(arena, parsed, name, (SettingList){0}, &diagnostic) : NULL;
     assert_ok(kernel, &diagnostic);
     const Prepared *prepared = prepared_from(arena, kernel, FP_FMA, false);
-    assembled += assemble_seed(arena, prepared, large_sizes(arena, prepared));
+    assemble_seed(arena, prepared, large_sizes(arena, prepared), &seeds);
     arena_destroy(arena);
   }
-  print_message("%zu of %zu kernels have a loop for a GPU\n", assembled, paths->gl_pathc);
-  assert_true(assembled > paths->gl_pathc * 3 / 4);
+  print_message("%d of %zu kernels have a loop for a GPU\n", seeds.assembled, paths->gl_pathc);
+  assert_true((size_t)seeds.assembled > paths->gl_pathc * 3 / 4);
+  assert_int_equal(seeds.spilling, 0);
 }
 
 int main(void) {
