@@ -36,6 +36,7 @@ static bool is_library_name(Arena *arena, const char *name) {
                                  "sincos",
                                  "sincosf",
                                  "aligned_alloc",
+                                 "memalign",
                                  "abort",
                                  "perror",
                                  "omp_get_max_threads",

@@ -48,7 +48,7 @@ static const char *const idle_warnings[] = {"unused",
                                             "missing-prototypes",
                                             "builtin-declaration-mismatch"};
 
-CText *c_file_begin(Arena *arena, const Cpu *base, Diagnostic *diagnostic) {
+static CText *c_file_begin(Arena *arena, const Cpu *base, Diagnostic *diagnostic) {
   CText *file = NEW(arena, CText);
   *file = (CText){.arena = arena,
                   .base = *base,

@@ -49,7 +49,8 @@ static bool is_generated(const char *name) {
   return name[0] >= 'a' && name[1] == '_' && !name[2];
 }
 
-bool c_is_reserved(const char *name) {
+/* Whether C, C++, a compiler or a header that generated code includes may give the name a meaning. */
+static bool is_reserved(const char *name) {
   bool like_a_limit = strspn(name, CAPITALS) >= 3 && (ends_with(name, "_MIN") || ends_with(name, "_MAX") ||
                                                       ends_with(name, "_WIDTH") || ends_with(name, "_C"));
   return is_listed(keywords, name) || is_listed(macros, name) || is_generated(name) || like_a_limit ||
@@ -68,7 +69,7 @@ char *identifier_from(Arena *arena, const char *name) {
 
 const char *c_fresh_name(Map *taken, const char *name) {
   const char *stem = identifier_from(taken->arena, name), *fresh = stem;
-  if (c_is_reserved(stem))
+  if (is_reserved(stem))
     fresh = arena_format(taken->arena, "%s_", stem);
   int *copies = map_get(taken, fresh);
   while (map_get(taken, fresh))

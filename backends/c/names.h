@@ -6,8 +6,6 @@
 
 /* As in <stdint.h> and <stdbool.h>. */
 const char *c_scalar_type(Scalar scalar);
-/* Whether C, C++, a compiler or a header that generated code includes may give the name a meaning. */
-bool c_is_reserved(const char *name);
 bool c_is_keyword(const char *name); /* of C or C++ */
 /* The name with every character that an identifier cannot hold replaced. It starts with a letter. */
 char *identifier_from(Arena *arena, const char *name);

@@ -158,7 +158,6 @@ const char *c_threads(Writer *writer);
 
 /* file.c */
 
-CText *c_file_begin(Arena *arena, const Cpu *base, Diagnostic *diagnostic);
 /* Writes the versions, and `head name(parameters)`, which picks among them. */
 bool c_write_export(CText *file, const Export *export, const char *head, const char *name);
 /* NULL if anything failed. */

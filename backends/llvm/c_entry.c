@@ -1,19 +1,13 @@
 /* The exported function of a kernel from C. It has the source's signature, and hands its arguments and the globals'
  * addresses to the guard and, unless that runs the kernel, to the fallback (see ir/c/interface.h). */
 #include "backends/exports.h"
-#include "backends/llvm/lowering.h"
+#include "backends/llvm/passing.h"
 #include "ir/build.h"
 #include "ir/c/interface.h"
 
 #include <string.h>
 
-enum {
-  SCRATCH_BYTES = 8,
-  OBJECT_ALIGNMENT = 64,
-  X86_INTEGER_REGISTERS = 6,
-  X86_FLOAT_REGISTERS = 8,
-  MAX_FLOAT_MEMBERS = 4
-};
+enum { SCRATCH_BYTES = 8, OBJECT_ALIGNMENT = 64 };
 
 typedef struct {
   const CInterface *interface;
@@ -57,13 +51,12 @@ static LLVMValueRef lower_raw_expr(Lowering *lowering, const Expr *expr) {
   return llvm_index(lowering, 0);
 }
 
-static void emit_free(Lowering *lowering, LLVMValueRef address) {
-  LLVMValueRef pointer = LLVMBuildIntToPtr(lowering->builder, address, llvm_pointer(lowering), "");
-  emit_external(lowering, "free", llvm_type(lowering, SCALAR_TYPE(SCALAR_VOID)), &pointer, 1);
+static void free_object(Lowering *lowering, LLVMValueRef address) {
+  emit_free(lowering, LLVMBuildIntToPtr(lowering->builder, address, llvm_pointer(lowering), ""));
 }
 
 static void release_array(Lowering *lowering, const Binding *binding) {
-  emit_free(lowering, binding->value);
+  free_object(lowering, binding->value);
 }
 
 static LLVMValueRef emit_stack_bytes(Lowering *lowering, int64_t bytes, const char *name) {
@@ -99,7 +92,7 @@ static bool lower_raw_statement(Lowering *lowering, const Stmt *stmt) {
   if (raw_is_object(stmt)) {
     lower_object(lowering, stmt);
   } else if (raw_is_free(stmt)) {
-    emit_free(lowering, lower_expr(lowering, stmt->value));
+    free_object(lowering, lower_expr(lowering, stmt->value));
   } else if (stmt->kind == STMT_ASSIGN && stmt->target->operands.count > 0) {
     LLVMValueRef value = LLVMBuildZExtOrBitCast(lowering->builder, lower_expr(lowering, stmt->value),
                                                 llvm_stored_type(lowering, stmt->target->type), "");
@@ -178,81 +171,6 @@ static LLVMValueRef define_global(Lowering *lowering, const RawSymbol *raw) {
   return global;
 }
 
-/* What decides how a struct is passed. */
-typedef struct {
-  bool integer_in[2]; /* each eight bytes */
-  Scalar scalar;      /* of all its members, or SCALAR_COUNT if they differ */
-  bool unknown;
-} Members;
-
-static void survey(const CType *type, int64_t offset, Members *members) {
-  int64_t count = type->kind == CTYPE_ARRAY && type->count ? type->count->value.integer : 0;
-  for (int64_t i = 0; i < count && i < 16; i++)
-    survey(type->element,
-           offset +
-               i * (type->element->kind == CTYPE_STRUCT ? type->element->bytes : scalar_bytes(type->element->scalar)),
-           members);
-  FOR_EACH (field, type->fields)
-    survey(field->type, offset + field->offset, members);
-  members->unknown |= type->kind == CTYPE_OTHER || (count > 0 && type->element->kind == CTYPE_ARRAY && offset < 16);
-  if (!ctype_is_scalar(type))
-    return;
-  members->scalar = members->scalar == SCALAR_VOID || members->scalar == type->scalar ? type->scalar : SCALAR_COUNT;
-  if (offset < 16)
-    members->integer_in[offset / 8] |= !scalar_is_float(type->scalar);
-}
-
-/* How one C parameter arrives: as `count` of LLVM's, which together hold a struct's bytes unless it is `indirect`. */
-typedef struct {
-  LLVMTypeRef types[2];
-  int count;
-  bool indirect, on_stack, unknown;
-} Passing;
-
-typedef struct {
-  int integers, floats;
-} Registers;
-
-static Passing pass_struct(Unit *unit, const CType *type, Registers *used) {
-  Members members = {0};
-  survey(type, 0, &members);
-  bool arm = unit->cpu->instructions == ISA_NEON,
-       floats = members.scalar != SCALAR_COUNT && scalar_is_float(members.scalar);
-  LLVMTypeRef word = unit_type(unit, TYPE_INDEX);
-  Passing passing = {{LLVMPointerTypeInContext(unit->context, 0)}, 1, true, !arm, members.unknown && type->bytes <= 32};
-  int words = (int)((type->bytes + 7) / 8);
-  if (arm && floats && type->bytes / scalar_bytes(members.scalar) <= MAX_FLOAT_MEMBERS)
-    return (Passing){{LLVMArrayType2(unit_type(unit, SCALAR_TYPE(members.scalar)),
-                                     (uint64_t)(type->bytes / scalar_bytes(members.scalar)))},
-                     1,
-                     .unknown = passing.unknown};
-  if (type->bytes > 16)
-    return passing;
-  if (arm)
-    return (Passing){{LLVMArrayType2(word, (uint64_t)words)}, 1, .unknown = passing.unknown};
-  int integers = members.integer_in[0] + members.integer_in[1];
-  if (used->integers + integers > X86_INTEGER_REGISTERS && integers > 0)
-    return passing;
-  if (used->floats + words - integers > X86_FLOAT_REGISTERS && words > integers)
-    return passing;
-  used->integers += integers;
-  used->floats += words - integers;
-  passing = (Passing){.count = words, .unknown = passing.unknown};
-  for (int i = 0; i < words; i++)
-    passing.types[i] = members.integer_in[i] ? word : unit_type(unit, SCALAR_TYPE(SCALAR_F64));
-  return passing;
-}
-
-static Passing pass(Unit *unit, const CType *type, Registers *used) {
-  if (type->kind == CTYPE_STRUCT)
-    return pass_struct(unit, type, used);
-  ++*(scalar_is_float(type->scalar) ? &used->floats : &used->integers);
-  bool pointer = type->kind == CTYPE_POINTER;
-  return (Passing){{pointer ? LLVMPointerTypeInContext(unit->context, 0) : unit_type(unit, SCALAR_TYPE(type->scalar))},
-                   1,
-                   .indirect = pointer};
-}
-
 static LLVMValueRef receive(Lowering *lowering, const RawSymbol *parameter, const Passing *passing, unsigned first) {
   Unit *unit = lowering->unit;
   if (passing->unknown)
@@ -286,8 +204,7 @@ static void try_ways(Lowering *lowering, const Ways *ways, LLVMValueRef *argumen
   LLVMBasicBlockRef portable = emit_block(lowering, "portable"), done = emit_block(lowering, "done");
   emit_guard(lowering, LLVMBuildNot(builder, emit_call(lowering, ways->guard, arguments), ""), done);
   if (ways->fused) {
-    LLVMValueRef least = llvm_integer(lowering, SCALAR_TYPE(SCALAR_I32), cpu_word(ways->fused_cpu.instructions));
-    emit_guard(lowering, LLVMBuildICmp(builder, LLVMIntUGE, emit_cpu_word(lowering), least, ""), portable);
+    emit_guard(lowering, emit_cpu_has(lowering, ways->fused_cpu.instructions), portable);
     emit_guard(lowering, LLVMBuildNot(builder, emit_call(lowering, ways->fused, arguments), ""), done);
   }
   emit_join(lowering, portable);
@@ -301,7 +218,7 @@ static LLVMValueRef define_outer(Unit *unit, const RawFunction *raw, const Ways 
   LIST(Passing) passings = {0};
   LIST(LLVMTypeRef) types = {0};
   FOR_EACH (parameter, raw->parameters) {
-    PUSH(arena, &passings, pass(unit, parameter->type, &used));
+    PUSH(arena, &passings, passing_of(unit, parameter->type, &used));
     for (int i = 0; i < LAST(passings).count; i++)
       PUSH(arena, &types, LAST(passings).types[i]);
   }

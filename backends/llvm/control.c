@@ -51,7 +51,7 @@ void emit_abort_if(Lowering *lowering, LLVMValueRef condition, const char *messa
   enter(lowering, after);
 }
 
-Iterations lower_range(Lowering *lowering, const Expr *range) {
+static Iterations lower_range(Lowering *lowering, const Expr *range) {
   LLVMBuilderRef builder = lowering->builder;
   LLVMValueRef first = lower_expr(lowering, range->operands.items[RANGE_LO]);
   LLVMValueRef end = lower_expr(lowering, range->operands.items[RANGE_HI]);

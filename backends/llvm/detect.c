@@ -81,7 +81,16 @@ static LLVMValueRef define_detection(Unit *unit) {
   return lowering->function;
 }
 
-LLVMValueRef emit_cpu_word(Lowering *lowering) {
+static LLVMValueRef emit_cpu_word(Lowering *lowering) {
   LLVMValueRef detect = LLVMGetNamedFunction(lowering->unit->module, DETECT_NAME);
   return emit_call(lowering, detect ? detect : define_detection(lowering->unit), NULL);
+}
+
+LLVMValueRef emit_cpu_has(Lowering *lowering, InstructionSet instructions) {
+  return LLVMBuildICmp(lowering->builder, LLVMIntUGE, emit_cpu_word(lowering), word(lowering, cpu_word(instructions)),
+                       "");
+}
+
+LLVMValueRef emit_cpu_is_amd(Lowering *lowering) {
+  return has_bits(lowering, emit_cpu_word(lowering), 1);
 }

@@ -7,14 +7,11 @@
 #include <dlfcn.h>
 
 static void test_cpu(Lowering *lowering, const Choice *choice, LLVMBasicBlockRef next) {
-  LLVMBuilderRef builder = lowering->builder;
-  LLVMValueRef word = emit_cpu_word(lowering);
-  LLVMValueRef least = llvm_integer(lowering, SCALAR_TYPE(SCALAR_I32), cpu_word(choice->cpu.instructions));
-  emit_guard(lowering, LLVMBuildICmp(builder, LLVMIntUGE, word, least, ""), next);
+  emit_guard(lowering, emit_cpu_has(lowering, choice->cpu.instructions), next);
   if (choice->vendor == VENDOR_ANY)
     return;
-  LLVMValueRef amd = LLVMBuildTrunc(builder, word, llvm_type(lowering, TYPE_BOOL), "");
-  emit_guard(lowering, choice->vendor == VENDOR_AMD ? amd : LLVMBuildNot(builder, amd, ""), next);
+  LLVMValueRef amd = emit_cpu_is_amd(lowering);
+  emit_guard(lowering, choice->vendor == VENDOR_AMD ? amd : LLVMBuildNot(lowering->builder, amd, ""), next);
 }
 
 static void try_version(Lowering *lowering, const Choice *choice, const char *name) {

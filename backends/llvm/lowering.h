@@ -142,8 +142,7 @@ LLVMValueRef lower_address(Lowering *lowering, const Symbol *symbol, const LLVMV
 
 /* An array's size in bytes. It saturates, at a size that cannot be allocated. */
 LLVMValueRef lower_bytes(Lowering *lowering, Scalar scalar, ExprList extents);
-/* The product of two sizes, which saturates in the same way. */
-LLVMValueRef emit_size_product(Lowering *lowering, LLVMValueRef a, LLVMValueRef b);
+void emit_free(Lowering *lowering, LLVMValueRef address);
 /* Declares a variable, and gives it its first value. */
 void lower_variable(Lowering *lowering, const Stmt *stmt);
 /* Frees the heap arrays, among the bindings from `first` on, that the block does not use after this statement. */
@@ -168,7 +167,6 @@ typedef struct {
   LLVMValueRef trip_count; /* unsigned; meaningless unless it runs */
 } Iterations;
 
-Iterations lower_range(Lowering *lowering, const Expr *range);
 LLVMValueRef emit_counter(Lowering *lowering, Iterations iterations, LLVMValueRef k);
 /* Runs a loop's body for these iterations, in order. */
 void lower_iterations(Lowering *lowering, const Stmt *loop, Iterations iterations);
@@ -231,5 +229,7 @@ bool compile_version(Unit *unit, const Function *function, VersionOptions option
 /* c_entry.c: defines a function with the C source's signature around the dispatcher, and adds a unit to link. */
 LLVMValueRef define_c_entry(Unit *unit, const Export *export, LLVMValueRef dispatcher, UnitList *versions);
 
-/* detect.c: the cpu_word of the x86 that the code runs on, as an i32. */
-LLVMValueRef emit_cpu_word(Lowering *lowering);
+/* detect.c: each asks about the x86 that the code runs on, and gives an i1. */
+
+LLVMValueRef emit_cpu_has(Lowering *lowering, InstructionSet instructions);
+LLVMValueRef emit_cpu_is_amd(Lowering *lowering);

@@ -7,7 +7,7 @@
 
 static const int64_t too_many_bytes = INT64_C(1) << TOO_MANY_BYTES_LOG2;
 
-LLVMValueRef emit_size_product(Lowering *lowering, LLVMValueRef a, LLVMValueRef b) {
+static LLVMValueRef emit_size_product(Lowering *lowering, LLVMValueRef a, LLVMValueRef b) {
   LLVMBuilderRef builder = lowering->builder;
   LLVMTypeRef wide = LLVMInt128TypeInContext(lowering->unit->context);
   LLVMValueRef wide_a = LLVMBuildZExt(builder, a, wide, ""), wide_b = LLVMBuildZExt(builder, b, wide, "");
@@ -41,12 +41,12 @@ static LLVMValueRef allocate(Lowering *lowering, LLVMValueRef bytes) {
   return address;
 }
 
-static void deallocate(Lowering *lowering, LLVMValueRef address) {
+void emit_free(Lowering *lowering, LLVMValueRef address) {
   emit_external(lowering, "free", llvm_type(lowering, SCALAR_TYPE(SCALAR_VOID)), &address, 1);
 }
 
 static void release_heap_array(Lowering *lowering, const Binding *binding) {
-  deallocate(lowering, binding->value);
+  emit_free(lowering, binding->value);
 }
 
 void free_dead_arrays(Lowering *lowering, int first, Block block, int index) {
@@ -125,7 +125,7 @@ static LLVMValueRef get_block(Lowering *lowering, LLVMValueRef bytes, LLVMBasicB
                   renew);
 
   LLVMPositionBuilderAtEnd(builder, renew);
-  deallocate(lowering, blocks[0]);
+  emit_free(lowering, blocks[0]);
   blocks[1] = allocate(lowering, bytes);
   emit_guard(lowering, LLVMBuildIsNotNull(builder, blocks[1], ""), failed);
   LLVMBuildStore(builder, bytes, blocks[1]);
@@ -178,8 +178,8 @@ void scratch_release(Lowering *lowering, LLVMValueRef block) {
   LLVMValueRef small = LLVMBuildICmp(lowering->builder, LLVMIntULE, block_bytes(lowering, block),
                                      llvm_index(lowering, SCRATCH_KEPT_BYTES), "");
   LLVMValueRef none = LLVMConstNull(llvm_pointer(lowering));
-  deallocate(lowering, swap_kept(lowering, emit_select(lowering, small, block, none)));
-  deallocate(lowering, emit_select(lowering, small, none, block));
+  emit_free(lowering, swap_kept(lowering, emit_select(lowering, small, block, none)));
+  emit_free(lowering, emit_select(lowering, small, none, block));
 }
 
 LLVMValueRef scratch_destructor(Unit *unit) {
@@ -187,7 +187,7 @@ LLVMValueRef scratch_destructor(Unit *unit) {
     return NULL;
   LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(unit->context), NULL, 0, false);
   Lowering *lowering = lowering_begin(unit, NULL, DESTRUCTOR_NAME, type);
-  deallocate(lowering, swap_kept(lowering, LLVMConstNull(llvm_pointer(lowering))));
+  emit_free(lowering, swap_kept(lowering, LLVMConstNull(llvm_pointer(lowering))));
   LLVMBuildRetVoid(lowering->builder);
   return lowering->function;
 }

@@ -171,7 +171,11 @@ static void test_any_team_and_inside_a_team(void **state) {
                        "  k(37, X, R, &last); for (int i = 0; i < 3 * 37; i++) s += R[i]; return s + last; }\n"
                        "int main(void) { double s = sum();\n#pragma omp parallel for reduction(+: s)\n"
                        "  for (int i = 0; i < 9; i++) s += sum();\n printf(\"%g\", s); }");
-  succeeds(*state, "cc main.c k.o -fopenmp -lm -o object && cc main.c k.c -fopenmp -lm -o source");
+  write_file("two.c", "int omp_get_max_threads(void) { return 2; }"); /* as if the team had grown since the entry */
+  succeeds(*state,
+           "cc -c -fopenmp main.c two.c && cc -c -fopenmp k.c -o c.o && link() { cc main.o -fopenmp \"$@\" -lm; } && "
+           "link k.o -o object && link c.o -o source && link k.o two.o -o object2 && link c.o two.o -o source2");
+  assert_string_equal(succeeds(*state, "export OMP_NUM_THREADS=30; ./object2 && ./source2"), "1119011190");
   static const char *const teams[] = {"1", "5", "50 OMP_THREAD_LIMIT=3", "2,3 OMP_MAX_ACTIVE_LEVELS=2"};
   for (int i = 0; i < COUNT_OF(teams); i++) {
     const char *command = arena_format(*state, "export OMP_NUM_THREADS=%s; ./object && ./source", teams[i]);

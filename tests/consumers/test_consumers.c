@@ -40,6 +40,16 @@ static void test_make_with_c(void **state) {
   build(*state, "make -q -C make -I ../usr/include");
 }
 
+static void test_the_rest_of_a_file_keeps_its_name_and_lines(void **state) {
+  if (!HAVE_LIBCLANG)
+    skip();
+  write_file("k.c", "#include <stdio.h>\nvoid k(int n, float *a) {\n  for (int i = 0; i < n; i++) a[i] += 1;\n}\n"
+                    "int main(void) { printf(\"%s:%d\", __FILE__, __LINE__); }");
+  write_file("k.yaml", "{kernel: k, steps: []}");
+  tune_succeeds(*state, "apply k.c k.yaml -o tuned.c");
+  assert_string_equal(output_of(*state, "cc tuned.c -lm && ./a.out"), "k.c:5");
+}
+
 static void test_cmake_with_cpp(void **state) {
   if (!HAVE_LIBCLANG)
     skip();
@@ -85,7 +95,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(test_make_with_c),        FOLDER_TEST(test_cmake_with_cpp),
       FOLDER_TEST(test_fortran_with_halos), FOLDER_TEST(test_uninstalling_leaves_no_file),
-      FOLDER_TEST(test_the_debian_package),
+      FOLDER_TEST(test_the_debian_package), FOLDER_TEST(test_the_rest_of_a_file_keeps_its_name_and_lines),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
