@@ -196,7 +196,7 @@ static NumberList children_of(Arena *arena, int64_t parent) {
 static void await_end(Arena *arena, NumberList processes) {
   FOR_EACH (process, processes)
     for (int tries = 0; shell(arena, "grep -q '^State:.[RSDT]' /proc/%d/status", (int)process).status == 0; tries++) {
-      if (tries == 300)
+      if (tries == 600)
         test_fail("process %d has outlived its job", (int)process);
       usleep(100000);
     }

@@ -14,8 +14,8 @@
 
 /* How long rank 0 waits for goodbyes, and how long the others wait for a rank 0 that is overdue. */
 static const double parting_seconds = 1, overdue_seconds = 5;
-/* What starting and ending a large job may take. */
-static const double starting_seconds = 60, ending_seconds = 20;
+/* What a large job may take beyond its budget to start MPI, and for any later step that needs every rank. */
+static const double starting_seconds = 60, meeting_seconds = 20;
 
 /* Starting and ending MPI wait for every rank, and cannot be interrupted. If one has hung, SIGALRM ends the others. */
 static void limit_waiting(double seconds) {
@@ -67,6 +67,7 @@ bool cluster_join(Arena *arena, const Options *options, const char *cpu, Cluster
     cluster->size = post_size(cluster->post);
     facts = NEW_ARRAY(arena, RankFacts, cluster->size);
     post_gather(cluster->post, &own, sizeof own, facts);
+    limit_waiting(options->budget + meeting_seconds);
   }
   cluster->seats = NEW_ARRAY(arena, Seat, cluster->size);
   seat_ranks(facts, cluster->size, (int)options->threads, (int)options->copies, cluster->seats);
@@ -206,7 +207,7 @@ void cluster_leave(const Cluster *cluster, bool all_alive) {
   if (cluster->post && cluster->rank == 0)
     tell_all(cluster, LETTER_RELEASE, all_alive);
   if (cluster->post && all_alive) {
-    limit_waiting(ending_seconds);
+    limit_waiting(meeting_seconds);
     post_close(cluster->post);
   }
   limit_waiting(0);
