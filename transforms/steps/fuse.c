@@ -56,9 +56,11 @@ static void postpone_dependants(Nest *nest, NodeList loops) {
 
 /* Loops that run against the first that must keep its direction, or else against the first of all, are reversed. */
 static void align_directions(Nest *nest, NodeList loops) {
-  bool descending = loops.items[0]->descending, mixed = false;
-  FOR_EACH (loop, loops)
+  bool descending = false, mixed = false;
+  FOR_EACH (loop, loops) {
+    descending = loop_index ? descending : loop->descending;
     mixed |= loop->descending != descending;
+  }
   FOR_EACH (loop, loops)
     if (mixed && loop_carries(nest, loop) == CARRIES_DEPENDENCE) {
       descending = loop->descending;
@@ -95,7 +97,7 @@ static bool delay_loops(Nest *nest, const Step *step, NodeList loops, Diagnostic
     int64_t stride = common_stride(members_at(nest->arena, loops, members.count - 1)), delay;
     /* A delay of whole tiles beside a finer loop would be walked through one empty iteration at a time. */
     if (__builtin_mul_overflow(shift, delayed->stride, &delay) ||
-        (delayed->stride != stride && llabs(delay / stride) > MAX_EMPTY_ITERATIONS))
+        (delayed->stride != stride && llabs(delay / MAX_EMPTY_ITERATIONS) > stride))
       return step_refuse(step, diagnostic, "the shift of loop '%s' is too large beside the other loops' steps",
                          members.items[0]->handle);
     coordinate_shift(nest, delayed, delay);

@@ -131,7 +131,7 @@ bool step_nesting(Nest *nest, const Step *step, int least, Nesting *nesting, Dia
     if (loop_index == 0 || node_within(nesting->outermost, loop))
       nesting->outermost = loop;
   }
-  return nesting->loops.count == 1 || may_cross(step, nesting, diagnostic);
+  return nesting->loops.count < 2 || may_cross(step, nesting, diagnostic);
 }
 
 void step_reverse_loop(Nest *nest, Node *loop) {

@@ -64,7 +64,7 @@ static bool counter_stays_small(Nest *nest, const Node *loop) {
 }
 
 /* In units of coordinates, for each member. */
-static bool find_sizes(Nest *nest, const Step *step, NodeList loops, NumberList *sizes, Diagnostic *diagnostic) {
+static bool find_sizes(Nest *nest, const Step *step, NodeList loops, int64_t *sizes, Diagnostic *diagnostic) {
   NumberList given = step_numbers(nest->arena, step, "sizes");
   FOR_EACH (loop, loops) {
     if (!step_may_divide(nest, step, loop, diagnostic))
@@ -74,8 +74,8 @@ static bool find_sizes(Nest *nest, const Step *step, NodeList loops, NumberList 
                          loop->handle);
     NodeList members = loop_members(nest->arena, loop);
     FOR_EACH (member, members) {
-      PUSH(nest->arena, sizes, member == LAST(members) ? given.items[loop_index] : 1);
-      if (__builtin_mul_overflow(LAST(*sizes), member->stride * loop_pace(member), &LAST(*sizes)))
+      int64_t size = member == LAST(members) ? given.items[loop_index] : 1;
+      if (__builtin_mul_overflow(size, member->stride * loop_pace(member), sizes++))
         return step_refuse(step, diagnostic, "the tiles are too large");
     }
   }
@@ -85,20 +85,20 @@ static bool find_sizes(Nest *nest, const Step *step, NodeList loops, NumberList 
 static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
   Arena *arena = nest->arena;
   Nesting nesting;
-  NumberList sizes = {0};
   if (!step_nesting(nest, step, 1, &nesting, diagnostic))
     return false;
   NodeList loops = nesting.loops, spent = {0};
+  int64_t *sizes = NEW_ARRAY(arena, int64_t, nesting.members.count);
   if (!step_expect_count(step, "sizes", loops.count, diagnostic) ||
       !step_expect_count(step, "grid", loops.count, diagnostic) ||
-      !step_expect_count(step, "intra", loops.count, diagnostic) || !find_sizes(nest, step, loops, &sizes, diagnostic))
+      !step_expect_count(step, "intra", loops.count, diagnostic) || !find_sizes(nest, step, loops, sizes, diagnostic))
     return false;
-  if (!coordinates_tile(nest, nesting.members, nesting.outermost, nesting.innermost, sizes.items))
+  if (!coordinates_tile(nest, nesting.members, nesting.outermost, nesting.innermost, sizes))
     return step_refuse_unplaced(step, diagnostic);
 
   Node **grids = NEW_ARRAY(arena, Node *, loops.count);
   for (int i = 0; i < loops.count; i++)
-    grids[i] = add_grid(nest, nesting.outermost, &loops.items[i], sizes.items + i + spent.count, &spent);
+    grids[i] = add_grid(nest, nesting.outermost, &loops.items[i], sizes + i + spent.count, &spent);
   FOR_EACH (loop, spent)
     coordinates_drop(nest, loop);
   StringList handles = step_list(step, "loops");
