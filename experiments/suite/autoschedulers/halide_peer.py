@@ -127,7 +127,7 @@ def choices(batch: int, weights: Path) -> list[Choice]:
 
 
 def add_sample(library: Path, seconds: float) -> None:
-    files = [library.with_suffix(".features"), str(1e3 * seconds), "0", library.stem, library.with_suffix(".sample")]
+    files = [library.with_suffix(".features"), seconds, 0, library.stem, library.with_suffix(".sample")]
     subprocess.run([HOME / "bin/featurization_to_sample", *map(str, files)], check=True)
 
 

@@ -93,7 +93,7 @@ OTHER_PRODUCTS = [
     shaped_product("odd", 131, 257, 67),
     from_file(Kernel("dense_layer", "dense", "2*m*n*k", "m=4000,n=500,k=128")),
 ]
-SLOW_PRODUCT = shaped_product("slow", 2200, 2200, 2200)
+SLOW_PRODUCT = shaped_product("slow", 2000, 2000, 2000)
 SMALL_PRODUCT = shaped_product("64", 64, 64, 64)
 IMAGES = [
     from_file(Kernel("blur", "images", "2*h*w*size*size", "h=2000,w=2000", "h=200,w=200", "size=5")),
