@@ -55,6 +55,14 @@ static void add_stage(const Builder *builder, const Band *stage, Estimate *estim
   estimate->least += stage->points * fmin(cycles[LANES_PLAIN], fmin(cycles[LANES_JAM], cycles[LANES_VECTOR]));
 }
 
+/* Lanes wait for the longest of their loops, and gather what those read. Plain arithmetic repays that. */
+static void add_pinned_stage(const Builder *builder, const Node *loop, bool directly_inside, Estimate *estimate) {
+  double work = node_work(builder, loop);
+  bool repays = directly_inside && arrays_under(builder->arena, loop, false).count == 0;
+  for (Lanes lanes = LANES_PLAIN; lanes < LANES_COUNT; lanes++)
+    estimate->cycles[lanes] += (lanes == LANES_VECTOR) != repays ? work : 0;
+}
+
 static Estimate estimate_stages(const Builder *builder, const Node *loop) {
   Estimate estimate = {{1, 1.1, 1.2}, 1};
   NodeList loops = node_collect(builder->arena, loop, NODE_LOOP);
@@ -63,8 +71,8 @@ static Estimate estimate_stages(const Builder *builder, const Node *loop) {
       Band stage = band_between(builder, loop, inner);
       if (stage.innermost == inner)
         add_stage(builder, &stage, &estimate);
-      else if (inner->pinned) /* lanes would wait for the longest of their rows */
-        estimate.cycles[LANES_VECTOR] += node_work(builder, inner);
+      else if (inner->pinned)
+        add_pinned_stage(builder, inner, inner->parent == loop, &estimate);
     }
   return estimate;
 }

@@ -188,6 +188,20 @@ static void test_very_deep_loops_stay_within_a_statement(void **state) {
   assert_true(nest_find(nest, "i11") && !nest_find(nest, "i12"));
 }
 
+static void test_updates_that_read_their_own_array_may_be_reordered(void **state) {
+  const char *parts =
+      "kernel k(n: i64 = 19, in w: i32[n], inout T: i32[n]) {\n"
+      "  for j in 1 .. n { T[j] = max(T[j], T[j - 1]); for p in 0 .. j { T[j] = max(T[j], T[p] + w[j - p]) } }\n"
+      "}";
+  const char *blocked = "tile loops=j sizes=4; split loop=p at=j.grid; fission loop=j.intra parts=2,1,2";
+  right(state, parts, arena_format(*state, "%s; vectorize loop=j.intra.a width=4", blocked), square_sizes);
+  right(state, parts, "reverse loop=p; unroll_and_jam loop=p factor=2", square_sizes);
+  refused(state, parts, "vectorize loop=p width=4", "would need partial results");
+  refused(state, parts, "fission loop=j parts=2,1", "on 'T'");
+  refused(state, "kernel k(n: i64 = 9, inout T: i32[n]) { for p in 0 .. n { T[3] += T[p] } }", "reverse loop=p",
+          "on 'T'");
+}
+
 static void test_reverse(void **state) {
   right(state, product, "reverse loop=j; tile loops=j sizes=4; reverse loop=j.grid", product_sizes);
   refused(state, product, "reverse loop=p", "on 'C'");
@@ -496,6 +510,7 @@ int main(void) {
       ARENA_TEST(test_rows_that_are_written_are_transposed_too),
       ARENA_TEST(test_overlap),
       ARENA_TEST(test_very_deep_loops_stay_within_a_statement),
+      ARENA_TEST(test_updates_that_read_their_own_array_may_be_reordered),
       ARENA_TEST(test_reverse),
       ARENA_TEST(test_collapse),
       ARENA_TEST(test_steps_on_a_collapsed_loop),

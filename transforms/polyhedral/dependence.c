@@ -1,5 +1,7 @@
 #include "transforms/polyhedral/dependence.h"
 
+#include "ir/walk.h"
+
 typedef LIST(Dependence) DependenceList;
 
 struct DependenceCache {
@@ -38,6 +40,12 @@ static void add_dependence(Arena *arena, DependenceList *list, Dependence depend
   PUSH(arena, list, dependence);
 }
 
+/* The update that the access is part of, or NULL. */
+static const Update *update_of(const Statement *statement, const Access *access) {
+  const Update *update = statement_update(statement, access->load->symbol);
+  return update && update->element && !exprs_equal(update->element, access->load) ? NULL : update;
+}
+
 static bool are_one_reduction(const Update *a, const Update *b) {
   return a && b && a->loop == b->loop && a->reduction.combiner == b->reduction.combiner &&
          (a->reduction.combiner || a->reduction.op == b->reduction.op);
@@ -59,14 +67,13 @@ static DependenceList find_dependences(Arena *arena, const Statement *from, cons
   DependenceList list = {0};
   FOR_EACH (source, from->accesses)
     FOR_EACH (target, to->accesses) {
-      const Symbol *symbol = source->load->symbol;
       if (!may_conflict(source, target))
         continue;
       isl_map *pairs =
           strides_narrow(source, target, statements_common_depth(from, to), accesses_overlap(source, target));
       isl_map *relation = statements_in_order(from, to, pairs);
-      const Update *update = statement_update(from, symbol);
-      if (are_one_reduction(update, statement_update(to, symbol))) {
+      const Update *update = update_of(from, source);
+      if (are_one_reduction(update, update_of(to, target))) {
         isl_map *freed = map_equate(COPY(relation), update->depth);
         relation = isl_map_subtract(relation, COPY(freed));
         add_dependence(arena, &list, (Dependence){source, target, map_coalesce(freed), &update->reduction});

@@ -25,11 +25,17 @@ typedef struct {
   int64_t amount; /* a factor or a shift on trial */
 } Question;
 
+static bool allows_partial_results(const Distance *distance) {
+  const Reduction *freed = distance->dependence->freed;
+  return freed && !statement_update(distance->source->statement, freed->symbol)->element &&
+         !statement_update(distance->target->statement, freed->symbol)->element;
+}
+
 static bool carries_dependence(const Distance *distance, void *context) {
   Question *question = context;
   bool carried = distance_is_carried(distance, question->loop, question->depth);
   question->reduction_found |= carried && distance->dependence->freed;
-  return carried && !distance->dependence->freed;
+  return carried && !allows_partial_results(distance);
 }
 
 Carries loop_carries_at(const Nest *nest, const Node *loop, int depth) {
@@ -71,7 +77,7 @@ typedef struct {
 static bool note_obstacle(const Distance *distance, void *context) {
   ObstacleFinder *finder = context;
   const Dependence *dependence = distance->dependence;
-  if (dependence->freed || !distance_is_carried(distance, finder->loop, node_depth(finder->loop)))
+  if (allows_partial_results(distance) || !distance_is_carried(distance, finder->loop, node_depth(finder->loop)))
     return false;
   if (distance->rough)
     return true;

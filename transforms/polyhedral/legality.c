@@ -105,7 +105,7 @@ static const Access *access_outside_reduction(Arena *arena, const Node *loop, co
   NodeList statements = node_collect(arena, loop, NODE_STATEMENT);
   FOR_EACH (node, statements) {
     const Update *update = statement_update(node->statement, reduction->symbol);
-    if (update && update->reduction.combiner == reduction->combiner &&
+    if (update && !update->element && update->reduction.combiner == reduction->combiner &&
         (reduction->combiner || update->reduction.op == reduction->op))
       continue;
     FOR_EACH (access, node->statement->accesses)

@@ -41,6 +41,9 @@ typedef struct {
   Reduction reduction;
   const Stmt *loop; /* whose reduce clause frees it, or NULL if it is free everywhere */
   int depth;        /* of that loop */
+  /* If the statement also reads other elements of the array, as a dynamic program does: the one that it updates. Such
+   * updates may be reordered, but can have no partial results. */
+  const Expr *element;
 } Update;
 
 typedef struct DependenceCache DependenceCache;

@@ -2,13 +2,21 @@
 #include "ir/walk.h"
 #include "transforms/polyhedral/model.h"
 
-/* The operation by which `value` combines the target's old value with others, or OP_COUNT if it does not. */
-static Op combining_op(const Expr *value, const Expr *target) {
+static bool holds(const Expr *expr, const Expr *target) {
+  FOR_EACH (operand, expr->operands)
+    if (holds(operand, target))
+      return true;
+  return exprs_equal(expr, target);
+}
+
+/* The operation by which `value` combines the target's old value with others, or OP_COUNT if it does not. If `alone`,
+ * those may not come from the same array. */
+static Op combining_op(const Expr *value, const Expr *target, bool alone) {
   if (value->kind != EXPR_OP)
     return OP_COUNT;
   int holder = -1;
   for (int i = 0; i < value->operands.count; i++) {
-    if (!expr_uses(value->operands.items[i], target->symbol))
+    if (!(alone ? expr_uses(value->operands.items[i], target->symbol) : holds(value->operands.items[i], target)))
       continue;
     if (holder >= 0)
       return OP_COUNT;
@@ -22,14 +30,14 @@ static Op combining_op(const Expr *value, const Expr *target) {
   if (holder < 0 || !commutes)
     return OP_COUNT;
   const Expr *old = value->operands.items[holder];
-  return exprs_equal(old, target) || combining_op(old, target) == op ? op : OP_COUNT;
+  return exprs_equal(old, target) || combining_op(old, target, alone) == op ? op : OP_COUNT;
 }
 
 /* Whether every use of the symbol in the block is an update by one operation. That is `*op`, unless it is OP_COUNT. */
 static bool only_updates(Block block, const Symbol *symbol, Op *op) {
   FOR_EACH (stmt, block) {
     if (stmt->target && stmt->target->symbol == symbol) {
-      Op found = combining_op(stmt->value, stmt->target);
+      Op found = combining_op(stmt->value, stmt->target, true);
       FOR_EACH (subscript, stmt->target->operands)
         if (expr_uses(subscript, symbol))
           return false;
@@ -69,6 +77,11 @@ void model_find_updates(Model *model, Statement *statement, Block loops, FpMode 
     for (int depth = 0; depth < loops.count; depth++)
       FOR_EACH (clause, loops.items[depth]->loop.reductions)
         if (clause.symbol == symbol && !statement_update(statement, symbol))
-          PUSH(model->arena, &statement->updates, (Update){clause, loops.items[depth], depth});
+          PUSH(model->arena, &statement->updates, (Update){clause, loops.items[depth], depth, NULL});
+    const Stmt *code = statement->code;
+    if (code->kind == STMT_ASSIGN && code->target->symbol == symbol && access->affine &&
+        scalar_is_integer(symbol->type.scalar) && !statement_update(statement, symbol) &&
+        (op = combining_op(code->value, code->target, false)) != OP_COUNT)
+      PUSH(model->arena, &statement->updates, (Update){.reduction = {symbol, op, NULL}, .element = code->target});
   }
 }
