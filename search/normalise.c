@@ -134,3 +134,46 @@ void decide_overlaps(Builder *builder) {
     builder_try(builder, "overlap loop=%s size=%" PRId64, loop->handle, size);
   }
 }
+
+static bool node_uses(Arena *arena, const Node *node, const char *name) {
+  SymbolList arrays = arrays_under(arena, node, false);
+  FOR_EACH (array, arrays)
+    if (strings_equal(array->name, name))
+      return true;
+  return false;
+}
+
+/* For as many loops as it can, from this one inward. */
+static bool try_privatize(Builder *builder, const char *handle, const char *array) {
+  StringList path = {0};
+  for (const Node *loop = builder_loop(builder, handle); loop && loop->kind == NODE_LOOP;) {
+    PUSH(builder->arena, &path, loop->handle);
+    NodeList users = {0};
+    FOR_EACH (child, loop->children)
+      if (node_uses(builder->arena, child, array))
+        PUSH(builder->arena, &users, child);
+    loop = users.count == 1 ? users.items[0] : NULL;
+  }
+  for (; path.count > 0; path.count--)
+    if (builder_try(builder, "privatize array=%s loops=%s", array, strings_join(builder->arena, path, ",")))
+      return true;
+  return false;
+}
+
+void decide_privatisation(Builder *builder) {
+  NodeList nests = builder->nest->root->children;
+  FOR_EACH (nest, nests) {
+    const Node *loop = nest->kind == NODE_LOOP ? builder_loop(builder, nest->handle) : NULL;
+    if (!loop || loop->pinned || band_of(builder, loop).axes[0].carries != CARRIES_DEPENDENCE)
+      continue;
+    Checkpoint before = builder_checkpoint(builder);
+    ObstacleList obstacles = loop_obstacles(builder->arena, builder->nest, loop);
+    bool frees = true;
+    FOR_EACH (obstacle, obstacles)
+      frees = frees && try_privatize(builder, nest->handle, obstacle.array);
+    if (frees)
+      builder_focus(builder, builder_loop(builder, nest->handle));
+    if (!frees || !decide_whether(builder, TOPIC_FUSION, "privatize", "privatize", true))
+      builder_undo(builder, before);
+  }
+}

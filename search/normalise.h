@@ -16,6 +16,8 @@ StringList part_nests(Builder *builder, const char *handle);
  * factor `growth`. It comes before any other step. */
 void decide_recomputation(Builder *builder, double growth);
 
+/* Decides which work arrays to privatize, where that frees a top-level loop. It comes next. */
+void decide_privatisation(Builder *builder);
 /* Decides which pipelines to cut into overlapping strips. It comes next. */
 void decide_overlaps(Builder *builder);
 bool is_overlapped(const char *handle);

@@ -338,6 +338,7 @@ static void schedule_branch(Builder *builder, const Node *node) {
 
 void cpu_space(Builder *builder) {
   decide_recomputation(builder, 1.15);
+  decide_privatisation(builder);
   decide_overlaps(builder);
   int shared = builder->steps.count;
   decide_specialisation(builder);

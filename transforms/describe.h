@@ -62,5 +62,8 @@ typedef LIST(AccessPattern) AccessPatternList;
 
 AccessPatternList statement_accesses(Arena *arena, const Node *statement);
 
+/* Whether it is proved that the zeros with which a local array starts are never read. */
+bool nest_writes_before_reading(const Nest *nest, const Symbol *array);
+
 /* What the parameters must meet for any schedule of this kernel to run instead of the source order. */
 ExprList nest_assumptions(const Nest *nest);

@@ -213,7 +213,7 @@ static StepTally *tally_of(const Checker *checker, const Step *step) {
 static bool moves_data(const Step *step) {
   const char *name = step->type->name;
   return strings_equal(name, "pack") || strings_equal(name, "promote") || strings_equal(name, "offload") ||
-         strings_equal(name, "recompute") || strings_equal(name, "overlap");
+         strings_equal(name, "recompute") || strings_equal(name, "overlap") || strings_equal(name, "privatize");
 }
 
 static Link link_after(Link link, const Step *step, const Nest *nest) {

@@ -77,6 +77,12 @@ static const Kind kinds[] = {
      "for j in 0 .. n { for i in 1 .. n - 1 { B[i][j] = A[i - 1][j] + A[i + 1][j] } }\n"
      "for b in 0 .. n { for a in 1 .. n - 1 { A[a][b] = B[a - 1][b] - B[a + 1][b] } } } }",
      "fuse: {loops: [i, a], shift: [0, 1]}; wavefront; vectorize: {loop: j", "n=9"},
+    {"kernel scratch" SQUARE "for i in 0 .. n { for j in 0 .. n { v[j] = X[i][j] * 2.0 }\n"
+     "for k in 0 .. n { A[i][k] = v[n - 1 - k] } } }",
+     "privatize: {array: v, loops: [i]}; parallel: {loop: i", "n=9"},
+    {"kernel escape" SQUARE "for i in 0 .. n { for j in 0 .. n { var z: f64 = X[i][j]\n"
+     "for k in 0 .. 50 while z < 9.0 { z = z * z + 0.3 }\nA[i][j] = z } } }",
+     "parallel: {loop: i; vectorize: {loop: j", "n=9"},
     {"kernel line(n: i64 = 1000000, inout A: f64[n], inout B: f64[n]) { for t in 0 .. n / 3 {\n"
      "for i in 1 .. n - 1 { B[i] = A[i - 1] + A[i + 1] }\nfor j in 1 .. n - 1 { A[j] = B[j - 1] - B[j + 1] } } }",
      "wavefront; fission", "n=23"},

@@ -202,6 +202,33 @@ static void test_updates_that_read_their_own_array_may_be_reordered(void **state
           "on 'T'");
 }
 
+static const char *with_work_array(Arena *arena, const char *fill, const char *use) {
+  return arena_format(arena,
+                      "kernel k(m: i64 = 4, n: i64 = 7, inout A: f32[m][m][n], inout W: f32[n + 1]) {\n"
+                      "  for r in 0 .. m { for q in m - 1 ..= 1 step -1 {\n"
+                      "    for p in 0 .. n { %s }\n"
+                      "    for c in 0 .. n { A[r][q][c] = %s } } }\n"
+                      "}",
+                      fill, use);
+}
+
+static void test_privatize(void **state) {
+  const char *fill = "let at = p + 1; W[at] = 0.0; for s in 0 .. n { W[at] += A[r][q][s] * f32(p) }";
+  const char *steps = "privatize array=W loops=r,q", *sizes = "; m=0; m=1; m=2; n=0; n=1";
+  const char *kernel = with_work_array(*state, fill, "W[n - c]");
+  right(state, kernel, steps, sizes);
+  right(state, kernel, "privatize array=W loops=r,q; parallel loop=r; reverse loop=q", sizes);
+  right(state, kernel, "privatize array=W loops=r; parallel loop=r", sizes);
+  refused(state, kernel, "parallel loop=r", "on 'W'");
+  refused(state, kernel, "privatize array=A loops=r", "cannot be privatized");
+  refused(state, kernel, "privatize array=W loops=r,p", "directly in each other");
+  refused(state, with_work_array(*state, fill, "W[c]"), steps, "read what it has not written");
+  refused(state, with_work_array(*state, "W[p] += 1.0", "W[c]"), steps, "read what it has not written");
+  refused(state, with_work_array(*state, "W[p] = 1.0; if r == 0 { W[n] = 2.0 }", "W[c]"), steps, "the same elements");
+  refused(state, with_work_array(*state, "W[p] = 1.0; if A[r][q][p] > 0.5 { W[n] = 2.0 }", "W[c]"), steps,
+          "cannot be privatized");
+}
+
 static void test_reverse(void **state) {
   right(state, product, "reverse loop=j; tile loops=j sizes=4; reverse loop=j.grid", product_sizes);
   refused(state, product, "reverse loop=p", "on 'C'");
@@ -511,6 +538,7 @@ int main(void) {
       ARENA_TEST(test_overlap),
       ARENA_TEST(test_very_deep_loops_stay_within_a_statement),
       ARENA_TEST(test_updates_that_read_their_own_array_may_be_reordered),
+      ARENA_TEST(test_privatize),
       ARENA_TEST(test_reverse),
       ARENA_TEST(test_collapse),
       ARENA_TEST(test_steps_on_a_collapsed_loop),

@@ -220,6 +220,10 @@ double statement_instances(const Nest *nest, const Node *statement, const Argume
   return instances;
 }
 
+bool nest_writes_before_reading(const Nest *nest, const Symbol *array) {
+  return symbols_contain(nest->model->covered, array);
+}
+
 ExprList nest_assumptions(const Nest *nest) {
   return nest->model->assumptions;
 }

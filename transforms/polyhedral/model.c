@@ -271,8 +271,10 @@ static void drop_needless_zeroings(Builder *builder) {
       if (other != node)
         PUSH(model->arena, &others, other);
     model_begin(model);
-    if (others.count && local_is_covered(local, others, local->depth))
-      node_splice(model->arena, node->parent, node_position(node), 1, (NodeList){0});
+    if (others.count == 0 || !local_is_covered(local, others, local->depth))
+      continue;
+    node_splice(model->arena, node->parent, node_position(node), 1, (NodeList){0});
+    PUSH(model->arena, &model->covered, local->symbol);
   }
 }
 

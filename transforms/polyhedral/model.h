@@ -70,6 +70,8 @@ struct Model {
   Node *source; /* the tree before any step */
   LIST(Statement *) statements;
   LIST(Local *) locals;
+  SymbolList
+      covered; /* the local arrays of which no element is read before it is written, though they start as zeros */
   LIST(Parameter) parameters;
   SymbolList invariants; /* what a parameter's value may name */
   Block prologue;        /* the `let`s among them */
