@@ -74,7 +74,9 @@ def main(name: str, shrink: str, contestant: str, result: str) -> None:
     call(*arrays)
     samples = [sample(array) for array in arrays]
     seconds = seconds_of(lambda: call(*arrays))
-    Path(result).write_text(json.dumps({"device": torch.cuda.get_device_name(), "seconds": seconds, "samples": samples}))
+    Path(result).write_text(
+        json.dumps({"device": torch.cuda.get_device_name(), "seconds": seconds, "samples": samples})
+    )
 
 
 if __name__ == "__main__":

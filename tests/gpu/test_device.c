@@ -5,11 +5,11 @@ static void test_tuning_gives_a_schedule_with_the_source_s_bits(void **state) {
   write_file("k.ir",
              "kernel k(m: i64 = 70, n: i64 = 40, k: i64 = 20, in A: f64[m][k], in B: f64[k][n], inout C: f64[m][n]) {\n"
              "  for i in 0 .. m { for j in 0 .. n { for p in 0 .. k { C[i][j] += A[i][p] * B[p][j] } } }\n}\n");
-  const Yaml *summary =
-      document_from(*state, tune_succeeds(*state, "k.ir --target cuda --trials 3 --budget 100 --json").out);
+  Finished finished = tune_succeeds(*state, "k.ir --target cuda --trials 3 --budget 100 --json -v");
+  const Yaml *summary = document_from(*state, finished.out);
   assert_true(document_number(*state, summary, "outcomes.ok") > 0);
-  assert_true(
-      document_number(*state, summary, "outcomes.wrong") + document_number(*state, summary, "outcomes.failed") == 0);
+  if (document_number(*state, summary, "outcomes.wrong") + document_number(*state, summary, "outcomes.failed") > 0)
+    test_fail("%s", finished.err);
   assert_true(document_number(*state, summary, "best.kernel_seconds") > 0);
   assert_true(document_number(*state, summary, "best.copy_seconds") > 0);
   tune_succeeds(*state, "run k.ir --set m=67,n=35,k=19 --output C=cpu.npy");
