@@ -52,6 +52,10 @@ $(BUILD)/%.o: %.c $(BUILD)/features.mk
 	@$(SAY) "  cc $<"
 	@$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
+# libclang finds its own headers, such as stddef.h, only where Debian puts them.
+$(BUILD)/ir/c/clang/file.o $(BUILD)/ir/c/clang/file.tidy: PROJECT_FLAGS += \
+  -DCLANG_RESOURCES='"-resource-dir=$(shell $(LLVM_PREFIX)/bin/clang -print-resource-dir)"'
+
 $(BUILD)/libnestune.a: $(call objects,$(filter-out tuner/main.c,$(SOURCES)))
 	@rm -f $@ && $(AR) qcsT $@ $^
 

@@ -38,7 +38,7 @@ static bool check_diagnostics(Arena *arena, CXTranslationUnit unit, Diagnostic *
 
 static bool parse_unit(Arena *arena, CFile *file, CXIndex index, const Source *source, Diagnostic *diagnostic) {
   /* With -fopenmp, libclang would hide the statements under a pragma. */
-  static const char *const fixed[] = {"-xc", "-w", "-D_OPENMP=201511", "-idirafter/nestune/include"};
+  static const char *const fixed[] = {"-xc", "-w", "-D_OPENMP=201511", "-idirafter/nestune/include", CLANG_RESOURCES};
   StringList flags = {0};
   for (int i = 0; i < COUNT_OF(fixed); i++)
     PUSH(arena, &flags, fixed[i]);
