@@ -14,7 +14,7 @@ typedef struct {
 } Lanes;
 
 static void locate_lanes(Lowering *kernel, const Expr *access, Lanes *lanes) {
-  LLVMValueRef subscripts[MAX_RANK], own[MAX_RANK];
+  LLVMValueRef subscripts[MAX_RANK] = {0}, own[MAX_RANK];
   LLVMValueRef mask = access->mask ? lower_expr(kernel, access->mask) : llvm_integer(kernel, TYPE_BOOL, 1);
   Ramp ramp;
   int last = access->operands.count - 1;

@@ -7,7 +7,9 @@
 #include <stdio.h>
 
 const Stmt *find_loop(const Stmt *stmt, LoopKind kind) {
-  const Stmt *found = is_loop(stmt, kind) ? stmt : find_loop_in(stmt->body, kind);
+  if (is_loop(stmt, kind))
+    return stmt;
+  const Stmt *found = find_loop_in(stmt->body, kind);
   return found ? found : find_loop_in(stmt->otherwise, kind);
 }
 

@@ -87,7 +87,7 @@ static Operand read_variable(Reader *reader, Base base) {
       alignment = (int)next_number(reader);
   }
   Name name = {.name = next_word(reader), .operand = {.base = base, .bytes = type.bits / 8}};
-  alignment = alignment ? alignment : name.operand.bytes;
+  alignment = alignment > name.operand.bytes ? alignment : name.operand.bytes; /* after .ptr it is the target's */
   if (accept(reader, '[')) {
     name.operand.bytes *= (int)next_number(reader);
     accept(reader, ']');
