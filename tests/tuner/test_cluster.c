@@ -229,9 +229,13 @@ static void suffer_fault(Arena *arena, Fault fault, uint64_t *seed) {
   if (fault.victim != VICTIM_JOB && victims.count > 0)
     victims = (NumberList){victims.items + random_below(seed, victims.count), 1, 1};
   signal_each(victims, fault.signal);
-  /* A job that is suspended goes on later. */
-  if (fault.victim == VICTIM_JOB && fault.signal == SIGSTOP) {
-    usleep((useconds_t)random_below(seed, 4000000));
+  /* A suspended job goes on later. So does a rank, once the other has ended without it: they may have parted already.
+   */
+  if (fault.victim != VICTIM_RUNNER && fault.signal == SIGSTOP) {
+    if (fault.victim == VICTIM_JOB)
+      usleep((useconds_t)random_below(seed, 4000000));
+    else if (ranks.count == 2)
+      await_end(arena, (NumberList){ranks.items + (victims.items == ranks.items), 1, 1});
     signal_each(victims, SIGCONT);
   }
   await_end(arena, (NumberList){&(int64_t){job}, 1, 1});
