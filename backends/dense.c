@@ -153,9 +153,9 @@ static const Expr *interleaved(Arena *arena, const Expr *const *vectors, int cou
 /* The adjacent elements that lie `distance` after a place's first. They may run on past a short last extent. */
 static const Expr *adjacent(Arena *arena, const Place *place, int64_t distance) {
   const Expr *access = place->access;
-  ExprList subscripts = {0};
-  FOR_EACH (subscript, access->operands)
-    PUSH(arena, &subscripts, subscript_index == place->depth ? subscript->operands.items[0] : subscript);
+  ExprList subscripts = access->operands;
+  subscripts.items = arena_copy(arena, subscripts.items, (size_t)subscripts.count * sizeof(const Expr *));
+  subscripts.items[place->depth] = subscripts.items[place->depth]->operands.items[0];
   const Expr *start = expr_binary(arena, OP_ADD, LAST(subscripts), expr_index(arena, distance));
   LAST(subscripts) = expr_ramp(arena, start, expr_index(arena, 1), access->type.lanes);
   return expr_load(arena, access->symbol, subscripts);

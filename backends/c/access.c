@@ -10,8 +10,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Up to MAX_DENSE_STRIDE, a layout's number is its stride. */
-typedef enum { LANES_REVERSED, LANES_ADJACENT, LANES_STRIDED = MAX_DENSE_STRIDE + 1, LANES_INDEXED } Layout;
+/* From adjacent to every fourth, a layout's number is its stride. */
+typedef enum {
+  LANES_REVERSED,
+  LANES_ADJACENT,
+  LANES_EVERY_2,
+  LANES_EVERY_3,
+  LANES_EVERY_4,
+  LANES_STRIDED,
+  LANES_INDEXED
+} Layout;
 
 static const char *const layout_words[] = {"_reversed", "", "_every_2", "_every_3", "_every_4", "_strided", "_indexed"};
 /* Where lane @ lies, after the address p_. */
@@ -186,7 +194,7 @@ static Layout layout_of(Arena *arena, const Expr *stride) {
   int64_t value = linear.terms.count ? 0 : linear.constant;
   if (value == -1)
     return LANES_REVERSED;
-  return value >= 1 && value <= MAX_DENSE_STRIDE ? (Layout)value : LANES_STRIDED;
+  return value >= LANES_ADJACENT && value <= LANES_EVERY_4 ? (Layout)value : LANES_STRIDED;
 }
 
 /* A load if `value` is NULL. */

@@ -171,8 +171,11 @@ static const char *splat(Writer *writer, Type type, const char *scalar) {
   return FORMAT(writer, "%s(%s)", operation_name(writer, OP_SPLAT, type, type), scalar);
 }
 
-static Type resized(Type type, int steps) {
-  return (Type){type.scalar + steps, type.lanes};
+/* Integers of so many bytes, with the type's sign. */
+static Type resized(Type type, int bytes) {
+  static const Scalar with_sign[] = {[1] = SCALAR_I8, [2] = SCALAR_I16, [4] = SCALAR_I32, [8] = SCALAR_I64};
+  static const Scalar without_sign[] = {[1] = SCALAR_U8, [2] = SCALAR_U16, [4] = SCALAR_U32, [8] = SCALAR_U64};
+  return (Type){(scalar_is_signed(type.scalar) ? with_sign : without_sign)[bytes], type.lanes};
 }
 
 /* gcc converts in vectors only to the same size, or to the next one of the same kind. Any real must be in range. */
@@ -184,9 +187,9 @@ const char *vector_converted(Writer *writer, const char *value, Type from, Type 
   if (scalar_is_float(from.scalar) && scalar_is_integer(to.scalar) && to_bytes < 4)
     next.scalar = SCALAR_I32;
   else if (scalar_is_integer(from.scalar) && (scalar_is_float(to.scalar) ? from_bytes < 4 : to_bytes > 2 * from_bytes))
-    next = from_bytes == 2 && scalar_is_float(to.scalar) ? (Type){SCALAR_I32, to.lanes} : resized(from, 1);
+    next = from_bytes == 2 && scalar_is_float(to.scalar) ? (Type){SCALAR_I32, to.lanes} : resized(from, 2 * from_bytes);
   else if (scalar_is_integer(from.scalar) && scalar_is_integer(to.scalar) && 2 * to_bytes < from_bytes)
-    next = resized(from, -1);
+    next = resized(from, from_bytes / 2);
   if (from.scalar != next.scalar)
     value = FORMAT(writer, "__builtin_convertvector(%s, %s)", value, c_type(writer, next));
   return next.scalar == to.scalar ? value : vector_converted(writer, value, next, to);
