@@ -239,13 +239,13 @@ static void add_move(Guide *guide, Move move) {
 static Move draw_move(Guide *guide, Trial *parent) {
   int index = (int)random_below(&guide->random, parent->answers.answers.count);
   Answer answer = parent->answers.answers.items[index];
-  Move best = {.score = INFINITY};
+  Move best = {parent, index, answer.first + answer.chosen, INFINITY};
   for (int alternative = answer.first; alternative < answer.first + answer.count; alternative++) {
     Move move = {parent, index, alternative, 0};
     Change change = change_of(move);
     Forecast forecast = beliefs_forecast(&guide->beliefs, &change);
     move.score = forecast.mean + sqrt(forecast.variance) * (4 * random_f64(&guide->random) - 2);
-    best = alternative != answer.first + answer.chosen && (!best.parent || move.score < best.score) ? move : best;
+    best = alternative != answer.first + answer.chosen && move.score < best.score ? move : best;
   }
   return best;
 }

@@ -2,6 +2,7 @@
 #include "tuner/console.h"
 #include "tuner/tuning/tuning.h"
 
+#include <assert.h>
 #include <math.h>
 
 /* The share of the budget that one candidate's repeated runs may take. */
@@ -38,6 +39,11 @@ typedef struct {
   Contender challenger;  /* the one that is being timed here; no steps if none is */
   double next_challenge_at;
 } Explorer;
+
+static Ticket *ticket_of(const Explorer *explorer, int64_t number) {
+  assert(explorer->tickets.items && number < explorer->tickets.count);
+  return &explorer->tickets.items[number];
+}
 
 static double time_to_beat(const Tuning *tuning) {
   if (tuning->gpu.name)
@@ -95,7 +101,7 @@ static bool rank_result(Explorer *explorer, const char *steps, const Result *res
 static bool take_result(Explorer *explorer, Reply *reply, bool remote, Diagnostic *diagnostic) {
   Tuning *tuning = explorer->tuning;
   Result *result = &reply->result;
-  const Candidate *candidate = explorer->tickets.items[reply->ticket].candidate;
+  const Candidate *candidate = ticket_of(explorer, reply->ticket)->candidate;
   const double *known = result->outcome == OUTCOME_SAME ? table_find(&tuning->codes, result->code) : NULL;
   if (known)
     result->timing.seconds = *known;
@@ -112,7 +118,7 @@ static bool take_result(Explorer *explorer, Reply *reply, bool remote, Diagnosti
 
 static void take_expansion(Explorer *explorer, const Reply *reply) {
   Tuning *tuning = explorer->tuning;
-  Ticket *ticket = &explorer->tickets.items[reply->ticket];
+  Ticket *ticket = ticket_of(explorer, reply->ticket);
   /* The runner may have died of something else, and the plan may be the seed. */
   bool again = reply->result.outcome != OUTCOME_OK && !ticket->retried;
   ticket->retried = true;
@@ -137,7 +143,7 @@ static bool take_challenge(Explorer *explorer, const Result *result, Diagnostic 
 static bool take_reply(Explorer *explorer, Reply *reply, bool remote, Diagnostic *diagnostic) {
   if (reply->ticket == CHALLENGE)
     return take_challenge(explorer, &reply->result, diagnostic);
-  if (explorer->tickets.items[reply->ticket].candidate->encoded)
+  if (ticket_of(explorer, reply->ticket)->candidate->encoded)
     return take_result(explorer, reply, remote, diagnostic);
   take_expansion(explorer, reply);
   return true;
@@ -180,14 +186,14 @@ static bool next_ticket(Explorer *explorer, int64_t *ticket) {
     PUSH(explorer->arena, &explorer->tickets, (Ticket){0});
   }
   *ticket = explorer->unused.items[--explorer->unused.count];
-  explorer->tickets.items[*ticket] = (Ticket){candidate, false};
+  *ticket_of(explorer, *ticket) = (Ticket){candidate, false};
   return true;
 }
 
 static bool next_job(Explorer *explorer, Job *job) {
   if (!next_ticket(explorer, &job->ticket))
     return false;
-  const Candidate *candidate = explorer->tickets.items[job->ticket].candidate;
+  const Candidate *candidate = ticket_of(explorer, job->ticket)->candidate;
   *job = (Job){job->ticket, candidate->encoded, candidate->encoded ? (Parcel){0} : candidate->plan,
                search_effort(explorer)};
   /* A GPU runs behind the host's clock, and other copies would overwrite this one's readings. */
