@@ -204,21 +204,8 @@ static const char pipeline[] = "kernel k(n: i64 = 1, inout x: f64[n], out y: f64
                                "  for i in 1 .. n { let half = 0.5 * x[i]; t[i] = half + x[i - 1] }\n"
                                "  for j in 0 .. n - 1 { y[j] = t[j] * t[j + 1] }\n}";
 
-static void test_recompute_drops_an_array_and_keeps_its_zeros(void **state) {
+static void test_a_recomputed_array_takes_no_device_memory(void **state) {
   assert_lacks(check(*state, pipeline, "recompute array=t; offload loop=j", "n=0; n=1; n=2; n=300"), "t_device");
-  const Function *kernel = kernel_from(*state, pipeline);
-  assert_schedule_refused(*state, kernel, "recompute array=x", "no local array");
-  assert_schedule_refused(*state, kernel, "unroll loop=j factor=2; recompute array=t", "must come before");
-  assert_schedule_refused(*state,
-                          kernel_from(*state,
-                                      "kernel k(n: i64 = 1, inout x: f64[n]) { var t: f64[n]\n"
-                                      "  for i in 0 .. n { t[i] = x[i] }; for j in 1 .. n { x[j] = t[j - 1] } }"),
-                          "recompute array=t", "changes before its last read");
-  assert_schedule_refused(*state,
-                          kernel_from(*state,
-                                      "kernel k(n: i64 = 1, inout x: f64[n]) { var t: f64[n]\n"
-                                      "  for i in 1 .. n { t[i] = t[i - 1] + 1.0 }; for j in 0 .. n { x[j] = t[j] } }"),
-                          "recompute array=t", "cannot be recomputed");
 }
 
 static void test_what_a_gpu_cannot_run_is_refused(void **state) {
@@ -261,7 +248,7 @@ int main(void) {
       ARENA_TEST(test_a_block_shares_what_stands_between_its_thread_loops),
       ARENA_TEST(test_gathers_data_dependent_bounds_optionals_and_constants),
       ARENA_TEST(test_stencils_with_every_alignment),
-      ARENA_TEST(test_recompute_drops_an_array_and_keeps_its_zeros),
+      ARENA_TEST(test_a_recomputed_array_takes_no_device_memory),
       ARENA_TEST(test_what_a_gpu_cannot_run_is_refused),
   };
   return cmocka_run_group_tests(tests, open_gpu, NULL);

@@ -1,7 +1,6 @@
 /* Each step on the nests that it should handle, and on those that it must refuse. */
-#include "ir/syntax.h"
 #include "ir/text.h"
-#include "tests/support/support.h"
+#include "tests/transforms/steps.h"
 #include "transforms/pipeline.h"
 
 static const char *const product = "kernel k(m: i64 = 7, n: i64 = 13, d: i64 = 5, in A: f64[m][d], in B: f64[d][n],\n"
@@ -42,18 +41,6 @@ static const char *const lower_half = "kernel k(n: i64 = 13, in A: f64[n][n], in
                                       "  for i in 0 .. n { for j in 0 ..= i { B[i][j] += A[j][i] } }\n"
                                       "}";
 static const char *const square_sizes = "; n=0; n=1; n=2; n=8";
-
-static void right(void **state, const char *kernel, const char *steps, const char *cases) {
-  assert_schedule_right(*state, kernel_from(*state, kernel), steps, cases);
-}
-
-static void refused(void **state, const char *kernel, const char *steps, const char *text) {
-  assert_schedule_refused(*state, kernel_from(*state, kernel), steps, text);
-}
-
-static const char *code(void **state, const char *kernel, const char *steps) {
-  return print_function(*state, scheduled(*state, kernel_from(*state, kernel), FP_STRICT, steps));
-}
 
 static void test_tile(void **state) {
   right(state, product, "tile loops=i,j,p sizes=4,8,3", product_sizes);
@@ -140,40 +127,11 @@ static void test_rows_that_are_written_are_transposed_too(void **state) {
   assert_contains(text, "B[4 * i_strip + 1][ramp(n - 8 * p_strip - 5, 1, 4)] = woven");
 }
 
-static const char *pipeline_of(Arena *arena, const char *inside, const char *after) {
-  return arena_format(arena,
-                      "kernel k(m: i64 = 13, n: i64 = 6, in A: f32[m][n], inout B: f32[m][n]) {\n"
-                      "  var T: f32[m][n]; var U: f32[m + 1][n]\n"
-                      "  for a in 0 .. m { for x in 0 .. n { T[a][x] = A[a][x] * 3.0 } }\n"
-                      "  for b in 1 .. m - 1 { for y in 0 .. n { for d in -1 .. 2 {\n"
-                      "    U[b + 1][y] += T[b + d][y] } } }\n"
-                      "  for i in 0 .. m { for j in 0 .. n { %s } }\n"
-                      "  %s\n"
-                      "}",
-                      inside, after);
-}
-
-static void test_overlap(void **state) {
-  const char *sizes = "; m=0; m=1; m=2; m=4; m=5; n=0";
-  const char *reads[] = {"B[i][j] = U[i][j] - U[i + 1][j] + T[i][j]", "B[i][j] = U[max(i - 2, 0)][j] * T[m - 1 - i][j]",
-                         "let half = i / 2; B[i][j] = U[half][j] + B[half][j]"};
-  for (int index = 0; index < COUNT_OF(reads); index++) {
-    const char *kernel = pipeline_of(*state, reads[index], "");
-    right(state, kernel, "overlap loop=i size=4", sizes);
-    right(state, kernel, "overlap loop=i size=3; vectorize loop=x width=4; unroll_and_jam loop=a factor=2", sizes);
-  }
-  const char *blur = pipeline_of(*state, reads[0], "");
-  right(state, blur, "overlap loop=i size=4 into=s; parallel loop=s", sizes);
-  assert_contains(code(state, blur, "overlap loop=i size=4; parallel loop=i.overlap"), "var T: f32[7][n]");
-  refused(state, blur, "unroll loop=j factor=2; overlap loop=i size=4", "must come before");
-  refused(state, blur, "overlap loop=a size=4", "no nest can move");
-  const char *bad[][2] = {{"B[i][j] = U[i][j]", "B[0][0] = U[0][0]"},
-                          {"U[i][j] += 1.0; B[i][j] = U[i][j]", ""},
-                          {"B[i][j] = U[i64(A[i][j])][j]", ""}};
-  for (int index = 0; index < COUNT_OF(bad); index++)
-    refused(state, pipeline_of(*state, bad[index][0], bad[index][1]), "overlap loop=i size=4", "no nest can move");
-  /* T is needed afterwards, so only U moves. */
-  right(state, pipeline_of(*state, reads[0], "if m * n > 0 { B[0][0] = T[m - 1][0] }"), "overlap loop=i size=4", sizes);
+static void test_a_promoted_array_does_not_ride_along_with_a_pack(void **state) {
+  const char *centred = "kernel k(n: i64 = 5, in X: f64[n][n], in mean: f64[n], inout C: f64[n][n]) {\n"
+                        "  for i in 0 .. n { for j in 0 .. n { for p in 0 .. n { C[i][j] += X[p][j] - mean[j] } } }\n"
+                        "}";
+  right(state, centred, "pack array=X; promote loop=p array=mean", square_sizes);
 }
 
 static void test_very_deep_loops_stay_within_a_statement(void **state) {
@@ -200,33 +158,6 @@ static void test_updates_that_read_their_own_array_may_be_reordered(void **state
   refused(state, parts, "fission loop=j parts=2,1", "on 'T'");
   refused(state, "kernel k(n: i64 = 9, inout T: i32[n]) { for p in 0 .. n { T[3] += T[p] } }", "reverse loop=p",
           "on 'T'");
-}
-
-static const char *with_work_array(Arena *arena, const char *fill, const char *use) {
-  return arena_format(arena,
-                      "kernel k(m: i64 = 4, n: i64 = 7, inout A: f32[m][m][n], inout W: f32[n + 1]) {\n"
-                      "  for r in 0 .. m { for q in m - 1 ..= 1 step -1 {\n"
-                      "    for p in 0 .. n { %s }\n"
-                      "    for c in 0 .. n { A[r][q][c] = %s } } }\n"
-                      "}",
-                      fill, use);
-}
-
-static void test_privatize(void **state) {
-  const char *fill = "let at = p + 1; W[at] = 0.0; for s in 0 .. n { W[at] += A[r][q][s] * f32(p) }";
-  const char *steps = "privatize array=W loops=r,q", *sizes = "; m=0; m=1; m=2; n=0; n=1";
-  const char *kernel = with_work_array(*state, fill, "W[n - c]");
-  right(state, kernel, steps, sizes);
-  right(state, kernel, "privatize array=W loops=r,q; parallel loop=r; reverse loop=q", sizes);
-  right(state, kernel, "privatize array=W loops=r; parallel loop=r", sizes);
-  refused(state, kernel, "parallel loop=r", "on 'W'");
-  refused(state, kernel, "privatize array=A loops=r", "cannot be privatized");
-  refused(state, kernel, "privatize array=W loops=r,p", "directly in each other");
-  refused(state, with_work_array(*state, fill, "W[c]"), steps, "read what it has not written");
-  refused(state, with_work_array(*state, "W[p] += 1.0", "W[c]"), steps, "read what it has not written");
-  refused(state, with_work_array(*state, "W[p] = 1.0; if r == 0 { W[n] = 2.0 }", "W[c]"), steps, "the same elements");
-  refused(state, with_work_array(*state, "W[p] = 1.0; if A[r][q][p] > 0.5 { W[n] = 2.0 }", "W[c]"), steps,
-          "cannot be privatized");
 }
 
 static void test_reverse(void **state) {
@@ -535,10 +466,9 @@ int main(void) {
       ARENA_TEST(test_time_tiles_run_as_a_wavefront),
       ARENA_TEST(test_a_point_source_does_not_block_time_tiles),
       ARENA_TEST(test_rows_that_are_written_are_transposed_too),
-      ARENA_TEST(test_overlap),
+      ARENA_TEST(test_a_promoted_array_does_not_ride_along_with_a_pack),
       ARENA_TEST(test_very_deep_loops_stay_within_a_statement),
       ARENA_TEST(test_updates_that_read_their_own_array_may_be_reordered),
-      ARENA_TEST(test_privatize),
       ARENA_TEST(test_reverse),
       ARENA_TEST(test_collapse),
       ARENA_TEST(test_steps_on_a_collapsed_loop),

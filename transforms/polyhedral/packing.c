@@ -192,20 +192,25 @@ static const Expr *add_buffer(Packer *packer, const Expr *value) {
   return expr_load(arena, buffer, layout.read);
 }
 
-static bool has_own_pack(const Generator *generator, const Node *node, const Symbol *array) {
-  FOR_EACH (step, node->marks.packs)
+static bool any_names(const Generator *generator, StepList steps, const Symbol *array) {
+  FOR_EACH (step, steps)
     if (draft_is_array(generator, array, step_text(step, "array", NULL)))
       return true;
-  FOR_EACH (child, node->children)
-    if (has_own_pack(generator, child, array))
-      return true;
   return false;
+}
+
+/* A step that names the array must still find its reads. */
+static bool has_own_step(const Generator *generator, const Node *node, const Symbol *array) {
+  FOR_EACH (child, node->children)
+    if (has_own_step(generator, child, array))
+      return true;
+  return any_names(generator, node->marks.packs, array) || any_names(generator, node->marks.promotes, array);
 }
 
 /* Whether the copy can make this other read too, as it can the mean in `X[s][a] - mean[a]`. */
 static bool rides_along(const Packer *packer, const Expr *load) {
   Generator *generator = packer->generator;
-  if (packer->block || has_own_pack(generator, generator->root, load->symbol))
+  if (packer->block || has_own_step(generator, generator->root, load->symbol))
     return false;
   FOR_EACH (position, generator->positions)
     if (position_index >= packer->outer.count && expr_uses(load, position) && !expr_uses(packer->load, position))

@@ -213,9 +213,11 @@ static bool find_square(Arena *arena, Block block, const Expr *target, Square *s
     }
     visit_stmt(&visitor, stmt);
     bool plain = stmt->kind == STMT_LET || stmt->kind == STMT_VAR || stmt->kind == STMT_ASSIGN;
-    square->obscure |= !plain && block_uses(block_of(arena, stmt), target->symbol);
+    Block alone = {.items = &stmt, .count = 1};
+    if (square->obscure || (!plain && (block_uses(alone, target->symbol) || block_contains(alone, STMT_BARRIER))))
+      return false;
   }
-  return !square->obscure && __builtin_popcountll(square->written) == square->lanes;
+  return __builtin_popcountll(square->written) == square->lanes;
 }
 
 static const Expr *replace_access(Rewriter *rewriter, const Expr *expr) {

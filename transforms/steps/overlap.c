@@ -9,10 +9,8 @@
  * Keeps the handles, and produces `into`. The model is built anew, so it comes before any step that changes a loop. */
 #include "ir/build.h"
 #include "ir/simplify.h"
-#include "ir/text.h"
 #include "ir/walk.h"
-#include "transforms/describe.h"
-#include "transforms/steps/steps.h"
+#include "transforms/steps/rewriting.h"
 
 enum { MAX_STAGES = 64, MAX_SUBSCRIPT_NODES = 200 };
 
@@ -28,7 +26,7 @@ typedef struct {
   LIST(Buffer) buffers;
   SymbolList declared;   /* by the nests */
   Facts facts;           /* inside a strip */
-  IntervalList counters; /* of the nest at hand */
+  IntervalList counters; /* of the loops around the access at hand */
   bool failed;
 } Pipeline;
 
@@ -74,9 +72,14 @@ static bool note_rows(void *context, const Expr *expr) {
 
 static bool note_rows_in_loop(void *context, const Stmt *stmt) {
   Pipeline *pipeline = context;
-  if (stmt->kind == STMT_FOR && expr_is_total(stmt->value))
-    PUSH(pipeline->arena, &pipeline->counters, loop_interval(pipeline->arena, stmt));
-  return true;
+  if (stmt->kind != STMT_FOR || !expr_is_total(stmt->value))
+    return true;
+  Visitor visitor = {note_rows, note_rows_in_loop, pipeline};
+  PUSH(pipeline->arena, &pipeline->counters, loop_interval(pipeline->arena, stmt));
+  visit_expr(&visitor, stmt->condition);
+  visit_block(&visitor, stmt->body);
+  pipeline->counters.count--;
+  return false;
 }
 
 /* The nest, cut to these iterations. The rows that it then touches are needed of the nests before it. */
@@ -142,21 +145,17 @@ static Interval needed_iterations(const Pipeline *pipeline, const Stmt *nest) {
   return iterations;
 }
 
-static bool counts_up(const Stmt *stmt) {
-  return stmt->kind == STMT_FOR && !stmt->condition && expr_is_total(stmt->value) &&
-         stmt->value->operands.items[RANGE_STEP]->value.integer == 1;
-}
-
 static bool find_effect(void *found, const Expr *expr) {
   *(bool *)found |= expr_has_effect(expr);
   return false;
 }
 
-/* Notes the arrays that a nest fills. False unless they are all that it changes, and are declared in `scope`. */
+/* Notes the arrays that a nest fills. False unless they are all that it changes, are declared in `scope`, and it can
+ * run after what is `overwritten` has been. */
 static bool add_producer(Pipeline *pipeline, const Stmt *nest, Block scope, SymbolList overwritten) {
   Arena *arena = pipeline->arena;
   Effects effects = block_effects(arena, block_of(arena, nest));
-  bool unfit = !counts_up(nest);
+  bool unfit = unit_step(nest) != 1;
   visit_stmt(&(Visitor){.expr = find_effect, .context = &unfit}, nest);
   FOR_EACH (symbol, overwritten)
     unfit |= symbols_contain(effects.read, symbol) || symbols_contain(effects.written, symbol);
@@ -167,7 +166,7 @@ static bool add_producer(Pipeline *pipeline, const Stmt *nest, Block scope, Symb
       buffer.subscript++;
     bool is_local = false;
     FOR_EACH (stmt, scope)
-      is_local |= stmt->kind == STMT_VAR && stmt->symbol == symbol && !stmt->value;
+      is_local |= stmt->kind == STMT_VAR && stmt->symbol == symbol;
     unfit |= !is_local || buffer.subscript == symbol->extents.count;
     if (!buffer_of(pipeline, symbol))
       PUSH(arena, &pipeline->buffers, buffer);
@@ -177,17 +176,17 @@ static bool add_producer(Pipeline *pipeline, const Stmt *nest, Block scope, Symb
 
 /* The scope with the loops from `first` to `last` in strips. Empty if they cannot be. */
 static Block overlap_from(Arena *arena, Block scope, int first, int last, const Stmt *strips) {
-  const Stmt *consumer = scope.items[last];
-  SymbolList overwritten = block_effects(arena, block_of(arena, consumer)).written;
   Pipeline pipeline = {arena, .facts = facts_in_loop(facts_for_pass(arena), strips)};
-  Block nests = {0}, out = {0}, body = {0};
-  for (int i = first; i <= last; i++) {
-    if (scope.items[i]->kind == STMT_LET || scope.items[i]->kind == STMT_VAR)
-      continue;
-    if (i < last && !add_producer(&pipeline, scope.items[i], scope, overwritten))
+  Block passed = block_of(arena, scope.items[last]), nests = {0}, out = {0}, body = {0};
+  /* The nests also move past the declarations between them, whose calls may write. */
+  for (int i = first; i < last; i++)
+    PUSH(arena, scope.items[i]->kind == STMT_LET || scope.items[i]->kind == STMT_VAR ? &passed : &nests,
+         scope.items[i]);
+  SymbolList overwritten = block_effects(arena, passed).written;
+  FOR_EACH (nest, nests)
+    if (!add_producer(&pipeline, nest, scope, overwritten))
       return (Block){0};
-    PUSH(arena, &nests, scope.items[i]);
-  }
+  PUSH(arena, &nests, scope.items[last]);
   pipeline.declared = block_effects(arena, nests).declared;
 
   const Expr *start = expr_read(arena, strips->symbol);
@@ -209,73 +208,50 @@ static Block overlap_from(Arena *arena, Block scope, int first, int last, const 
     bool moves = stmt->kind == STMT_VAR && buffer_of(&pipeline, stmt->symbol);
     PUSH(arena, moves ? &body : &out, stmt);
     FOR_EACH (buffer, pipeline.buffers)
-      pipeline.failed |= !moves && block_uses(block_of(arena, stmt), buffer.symbol);
+      pipeline.failed |= !moves && stmt_uses(stmt, buffer.symbol);
   }
   block_append(arena, &body, nests);
   outer->body = body;
   return pipeline.failed ? (Block){0} : out;
 }
 
-typedef struct {
-  Arena *arena;
-  const char *handle, *into;
-  int64_t size;
-  bool done;
-} Request;
-
-static const Stmt *strips_over(const Request *request, const Stmt *loop) {
-  Arena *arena = request->arena;
+static const Stmt *strips_over(Arena *arena, const Stmt *loop, const char *handle, int64_t size) {
   Interval whole = loop_interval(arena, loop);
-  Expr *range = expr_range(arena, whole.least, plus(arena, whole.greatest, 1));
-  range->operands.items[RANGE_STEP] = expr_index(arena, request->size);
   Stmt *strips = stmt_new(arena, STMT_FOR, loop->location);
   strips->symbol = symbol_new(arena, SYMBOL_VALUE, "strip", TYPE_INDEX);
-  strips->value = range;
-  strips->loop = (Loop){.handle = request->into, .kind = loop->loop.kind, .reductions = loop->loop.reductions};
+  strips->value = expr_range_by(arena, whole.least, plus(arena, whole.greatest, 1), expr_index(arena, size), false);
+  strips->loop = (Loop){.handle = handle, .kind = loop->loop.kind, .reductions = loop->loop.reductions};
   return strips;
 }
 
-/* It takes as many of the nests before the loop as it can. */
-static Block overlap_in(Request *request, Block block) {
-  Arena *arena = request->arena;
-  Block out = {0};
-  FOR_EACH (stmt, block) {
-    bool found = counts_up(stmt) && strings_equal(stmt->loop.handle, request->handle);
-    for (int first = stmt_index > MAX_STAGES ? stmt_index - MAX_STAGES : 0; found && first < stmt_index; first++) {
-      Block result = block.items[first]->kind == STMT_FOR
-                         ? overlap_from(arena, block, first, stmt_index, strips_over(request, stmt))
-                         : (Block){0};
-      if ((request->done = result.count > 0))
-        return result;
-    }
-    Stmt *copy = CLONE(arena, Stmt, stmt);
-    copy->body = overlap_in(request, stmt->body);
-    copy->otherwise = overlap_in(request, stmt->otherwise);
-    PUSH(arena, &out, copy);
-  }
-  return out;
+/* It takes as many of the nests before the loop as it can. Empty if that is none. */
+static Block overlap_in(Arena *arena, Block scope, int last, const Stmt *strips) {
+  Block result = {0};
+  for (int first = last > MAX_STAGES ? last - MAX_STAGES : 0; result.count == 0 && first < last; first++)
+    if (scope.items[first]->kind == STMT_FOR && unit_step(scope.items[last]) == 1)
+      result = overlap_from(arena, scope, first, last, strips);
+  return result;
 }
 
 static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
-  if (!step_may_rewrite(nest, step, diagnostic))
+  if (!rewrite_may_start(nest, step, diagnostic))
     return false;
   const Node *loop = step_loop(nest, step, "loop", diagnostic);
   Node strips = {0};
   if (!loop || !step_name_loop(nest, step, "into", 0, &strips, loop->handle, "overlap", diagnostic))
     return false;
-  Request request = {nest->arena, loop->handle, strips.handle, .size = step_number(step, "size", 1)};
-  Block body = overlap_in(&request, nest->kernel->body);
-  if (!request.done)
+  int last;
+  Block scope = scope_of(nest->kernel->body, loop->handle, NULL, &last);
+  Block result = overlap_in(nest->arena, scope, last,
+                            strips_over(nest->arena, scope.items[last], strips.handle, step_number(step, "size", 1)));
+  if (result.count == 0)
     return step_refuse(step, diagnostic,
                        "no nest can move into loop '%s': it must stand just before it, and only fill local arrays for "
-                       "it, a row in each iteration, from memory that the loop does not change",
+                       "it, a row in each iteration, from memory that does not change meanwhile",
                        loop->handle);
-  if (!step_rewrite(nest, body, diagnostic))
+  if (!rewrite_scope(nest, scope, result, diagnostic))
     return false;
   /* The new bounds are right only while nothing wraps, which the model ensures for the loops that it understands. */
-  Function *kernel = CLONE(nest->arena, Function, nest->kernel);
-  kernel->assumptions = nest_assumptions(nest);
-  nest->kernel = kernel;
   const Node *outer = nest_find(nest, strips.handle);
   bool affine = outer && !outer->pinned;
   for (int i = 0; affine && i < outer->children.count; i++)

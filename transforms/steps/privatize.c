@@ -14,7 +14,7 @@
 #include "ir/text.h"
 #include "ir/walk.h"
 #include "transforms/describe.h"
-#include "transforms/steps/steps.h"
+#include "transforms/steps/rewriting.h"
 
 typedef struct {
   Nest *nest;
@@ -23,23 +23,17 @@ typedef struct {
   const Symbol *array, *copy;
   SymbolList varying; /* what the outermost loop declares */
   const Expr *last;   /* whether the loops so far are in their last iterations */
-  bool seen;          /* an access to the array, which was a write */
+  bool seen;          /* a store to the array */
   const char *problem;
 } Work;
-
-static bool note_access(void *context, const Expr *expr) {
-  Work *work = context;
-  if (expr->symbol == work->array && (!work->seen || expr->kind != EXPR_LOAD))
-    work->problem = "an iteration may read what it has not written";
-  return true;
-}
 
 /* The block's stores to the array, each made a copy from the private one, and the control around them. */
 static Block stores_of(Work *work, Block block) {
   Arena *arena = work->nest->arena;
   Block out = {0};
   FOR_EACH (stmt, block) {
-    visit_expr(&(Visitor){.expr = note_access, .context = work}, stmt->value);
+    if (!work->seen && expr_uses(stmt->value, work->array))
+      work->problem = "an iteration may read what it has not written";
     bool stores = stmt->kind == STMT_ASSIGN && stmt->target->symbol == work->array;
     work->seen |= stores;
     Stmt *kept = CLONE(arena, Stmt, stmt);
@@ -66,6 +60,13 @@ static bool note_control(void *context, const Expr *expr) {
   return true;
 }
 
+static bool note_address(void *context, const Expr *expr) {
+  Work *work = context;
+  if (expr->kind == EXPR_ADDRESS && expr->symbol == work->array)
+    work->problem = "a call in the loops may reach it";
+  return true;
+}
+
 static Block privatize_body(Work *work, Block body) {
   Arena *arena = work->nest->arena;
   Block back = simplify_block(arena, stores_of(work, body)), out = {0};
@@ -74,17 +75,19 @@ static Block privatize_body(Work *work, Block body) {
   FOR_EACH (symbol, read)
     if (symbols_contain(work->varying, symbol) || symbol == work->array)
       work->problem = "the iterations do not all write the same elements";
+  visit_block(&(Visitor){.expr = note_address, .context = work}, body);
   Stmt *declaration = stmt_var(arena, work->copy, NULL);
   declaration->undefined = false; /* the model drops the zeros if it can prove that none is read */
   PUSH(arena, &out, declaration);
   Rewriter renamer = {.arena = arena};
   rewriter_rename(&renamer, work->array, work->copy);
   block_append(arena, &out, rewrite_block(&renamer, body));
-  PUSH(arena, &out, stmt_if(arena, work->last, back, (Block){0}));
+  PUSH(arena, &out,
+       stmt_if(arena, work->last, rewrite_block(&(Rewriter){.arena = arena, .fresh = true}, back), (Block){0}));
   return out;
 }
 
-/* Goes down to the listed loop at `level`. Below the first, it stands directly in the block. */
+/* Goes down through the listed loops from `level` on, of which that one stands directly in the block. */
 static Block privatize_in(Work *work, Block block, int level) {
   Arena *arena = work->nest->arena;
   if (level == work->handles.count)
@@ -93,21 +96,15 @@ static Block privatize_in(Work *work, Block block, int level) {
   FOR_EACH (stmt, block) {
     Stmt *copy = CLONE(arena, Stmt, stmt);
     if (stmt->kind == STMT_FOR && strings_equal(stmt->loop.handle, work->handles.items[level])) {
-      if (level == 0)
-        work->varying = block_effects(arena, block_of(arena, stmt)).declared;
-      int64_t step = stmt->value->operands.items[RANGE_STEP]->value.integer;
-      if (stmt->condition || (step != 1 && step != -1) || !expr_is_total(stmt->value) ||
-          expr_uses_any(stmt->value, work->varying))
+      int step = unit_step(stmt);
+      if (!step || expr_uses_any(stmt->value, work->varying))
         work->problem = "the loops must count by one, over ranges that do not depend on each other or on data";
       Interval range = loop_interval(arena, stmt);
       const Expr *at_end =
           expr_binary(arena, OP_EQUAL, expr_read(arena, stmt->symbol), step > 0 ? range.greatest : range.least);
       work->last = expr_join(arena, OP_AND, work->last, at_end);
       copy->body = privatize_in(work, stmt->body, level + 1);
-    } else if (level == 0) {
-      copy->body = privatize_in(work, stmt->body, 0);
-      copy->otherwise = privatize_in(work, stmt->otherwise, 0);
-    } else if (block_uses(block_of(arena, stmt), work->array)) {
+    } else if (level > 0 && stmt_uses(stmt, work->array)) {
       work->problem = "it is used outside the innermost of the loops, or those do not stand directly in each other";
     }
     PUSH(arena, &out, copy);
@@ -117,7 +114,7 @@ static Block privatize_in(Work *work, Block block, int level) {
 
 static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
   NodeList loops;
-  if (!step_may_rewrite(nest, step, diagnostic) || !step_loops(nest, step, "loops", &loops, diagnostic))
+  if (!rewrite_may_start(nest, step, diagnostic) || !step_loops(nest, step, "loops", &loops, diagnostic))
     return false;
   Work work = {nest, step, .handles = step_list(step, "loops")};
   const char *name = step_text(step, "array", NULL);
@@ -129,10 +126,13 @@ static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
   Symbol *copy = symbol_new(nest->arena, SYMBOL_VARIABLE, arena_format(nest->arena, "%s_own", name), work.array->type);
   copy->extents = work.array->extents;
   work.copy = copy;
-  Block body = privatize_in(&work, nest->kernel->body, 0);
+  int at;
+  Block scope = scope_of(nest->kernel->body, work.handles.items[0], NULL, &at);
+  work.varying = block_effects(nest->arena, block_of(nest->arena, scope.items[at])).declared;
+  Block result = privatize_in(&work, scope, 0);
   if (!work.problem && !work.seen)
     work.problem = "the loops do not write it";
-  if (!work.problem && !step_rewrite(nest, body, diagnostic))
+  if (!work.problem && !rewrite_scope(nest, scope, result, diagnostic))
     return false;
   if (!work.problem && !nest_writes_before_reading(nest, copy))
     work.problem = "an iteration may read what it has not written";

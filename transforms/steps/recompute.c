@@ -7,15 +7,13 @@
  * Refused unless one assignment fills a box of the array, from memory that stays the same until the last read. */
 #include "ir/build.h"
 #include "ir/linear.h"
-#include "ir/text.h"
 #include "ir/walk.h"
-#include "transforms/steps/steps.h"
+#include "transforms/steps/rewriting.h"
 
 enum { MAX_RECOMPUTED_NODES = 20000 };
 
 typedef struct {
   Arena *arena;
-  const char *name, *problem; /* `problem` is NULL once it has succeeded */
   const Symbol *array;
   const Stmt *assignment;
   Block loops; /* around it */
@@ -24,21 +22,17 @@ typedef struct {
   const Expr *offsets[MAX_RANK];
   IntervalList readers; /* of the loops around the read at hand */
   int nodes;
+  bool repeats_call; /* in a subscript that it has copied */
 } Recomputation;
-
-static bool touches(Arena *arena, const Stmt *stmt, const Symbol *symbol) {
-  return block_uses(block_of(arena, stmt), symbol);
-}
 
 /* The nest without the array's assignment, which it finds and whose `let`s it writes out. */
 static Block take_assignment(Recomputation *work, Block block, Rewriter *lets) {
   Arena *arena = work->arena;
   Block kept = {0}, out = {0};
   FOR_EACH (stmt, block) {
-    if (stmt->kind == STMT_LET && !work->assignment && !touches(arena, stmt, work->array))
+    if (stmt->kind == STMT_LET && !work->assignment && !stmt_uses(stmt, work->array))
       rewriter_bind(lets, stmt->symbol, rewrite_expr(lets, stmt->value));
-    if (work->assignment || !touches(arena, stmt, work->array) ||
-        (stmt->kind != STMT_FOR && stmt->kind != STMT_ASSIGN)) {
+    if (work->assignment || !stmt_uses(stmt, work->array) || (stmt->kind != STMT_FOR && stmt->kind != STMT_ASSIGN)) {
       PUSH(arena, &kept, stmt);
     } else if (stmt->kind == STMT_ASSIGN) {
       work->assignment = rewrite_children(lets, stmt);
@@ -52,7 +46,8 @@ static Block take_assignment(Recomputation *work, Block block, Rewriter *lets) {
   }
   Block live = {.items = kept.items + kept.count};
   for (int i = kept.count - 1; i >= 0; i--)
-    if (kept.items[i]->kind != STMT_LET || block_uses(live, kept.items[i]->symbol)) {
+    if (kept.items[i]->kind != STMT_LET || expr_has_effect(kept.items[i]->value) ||
+        block_uses(live, kept.items[i]->symbol)) {
       *--live.items = kept.items[i];
       live.count++;
     }
@@ -66,16 +61,15 @@ static bool find_box(Recomputation *work, SymbolList inner) {
   if (work->assignment->target->symbol != work->array || subscripts.count != work->loops.count)
     return false;
   FOR_EACH (loop, work->loops) {
-    int64_t step = loop->value->operands.items[RANGE_STEP]->value.integer, coefficient = 0;
-    if (loop->condition || (step != 1 && step != -1) || !expr_is_total(loop->value) ||
-        expr_uses_any(loop->value, inner))
+    int64_t coefficient = 0;
+    if (!unit_step(loop) || expr_uses_any(loop->value, inner))
       return false;
     int at = 0;
     while (at < subscripts.count && !expr_uses(subscripts.items[at], loop->symbol))
       at++;
     if (at == subscripts.count ||
         !linear_split(work->arena, subscripts.items[at], loop->symbol, &coefficient, &work->offsets[at]) ||
-        coefficient != 1 || expr_uses_any(work->offsets[at], inner) || !expr_is_pure(work->offsets[at]))
+        coefficient != 1 || expr_uses_any(work->offsets[at], inner) || !expr_is_total(work->offsets[at]))
       return false;
     work->counters[at] = loop_interval(work->arena, loop);
   }
@@ -113,6 +107,7 @@ static const Expr *replace_read(Rewriter *rewriter, const Expr *expr) {
     Interval box = work->counters[subscript_index];
     const Expr *offset = work->offsets[subscript_index], *extent = work->array->extents.items[subscript_index];
     const Expr *counter = minus(arena, rewrite_expr(rewriter, subscript), 0, offset);
+    work->repeats_call |= expr_has_effect(subscript);
     rewriter_bind(&point, box.symbol, counter);
     inside = expr_join(arena, OP_AND, inside,
                        within(work, counter, box.least, minus(arena, expr_index(arena, 0), 0, offset), BOUND_LOWER));
@@ -134,18 +129,13 @@ static bool enter_reader(Rewriter *rewriter, const Stmt *stmt, Block *out) {
   return true;
 }
 
-static bool find_call(void *found, const Expr *expr) {
-  *(bool *)found |= expr->kind == EXPR_CALL;
-  return true;
-}
-
 /* `scope` follows the array's declaration. Returns what is wrong, or NULL. */
 static const char *recompute_in(Recomputation *work, Block scope, Block *out) {
   Arena *arena = work->arena;
   int first = 0, last = scope.count - 1;
-  while (first < scope.count && !touches(arena, scope.items[first], work->array))
+  while (first < scope.count && !stmt_uses(scope.items[first], work->array))
     PUSH(arena, out, scope.items[first++]);
-  while (last > first && !touches(arena, scope.items[last], work->array))
+  while (last > first && !stmt_uses(scope.items[last], work->array))
     last--;
   if (first == scope.count || scope.items[first]->kind != STMT_FOR)
     return "its first use is not a nest that fills it";
@@ -156,8 +146,8 @@ static const char *recompute_in(Recomputation *work, Block scope, Block *out) {
       symbols_contain(block_effects(arena, readers).written, work->array))
     return "it is not filled by one unconditional assignment, with a loop for each subscript, before it is read";
   work->value = work->assignment->value;
-  bool changes = expr_uses_any(work->value, block_effects(arena, (Block){producer.items, last - first + 1, 0}).written);
-  visit_expr(&(Visitor){.expr = find_call, .context = &changes}, work->value);
+  SymbolList written = block_effects(arena, (Block){producer.items, last - first + 1, 0}).written;
+  bool changes = expr_has_effect(work->value) || expr_uses_any(work->value, written);
   FOR_EACH (symbol, inner)
     changes |= symbol->kind != SYMBOL_VALUE && expr_uses(work->value, symbol);
   if (changes)
@@ -166,35 +156,25 @@ static const char *recompute_in(Recomputation *work, Block scope, Block *out) {
   block_append(
       arena, out,
       rewrite_block(&(Rewriter){.arena = arena, .expr = replace_read, .stmt = enter_reader, .context = work}, readers));
+  if (work->repeats_call)
+    return "a subscript of it makes a call";
   return work->nodes > MAX_RECOMPUTED_NODES ? "the code would grow too large" : NULL;
 }
 
-static Block find_scope(Recomputation *work, Block block) {
-  Block out = {0};
-  FOR_EACH (stmt, block) {
-    if (!work->array && stmt->kind == STMT_VAR && stmt->symbol->extents.count > 0 && !stmt->value &&
-        strings_equal(stmt->symbol->name, work->name)) {
-      work->array = stmt->symbol;
-      work->problem = recompute_in(work, (Block){block.items + stmt_index + 1, block.count - stmt_index - 1, 0}, &out);
-      break;
-    }
-    Stmt *copy = CLONE(work->arena, Stmt, stmt);
-    copy->body = find_scope(work, stmt->body);
-    copy->otherwise = find_scope(work, stmt->otherwise);
-    PUSH(work->arena, &out, copy);
-  }
-  return out;
-}
-
 static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
-  if (!step_may_rewrite(nest, step, diagnostic))
+  if (!rewrite_may_start(nest, step, diagnostic))
     return false;
-  Recomputation work = {
-      .arena = nest->arena, .name = step_text(step, "array", NULL), .problem = "no local array has that name"};
-  Block body = find_scope(&work, nest->kernel->body);
-  if (work.problem)
-    return step_refuse(step, diagnostic, "'%.100s' cannot be recomputed: %s", work.name, work.problem);
-  return step_rewrite(nest, body, diagnostic);
+  const char *name = step_text(step, "array", NULL), *problem = "no local array has that name";
+  int at;
+  Block scope = scope_of(nest->kernel->body, NULL, name, &at), out = {0};
+  if (scope.count > 0) {
+    block_append(nest->arena, &out, (Block){scope.items, at, 0});
+    problem = recompute_in(&(Recomputation){nest->arena, .array = scope.items[at]->symbol},
+                           (Block){scope.items + at + 1, scope.count - at - 1, 0}, &out);
+  }
+  if (problem)
+    return step_refuse(step, diagnostic, "'%.100s' cannot be recomputed: %s", name, problem);
+  return rewrite_scope(nest, scope, out, diagnostic);
 }
 
 const StepType recompute_step = {

@@ -1,6 +1,5 @@
 #include "transforms/steps/steps.h"
 
-#include "ir/build.h"
 #include "ir/text.h"
 #include "ir/walk.h"
 #include "transforms/polyhedral/coordinates.h"
@@ -222,24 +221,5 @@ bool step_replace_with_parts(Nest *nest, const Step *step, Node *loop, NodeList 
     if (!step_name_loop(nest, step, "into", i, part, stem, suffixes.items[i], diagnostic))
       return false;
   }
-  return true;
-}
-
-bool step_may_rewrite(const Nest *nest, const Step *step, Diagnostic *diagnostic) {
-  bool changed = marks_any(nest->root->marks);
-  FOR_EACH (child, nest->root->children)
-    changed |= !child->untouched && child->kind != NODE_STATEMENT;
-  return !changed || step_refuse(step, diagnostic, "it must come before the steps that change or mark loops");
-}
-
-bool step_rewrite(Nest *nest, Block body, Diagnostic *diagnostic) {
-  const Nest *fresh =
-      nest_create(nest->arena, function_with_body(nest->arena, nest->kernel, body), nest->vector_bytes, diagnostic);
-  if (!fresh)
-    return false;
-  nest->model = fresh->model;
-  nest->kernel = fresh->kernel;
-  nest->root = node_clone(nest->arena, fresh->root);
-  nest->distances = fresh->distances;
   return true;
 }

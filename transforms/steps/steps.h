@@ -51,7 +51,3 @@ bool step_mark_lanes(const Step *step, const Node *loop, int *lanes, int count, 
  * the loops that they leave empty. Names each by `into` or its suffix, and so too inner loops that now occur twice. */
 bool step_replace_with_parts(Nest *nest, const Step *step, Node *loop, NodeList parts, StringList suffixes,
                              Diagnostic *diagnostic);
-
-/* For steps that rewrite the kernel itself. The first refuses once a loop has changed; the second models it anew. */
-bool step_may_rewrite(const Nest *nest, const Step *step, Diagnostic *diagnostic);
-bool step_rewrite(Nest *nest, Block body, Diagnostic *diagnostic);
