@@ -56,7 +56,7 @@ static void print_bench(Arena *arena, const Session *session, const Argument *sh
         PUSH(arena, &counts,
              arena_format(arena, "%s %.3g", counter_names[counter], entrants[i].result.counts[counter]));
     if (i == 0)
-      puts(counts.count ? "PAPI counters, for one run:" : "PAPI has no counters on this machine.");
+      puts(counts.count ? "PAPI counters, for one run:" : "No counters: PAPI is absent, or finds none here.");
     if (counts.count)
       printf("  %-*s %s\n", width, entrant_name(session->options, i), strings_join(arena, counts, ", "));
   }
