@@ -68,7 +68,8 @@ Motion stream_motion(const Stream *stream, int axis) {
       return MOTION_UNKNOWN;
     distance += fabs((double)stride) * row;
     backward |= stride < 0;
-    bool known = extents.count > 0 && expr_is_integer(extents.items[--extents.count], &extent) && extent > 0;
+    int own = subscript - (stream->rank - extents.count);
+    bool known = own >= 0 && expr_is_integer(extents.items[own], &extent) && extent > 0;
     row = known ? row * (double)extent : NEAR_ELEMENTS + 1;
   }
   if (distance > NEAR_ELEMENTS)

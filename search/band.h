@@ -28,6 +28,7 @@ typedef struct {
 
 typedef struct {
   int count;
+  int element_bytes;   /* the widest that is computed with */
   Axis axes[MAX_AXES]; /* outermost first */
   LIST(Stream) streams;
   NumberList reads;   /* the stream of each read, in the order in which `pack` counts them */
@@ -39,11 +40,10 @@ typedef struct {
   bool single;               /* no other loop stands beside these, or inside them */
   bool perfect;              /* and all the statements are in the innermost */
   bool pinned;               /* a lone loop whose bounds depend on data */
+  bool triangular;           /* its iterations fill much less than a box */
   double points;             /* iterations in all, over the whole run */
   double entries;            /* how often the outermost loop starts */
-  bool triangular;           /* its iterations fill much less than a box */
   double operations;         /* at each point, in additions */
-  int element_bytes;         /* the widest that is computed with */
 } Band;
 
 /* From `loop` down to its busiest statement, or as far as loops can be reordered. */

@@ -18,15 +18,17 @@ typedef LIST(Piece) PieceList;
 static PieceList list_pieces(Arena *arena, const Node *loop, NodeList cuts) {
   NodeList statements = node_collect(arena, loop, NODE_STATEMENT);
   PieceList pieces = {0};
-  PUSH(arena, &pieces, (Piece){0});
+  Piece piece = {0};
   FOR_EACH (statement, statements) {
-    const Node *cut = pieces.count <= cuts.count && pieces.count < MAX_PIECES ? cuts.items[pieces.count - 1] : NULL;
-    if (cut && LAST(pieces).statements.count && node_within(LAST(LAST(pieces).statements), cut) &&
-        !node_within(statement, cut)) {
-      LAST(pieces).end = cut;
-      PUSH(arena, &pieces, (Piece){0});
+    PUSH(arena, &piece.statements, statement);
+    FOR_EACH (cut, cuts)
+      if (pieces.count + 1 < MAX_PIECES && statement_index + 1 < statements.count && node_within(statement, cut) &&
+          !node_within(statements.items[statement_index + 1], cut))
+        piece.end = cut;
+    if (piece.end || statement_index + 1 == statements.count) {
+      PUSH(arena, &pieces, piece);
+      piece = (Piece){0};
     }
-    PUSH(arena, &LAST(pieces).statements, statement);
   }
   return pieces;
 }

@@ -32,8 +32,8 @@ static void save(Schedule schedule) {
 static void test_every_style_reads_the_same(void **state) {
   static const char *const styles[] = {
       "steps:\n  - tile: {loops: [i, j], sizes: [8, 8]}\n  - parallel: {loop: i.grid}\n",
-      "\xef\xbb\xbf# é\r\nsteps:\r\n- tile:\r\n    loops:\r\n    - i\r\n    - j\r\n    sizes: [8, 8]\r\n"
-      "- parallel:\r\n    loop: i.grid",
+      ("\xef\xbb\xbf# é\r\nsteps:\r\n- tile:\r\n    loops:\r\n    - i\r\n    - j\r\n    sizes: [8, 8]\r\n"
+       "- parallel:\r\n    loop: i.grid"),
       "steps:\n\t-\ttile:\n\t\t\tloops:\t[i,\tj]\n\t\t\tsizes: [8, 8]\t# tabs\n\t\n\t- parallel: {loop: i.grid}",
       "{\"steps\": [{\"tile\": {\"loops\": [\"i\", 'j'], \"sizes\": [&s 8, *s]}}, parallel: {loop: [i.grid]}]}",
       "---\n---\nmeasured: &m {sizes: [8, 8]}\nsteps: [tile: {<<: *m, loops: [i, j]}, parallel: {loop: i.grid}]\n...\n",
