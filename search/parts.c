@@ -223,7 +223,8 @@ Sweep *parts_next(Parts *parts, Arena *arena, const Guide *whole, Plan *plan) {
   *plan = (Plan){PLAN_SEED};
   pin_answers(arena, answers, false, &plan->pins);
   /* With many nests every sweep improves some, so they are not put together each time. */
-  if (parts->unassembled++ >= SWEEPS_PER_ASSEMBLY && total < (1 - least_gain) * best && assemble(parts, arena, standings, plan))
+  if (parts->unassembled++ >= SWEEPS_PER_ASSEMBLY && total < (1 - least_gain) * best &&
+      assemble(parts, arena, standings, plan))
     return sweep;
   add_attempts(parts, arena, standings, total, sweep, plan);
   return sweep->attempts.count ? sweep : NULL;
