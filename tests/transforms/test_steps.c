@@ -134,6 +134,15 @@ static void test_a_promoted_array_does_not_ride_along_with_a_pack(void **state) 
   right(state, centred, "pack array=X; promote loop=p array=mean", square_sizes);
 }
 
+static void test_a_call_may_reach_any_element_wherever_it_lies(void **state) {
+  const char *kernel = "func nestune_call(reached: i64) -> i32 external { return 1 }\n"
+                       "kernel k(n: i64 = 5, inout A: f64[n][n]) {\n"
+                       "  for i in 1 .. n { A[i][0] += 1.0; var done = nestune_call(address(A)) }\n"
+                       "}";
+  refused(state, kernel, "fission loop=i", "a call's possible");
+  assert_lacks(code(state, kernel, "unroll loop=i factor=2"), "assume address");
+}
+
 static void test_very_deep_loops_stay_within_a_statement(void **state) {
   Text text = {.arena = *state};
   text_append(&text, "kernel k(inout x: i32[3]) { for i0 in 0 .. 3 {");
@@ -467,6 +476,7 @@ int main(void) {
       ARENA_TEST(test_a_point_source_does_not_block_time_tiles),
       ARENA_TEST(test_rows_that_are_written_are_transposed_too),
       ARENA_TEST(test_a_promoted_array_does_not_ride_along_with_a_pack),
+      ARENA_TEST(test_a_call_may_reach_any_element_wherever_it_lies),
       ARENA_TEST(test_very_deep_loops_stay_within_a_statement),
       ARENA_TEST(test_updates_that_read_their_own_array_may_be_reordered),
       ARENA_TEST(test_reverse),

@@ -11,7 +11,8 @@ bool expr_is_invariant(const Model *model, const Expr *expr) {
   FOR_EACH (operand, expr->operands)
     if (!expr_is_invariant(model, operand))
       return false;
-  return !expr_is_op(expr, OP_RANDOM) && !expr_is_op(expr, OP_THREADS);
+  return expr->kind != EXPR_CALL && expr->kind != EXPR_ADDRESS && !expr_is_op(expr, OP_RANDOM) &&
+         !expr_is_op(expr, OP_THREADS);
 }
 
 static const Parameter *find_parameter(const Model *model, const Expr *expr) {
