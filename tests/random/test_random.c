@@ -36,8 +36,9 @@ static int finish_cases(void **state) {
 }
 
 static void assert_not_vacuous(const Tally *tally) {
+  StringList rare = {(const char *[]){"overlap", "privatize"}, 2, 0}; /* test_idioms.c makes sure of these */
   for (int i = 0; step_types[i]; i++)
-    if (tally->steps[i].accepted < tally->trials / 100)
+    if (tally->steps[i].accepted < tally->trials / 100 && strings_find(rare, step_types[i]->name) < 0)
       test_fail("`%s` was accepted only %d times", step_types[i]->name, tally->steps[i].accepted);
   int dependent = 0, needless = 0;
   for (int i = 0; step_types[i]; i++) {
