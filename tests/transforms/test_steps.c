@@ -143,6 +143,14 @@ static void test_a_call_may_reach_any_element_wherever_it_lies(void **state) {
   assert_lacks(code(state, kernel, "unroll loop=i factor=2"), "assume address");
 }
 
+static void test_a_call_finds_a_scalar_up_to_date(void **state) {
+  static const char text[] = "func nestune_call(reached: i64) -> i32 external { return 1 }\n"
+                             "kernel k(n: i64 = 5, inout s: i32) { for i in 0 .. n { s += 3; %s } }";
+  refused(state, arena_format(*state, text, "var done = nestune_call(address(s))"), "promote loop=i array=s",
+          "can stay in a register");
+  refused(state, arena_format(*state, text, "s += nestune_call(address(s))"), "fission loop=i", "on 's'");
+}
+
 static void test_very_deep_loops_stay_within_a_statement(void **state) {
   Text text = {.arena = *state};
   text_append(&text, "kernel k(inout x: i32[3]) { for i0 in 0 .. 3 {");
@@ -477,6 +485,7 @@ int main(void) {
       ARENA_TEST(test_rows_that_are_written_are_transposed_too),
       ARENA_TEST(test_a_promoted_array_does_not_ride_along_with_a_pack),
       ARENA_TEST(test_a_call_may_reach_any_element_wherever_it_lies),
+      ARENA_TEST(test_a_call_finds_a_scalar_up_to_date),
       ARENA_TEST(test_very_deep_loops_stay_within_a_statement),
       ARENA_TEST(test_updates_that_read_their_own_array_may_be_reordered),
       ARENA_TEST(test_reverse),

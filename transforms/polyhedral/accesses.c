@@ -93,6 +93,10 @@ AccessList affine_accesses(const AffineScope *scope, const Stmt *stmt) {
   return accesses;
 }
 
+bool access_spells(const Access *access, const Expr *element) {
+  return access->affine && exprs_equal(access->load, element);
+}
+
 const char *access_text(Arena *arena, const Access *access) {
   const Expr *load = access->load;
   bool called = load->operands.count > 0 && load->operands.items[0]->kind == EXPR_ADDRESS;

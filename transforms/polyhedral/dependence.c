@@ -1,7 +1,5 @@
 #include "transforms/polyhedral/dependence.h"
 
-#include "ir/walk.h"
-
 typedef LIST(Dependence) DependenceList;
 
 struct DependenceCache {
@@ -43,7 +41,7 @@ static void add_dependence(Arena *arena, DependenceList *list, Dependence depend
 /* The update that the access is part of, or NULL. */
 static const Update *update_of(const Statement *statement, const Access *access) {
   const Update *update = statement_update(statement, access->load->symbol);
-  return update && update->element && !exprs_equal(update->element, access->load) ? NULL : update;
+  return update && update->element && !access_spells(access, update->element) ? NULL : update;
 }
 
 static bool are_one_reduction(const Update *a, const Update *b) {

@@ -99,6 +99,8 @@ isl_map *statements_in_order(const Statement *a, const Statement *b, isl_map *pa
 isl_map *accesses_overlap(const Access *a, const Access *b);
 /* For messages: "the read of A[i - 1] (line 4)". */
 const char *access_text(Arena *arena, const Access *access);
+/* Whether it is the affine `element`, as written. What a call may do to a scalar only looks so. */
+bool access_spells(const Access *access, const Expr *element);
 /* The one operation by which the statement combines values into the symbol, if that is its only use; else OP_COUNT. */
 Op statement_combining_op(const Statement *statement, const Symbol *symbol);
 /* The statement's Update of that symbol, or NULL. */

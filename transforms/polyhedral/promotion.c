@@ -51,7 +51,7 @@ static Group find_group(const Site *site, const Expr *load) {
   FOR_EACH (statement, site->statements) {
     AccessList accesses = draft_accesses(site->generator, statement);
     FOR_EACH (access, accesses) {
-      if (!exprs_equal(access->load, load))
+      if (!access_spells(access, load))
         continue;
       *(access->write ? &group.written : &group.read) = true;
       if (access->certain && draft_is_reached(statement, site->loop->parent))
@@ -64,7 +64,7 @@ static Group find_group(const Site *site, const Expr *load) {
 
 /* Whether the access could see the element, or change it, while the variable stands in for it. */
 static bool interferes(const Site *site, const Group *group, const Access *access) {
-  bool member = exprs_equal(access->load, group->load);
+  bool member = access_spells(access, group->load);
   if (member && map_has_points(isl_map_subtract(footprint(site, access), COPY(group->element))))
     return true;
   if (!group->written && !access->write)
