@@ -195,6 +195,10 @@ bool expr_uses(const Expr *expr, const Symbol *symbol) {
   return expr_uses_any(expr, (SymbolList){.items = &symbol, .count = 1});
 }
 
+bool stmt_uses(const Stmt *stmt, const Symbol *symbol) {
+  return block_uses((Block){.items = &stmt, .count = 1}, symbol);
+}
+
 bool block_uses(Block block, const Symbol *symbol) {
   FOR_EACH (stmt, block) {
     if (stmt->symbol)

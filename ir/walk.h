@@ -61,6 +61,7 @@ bool expr_is_lazy(const Expr *expr);
 bool expr_is_integer(const Expr *expr, int64_t *value);
 bool expr_uses(const Expr *expr, const Symbol *symbol);
 bool expr_uses_any(const Expr *expr, SymbolList symbols);
+bool stmt_uses(const Stmt *stmt, const Symbol *symbol);
 bool block_uses(Block block, const Symbol *symbol);
 /* Whether its value follows from values alone: no load, call or random(). */
 bool expr_is_pure(const Expr *expr);

@@ -343,7 +343,7 @@ static void release_world(void *object) {
 static Post *world_of(Arena *arena, int workers) {
   world = CLONE(arena, Post,
                 &((Post){arena, NEW_ARRAY(arena, Seat, workers + 1), NEW_ARRAY(arena, double, workers + 1),
-                         .workers = workers, .baseline = 0.01, .cache = nest_cache_create(arena), .offset = 1}));
+                         .workers = workers, .baseline = 0.01, .offset = 1}));
   for (int rank = 0; rank <= workers; rank++)
     world->seats[rank].pace = 1;
   arena_defer(arena, release_world, world);
@@ -370,6 +370,7 @@ static const Tuning *tuned(Arena *arena, const char *text, Options given, int th
   tuning->start = clock_seconds();
   tuning->end = tuning->start + options->budget;
   world->tuning = tuning;
+  world->cache = nest_cache_create(arena); /* after the kernel's model, which must outlive it */
   assert_ok(tuning_run(arena, tuning, &diagnostic), &diagnostic);
   return tuning;
 }

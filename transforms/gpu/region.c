@@ -147,7 +147,7 @@ static bool is_overwritten(Finder *finder) {
   const Stmt *first = NULL;
   for (int i = 0; i < block.count; i++) {
     const Stmt *stmt = block.items[i];
-    if (!block_uses(block_of(finder->arena, stmt), finder->symbol))
+    if (!stmt_uses(stmt, finder->symbol))
       continue;
     first = stmt;
     if (stmt->kind == STMT_FOR)

@@ -18,10 +18,6 @@ typedef enum { READERS_NONE, READERS_AFTER_LOOP, READERS_ANY } Readers;
 /* Statements in reverse order, as the walk meets them. */
 typedef LIST(const Stmt *) Reversed;
 
-static bool stmt_uses(const Stmt *stmt, const Symbol *symbol) {
-  return block_uses((Block){&stmt, 1, 0}, symbol);
-}
-
 static Block in_order(Arena *arena, Reversed reversed, int from) {
   Block block = {NEW_ARRAY(arena, const Stmt *, reversed.count - from), reversed.count - from, 0};
   for (int i = 0; i < block.count; i++)

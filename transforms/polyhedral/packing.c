@@ -46,7 +46,7 @@ static bool is_overwritten(const Packer *packer, const Expr *load) {
   NodeList statements = node_collect(generator->arena, packer->place, NODE_STATEMENT);
   AccessList reads = draft_accesses(generator, packer->reader);
   FOR_EACH (writer, statements) {
-    if (!block_uses((Block){.items = &writer->draft->code, .count = 1}, load->symbol))
+    if (!stmt_uses(writer->draft->code, load->symbol))
       continue;
     for (const Node *node = writer->parent; node != packer->place; node = node->parent)
       if (symbols_contain(node->draft->declared, load->symbol))

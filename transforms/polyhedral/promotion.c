@@ -36,7 +36,7 @@ static bool is_taken(const Site *site, const Symbol *symbol) {
       if (inside &&
           ((node->marks.kind != LOOP_SERIAL && node->marks.kind != LOOP_COOPERATIVE) || node->kind == NODE_OFFLOAD ||
            symbols_contain(node->draft->declared, symbol)) &&
-          block_uses((Block){.items = &statement->draft->code, .count = 1}, symbol))
+          stmt_uses(statement->draft->code, symbol))
         return true;
       FOR_EACH (reduction, node->draft->reductions)
         if (reduction.symbol == symbol)
@@ -105,7 +105,7 @@ static void promote(const Site *site, const Group *group) {
   const Expr *variable = expr_read(arena, symbol_new(arena, SYMBOL_VARIABLE, name, group->load->type));
   Rewriter rewriter = {.arena = arena, .expr = replace_load, .context = (const Expr *[]){group->load, variable}};
   FOR_EACH (statement, site->statements)
-    if (block_uses((Block){.items = &statement->draft->code, .count = 1}, group->load->symbol))
+    if (stmt_uses(statement->draft->code, group->load->symbol))
       statement->draft->code = rewrite_children(&rewriter, statement->draft->code);
 
   Node *parent = site->loop->parent;

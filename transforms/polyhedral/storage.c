@@ -195,7 +195,7 @@ static bool array_is_idle(Generator *generator, const Usage *usage, const Node *
   for (int i = first; i <= last; i++) {
     NodeList statements = node_collect(generator->arena, scope->children.items[i], NODE_STATEMENT);
     FOR_EACH (node, statements)
-      if (node->statement != store && block_uses((Block){.items = &node->draft->code, .count = 1}, array))
+      if (node->statement != store && stmt_uses(node->draft->code, array))
         return false;
   }
   return !expr_uses(store->code->value, array);

@@ -60,7 +60,3 @@ int unit_step(const Stmt *stmt) {
   int64_t step = stmt->value->operands.items[RANGE_STEP]->value.integer;
   return step == 1 || step == -1 ? (int)step : 0;
 }
-
-bool stmt_uses(const Stmt *stmt, const Symbol *symbol) {
-  return block_uses((Block){.items = &stmt, .count = 1}, symbol);
-}

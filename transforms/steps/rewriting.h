@@ -12,4 +12,3 @@ bool rewrite_scope(Nest *nest, Block scope, Block replacement, Diagnostic *diagn
 
 /* The step of a loop that counts by one, either way, over a range that follows from values alone. Otherwise 0. */
 int unit_step(const Stmt *stmt);
-bool stmt_uses(const Stmt *stmt, const Symbol *symbol);
