@@ -97,8 +97,12 @@ static void test_signals_keep_the_best(void **state) {
   for (int i = 0; i < COUNT_OF(signals); i++) {
     pid_t id = shell_start(*state, "exec \"$TUNE\" k.ir --budget 10m --target cpu --json -o %d.yaml", i);
     await_occurrences(arena_format(*state, "%d.journal", i), "outcome:", 2);
+    /* The kernel hangs up on a job whose shell has gone, if any runner is paused. */
+    shell(*state, "kill -HUP $(cat /proc/%d/task/%d/children)", id, id);
+    await_occurrences(arena_format(*state, "%d.journal", i), "outcome:", 4);
     kill(id, signals[i]);
     Finished finished = shell_finish(*state, id);
+    assert_lacks(finished.err, "warning");
     assert_int_equal(finished.status, 0);
     assert_string_equal(document_text(*state, document_from(*state, finished.out), "ended_by"), "signal");
     tune_succeeds(*state, "check k.ir %d.yaml", i);

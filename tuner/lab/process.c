@@ -32,6 +32,7 @@ static char **runner_environment(Arena *arena, int threads) {
 static _Noreturn void become_runner(pid_t parent, int socket, int workload, char **environment) {
   sigset_t blocked;
   sigemptyset(&blocked);
+  sigaddset(&blocked, SIGHUP);
   sigaddset(&blocked, SIGINT);
   sigaddset(&blocked, SIGTERM);
   sigaddset(&blocked, SIGUSR1);
