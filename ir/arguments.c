@@ -5,11 +5,9 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "ir/data_ranges.h"
 #include "ir/interpret.h"
-#include "ir/pages.h"
 #include "ir/random.h"
 #include "ir/text.h"
 
@@ -121,24 +119,6 @@ Argument *arguments_shape(Arena *arena, const Function *kernel, SettingList sett
     if (parameter->kind == SYMBOL_REFERENCE && !measure(kernel, arguments, parameter_index, diagnostic))
       return NULL;
   return arguments;
-}
-
-bool arguments_allocate(Arena *arena, const Function *kernel, Argument *arguments, Diagnostic *diagnostic) {
-  double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE), total = 0;
-  for (int i = 0; i < kernel->parameters.count; i++)
-    total += (double)arguments[i].bytes;
-  FOR_EACH (parameter, kernel->parameters) {
-    if (parameter->kind != SYMBOL_REFERENCE)
-      continue;
-    Argument *argument = &arguments[parameter_index];
-    argument->data = total > memory ? NULL : pages_map(arena, argument->bytes, PROT_READ | PROT_WRITE, 0);
-    if (!argument->data)
-      return fail(diagnostic, FAILURE_INPUT, kernel->location,
-                  "the arrays of %s need %.3g GB of memory, which this machine (of %.3g GB) cannot give; "
-                  "use smaller sizes with --set",
-                  kernel->name, total / 1e9, memory / 1e9);
-  }
-  return true;
 }
 
 static void fill_uniform(Scalar scalar, const Argument *argument, DataRange range, uint64_t state) {

@@ -23,9 +23,6 @@ typedef LIST(Setting) SettingList;
  * The last setting of a name wins. Fails on an unknown name, a malformed or missing value, or a size that overflows.
  * The first two are FAILURE_USAGE. */
 Argument *arguments_shape(Arena *arena, const Function *kernel, SettingList settings, Diagnostic *diagnostic);
-/* Points `data` at zeroed memory, aligned to 64 bytes, that dies with the arena. Refuses what the machine cannot hold.
- */
-bool arguments_allocate(Arena *arena, const Function *kernel, Argument *arguments, Diagnostic *diagnostic);
 /* Fills every reference with seeded random data: in range where the kernel uses it as a subscript or a loop bound, and
  * nonzero where it divides. A scalar by reference that has a setting gets that value. Does not run `setup`. */
 void arguments_randomise(const Function *kernel, Argument *arguments, uint64_t seed);

@@ -222,7 +222,7 @@ static void close_journal(void *journal) {
   close(((Journal *)journal)->descriptor);
 }
 
-bool journal_append_printed(Journal *journal, const char *line, Diagnostic *diagnostic) {
+bool journal_append(Journal *journal, const char *line, Diagnostic *diagnostic) {
   return file_write(journal->descriptor, line, strlen(line)) || file_fail(diagnostic, journal->path, "write");
 }
 
@@ -264,17 +264,10 @@ Journal *journal_open(Arena *arena, const char *path, const Subject *subject, bo
   if (size == 0 && resume)
     *notice = arena_format(arena, "there is nothing to resume in %s, so the search starts afresh", path);
   bool ready = (ftruncate(journal->descriptor, size) == 0 || file_fail(diagnostic, path, "write")) &&
-               (size > 0 || journal_append_printed(journal, subject_print(arena, subject), diagnostic));
+               (size > 0 || journal_append(journal, subject_print(arena, subject), diagnostic));
   return ready ? journal : NULL;
 }
 
 const char *journal_path(const Journal *journal) {
   return journal->path;
-}
-
-bool journal_append(Journal *journal, const Entry *entry, Diagnostic *diagnostic) {
-  Arena *arena = arena_create();
-  bool written = journal_append_printed(journal, entry_print(arena, entry), diagnostic);
-  arena_destroy(arena);
-  return written;
 }

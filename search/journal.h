@@ -47,8 +47,8 @@ Journal *journal_open(Arena *arena, const char *path, const Subject *subject, bo
 /* Fails as opening it would if the file is of another kind or cannot be written, and changes nothing. */
 bool journal_check(const char *path, Diagnostic *diagnostic);
 const char *journal_path(const Journal *journal);
-bool journal_append(Journal *journal, const Entry *entry, Diagnostic *diagnostic);
-bool journal_append_printed(Journal *journal, const char *line, Diagnostic *diagnostic);
+/* A line from entry_print. */
+bool journal_append(Journal *journal, const char *line, Diagnostic *diagnostic);
 
 /* Sees each entry in turn. The entry dies when it returns. */
 typedef void EntryVisitor(void *context, const Entry *entry);

@@ -9,8 +9,7 @@ static const char *const SIZED =
 static void assert_refused(Arena *arena, const char *text, const char *settings, Failure failure, const char *message) {
   const Function *kernel = kernel_from(arena, text);
   Diagnostic diagnostic = {0};
-  Argument *arguments = arguments_shape(arena, kernel, settings_from(arena, settings), &diagnostic);
-  assert_false(arguments && arguments_allocate(arena, kernel, arguments, &diagnostic));
+  assert_null(arguments_shape(arena, kernel, settings_from(arena, settings), &diagnostic));
   assert_diagnostic(&diagnostic, failure, message);
 }
 
@@ -30,7 +29,6 @@ static void test_bad_settings_are_named(void **state) {
   assert_refused(*state, SIZED, "alpha=1e99", FAILURE_USAGE, "f32");
   assert_refused(*state, SIZED, "A=1", FAILURE_USAGE, "--input A=");
   assert_refused(*state, SIZED, "rows=4000000000", FAILURE_INPUT, "too large");
-  assert_refused(*state, SIZED, "rows=100000000", FAILURE_INPUT, "GB of memory");
   assert_refused(*state, "kernel k(n: i64, m: i64) { }", "", FAILURE_INPUT, "--set n=VALUE,m=VALUE");
 }
 

@@ -138,7 +138,7 @@ static const char *add_entry(Arena *arena, bool resume, double seconds) {
   assert_ok(journal, &diagnostic);
   Entry entry = {{.cpu = "znver4"},      steps_from(arena, "tile loops=i sizes=8"), OUTCOME_OK, 1, seconds, 7,
                  .message = "two\nlines"};
-  assert_ok(journal_append(journal, &entry, &diagnostic), &diagnostic);
+  assert_ok(journal_append(journal, entry_print(arena, &entry), &diagnostic), &diagnostic);
   notice = arena_format(arena, "%s", notice);
   arena_destroy(own);
   return notice;

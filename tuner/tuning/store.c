@@ -44,7 +44,7 @@ static bool is_sound(const Store *store, Diagnostic *diagnostic) {
 static bool append(Store *store, const char *line, Diagnostic *diagnostic) {
   if (has_files(store))
     return is_sound(store, diagnostic) && (store->journal || open_journal(store, diagnostic)) &&
-           journal_append_printed(store->journal, line, diagnostic);
+           journal_append(store->journal, line, diagnostic);
   send_filing(store, FILING_ENTRY, line, NULL);
   return true;
 }
