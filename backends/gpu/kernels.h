@@ -37,8 +37,6 @@ const char *kernels_finish(Unit *kernels);
 
 LLVMValueRef device_expression(Lowering *kernel, const Expr *expr);
 bool device_store(Lowering *kernel, const Stmt *stmt);
-/* Of a vector; a scalar serves every lane. */
-LLVMValueRef lane_of(Lowering *kernel, LLVMValueRef value, int lane);
 
 /* math.c */
 

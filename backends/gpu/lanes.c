@@ -2,12 +2,6 @@
  * one into an integer and unpack it again, long after it could have tidied that up. */
 #include "backends/gpu/kernels.h"
 
-LLVMValueRef lane_of(Lowering *kernel, LLVMValueRef value, int lane) {
-  if (LLVMGetTypeKind(LLVMTypeOf(value)) != LLVMVectorTypeKind)
-    return value;
-  return LLVMBuildExtractElement(kernel->builder, value, llvm_index(kernel, lane), "");
-}
-
 /* Where each lane goes, and whether it is on. All are worked out before any branch, so that they share their rows. */
 typedef struct {
   LLVMValueRef addresses[MAX_LANES], on[MAX_LANES];

@@ -13,19 +13,16 @@ bool gpu_rounds_differently(Op op) {
   return op == OP_FMIN || op == OP_FMAX || (op >= OP_EXP && op < OP_RANDOM);
 }
 
-static LLVMValueRef call_by_lane(Lowering *lowering, const char *name, Type type, LLVMValueRef *operands, int count) {
-  LLVMTypeRef element = llvm_type(lowering, SCALAR_TYPE(type.scalar));
-  if (type.lanes == 1)
-    return emit_external(lowering, name, element, operands, count);
-  LLVMValueRef result = LLVMGetPoison(llvm_type(lowering, type));
-  for (int lane = 0; lane < type.lanes; lane++) {
-    LLVMValueRef arguments[2];
-    for (int i = 0; i < count; i++)
-      arguments[i] = lane_of(lowering, operands[i], lane);
-    result = LLVMBuildInsertElement(lowering->builder, result, emit_external(lowering, name, element, arguments, count),
-                                    llvm_index(lowering, lane), "");
-  }
-  return result;
+static LLVMValueRef call_libdevice(Lowering *lowering, const Expr *expr, LLVMValueRef *operands) {
+  const char *name = arena_format(lowering->unit->arena, "%s%s%s", LIBDEVICE_PREFIX, op_info(expr->op)->spelling,
+                                  expr->type.scalar == SCALAR_F32 ? "f" : "");
+  return emit_external(lowering, name, llvm_type(lowering, SCALAR_TYPE(expr->type.scalar)), operands,
+                       expr->operands.count);
+}
+
+static LLVMValueRef call_reciprocal_root(Lowering *lowering, const Expr *expr, LLVMValueRef *square) {
+  return emit_external(lowering, "llvm.nvvm.rsqrt.approx.f", llvm_type(lowering, SCALAR_TYPE(expr->type.scalar)),
+                       square, 1);
 }
 
 static bool name_starts(LLVMValueRef value, const char *prefix) {
@@ -38,8 +35,8 @@ static LLVMValueRef divide_by_root(Lowering *lowering, const Expr *expr, LLVMVal
       !name_starts(LLVMGetCalledValue(operands[1]), "llvm.sqrt."))
     return NULL;
   LLVMValueRef square = LLVMGetOperand(operands[1], 0);
-  return LLVMBuildFMul(lowering->builder, operands[0],
-                       call_by_lane(lowering, "llvm.nvvm.rsqrt.approx.f", expr->type, &square, 1), "");
+  return LLVMBuildFMul(lowering->builder, operands[0], call_by_lane(lowering, expr, call_reciprocal_root, &square, 1),
+                       "");
 }
 
 LLVMValueRef device_operation(Lowering *lowering, const Expr *expr, LLVMValueRef *operands) {
@@ -47,9 +44,7 @@ LLVMValueRef device_operation(Lowering *lowering, const Expr *expr, LLVMValueRef
     return divide_by_root(lowering, expr, operands);
   if (expr->op < OP_FMOD || expr->op >= OP_RANDOM)
     return NULL;
-  const char *name = arena_format(lowering->unit->arena, "%s%s%s", LIBDEVICE_PREFIX, op_info(expr->op)->spelling,
-                                  expr->type.scalar == SCALAR_F32 ? "f" : "");
-  return call_by_lane(lowering, name, expr->type, operands, expr->operands.count);
+  return call_by_lane(lowering, expr, call_libdevice, operands, expr->operands.count);
 }
 
 /* In the toolkit that the environment names, beside this program (see packaging/dist.mk), or in the usual places. */

@@ -127,6 +127,11 @@ LLVMValueRef emit_offset(Lowering *lowering, LLVMValueRef address, LLVMValueRef 
 /* expression.c, math.c and memory.c */
 
 LLVMValueRef lower_expr(Lowering *lowering, const Expr *expr);
+/* Of a vector; a scalar serves every lane. */
+LLVMValueRef lane_of(Lowering *lowering, LLVMValueRef value, int lane);
+/* The operation, from `call` on each lane of `count` operands. */
+typedef LLVMValueRef ScalarCall(Lowering *lowering, const Expr *expr, LLVMValueRef *operands);
+LLVMValueRef call_by_lane(Lowering *lowering, const Expr *expr, ScalarCall *call, LLVMValueRef *operands, int count);
 /* An operation from OP_FMA to OP_RANDOM. */
 LLVMValueRef lower_math(Lowering *lowering, const Expr *expr, LLVMValueRef *operands);
 /* Lets LLVM round a floating-point instruction in other ways, if the function's mode does. Returns it. */

@@ -99,13 +99,21 @@ static LLVMValueRef call_scalar(Lowering *lowering, const Expr *expr, LLVMValueR
   return call;
 }
 
-static LLVMValueRef call_by_lane(Lowering *lowering, const Expr *expr, LLVMValueRef *operands) {
+LLVMValueRef lane_of(Lowering *lowering, LLVMValueRef value, int lane) {
+  if (LLVMGetTypeKind(LLVMTypeOf(value)) != LLVMVectorTypeKind)
+    return value;
+  return LLVMBuildExtractElement(lowering->builder, value, llvm_index(lowering, lane), "");
+}
+
+LLVMValueRef call_by_lane(Lowering *lowering, const Expr *expr, ScalarCall *call, LLVMValueRef *operands, int count) {
+  if (expr->type.lanes == 1)
+    return call(lowering, expr, operands);
   LLVMValueRef result = LLVMGetPoison(llvm_type(lowering, expr->type)), arguments[2];
   for (int lane = 0; lane < expr->type.lanes; lane++) {
-    LLVMValueRef index = llvm_index(lowering, lane);
-    for (int i = 0; i < expr->operands.count; i++)
-      arguments[i] = LLVMBuildExtractElement(lowering->builder, operands[i], index, "");
-    result = LLVMBuildInsertElement(lowering->builder, result, call_scalar(lowering, expr, arguments), index, "");
+    for (int i = 0; i < count; i++)
+      arguments[i] = lane_of(lowering, operands[i], lane);
+    result = LLVMBuildInsertElement(lowering->builder, result, call(lowering, expr, arguments),
+                                    llvm_index(lowering, lane), "");
   }
   return result;
 }
@@ -142,8 +150,7 @@ LLVMValueRef lower_math(Lowering *lowering, const Expr *expr, LLVMValueRef *oper
     const char *name = arena_format(lowering->unit->arena, "llvm.%s", op_info(expr->op)->spelling);
     return emit_relaxed(lowering, emit_intrinsic(lowering, name, operands, expr->operands.count));
   }
-  if (expr->type.lanes == 1)
-    return call_scalar(lowering, expr, operands);
-  return uses_libmvec(lowering, expr->op) ? call_by_register(lowering, expr, operands)
-                                          : call_by_lane(lowering, expr, operands);
+  return expr->type.lanes > 1 && uses_libmvec(lowering, expr->op)
+             ? call_by_register(lowering, expr, operands)
+             : call_by_lane(lowering, expr, call_scalar, operands, expr->operands.count);
 }
