@@ -88,7 +88,7 @@ static void add_scalar_span(Builder *builder, Object *object) {
 static void bind_cells(Builder *builder, SymbolKind kind) {
   Arena *arena = builder->arena;
   FOR_EACH (object, builder->import->raiser.objects) {
-    const Symbol *cell = object->slot ? object->slot : object->cell ? &object->cell->symbol : NULL;
+    const Symbol *cell = scalar_of_object(object);
     if (!symbols_contain(builder->kernel->parameters, cell) || cell->kind != kind)
       continue;
     const Expr *address = address_of(builder, object);

@@ -128,7 +128,7 @@ static void add_parameter(Import *import, Function *kernel, Symbol *parameter) {
 /* Those of an object, and of all that is reached through it. */
 static void add_parameters_of(Import *import, Function *kernel, const Object *object) {
   Arena *arena = import->arena;
-  const Symbol *scalar = object->slot ? object->slot : object->cell ? &object->cell->symbol : NULL;
+  const Symbol *scalar = scalar_of_object(object);
   if (scalar && !object->indexed && !is_local(object) && is_used(import, kernel, scalar))
     add_parameter(import, kernel, (Symbol *)scalar);
   FOR_EACH (view, import->views) {

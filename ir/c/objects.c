@@ -109,6 +109,10 @@ static const RawSymbol *root_of(const Object *object) {
   return object->kind == OBJECT_ROOT ? object->origin : NULL;
 }
 
+const Symbol *scalar_of_object(const Object *object) {
+  return object->slot ? object->slot : object->cell ? &object->cell->symbol : NULL;
+}
+
 bool is_allocated(const Object *object) {
   return root_of(object) && (root_of(object)->role == ROLE_STACK || root_of(object)->role == ROLE_HEAP);
 }

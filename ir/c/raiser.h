@@ -165,6 +165,8 @@ const Expr *offset_part(Raiser *raiser, const Expr *address);
 Object *object_at(Raiser *raiser, const Expr *address);
 /* The object that holds this one as a field, at any depth; else itself. */
 Object *outermost_object(Object *object);
+/* What stands for it in the kernel if it is one scalar: its `slot`, or else its `cell`. May be NULL. */
+const Symbol *scalar_of_object(const Object *object);
 bool is_allocated(const Object *object); /* by the function */
 bool is_local(const Object *object);     /* and not lent */
 bool is_constant(const Object *object);
