@@ -96,13 +96,7 @@ bool export_needs_sizes(const Export *export) {
   return false;
 }
 
-static bool find_fma(void *found, const Expr *expr) {
-  *(bool *)found |= expr_is_op(expr, OP_FMA);
-  return true;
-}
-
 bool fallback_wants_cpu(Arena *arena, const Function *fallback, const Cpu *base, Cpu *cpu) {
-  bool fuses = false;
-  visit_block(&(Visitor){.expr = find_fma, .context = &fuses}, fallback->body);
-  return fuses && base->instructions < ISA_AVX2 && cpu_describe(arena, "x86-64-v3", cpu, &(Diagnostic){0});
+  return block_has_op(fallback->body, OP_FMA) && base->instructions < ISA_AVX2 &&
+         cpu_describe(arena, "x86-64-v3", cpu, &(Diagnostic){0});
 }

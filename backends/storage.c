@@ -185,16 +185,11 @@ static void choose_owners(Storage *storage) {
   }
 }
 
-static bool find_threads(void *context, const Expr *expr) {
-  *(bool *)context |= expr_is_op(expr, OP_THREADS);
-  return true;
-}
-
 const Storage *storage_plan(Arena *arena, const Function *function, bool last) {
   Storage *storage = NEW(arena, Storage);
   Planner planner = {.arena = arena, .function = function, .storage = storage, .last = last};
   plan_block(&planner, function->body, (Surroundings){0});
-  visit_block(&(Visitor){.expr = find_threads, .context = &storage->uses_threads}, function->body);
+  storage->uses_threads |= block_has_op(function->body, OP_THREADS);
   choose_owners(storage);
   return storage;
 }

@@ -11,15 +11,12 @@ typedef struct {
 
 enum { MAX_INLINED_TERMS = 6 };
 
-static bool finds_effect(void *found, const Expr *expr) {
-  *(bool *)found |= expr->kind == EXPR_CALL || expr_is_op(expr, OP_RANDOM);
-  return true;
+static bool is_call_or_random(const Expr *expr) {
+  return expr->kind == EXPR_CALL || expr_is_op(expr, OP_RANDOM);
 }
 
 static bool can_drop(const Expr *expr) {
-  bool found = false;
-  visit_expr(&(Visitor){.expr = finds_effect, .context = &found}, expr);
-  return !found;
+  return !expr_has_part(expr, is_call_or_random);
 }
 
 /* Whether it is this integer or bool, in every lane. */

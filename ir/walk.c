@@ -183,6 +183,40 @@ static bool expr_holds(const Expr *expr, ExprTest *test, const void *argument) {
   return test(expr, argument) || expr_holds(expr->mask, test, argument);
 }
 
+static bool block_holds(Block block, ExprTest *test, const void *argument) {
+  FOR_EACH (stmt, block) {
+    if (stmt->symbol)
+      FOR_EACH (extent, stmt->symbol->extents)
+        if (expr_holds(extent, test, argument))
+          return true;
+    if (expr_holds(stmt->target, test, argument) || expr_holds(stmt->value, test, argument) ||
+        expr_holds(stmt->condition, test, argument) || block_holds(stmt->body, test, argument) ||
+        block_holds(stmt->otherwise, test, argument))
+      return true;
+  }
+  return false;
+}
+
+static bool passes(const Expr *expr, const void *predicate) {
+  return (*(ExprPredicate *const *)predicate)(expr);
+}
+
+bool expr_has_part(const Expr *expr, ExprPredicate *predicate) {
+  return expr_holds(expr, passes, (const void *)&predicate);
+}
+
+bool block_has_part(Block block, ExprPredicate *predicate) {
+  return block_holds(block, passes, (const void *)&predicate);
+}
+
+static bool is_op(const Expr *expr, const void *op) {
+  return expr_is_op(expr, *(const Op *)op);
+}
+
+bool block_has_op(Block block, Op op) {
+  return block_holds(block, is_op, &op);
+}
+
 static bool names_one_of(const Expr *expr, const void *symbols) {
   return expr->symbol && symbols_contain(*(const SymbolList *)symbols, expr->symbol);
 }
@@ -200,16 +234,7 @@ bool stmt_uses(const Stmt *stmt, const Symbol *symbol) {
 }
 
 bool block_uses(Block block, const Symbol *symbol) {
-  FOR_EACH (stmt, block) {
-    if (stmt->symbol)
-      FOR_EACH (extent, stmt->symbol->extents)
-        if (expr_uses(extent, symbol))
-          return true;
-    if (expr_uses(stmt->target, symbol) || expr_uses(stmt->value, symbol) || expr_uses(stmt->condition, symbol) ||
-        block_uses(stmt->body, symbol) || block_uses(stmt->otherwise, symbol))
-      return true;
-  }
-  return false;
+  return block_holds(block, names_one_of, &(SymbolList){.items = &symbol, .count = 1});
 }
 
 static bool is_impure(const Expr *expr, const void *unused) {

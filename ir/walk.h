@@ -59,6 +59,12 @@ bool expr_is_conditional(const Expr *expr);
 bool expr_is_lazy(const Expr *expr);
 /* Whether it is an integer or bool literal. `value` may be NULL. */
 bool expr_is_integer(const Expr *expr, int64_t *value);
+/* Whether the predicate holds for any expression in it, at any depth. */
+typedef bool ExprPredicate(const Expr *expr);
+bool expr_has_part(const Expr *expr, ExprPredicate *predicate);
+bool block_has_part(Block block, ExprPredicate *predicate);
+bool block_has_op(Block block, Op op);
+
 bool expr_uses(const Expr *expr, const Symbol *symbol);
 bool expr_uses_any(const Expr *expr, SymbolList symbols);
 bool stmt_uses(const Stmt *stmt, const Symbol *symbol);

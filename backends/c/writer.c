@@ -19,19 +19,12 @@ Section *section_begin(CText *file, const Function *source, const Cpu *cpu, bool
   return section;
 }
 
-static bool find_weave(void *context, const Expr *expr) {
-  *(bool *)context |= expr_is_op(expr, OP_WEAVE);
-  return true;
-}
-
 static void keep_gcc_to_the_schedule(const Section *section, Text *code) {
   /* The first three would reorder a register tile or its stores. A short loop is slow across two lines of the cache. */
   text_append(code,
               "#pragma GCC optimize(\"no-tree-ter,no-predictive-commoning,no-schedule-insns2,align-loops=32\")\n");
   /* A transposed tile has too many rows for each to have its address in a register. */
-  bool transposes = false;
-  visit_block(&(Visitor){.expr = find_weave, .context = &transposes}, section->source->body);
-  if (transposes)
+  if (block_has_op(section->source->body, OP_WEAVE))
     text_append(code, "#pragma GCC optimize(\"no-ivopts\")\n");
 }
 

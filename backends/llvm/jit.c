@@ -117,17 +117,14 @@ static void define_clock(Unit *unit, const Function *function) {
   LLVMBuildRet(lowering->builder, address);
 }
 
-static bool find_clock(void *found, const Expr *expr) {
-  *(bool *)found |= expr->kind == EXPR_CALL && strings_equal(expr->callee->name, CLOCK_NAME);
-  return false;
+static bool reads_clock(const Expr *expr) {
+  return expr->kind == EXPR_CALL && strings_equal(expr->callee->name, CLOCK_NAME);
 }
 
 const Compiled *jit_compile(Arena *arena, const Function *function, Diagnostic *diagnostic) {
   Cpu host;
   Unit *unit = cpu_describe(arena, NULL, &host, diagnostic) ? unit_for_cpu(arena, NULL, &host, diagnostic) : NULL;
-  bool reads_clock = false;
-  visit_block(&(Visitor){.expr = find_clock, .context = &reads_clock}, function->body);
-  if (unit && reads_clock)
+  if (unit && block_has_part(function->body, reads_clock))
     define_clock(unit, function);
   if (!unit || !compile_version(unit, function, (VersionOptions){.name = VERSION_NAME}))
     return NULL;

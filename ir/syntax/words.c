@@ -91,13 +91,10 @@ bool op_has_assignment(Op op) {
   return op >= OP_ADD && op <= OP_SHIFT_RIGHT;
 }
 
-static bool find_random(void *found, const Expr *expr) {
-  *(bool *)found |= expr_is_op(expr, OP_RANDOM);
-  return true;
+static bool is_random(const Expr *expr) {
+  return expr_is_op(expr, OP_RANDOM);
 }
 
 bool expr_has_random(const Expr *expr) {
-  bool found = false;
-  visit_expr(&(Visitor){.expr = find_random, .context = &found}, expr);
-  return found;
+  return expr_has_part(expr, is_random);
 }

@@ -56,15 +56,12 @@ static int loop_depth(const Stmt *stmt) {
 }
 
 /* Vector code may keep partial results in vector variables, which have no version on the device. */
-static bool find_host_only(void *found, const Expr *expr) {
-  *(bool *)found |= expr->type.lanes > 1 || expr->kind == EXPR_CALL || expr_is_op(expr, OP_THREADS);
-  return true;
+static bool is_host_only(const Expr *expr) {
+  return expr->type.lanes > 1 || expr->kind == EXPR_CALL || expr_is_op(expr, OP_THREADS);
 }
 
 static bool needs_host(const Stmt *stmt) {
-  bool found = false;
-  visit_stmt(&(Visitor){.expr = find_host_only, .context = &found}, stmt);
-  return found;
+  return block_has_part((Block){.items = &stmt, .count = 1}, is_host_only);
 }
 
 /* Whether its work is of a lower order than the copy that it would need on the host. */

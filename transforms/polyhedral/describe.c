@@ -244,9 +244,8 @@ static int64_t stride_of(Arena *arena, const Expr *subscript, const Symbol *posi
   return linear_split(arena, subscript, position, &stride, NULL) ? stride : STRIDE_IRREGULAR;
 }
 
-static bool note_variable(void *found, const Expr *expr) {
-  *(bool *)found |= expr->kind == EXPR_LOAD && expr->symbol->kind == SYMBOL_VARIABLE;
-  return true;
+static bool loads_variable(const Expr *expr) {
+  return expr->kind == EXPR_LOAD && expr->symbol->kind == SYMBOL_VARIABLE;
 }
 
 AccessPatternList statement_accesses(Arena *arena, const Node *statement) {
@@ -270,8 +269,7 @@ AccessPatternList statement_accesses(Arena *arena, const Node *statement) {
     for (int s = 0; s < rank; s++) {
       const Expr *subscript =
           s < copy_rank ? expr_read(scratch, source->counters.items[s]) : access->load->operands.items[s - copy_rank];
-      bool from_variable = false;
-      visit_expr(&(Visitor){.expr = note_variable, .context = &from_variable}, subscript);
+      bool from_variable = expr_has_part(subscript, loads_variable);
       subscript = rewrite_expr(&positions, subscript);
       for (int loop = 0; loop < depth; loop++)
         strides[loop * rank + s] =

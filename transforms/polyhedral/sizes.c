@@ -10,9 +10,8 @@
 
 enum { GUESSED_SIZE = 64 };
 
-static bool note_presence(void *found, const Expr *expr) {
-  *(bool *)found |= expr->kind == EXPR_PRESENT;
-  return true;
+static bool is_presence_test(const Expr *expr) {
+  return expr->kind == EXPR_PRESENT;
 }
 
 /* False if the value depends on more than the arguments passed by value. */
@@ -20,8 +19,7 @@ static bool evaluate(Arena *arena, const Nest *nest, const Argument *arguments, 
   Block prologue = nest->model->prologue;
   for (int i = prologue.count - 1; i >= 0; i--)
     expr = expr_substitute(arena, expr, prologue.items[i]->symbol, prologue.items[i]->value);
-  bool asks_presence = false;
-  visit_expr(&(Visitor){.expr = note_presence, .context = &asks_presence}, expr);
+  bool asks_presence = expr_has_part(expr, is_presence_test);
   Value value;
   Diagnostic ignored;
   if (asks_presence || !expr_is_pure(expr) || !expr_is_invariant(nest->model, expr) ||

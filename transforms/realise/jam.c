@@ -177,18 +177,11 @@ static const Expr *any_guard(Arena *arena, Copies copies) {
   return any;
 }
 
-static bool finds_strided_load(void *found, const Expr *expr) {
-  *(bool *)found |= is_strided_load(expr);
-  return true;
-}
-
 /* A transposed block fills as many registers as it has lanes, so one copy should use its block up before the next. */
 static bool transposes_apart(Arena *arena, Copies copies, const Stmt *loop) {
-  bool strided = false;
   if (copies.count == 1 || !is_loop(loop, LOOP_UNROLL) || block_has(loop->body, is_any_loop))
     return false;
-  visit_block(&(Visitor){.expr = finds_strided_load, .context = &strided}, loop->body);
-  return strided && writes_own_variables(arena, copies, loop->body);
+  return block_has_part(loop->body, is_strided_load) && writes_own_variables(arena, copies, loop->body);
 }
 
 static void jam_loop(Arena *arena, Copies copies, const Stmt *stmt, Block *out) {

@@ -214,7 +214,7 @@ static bool find_square(Arena *arena, Block block, const Expr *target, Square *s
     visit_stmt(&visitor, stmt);
     bool plain = stmt->kind == STMT_LET || stmt->kind == STMT_VAR || stmt->kind == STMT_ASSIGN;
     Block alone = {.items = &stmt, .count = 1};
-    if (square->obscure || (!plain && (block_uses(alone, target->symbol) || block_contains(alone, STMT_BARRIER))))
+    if (square->obscure || (!plain && (stmt_uses(stmt, target->symbol) || block_contains(alone, STMT_BARRIER))))
       return false;
   }
   return __builtin_popcountll(square->written) == square->lanes;

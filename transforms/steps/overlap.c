@@ -145,18 +145,12 @@ static Interval needed_iterations(const Pipeline *pipeline, const Stmt *nest) {
   return iterations;
 }
 
-static bool find_effect(void *found, const Expr *expr) {
-  *(bool *)found |= expr_has_effect(expr);
-  return false;
-}
-
 /* Notes the arrays that a nest fills. False unless they are all that it changes, are declared in `scope`, and it can
  * run after what is `overwritten` has been. */
 static bool add_producer(Pipeline *pipeline, const Stmt *nest, Block scope, SymbolList overwritten) {
   Arena *arena = pipeline->arena;
   Effects effects = block_effects(arena, block_of(arena, nest));
-  bool unfit = unit_step(nest) != 1;
-  visit_stmt(&(Visitor){.expr = find_effect, .context = &unfit}, nest);
+  bool unfit = unit_step(nest) != 1 || block_has_part(block_of(arena, nest), expr_has_effect);
   FOR_EACH (symbol, overwritten)
     unfit |= symbols_contain(effects.read, symbol) || symbols_contain(effects.written, symbol);
   FOR_EACH (symbol, effects.written) {

@@ -120,13 +120,10 @@ bool guard_explain(Arena *arena, const Guarded *guarded, uintptr_t address, Diag
               print_expr(arena, site), site->kind == EXPR_LOAD ? "is out of bounds" : "divides by zero");
 }
 
-static bool find_hazard(void *found, const Expr *expr) {
-  *(bool *)found |= may_divide_by_zero(expr) || (expr->kind == EXPR_LOAD && expr->symbol->optional);
-  return true;
+static bool is_hazard(const Expr *expr) {
+  return may_divide_by_zero(expr) || (expr->kind == EXPR_LOAD && expr->symbol->optional);
 }
 
 bool guard_finds_hazard(const Function *function) {
-  bool found = false;
-  visit_block(&(Visitor){.expr = find_hazard, .context = &found}, function->body);
-  return found;
+  return block_has_part(function->body, is_hazard);
 }
