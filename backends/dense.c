@@ -182,10 +182,9 @@ static Block interleave_block(Arena *arena, Block block) {
     if (find_group(arena, block, stmt_index, replacements, &group))
       replace_group(&group, block, replacements);
     if (stmt->body.count || stmt->otherwise.count) {
-      Stmt *copy = CLONE(arena, Stmt, stmt);
-      copy->body = interleave_block(arena, stmt->body);
-      copy->otherwise = interleave_block(arena, stmt->otherwise);
-      PUSH(arena, &out, copy);
+      PUSH(
+          arena, &out,
+          stmt_with_blocks(arena, stmt, interleave_block(arena, stmt->body), interleave_block(arena, stmt->otherwise)));
     } else {
       block_append(arena, &out, replacements[stmt_index].count ? replacements[stmt_index] : block_of(arena, stmt));
     }

@@ -21,8 +21,7 @@ void condition_fixes(Arena *arena, const Expr *condition, KnownValueList *known)
 }
 
 bool loop_is_threaded(const Stmt *stmt) {
-  return stmt->kind == STMT_FOR && (stmt->loop.kind == LOOP_PARALLEL || stmt->loop.kind == LOOP_DYNAMIC) &&
-         !stmt->condition;
+  return is_parallel_loop(stmt) && !stmt->condition;
 }
 
 typedef struct {

@@ -146,7 +146,7 @@ static void plan_block(Planner *planner, Block block, Surroundings surroundings)
       PUSH(planner->arena, &planner->known, (KnownValue){stmt->symbol, stmt->value});
     if (is_local_array(stmt))
       place(planner, stmt->symbol, surroundings);
-    if (stmt->kind == STMT_FOR && (stmt->loop.kind == LOOP_BLOCK || stmt->loop.kind == LOOP_THREAD))
+    if (is_launch(stmt) || is_loop(stmt, LOOP_THREAD))
       continue;
     Surroundings inside = {surroundings.conditional || stmt->kind == STMT_IF || stmt->kind == STMT_FOR,
                            surroundings.threaded || loop_is_threaded(stmt)};

@@ -201,6 +201,17 @@ Stmt *stmt_for(Arena *arena, const Symbol *counter, const Expr *lo, const Expr *
   return stmt;
 }
 
+Stmt *stmt_with_blocks(Arena *arena, const Stmt *stmt, Block body, Block otherwise) {
+  Stmt *copy = CLONE(arena, Stmt, stmt);
+  copy->body = body;
+  copy->otherwise = otherwise;
+  return copy;
+}
+
+Stmt *stmt_with_body(Arena *arena, const Stmt *stmt, Block body) {
+  return stmt_with_blocks(arena, stmt, body, stmt->otherwise);
+}
+
 const Expr *block_bind(Arena *arena, Block *block, const char *name, const Expr *value) {
   Symbol *symbol = symbol_new(arena, SYMBOL_VALUE, name, value->type);
   symbol->location = value->location;

@@ -40,6 +40,9 @@ Stmt *stmt_assign(Arena *arena, const Expr *target, const Expr *value);
 Stmt *stmt_if(Arena *arena, const Expr *condition, Block body, Block otherwise);
 /* for counter in lo .. hi */
 Stmt *stmt_for(Arena *arena, const Symbol *counter, const Expr *lo, const Expr *hi, Block body);
+/* Copies of the statement around other blocks. */
+Stmt *stmt_with_blocks(Arena *arena, const Stmt *stmt, Block body, Block otherwise);
+Stmt *stmt_with_body(Arena *arena, const Stmt *stmt, Block body);
 
 /* Appends `let name = value` to the block, and returns the name. */
 const Expr *block_bind(Arena *arena, Block *block, const char *name, const Expr *value);

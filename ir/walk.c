@@ -315,6 +315,34 @@ void expr_flatten(Arena *arena, const Expr *expr, Op op, ExprList *terms) {
       expr_flatten(arena, operand, op, terms);
 }
 
+bool is_loop(const Stmt *stmt, LoopKind kind) {
+  return stmt->kind == STMT_FOR && stmt->loop.kind == kind;
+}
+
+bool is_parallel_loop(const Stmt *stmt) {
+  return is_loop(stmt, LOOP_PARALLEL) || is_loop(stmt, LOOP_DYNAMIC);
+}
+
+bool is_launch(const Stmt *stmt) {
+  return is_loop(stmt, LOOP_BLOCK);
+}
+
+bool is_collective(const Stmt *stmt) {
+  return stmt->kind == STMT_BARRIER || is_loop(stmt, LOOP_COOPERATIVE) ||
+         (stmt->kind == STMT_VAR && stmt->symbol->space == SPACE_SHARED);
+}
+
+bool stmt_has(const Stmt *stmt, StmtPredicate *predicate) {
+  return predicate(stmt) || block_has(stmt->body, predicate) || block_has(stmt->otherwise, predicate);
+}
+
+bool block_has(Block block, StmtPredicate *predicate) {
+  FOR_EACH (stmt, block)
+    if (stmt_has(stmt, predicate))
+      return true;
+  return false;
+}
+
 bool block_contains(Block block, StmtKind kind) {
   FOR_EACH (stmt, block)
     if (stmt->kind == kind || block_contains(stmt->body, kind) || block_contains(stmt->otherwise, kind))

@@ -86,6 +86,16 @@ int expr_size(const Expr *expr); /* in nodes */
 /* Appends the operands of a tree of `op`, left to right; just `expr` if it is something else. */
 void expr_flatten(Arena *arena, const Expr *expr, Op op, ExprList *terms);
 
+bool is_loop(const Stmt *stmt, LoopKind kind);
+bool is_parallel_loop(const Stmt *stmt); /* a parallel or a dynamic one */
+bool is_launch(const Stmt *stmt);        /* a block loop */
+/* What the threads of a GPU block do together: a barrier, a cooperative loop or the declaration of shared memory. */
+bool is_collective(const Stmt *stmt);
+
+/* Whether the predicate holds for the statement or for any inside it. */
+typedef bool StmtPredicate(const Stmt *stmt);
+bool stmt_has(const Stmt *stmt, StmtPredicate *predicate);
+bool block_has(Block block, StmtPredicate *predicate);
 bool block_contains(Block block, StmtKind kind); /* at any depth */
 bool block_always_returns(Block block);
 

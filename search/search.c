@@ -132,12 +132,6 @@ void search_settle(Search *search, const Candidate *candidate, double seconds, L
   discard(search, proposal);
 }
 
-/* A copy of a candidate that outlives it. */
-typedef struct {
-  Candidate candidate;
-  const Candidate *original;
-} Lasting;
-
 const Candidate *search_propose(Search *search) {
   for (const Candidate *candidate; !problem_out_of_time(&search->problem) && (candidate = search_plan(search));) {
     Arena *scratch = arena_create();
@@ -145,16 +139,10 @@ const Candidate *search_propose(Search *search) {
     Expansion expansion = plan_expand(scratch, &search->problem, search->cache, &plan);
     bool accepted = search_accept(search, candidate, expansion_pack(scratch, &expansion));
     arena_destroy(scratch);
-    if (accepted) {
-      Lasting lasting = {{candidate->number, .steps = steps_decode(search->arena, candidate->encoded)}, candidate};
-      return &CLONE(search->arena, Lasting, &lasting)->candidate;
-    }
+    if (accepted)
+      return candidate;
   }
   return NULL;
-}
-
-void search_report(Search *search, const Candidate *candidate, double seconds) {
-  search_settle(search, ((const Lasting *)candidate)->original, seconds, (Laps){0});
 }
 
 static void start_from(Search *search, StepList steps) {

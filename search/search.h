@@ -42,7 +42,6 @@ typedef struct {
   Parcel plan;         /* for plan_unpack */
   const char *encoded; /* its steps once it is accepted: legal, though realising them may still be refused */
   bool wants_laps;
-  StepList steps; /* only from search_propose */
 } Candidate;
 
 typedef struct Search Search;
@@ -59,10 +58,8 @@ bool search_accept(Search *search, const Candidate *candidate, Parcel expansion)
 /* `seconds` is INFINITY for a candidate that failed, and the time so far for one that was stopped as too slow. The laps
  * may be empty. The candidate is gone after this. */
 void search_settle(Search *search, const Candidate *candidate, double seconds, Laps laps);
-
-/* The same in one process: plans and expands until a candidate is accepted. It lasts as long as the search. */
+/* search_plan and search_accept in one process: plans and expands until a candidate is accepted. */
 const Candidate *search_propose(Search *search);
-void search_report(Search *search, const Candidate *candidate, double seconds);
 
 /* Tells it of steps that were measured elsewhere: the baseline (no steps), a journal's entries, an earlier schedule. */
 void search_remember(Search *search, StepList steps, double seconds);

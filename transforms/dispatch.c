@@ -159,7 +159,7 @@ static double weigh_work(const Stmt *stmt) {
 static double weigh_starts(const Stmt *stmt) {
   if (stmt->kind != STMT_FOR)
     return 0;
-  return stmt->loop.kind == LOOP_PARALLEL || stmt->loop.kind == LOOP_DYNAMIC ? THREADS_COST : 0;
+  return is_parallel_loop(stmt) ? THREADS_COST : 0;
 }
 
 const Expr *dispatch_work(Arena *arena, const Function *kernel) {
@@ -185,7 +185,7 @@ static bool count_resources(void *context, const Stmt *stmt) {
   Resources *resources = context;
   resources->buffers += stmt->kind == STMT_VAR && stmt->symbol->extents.count > 0;
   resources->scheduled |= stmt->kind == STMT_FOR && stmt->loop.scheduled;
-  resources->launches |= stmt->kind == STMT_FOR && stmt->loop.kind == LOOP_BLOCK;
+  resources->launches |= is_launch(stmt);
   return true;
 }
 

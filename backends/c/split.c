@@ -175,11 +175,9 @@ Block c_split_vectors(Arena *arena, Block block, int vector_bytes) {
     return split_block(&splitter, block);
   }
   Block out = {0};
-  FOR_EACH (stmt, block) {
-    Stmt *copy = CLONE(arena, Stmt, stmt);
-    copy->body = c_split_vectors(arena, stmt->body, vector_bytes);
-    copy->otherwise = c_split_vectors(arena, stmt->otherwise, vector_bytes);
-    PUSH(arena, &out, copy);
-  }
+  FOR_EACH (stmt, block)
+    PUSH(arena, &out,
+         stmt_with_blocks(arena, stmt, c_split_vectors(arena, stmt->body, vector_bytes),
+                          c_split_vectors(arena, stmt->otherwise, vector_bytes)));
   return out;
 }

@@ -86,15 +86,8 @@ bool gpu_is_resident(const Function *function) {
   return false;
 }
 
-static bool find_launch(void *found, const Stmt *stmt) {
-  *(bool *)found |= stmt->kind == STMT_FOR && stmt->loop.kind == LOOP_BLOCK;
-  return true;
-}
-
 bool gpu_is_needed(const Function *function) {
-  bool found = gpu_is_resident(function);
-  visit_block(&(Visitor){.stmt = find_launch, .context = &found}, function->body);
-  return found;
+  return gpu_is_resident(function) || block_has(function->body, is_launch);
 }
 
 bool gpu_load(const Compiled *compiled, const Function *function, const Argument *arguments, Diagnostic *diagnostic) {

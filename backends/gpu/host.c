@@ -10,6 +10,7 @@
 #include "backends/exports.h"
 #include "backends/gpu/kernels.h"
 #include "ir/build.h"
+#include "ir/walk.h"
 
 #include <string.h>
 
@@ -129,7 +130,7 @@ static void lower_launch(Lowering *lowering, const Stmt *launch) {
 static bool host_statement(Lowering *lowering, const Stmt *stmt) {
   if (stmt->kind == STMT_COPY)
     lower_copy(lowering, stmt);
-  else if (stmt->kind == STMT_FOR && stmt->loop.kind == LOOP_BLOCK)
+  else if (is_launch(stmt))
     lower_launch(lowering, stmt);
   else if (stmt->kind == STMT_VAR && stmt->symbol->space == SPACE_DEVICE)
     allocate_variable(lowering, stmt);

@@ -88,18 +88,15 @@ static void annotate(Lowering *kernel, const char *key, int64_t value) {
 #endif
 }
 
-static bool find_staging_loop(void *found, const Stmt *stmt) {
-  *(bool *)found |= stmt->kind == STMT_FOR && block_contains(stmt->body, STMT_BARRIER);
-  return stmt->kind != STMT_FOR;
+static bool is_staging_loop(const Stmt *stmt) {
+  return stmt->kind == STMT_FOR && block_contains(stmt->body, STMT_BARRIER);
 }
 
 /* Tells ptxas the block's size, so that it uses no more registers than such a block can have. A loop that stages tiles
  * hides latency by fetching ahead, so there it should not spill just to fit one more block. */
 static void bound_registers(Lowering *kernel, const Stmt *threads) {
-  bool stages = false;
-  visit_block(&(Visitor){.stmt = find_staging_loop, .context = &stages}, threads->body);
   annotate(kernel, MOST_THREADS, launch_threads(threads));
-  if (stages)
+  if (block_has(threads->body, is_staging_loop))
     annotate(kernel, "minctasm", 1);
 }
 

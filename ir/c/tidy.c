@@ -209,12 +209,10 @@ static bool bind_statement(Rewriter *rewriter, const Stmt *stmt, Block *out) {
 /* Copies each declaration, as one may be shared by scopes that use it differently. */
 static Block find_single(Arena *arena, Block block, Map *single) {
   Block copies = {0};
-  FOR_EACH (stmt, block) {
-    Stmt *copy = CLONE(arena, Stmt, stmt);
-    copy->body = find_single(arena, stmt->body, single);
-    copy->otherwise = find_single(arena, stmt->otherwise, single);
-    PUSH(arena, &copies, copy);
-  }
+  FOR_EACH (stmt, block)
+    PUSH(arena, &copies,
+         stmt_with_blocks(arena, stmt, find_single(arena, stmt->body, single),
+                          find_single(arena, stmt->otherwise, single)));
   FOR_EACH (stmt, copies) {
     bool scalar = stmt->kind == STMT_VAR && stmt->symbol->kind == SYMBOL_VARIABLE && stmt->symbol->extents.count == 0;
     const Stmt *assignment = scalar ? only_assignment(arena, from(copies, stmt_index + 1), stmt->symbol) : NULL;

@@ -176,9 +176,7 @@ Binding declare(Machine *machine, const Stmt *stmt);
 
 /* team.c */
 
-/* Whether it is or holds a barrier, a shared declaration or a cooperative loop. */
-bool needs_team(const Stmt *stmt);
-/* Runs a thread loop of that kind. */
+/* Runs a thread loop that holds a collective statement. */
 void execute_team(Machine *machine, const Stmt *loop);
 
 /* races.c */

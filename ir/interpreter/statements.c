@@ -1,5 +1,6 @@
 /* Statements, as one thread runs them. */
 #include "ir/interpreter/machine.h"
+#include "ir/walk.h"
 
 Binding declare(Machine *machine, const Stmt *stmt) {
   const Symbol *symbol = stmt->symbol;
@@ -74,7 +75,7 @@ static bool iterate_concurrently(Machine *machine, const Stmt *loop) {
 static void launch(Machine *machine, const Stmt *loop) {
   bool nested = machine->in_launch;
   machine->in_launch = true;
-  if (loop->loop.kind == LOOP_THREAD && needs_team(loop))
+  if (loop->loop.kind == LOOP_THREAD && stmt_has(loop, is_collective))
     execute_team(machine, loop);
   else
     iterate_concurrently(machine, loop);

@@ -11,27 +11,6 @@ static bool declares_shared(const Stmt *stmt) {
   return stmt->kind == STMT_VAR && stmt->symbol->space == SPACE_SHARED;
 }
 
-static bool is_loop(const Stmt *stmt, LoopKind kind) {
-  return stmt->kind == STMT_FOR && stmt->loop.kind == kind;
-}
-
-static bool find_team_work(void *context, const Stmt *stmt) {
-  bool *found = context;
-  *found |= stmt->kind == STMT_BARRIER || declares_shared(stmt) || is_loop(stmt, LOOP_COOPERATIVE);
-  return !*found;
-}
-
-static bool skip_expr(void *context, const Expr *expr) {
-  (void)context, (void)expr;
-  return false;
-}
-
-bool needs_team(const Stmt *stmt) {
-  bool found = false;
-  visit_stmt(&(Visitor){.expr = skip_expr, .stmt = find_team_work, .context = &found}, stmt);
-  return found;
-}
-
 static void take_turn(Machine *machine, int thread) {
   machine->thread = machine->agent = thread;
 }
@@ -148,7 +127,7 @@ static void run_block(Machine *machine, Block block) {
   const Chunk *mark = machine->scoped;
   FOR_EACH (stmt, block) {
     machine->stmt = stmt;
-    (needs_team(stmt) ? run_together : run_in_turn)(machine, stmt);
+    (stmt_has(stmt, is_collective) ? run_together : run_in_turn)(machine, stmt);
   }
   release(machine, mark);
 }
@@ -162,7 +141,7 @@ static bool reserve_shared(void *context, const Stmt *stmt) {
 
 void execute_team(Machine *machine, const Stmt *loop) {
   const Chunk *mark = machine->scoped;
-  visit_stmt(&(Visitor){.expr = skip_expr, .stmt = reserve_shared, .context = machine}, loop);
+  visit_stmt(&(Visitor){.stmt = reserve_shared, .context = machine}, loop);
   Region region;
   region_enter(machine, &region, loop, true);
   run_thread_loop(machine, loop);

@@ -121,13 +121,12 @@ static void test_an_offload_region_is_placed_as_a_unit(void **state) {
   Search *search = gpu_search(*state, prepared, "n=100000", STRATEGY_RANDOM, 1);
   int seen[2] = {0};
   for (int i = 0; i < 12; i++) {
-    const Candidate *candidate = search_propose(search);
-    const char *steps = steps_text(*state, candidate->steps);
-    bool first = strstr(steps, "offload: {loop: i"), second = strstr(steps, "offload: {loop: j");
+    StepList steps = proposed_steps(*state, search, 1);
+    const char *text = steps_text(*state, steps);
+    bool first = strstr(text, "offload: {loop: i"), second = strstr(text, "offload: {loop: j");
     assert_int_equal(first, second);
     if (seen[first]++ == 0)
-      assert_same_results(*state, prepared->canonical, mapped(*state, prepared, candidate->steps), "n=0; n=9");
-    search_report(search, candidate, 1);
+      assert_same_results(*state, prepared->canonical, mapped(*state, prepared, steps), "n=0; n=9");
   }
   assert_true(seen[false] > 0 && seen[true] > 0);
 }

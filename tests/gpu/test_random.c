@@ -75,13 +75,12 @@ static bool try_kernel(uint64_t number, bool thorough, Counts *counts) {
       prepared_from(arena, kernel_from(arena, text), number % 3 ? FP_FMA : FP_STRICT, number % 2);
   Search *search = gpu_search(arena, prepared, number % 4 < 2 ? "n=20,m=18" : "n=900,m=700",
                               number % 8 < 4 ? STRATEGY_RANDOM : STRATEGY_GUIDED, number);
-  const Candidate *candidate;
-  for (int i = 0; i < CANDIDATES && !problem && (candidate = search_propose(search)); i++) {
-    problem = try_candidate(arena, prepared, candidate->steps, thorough, &seed, counts);
-    search_report(search, candidate, 1);
+  StepList steps;
+  for (int i = 0; i < CANDIDATES && !problem && (steps = proposed_steps(arena, search, 1)).count; i++) {
+    problem = try_candidate(arena, prepared, steps, thorough, &seed, counts);
     if (problem)
       print_error("kernel %d%s: %s\n%s%s", (int)number, prepared->resident ? ", resident" : "", problem,
-                  steps_text(arena, candidate->steps), text);
+                  steps_text(arena, steps), text);
   }
   bool right = !problem;
   arena_destroy(arena);

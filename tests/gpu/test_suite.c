@@ -38,14 +38,14 @@ static void test_the_first_candidates_are_right(void **state) {
     const Prepared *prepared = load(*state, suite[i].name);
     Search *search = gpu_search(*state, prepared, "", STRATEGY_GUIDED, 1);
     for (int number = 0; number < candidates; number++) {
-      const Candidate *candidate = search_propose(search);
-      const Function *function = mapped(*state, prepared, candidate->steps);
+      StepList steps = proposed_steps(*state, search, 1);
+      assert_int_not_equal(steps.count, 0);
+      const Function *function = mapped(*state, prepared, steps);
       if (number == 0) {
-        assert_contains(steps_text(*state, candidate->steps), suite[i].seed_has);
+        assert_contains(steps_text(*state, steps), suite[i].seed_has);
         assert_close_results(*state, prepared->canonical, function, suite[i].cases, suite[i].tolerance);
       }
       assert_right_on_device(*state, prepared->canonical, function, suite[i].cases, suite[i].tolerance);
-      search_report(search, candidate, 1);
     }
   }
 }
@@ -56,10 +56,10 @@ typedef struct {
 
 /* A kernel with no loop for a GPU has no seed. */
 static void assemble_seed(Arena *arena, const Prepared *prepared, const char *sizes, Seeds *seeds) {
-  const Candidate *seed = search_propose(gpu_search(arena, prepared, sizes, STRATEGY_GUIDED, 1));
-  if (!seed)
+  StepList seed = proposed_steps(arena, gpu_search(arena, prepared, sizes, STRATEGY_GUIDED, 1), 1);
+  if (seed.count == 0)
     return;
-  Version version = {.code = mapped(arena, prepared, seed->steps), .gpu = "sm_90"};
+  Version version = {.code = mapped(arena, prepared, seed), .gpu = "sm_90"};
   Export export = {.name = prepared->source->name, .versions = {&version, 1, 0}};
   Bytes ptx;
   Diagnostic diagnostic = {0};
@@ -69,7 +69,7 @@ static void assemble_seed(Arena *arena, const Prepared *prepared, const char *si
   const char *report = must_succeed(shell(arena, "ptxas -arch=sm_90 -v seed.ptx -o seed.cubin 2>&1"));
   if (count_occurrences(report, " 0 bytes spill stores") != count_occurrences(report, "spill stores") ||
       count_occurrences(report, "spill stores") == 0) {
-    print_error("%s spills with %s:\n%s%s", export.name, sizes, steps_text(arena, seed->steps), report);
+    print_error("%s spills with %s:\n%s%s", export.name, sizes, steps_text(arena, seed), report);
     seeds->spilling++;
   }
   seeds->assembled++;

@@ -206,10 +206,11 @@ bool searched_steps(Arena *arena, uint64_t *seed, const Prepared *prepared, Stri
     return false;
   search_remember(search, (StepList){0}, 1);
   StepList chosen = {0};
-  const Candidate *candidate;
-  for (int64_t left = random_below(seed, 6); left >= 0 && (candidate = search_propose(search)); left--) {
-    chosen = candidate->steps;
-    search_report(search, candidate, 0.1 + random_f64(seed));
+  for (int64_t left = random_below(seed, 6); left >= 0; left--) {
+    StepList proposed = proposed_steps(arena, search, 0.1 + random_f64(seed));
+    if (proposed.count == 0)
+      break;
+    chosen = proposed;
   }
   FOR_EACH (step, chosen)
     PUSH(arena, steps, step_words(arena, step));

@@ -29,11 +29,10 @@ static Search *search_with(Arena *arena, const char *kernel, Strategy strategy, 
 /* Up to `most` distinct chains. */
 static StringList proposals(Arena *arena, Search *search, int most) {
   StringList chains = {0};
-  for (const Candidate *candidate; chains.count < most && (candidate = search_propose(search));) {
-    const char *chain = chain_text(arena, candidate->steps);
+  for (StepList steps; chains.count < most && (steps = proposed_steps(arena, search, 1)).count;) {
+    const char *chain = chain_text(arena, steps);
     assert_int_equal(strings_find(chains, chain), -1);
     PUSH(arena, &chains, chain);
-    search_report(search, candidate, 1);
   }
   return chains;
 }
@@ -55,8 +54,8 @@ static void test_limits_hold_for_every_candidate(void **state) {
                              {"licm", "only_inside", "i"},      {"interchange"}};
   int uses[COUNT_OF(limits)] = {0};
   for (int trial = 0; trial < 40; trial++) {
-    const Candidate *candidate = search_propose(search);
-    FOR_EACH (step, candidate->steps) {
+    StepList steps = proposed_steps(*state, search, 1);
+    FOR_EACH (step, steps) {
       int index = 0;
       while (index < COUNT_OF(limits) && !strings_equal(limits[index][0], step->type->name))
         index++;
@@ -65,7 +64,6 @@ static void test_limits_hold_for_every_candidate(void **state) {
       if (limits[index][1])
         assert_numbers_among(*state, step, limits[index][1], limits[index][2]);
     }
-    search_report(search, candidate, 1);
   }
   for (int index = 0; index < COUNT_OF(limits); index++)
     assert_true(uses[index] > 0);

@@ -93,7 +93,7 @@ static const Kind kinds[] = {
 };
 
 static const char *seed_of(Arena *arena, const char *text) {
-  return chain_text(arena, search_propose(search_from(arena, problem_from(arena, text, STRATEGY_GUIDED)))->steps);
+  return chain_text(arena, proposed_steps(arena, search_from(arena, problem_from(arena, text, STRATEGY_GUIDED)), 1));
 }
 
 static void test_each_kind_of_nest_gets_its_structure(void **state) {
@@ -112,14 +112,14 @@ static void test_candidates_replay_and_keep_the_result(void **state) {
       Problem problem = problem_from(*state, kinds[index].text, strategy);
       Search *search = search_from(*state, problem);
       for (int trial = 0; trial < 2; trial++) {
-        const Candidate *candidate = search_propose(search);
+        StepList steps = proposed_steps(*state, search, 1);
+        assert_int_not_equal(steps.count, 0);
         Diagnostic diagnostic;
-        assert_ok(pipeline_schedule(*state, problem.prepared, candidate->steps, &diagnostic), &diagnostic);
-        const Function *code = pipeline_run(*state, problem.prepared, candidate->steps, &diagnostic);
+        assert_ok(pipeline_schedule(*state, problem.prepared, steps, &diagnostic), &diagnostic);
+        const Function *code = pipeline_run(*state, problem.prepared, steps, &diagnostic);
         assert_ok(code || (strategy == STRATEGY_RANDOM && diagnostic.failure == FAILURE_REFUSED), &diagnostic);
         if (code)
           assert_same_results(*state, problem.prepared->source, code, kinds[index].small);
-        search_report(search, candidate, 1);
       }
     }
 }
@@ -160,11 +160,11 @@ static int accumulators_of(StepList steps) {
 
 static void test_seeds_follow_the_machine(void **state) {
   Problem problem = problem_from(*state, PRODUCT, STRATEGY_GUIDED);
-  assert_in_range(accumulators_of(search_propose(search_from(*state, problem))->steps), 10, 14);
+  assert_in_range(accumulators_of(proposed_steps(*state, search_from(*state, problem), 1)), 10, 14);
   problem.machine.vector_bytes = 64;
   problem.machine.vector_registers = 32;
   problem.machine.threads = 1;
-  StepList wide = search_propose(search_from(*state, problem))->steps;
+  StepList wide = proposed_steps(*state, search_from(*state, problem), 1);
   assert_in_range(accumulators_of(wide), 16, 30);
   assert_contains(chain_text(*state, wide), "width: 8");
   assert_lacks(chain_text(*state, wide), "parallel");
@@ -174,7 +174,7 @@ static void test_many_threads_divide_two_loops(void **state) {
   Diagnostic diagnostic;
   Problem problem = problem_from(*state, PRODUCT, STRATEGY_GUIDED);
   problem.machine.threads = 64;
-  StepList steps = search_propose(search_from(*state, problem))->steps;
+  StepList steps = proposed_steps(*state, search_from(*state, problem), 1);
   assert_contains(chain_text(*state, steps), "collapse: {loops: [i.grid, j.grid]}");
   const Function *code = pipeline_run(*state, problem.prepared, steps, &diagnostic);
   assert_ok(code, &diagnostic);
@@ -186,7 +186,7 @@ static void test_a_small_kernel_starts_without_threads_or_copies(void **state) {
   Problem problem = problem_from(*state, PRODUCT, STRATEGY_GUIDED);
   problem.arguments =
       arguments_shape(*state, problem.prepared->source, settings_from(*state, "m=16,n=16,k=16"), &diagnostic);
-  const char *seed = chain_text(*state, search_propose(search_from(*state, problem))->steps);
+  const char *seed = chain_text(*state, proposed_steps(*state, search_from(*state, problem), 1));
   assert_contains(seed, "vectorize");
   assert_lacks(seed, "parallel");
   assert_lacks(seed, "pack");

@@ -33,17 +33,18 @@ typedef struct {
 static Run run(Arena *arena, Search *search, int trials) {
   Run result = {.best = INFINITY};
   for (const Candidate *candidate; result.chains.count < trials && (candidate = search_propose(search));) {
-    const char *chain = chain_text(arena, candidate->steps);
-    if (candidate->steps.count == 0 || strings_find(result.chains, chain) >= 0)
+    StepList steps = steps_decode(arena, candidate->encoded);
+    const char *chain = chain_text(arena, steps);
+    if (steps.count == 0 || strings_find(result.chains, chain) >= 0)
       test_fail("proposed twice:\n%s", chain);
-    double seconds = made_up_seconds(arena, candidate->steps);
+    double seconds = made_up_seconds(arena, steps);
     result.first = result.chains.count ? result.first : seconds;
     if (seconds < result.best) {
       result.best = seconds;
-      result.winner = candidate->steps;
+      result.winner = steps;
     }
     PUSH(arena, &result.chains, chain);
-    search_report(search, candidate, seconds);
+    search_settle(search, candidate, seconds, (Laps){0});
   }
   return result;
 }
@@ -80,17 +81,14 @@ static void test_many_candidates_may_be_out_at_once(void **state) {
     assert_int_equal(out[index]->number, index + 1);
   }
   for (int index = COUNT_OF(out) - 1; index >= 0; index--)
-    search_report(search, out[index], made_up_seconds(*state, out[index]->steps));
+    search_settle(search, out[index], made_up_seconds(*state, steps_decode(*state, out[index]->encoded)), (Laps){0});
   assert_int_equal(run(*state, search, 10).chains.count, 10);
 }
 
 static void test_it_goes_on_when_everything_fails(void **state) {
   Search *search = search_from(*state, problem_from(*state, PRODUCT, STRATEGY_GUIDED));
-  for (int trial = 0; trial < 40; trial++) {
-    const Candidate *candidate = search_propose(search);
-    assert_non_null(candidate);
-    search_report(search, candidate, INFINITY);
-  }
+  for (int trial = 0; trial < 40; trial++)
+    assert_int_not_equal(proposed_steps(*state, search, INFINITY).count, 0);
 }
 
 static void test_it_resumes_from_the_best_that_it_remembers(void **state) {
@@ -129,8 +127,8 @@ static void test_the_budget_goes_where_the_time_is(void **state) {
   StringList small = {0};
   for (int trial = 0; trial < 40; trial++) {
     const Candidate *candidate = search_propose(search);
-    StepList parts[2] = {0};
-    FOR_EACH (step, candidate->steps) {
+    StepList steps = steps_decode(*state, candidate->encoded), parts[2] = {0};
+    FOR_EACH (step, steps) {
       const char *printed = step_print(*state, step);
       PUSH(*state,
            &parts[strstr(printed, "loop: a") || strstr(printed, "loop: b") || strstr(printed, "[a") ||
@@ -139,7 +137,7 @@ static void test_the_budget_goes_where_the_time_is(void **state) {
     }
     if (strings_find(small, chain_text(*state, parts[1])) < 0)
       PUSH(*state, &small, chain_text(*state, parts[1]));
-    search_report(search, candidate, made_up_seconds(*state, parts[0]));
+    search_settle(search, candidate, made_up_seconds(*state, parts[0]), (Laps){0});
   }
   assert_in_range(small.count, 1, 4);
 }
@@ -220,9 +218,10 @@ static void test_chains_put_together_from_many_nests_replay(void **state) {
   Search *search = search_from(*state, problem);
   for (int trial = 0; trial < 20; trial++) {
     const Candidate *candidate = search_propose(search);
+    StepList steps = steps_decode(*state, candidate->encoded);
     Diagnostic diagnostic;
-    assert_ok(pipeline_schedule(*state, problem.prepared, candidate->steps, &diagnostic), &diagnostic);
-    search_report(search, candidate, 1 + 0.001 * candidate->steps.count);
+    assert_ok(pipeline_schedule(*state, problem.prepared, steps, &diagnostic), &diagnostic);
+    search_settle(search, candidate, 1 + 0.001 * steps.count, (Laps){0});
   }
 }
 

@@ -1,4 +1,5 @@
 #include "ir/syntax.h"
+#include "search/journal.h"
 #include "tests/support/compare.h"
 #include "transforms/pipeline.h"
 
@@ -11,6 +12,15 @@ StepList steps_from(Arena *arena, const char *steps) {
     if (*text)
       PUSH(arena, &list, step_of(arena, "%s", text));
   return list;
+}
+
+StepList proposed_steps(Arena *arena, Search *search, double seconds) {
+  const Candidate *candidate = search_propose(search);
+  if (!candidate)
+    return (StepList){0};
+  StepList steps = steps_decode(arena, candidate->encoded);
+  search_settle(search, candidate, seconds, (Laps){0});
+  return steps;
 }
 
 static const Function *try_schedule(Arena *arena, const Function *kernel, FpMode fp, const char *steps,

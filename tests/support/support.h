@@ -21,7 +21,7 @@
 #undef fail /* the name is ir/diagnostic.h's; use test_fail */
 
 #include "ir/arguments.h"
-#include "transforms/step.h"
+#include "search/search.h"
 
 /* The test's `*state` is an arena of its own. */
 #define ARENA_TEST(test) cmocka_unit_test_setup_teardown(test, fixture_create, fixture_destroy)
@@ -80,6 +80,8 @@ void assert_compiled_matches(Arena *arena, const Function *reference, const Func
 /* Schedules (schedules.c). `steps` reads "tile loops=i,j sizes=4,8; vectorize loop=j.intra width=4". */
 
 StepList steps_from(Arena *arena, const char *steps);
+/* The steps that the search proposes next, which it is told took `seconds`. None once it has no more. */
+StepList proposed_steps(Arena *arena, Search *search, double seconds);
 /* The kernel after the whole pipeline, for 32-byte vectors. */
 const Function *scheduled(Arena *arena, const Function *kernel, FpMode fp, const char *steps);
 /* Under FP_STRICT, the scheduled kernel gives the source's bits, both interpreted and compiled. */

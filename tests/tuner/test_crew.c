@@ -69,7 +69,7 @@ volatile sig_atomic_t stop_requested;
 static double cpu_seconds(void) {
   struct timespec now;
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-  return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+  return timespec_seconds(now);
 }
 
 double clock_seconds(void) {

@@ -417,7 +417,7 @@ static bool form_block(Arena *arena, FpMode fp, Block block, Block *out, Diagnos
                            stmt->symbol->name);
     if (!launches && !find_loop(stmt, LOOP_THREAD)) {
       PUSH(arena, out, stmt);
-    } else if (is_loop(stmt, LOOP_BLOCK)) {
+    } else if (is_launch(stmt)) {
       if (!form_launch(arena, fp, stmt, out, diagnostic))
         return false;
     } else if (stmt->kind == STMT_FOR && stmt->loop.kind != LOOP_SERIAL && stmt->loop.kind != LOOP_UNROLL) {

@@ -91,7 +91,7 @@ const Expr *grid_place(Arena *arena, Block loops, const Expr **count) {
 
 Launch launch_of(Arena *arena, const Stmt *stmt) {
   Launch launch = {.threads = 1};
-  for (; is_loop(stmt, LOOP_BLOCK); stmt = LAST(stmt->body)) {
+  for (; is_launch(stmt); stmt = LAST(stmt->body)) {
     PUSH(arena, &launch.grid, stmt);
     FOR_EACH (inner, stmt->body)
       if (inner->kind == STMT_VAR)
@@ -136,7 +136,7 @@ static bool rewrite_launch(Rewriter *rewriter, const Stmt *stmt, Block *out) {
     PUSH(rewriter->arena, out, stmt);
     return true;
   }
-  if (!is_loop(stmt, LOOP_BLOCK))
+  if (!is_launch(stmt))
     return false;
   pass->found = true;
   pass->failed = !pass->replace(rewriter->arena, stmt, out, pass->diagnostic);

@@ -11,7 +11,7 @@ typedef struct {
 
 static bool note_launch(void *context, const Stmt *stmt) {
   Device *device = context;
-  if (!is_loop(stmt, LOOP_BLOCK))
+  if (!is_launch(stmt))
     return true;
   Effects effects = block_effects(device->arena, block_of(device->arena, stmt));
   FOR_EACH (symbol, effects.read)
@@ -42,7 +42,7 @@ enum { UNMOVABLE = MAX_RANK + 1, SHORT_LOOP = 64 };
 
 /* How deeply loops of some length nest, or UNMOVABLE if a thread cannot run the statement. */
 static int loop_depth(const Stmt *stmt) {
-  if (is_loop(stmt, LOOP_PARALLEL) || is_loop(stmt, LOOP_DYNAMIC))
+  if (is_parallel_loop(stmt))
     return UNMOVABLE;
   if (stmt->kind == STMT_VAR)
     return fits_in_launch(stmt->symbol) ? 0 : UNMOVABLE;
@@ -150,7 +150,7 @@ static Block move_block(Mover *mover, Block block, bool launch_before, bool laun
   Block out = {0}, pending = {0};
   FOR_EACH (stmt, block) {
     bool launches = find_loop(stmt, LOOP_BLOCK), between = launch_before && stmt_index < last_launch;
-    if (launches && !is_loop(stmt, LOOP_BLOCK))
+    if (launches && !is_launch(stmt))
       stmt = move_control(mover, stmt, launch_before, stmt_index < last_launch, &pending, &out);
     else
       stmt = rewrite_children(&mover->rewriter, stmt);

@@ -51,10 +51,10 @@ static bool note_use(void *context, const Expr *expr) {
 static bool note_statement(void *context, const Stmt *stmt) {
   UsageFinder *finder = context;
   finder->usage.written |= stmt->target && stmt->target->symbol == finder->symbol;
-  if (!is_loop(stmt, LOOP_BLOCK) || finder->side == DEVICE)
+  if (!is_launch(stmt) || finder->side == DEVICE)
     return true;
   Visitor visitor = {.expr = note_use, .stmt = note_statement, .context = finder};
-  for (; is_loop(stmt, LOOP_BLOCK); stmt = LAST(stmt->body))
+  for (; is_launch(stmt); stmt = LAST(stmt->body))
     visit_expr(&visitor, stmt->value);
   finder->side = DEVICE;
   visit_stmt(&visitor, stmt);
@@ -209,7 +209,7 @@ static Block place_arm(Placer *placer, Block arm, bool repeats) {
 
 /* Makes fresh what the statement will access, and stale what it will overwrite. Symbols out of scope are NEITHER. */
 static void prepare(Placer *placer, const Stmt *stmt, Block *out) {
-  bool launch = is_loop(stmt, LOOP_BLOCK);
+  bool launch = is_launch(stmt);
   for (int i = 0; i < placer->mirrors.count; i++) {
     Mirror *mirror = &placer->mirrors.items[i];
     Usage usage = mirror->fresh ? usage_of(block_of(placer->arena, stmt), mirror->symbol) : (Usage){0};
@@ -227,7 +227,7 @@ static Block place_block(Placer *placer, Block block, bool repeats) {
     Mirror *declared = stmt->kind == STMT_VAR ? mirror_of(placer, stmt->symbol) : NULL;
     if (declared) {
       declare(placer, declared, stmt, repeats, &out);
-    } else if (is_loop(stmt, LOOP_BLOCK)) {
+    } else if (is_launch(stmt)) {
       const Stmt *launch = on_device(placer, stmt, &out);
       PUSH(arena, &out, launch);
     } else if (!find_loop(stmt, LOOP_BLOCK)) {

@@ -324,7 +324,7 @@ typedef struct {
 static bool isolate_in_loop(Rewriter *rewriter, const Stmt *stmt, Block *out) {
   Isolation *isolation = rewriter->context;
   Arena *arena = rewriter->arena;
-  if (!is_loop(stmt, LOOP_BLOCK) && !is_loop(stmt, LOOP_THREAD))
+  if (!is_launch(stmt) && !is_loop(stmt, LOOP_THREAD))
     return false;
   Block loop = block_of(arena, stmt);
   Surround surround = {0};

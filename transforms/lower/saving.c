@@ -56,25 +56,20 @@ const Stmt *save_part(Arena *arena, Block spine, Part part, Block *out) {
   return spine_replace(arena, spine, part, element);
 }
 
-static bool find_loop(void *context, const Stmt *stmt) {
-  *(bool *)context |= stmt->kind == STMT_FOR || stmt->kind == STMT_FORALL;
-  return true;
+static bool is_for_or_forall(const Stmt *stmt) {
+  return stmt->kind == STMT_FOR || stmt->kind == STMT_FORALL;
 }
 
 static bool is_costly_call(const Expr *expr);
 
-static bool find_cost(void *context, const Expr *expr) {
-  bool *costly = context;
-  *costly = *costly || expr->rank > 0 || is_costly_call(expr);
-  return !*costly;
+static bool is_costly(const Expr *expr) {
+  return expr->rank > 0 || is_costly_call(expr);
 }
 
 static bool is_costly_call(const Expr *expr) {
-  if (expr->kind != EXPR_CALL)
-    return false;
-  bool costly = expr->callee->result->extents.count > 0;
-  visit_block(&(Visitor){.expr = find_cost, .stmt = find_loop, .context = &costly}, expr->callee->body);
-  return costly;
+  const Function *callee = expr->callee;
+  return expr->kind == EXPR_CALL && (callee->result->extents.count > 0 || block_has(callee->body, is_for_or_forall) ||
+                                     block_has_part(callee->body, is_costly));
 }
 
 /* Of an element of an array-valued call, the call; otherwise the expression. */

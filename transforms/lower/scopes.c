@@ -59,9 +59,8 @@ static const Stmt *split_inside(Arena *arena, const Stmt *stmt, const Expr *vari
                    expr_uses(stmt->condition, variable->symbol);
     readers = carried ? READERS_ANY : live ? READERS_AFTER_LOOP : READERS_NONE;
   }
-  Stmt *copy = CLONE(arena, Stmt, stmt);
-  copy->body = split_block(arena, stmt->body, variable, readers);
-  copy->otherwise = split_block(arena, stmt->otherwise, variable, readers);
+  Stmt *copy = stmt_with_blocks(arena, stmt, split_block(arena, stmt->body, variable, readers),
+                                split_block(arena, stmt->otherwise, variable, readers));
   return stmt->kind == STMT_FOR && copy->body.count == 0 ? NULL : copy;
 }
 

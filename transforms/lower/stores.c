@@ -147,9 +147,8 @@ Block remove_dead_stores(Arena *arena, Block block) {
       continue;
     if (stmt->kind == STMT_VAR && stmt->symbol->extents.count > 0 && stmt->symbol->space == SPACE_DEFAULT)
       PUSH(arena, &locals, stmt->symbol);
-    Stmt *copy = CLONE(arena, Stmt, stmt);
-    copy->body = remove_dead_stores(arena, stmt->body);
-    copy->otherwise = remove_dead_stores(arena, stmt->otherwise);
+    Stmt *copy = stmt_with_blocks(arena, stmt, remove_dead_stores(arena, stmt->body),
+                                  remove_dead_stores(arena, stmt->otherwise));
     if (stmt->kind == STMT_FOR) {
       copy->body = keep_last_stores(arena, copy);
       copy->loop.reductions = live_reductions(arena, copy);

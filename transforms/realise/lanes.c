@@ -1,9 +1,5 @@
 #include "transforms/realise/passes.h"
 
-bool is_loop(const Stmt *stmt, LoopKind kind) {
-  return stmt->kind == STMT_FOR && stmt->loop.kind == kind;
-}
-
 bool is_lockstep_loop(const Stmt *stmt) {
   return is_loop(stmt, LOOP_JAM) || is_loop(stmt, LOOP_VECTOR);
 }
@@ -25,34 +21,12 @@ Block lane_loop(Arena *arena, LoopKind kind, const Symbol *counter, int lanes, B
   return block_of(arena, loop);
 }
 
-bool is_collective(const Stmt *stmt) {
-  return stmt->kind == STMT_BARRIER || is_loop(stmt, LOOP_COOPERATIVE) ||
-         (stmt->kind == STMT_VAR && stmt->symbol->space == SPACE_SHARED);
-}
-
 bool is_any_loop(const Stmt *stmt) {
   return stmt->kind == STMT_FOR || is_collective(stmt);
 }
 
 bool is_shared_loop(const Stmt *stmt) {
   return is_any_loop(stmt) && !is_lane_loop(stmt);
-}
-
-bool stmt_has(const Stmt *stmt, bool (*test)(const Stmt *)) {
-  return test(stmt) || block_has(stmt->body, test) || block_has(stmt->otherwise, test);
-}
-
-bool block_has(Block block, bool (*test)(const Stmt *)) {
-  FOR_EACH (stmt, block)
-    if (stmt_has(stmt, test))
-      return true;
-  return false;
-}
-
-Stmt *stmt_with_body(Arena *arena, const Stmt *stmt, Block body) {
-  Stmt *copy = CLONE(arena, Stmt, stmt);
-  copy->body = body;
-  return copy;
 }
 
 Block guarded(Arena *arena, const Expr *condition, Block body) {

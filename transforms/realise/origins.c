@@ -58,7 +58,7 @@ static Block name_in_body(Arena *arena, Block body) {
 Block name_origins(Arena *arena, Block block) {
   Block out = {0};
   FOR_EACH (stmt, block) {
-    if (is_loop(stmt, LOOP_BLOCK)) {
+    if (is_launch(stmt)) {
       PUSH(arena, &out, stmt);
       continue;
     }

@@ -26,23 +26,16 @@ bool is_small_array(const Symbol *symbol);
 /* A vector load that transpose_loads may make contiguous. */
 bool is_strided_load(const Expr *expr);
 
-bool is_loop(const Stmt *stmt, LoopKind kind);
 bool is_lane_loop(const Stmt *stmt);
 /* A jam or a vector loop: its lanes advance together, and share the loops inside. */
 bool is_lockstep_loop(const Stmt *stmt);
 int lane_count(const Stmt *loop);
 /* A loop from 0 to `lanes`, or just the body if `counter` is NULL. */
 Block lane_loop(Arena *arena, LoopKind kind, const Symbol *counter, int lanes, Block body);
-/* What the threads of a GPU block do together: a barrier, a cooperative loop or the declaration of shared memory.
- * It names no lane counter, runs once for all lanes, and must not come under a new condition. */
-bool is_collective(const Stmt *stmt);
-/* A loop, or a collective statement, which lanes share in the same way. */
+/* A loop, or a collective statement, which lanes share in the same way: it names no lane counter, runs once for all
+ * lanes, and must not come under a new condition. */
 bool is_any_loop(const Stmt *stmt);
 bool is_shared_loop(const Stmt *stmt); /* any but a lane loop */
 
-/* Whether the test holds for the statement or for any inside it. */
-bool stmt_has(const Stmt *stmt, bool (*test)(const Stmt *));
-bool block_has(Block block, bool (*test)(const Stmt *));
-Stmt *stmt_with_body(Arena *arena, const Stmt *stmt, Block body);
 /* `if condition { body }`, or the body itself if the condition is NULL. */
 Block guarded(Arena *arena, const Expr *condition, Block body);

@@ -410,10 +410,10 @@ static Block reduce_on_threads(Arena *arena, FpMode fp, const Stmt *stmt) {
 static bool reduce_stmt(Rewriter *rewriter, const Stmt *stmt, Block *out) {
   Arena *arena = rewriter->arena;
   const FpMode *fp = rewriter->context;
-  if (stmt->kind != STMT_FOR || stmt->loop.reductions.count == 0 || is_loop(stmt, LOOP_BLOCK))
+  if (stmt->kind != STMT_FOR || stmt->loop.reductions.count == 0 || is_launch(stmt))
     return false;
   const Stmt *loop = rewrite_children(rewriter, stmt);
-  bool threaded = is_loop(loop, LOOP_PARALLEL) || is_loop(loop, LOOP_DYNAMIC);
+  bool threaded = is_parallel_loop(loop);
   block_append(arena, out, threaded ? reduce_on_threads(arena, *fp, loop) : reduce_on_lanes(arena, *fp, loop));
   return true;
 }

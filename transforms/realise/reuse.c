@@ -123,9 +123,8 @@ Block gather_readers(Arena *arena, Block block) {
     flush(&run, &out);
     if (extend(&run, stmt))
       continue;
-    Stmt *copy = stmt_with_body(arena, stmt, gather_readers(arena, stmt->body));
-    copy->otherwise = gather_readers(arena, stmt->otherwise);
-    PUSH(arena, &out, copy);
+    PUSH(arena, &out,
+         stmt_with_blocks(arena, stmt, gather_readers(arena, stmt->body), gather_readers(arena, stmt->otherwise)));
   }
   flush(&run, &out);
   return out;

@@ -87,9 +87,7 @@ Block sink_lanes(Arena *arena, Block block) {
       block_append(arena, &out, sink(arena, (Load){0}, block_of(arena, stmt)));
       continue;
     }
-    Stmt *copy = stmt_with_body(arena, stmt, sink_lanes(arena, stmt->body));
-    copy->otherwise = sink_lanes(arena, stmt->otherwise);
-    PUSH(arena, &out, copy);
+    PUSH(arena, &out, stmt_with_blocks(arena, stmt, sink_lanes(arena, stmt->body), sink_lanes(arena, stmt->otherwise)));
   }
   return out;
 }

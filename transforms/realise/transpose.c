@@ -135,8 +135,8 @@ Block transpose_loads(Arena *arena, Block block) {
   Block out = {0};
   int next = 0;
   FOR_EACH (stmt, block) {
-    Stmt *copy = stmt_with_body(arena, stmt, transpose_loads(arena, stmt->body));
-    copy->otherwise = transpose_loads(arena, stmt->otherwise);
+    Stmt *copy =
+        stmt_with_blocks(arena, stmt, transpose_loads(arena, stmt->body), transpose_loads(arena, stmt->otherwise));
     int first = next;
     for (; next < transposer.columns.count && transposer.columns.items[next].stmt == stmt_index; next++) {
       Column column = transposer.columns.items[next];
@@ -249,11 +249,9 @@ static Block hold_square(Arena *arena, Block block, Square *square) {
 
 Block transpose_stores(Arena *arena, Block block) {
   Block out = {0};
-  FOR_EACH (stmt, block) {
-    Stmt *copy = stmt_with_body(arena, stmt, transpose_stores(arena, stmt->body));
-    copy->otherwise = transpose_stores(arena, stmt->otherwise);
-    PUSH(arena, &out, copy);
-  }
+  FOR_EACH (stmt, block)
+    PUSH(arena, &out,
+         stmt_with_blocks(arena, stmt, transpose_stores(arena, stmt->body), transpose_stores(arena, stmt->otherwise)));
   Square square;
   FOR_EACH (stmt, block)
     if (stmt->kind == STMT_ASSIGN && row_subscript(stmt->target) >= 0 && find_square(arena, out, stmt->target, &square))

@@ -475,7 +475,7 @@ static bool vectorize_stmt(Rewriter *rewriter, const Stmt *stmt, Block *out) {
     vectorizer->facts = facts_after_let(vectorizer->facts, stmt->symbol, stmt->value);
   if (stmt->kind == STMT_FOR)
     vectorizer->facts = facts_in_loop(vectorizer->facts, stmt);
-  if (is_loop(stmt, LOOP_PARALLEL) || is_loop(stmt, LOOP_DYNAMIC)) {
+  if (is_parallel_loop(stmt)) {
     SymbolList outside = vectorizer->contended;
     vectorizer->contended = block_effects(rewriter->arena, stmt->body).written;
     PUSH(rewriter->arena, out, rewrite_children(rewriter, stmt));

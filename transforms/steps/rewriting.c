@@ -29,12 +29,10 @@ static Block replace_scope(Arena *arena, Block block, Block scope, Block replace
   if (block.items == scope.items && block.count == scope.count)
     return replacement;
   Block out = {0};
-  FOR_EACH (stmt, block) {
-    Stmt *copy = CLONE(arena, Stmt, stmt);
-    copy->body = replace_scope(arena, stmt->body, scope, replacement);
-    copy->otherwise = replace_scope(arena, stmt->otherwise, scope, replacement);
-    PUSH(arena, &out, copy);
-  }
+  FOR_EACH (stmt, block)
+    PUSH(arena, &out,
+         stmt_with_blocks(arena, stmt, replace_scope(arena, stmt->body, scope, replacement),
+                          replace_scope(arena, stmt->otherwise, scope, replacement)));
   return out;
 }
 

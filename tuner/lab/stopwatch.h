@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 enum { COUNTER_COUNT = 8 };
 
@@ -16,6 +17,10 @@ typedef struct {
 
 /* For deadlines: a clock that never jumps, and that all the processes of a machine share. */
 double clock_seconds(void);
+
+static inline double timespec_seconds(struct timespec moment) {
+  return (double)moment.tv_sec + (double)moment.tv_nsec * 1e-9;
+}
 
 Stopwatch stopwatch_create(void);
 int64_t stopwatch_ticks(void);

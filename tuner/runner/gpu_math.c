@@ -31,7 +31,7 @@ static bool note_statement(void *context, const Stmt *stmt) {
   MathCalls *calls = context;
   if (stmt->kind == STMT_LET && is_data(calls, stmt->value))
     PUSH(calls->arena, &calls->data, stmt->symbol);
-  if (calls->in_launch || stmt->kind != STMT_FOR || stmt->loop.kind != LOOP_BLOCK)
+  if (calls->in_launch || !is_launch(stmt))
     return true;
   calls->in_launch = true;
   visit_stmt(&(Visitor){.expr = note_call, .stmt = note_statement, .context = calls}, stmt);

@@ -74,7 +74,7 @@ void laps_finish(LapTimer *timer) {
   double end = clock_seconds();
   for (int index = timer->stamps.count - 1; index >= 0; index--) {
     Stamp *stamp = timer->stamps.items[index];
-    double start = (double)stamp->moment.tv_sec + (double)stamp->moment.tv_nsec * 1e-9;
+    double start = timespec_seconds(stamp->moment);
     if (start > 0) {
       timer->latest.items[stamp->nest] += end - start;
       end = start;

@@ -165,11 +165,6 @@ static bool repeat(Sampler *sampler, double start, Diagnostic *diagnostic) {
   return true;
 }
 
-static bool find_parallel(void *found, const Stmt *stmt) {
-  *(bool *)found |= stmt->kind == STMT_FOR && (stmt->loop.kind == LOOP_PARALLEL || stmt->loop.kind == LOOP_DYNAMIC);
-  return true;
-}
-
 /* Takes out of the first run what is not the code's own cost: page faults and starting threads. */
 static Sampler start_sampling(Runner *runner, Program *program, Effort effort) {
   if (!runner->touched) {
@@ -178,8 +173,7 @@ static Sampler start_sampling(Runner *runner, Program *program, Effort effort) {
   }
   runner->touched = true;
 
-  bool parallel = false;
-  visit_block(&(Visitor){.stmt = find_parallel, .context = &parallel}, program->function->body);
+  bool parallel = block_has(program->function->body, is_parallel_loop);
   if (!program->resident)
     workload_restore(runner->workload, true);
   Rivals *rivals = rivals_start(runner, program);
