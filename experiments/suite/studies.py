@@ -31,8 +31,8 @@ class Bench:
     rounds: int
     peer_budget: float
 
-    def search(self, *options: str, seed: int = 0, watch: bool = False) -> Search:
-        return self.tuner.search(self.kernel, self.size, self.fp, *options, seed=seed, watch=watch)
+    def search(self, *options: str, seed: int = 0, watch: bool = False, launcher: str = "") -> Search:
+        return self.tuner.search(self.kernel, self.size, self.fp, *options, seed=seed, watch=watch, launcher=launcher)
 
     def workload(self) -> Workload:
         return Workload(self.kernel, self.kernel.sizes(self.size))
@@ -164,6 +164,11 @@ def own_costs(bench: Bench) -> Finding:
     return Finding(figures=figures | {"footprint": bench.workload().footprint})
 
 
+def on_two_ranks(bench: Bench) -> Finding:
+    launchers = {"one": "taskset --cpu-list 0", "two": "mpirun --allow-run-as-root -np 2"}
+    return Finding(figures={name: bench.search("--threads=1", launcher=how).trials for name, how in launchers.items()})
+
+
 @dataclass(frozen=True)
 class Study:
     measure: Callable[[Bench], Finding]
@@ -184,6 +189,7 @@ STUDIES = {
     "slow": Study(with_slow_baseline, [SLOW_PRODUCT]),
     "nests": Study(with_many_nests, [many_nests(50)]),
     "costs": Study(own_costs, [SMALL_PRODUCT, SQUARE_PRODUCTS[0]]),
+    "ranks": Study(on_two_ranks, CATALOG, SAMPLE, SIZES),
     "c_output": Study(as_c_output, CATALOG + IMAGES),
     "autoschedulers": Study(against_autoschedulers, [KERNELS[name] for name in autoschedulers.NAMES], modes=("fast",)),
 }

@@ -47,6 +47,10 @@ def of_original(result: Result) -> float:
     return result.over(ORIGINAL) * result.figures["work"]
 
 
+def of_one_rank(result: Result) -> float:
+    return result.figures["two"] / result.figures["one"]
+
+
 def bandwidth(result: Result) -> float:
     return result.figures["footprint"] / result.seconds[result.fastest(MEMORY)]
 
@@ -108,6 +112,11 @@ COLUMNS: dict[str, Columns] = {
         "wall time": lambda r: f"{r.figures['wall']:.2f} s of {r.budget:g} s",
         "peak memory": lambda r: f"{r.figures['peak'] / 1e6:.0f} MB",
         "arrays": lambda r: f"{r.figures['footprint'] / 1e6:.0f} MB",
+    },
+    "ranks": {
+        "candidates of one rank": lambda r: f"{r.figures['one']:.0f} in {r.budget:g} s",
+        "of two": lambda r: f"{r.figures['two']:.0f}",
+        "ratio": lambda r: times(of_one_rank(r)),
     },
     "c_output": {"object": time_of(TUNED)} | {f"time with {cc}": relative_time(name) for name, cc in C_OUTPUT.items()},
     "autoschedulers": {name: time_of(name) for name in (TUNED, *PEERS)}

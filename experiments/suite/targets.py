@@ -10,7 +10,7 @@ from suite.catalog import CATALOG, SIZES
 from suite.peers import C_OUTPUT, OPENBLAS
 from suite.results import TUNED, Result, first_held_out, latest
 from suite.studies import LEAST_SPEEDUP, MODES
-from suite.tables import by_family, markdown, of_original, percent, times
+from suite.tables import by_family, markdown, of_one_rank, of_original, percent, times
 from suite.variants import OTHER_PRODUCTS, SQUARE_PRODUCTS
 
 Figure = Callable[[Result], float]
@@ -148,6 +148,7 @@ def of_the_tuner(results: list[Result]) -> Iterator[Target]:
     yield each("50 nests: speed-up over gcc and clang", nests, Result.speedup, 1, times)
     yield each("… analysis, against 5 nests", nests, lambda r: r.figures["many"] / r.figures["few"], 12, times, True)
     yield each("retyped kernels, of the original's speed", study(results, "retyped"), of_original, 0.85)
+    yield mean("candidates of two one-core ranks, over those of one", study(results, "ranks"), of_one_rank, 1.8)
     for name, compiler in C_OUTPUT.items():
         slowdown = methodcaller("over", name)
         yield each(

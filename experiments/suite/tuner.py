@@ -70,19 +70,21 @@ class Tuner:
         source.write_text(kernel.text)
         return [self.program, *words, source, f"--function={kernel.function}"]
 
-    def search(self, kernel: Kernel, size: str, fp: str, *extra: str, seed: int = 0, watch: bool = False) -> Search:
+    def search(
+        self, kernel: Kernel, size: str, fp: str, *extra: str, seed: int = 0, watch: bool = False, launcher: str = ""
+    ) -> Search:
         """`seed` is added to the run's own. `watch` samples the memory in use, which takes time."""
         settings = ",".join(filter(None, [settings_text(kernel.sizes(size)), kernel.scalars]))
         options = [f"--set={settings}", f"--fp={fp}", f"--budget={self.budget:g}", f"--seed={self.seed + seed}", *extra]
         options += ["--init=init"] if "init" in kernel.signatures else []
-        key = digest(self.build, processor_name(), kernel.text, options, watch)
+        key = digest(self.build, processor_name(), kernel.text, options, watch, launcher)
         record = self.folder / f"{kernel.name}-{size}-{fp}-{key}.json"
         schedule, journal = record.with_suffix(".yaml"), record.with_suffix(".journal")
         if not record.exists() or record.stat().st_mtime < self.since:
             for stale in (record, schedule, journal):
                 stale.unlink(missing_ok=True)
             options += ["--target=cpu", "--json", "-q", "-o", str(schedule), f"--journal={journal}"]
-            figures = run_search([*self.command(kernel), *options], watch)
+            figures = run_search([*launcher.split(), *self.command(kernel), *options], watch)
             self.apply(kernel, schedule)
             record.write_text(json.dumps(figures))
         return Search(record.with_suffix(".so"), **json.loads(record.read_text()))
