@@ -1,5 +1,6 @@
 #include "transforms/nest.h"
 
+#include "transforms/polyhedral/findings.h"
 #include "transforms/polyhedral/legality.h"
 #include "transforms/polyhedral/model.h"
 
@@ -10,7 +11,7 @@ Nest *nest_create(Arena *arena, const Function *kernel, int vector_bytes, Diagno
   if (!model)
     return NULL;
   Nest nest = {.arena = arena, .model = model, .kernel = kernel, .root = model->source, .vector_bytes = vector_bytes};
-  nest.distances = NEW(arena, Distances);
+  nest.findings = findings_create(arena, model->context, NULL);
   return CLONE(arena, Nest, &nest);
 }
 
@@ -31,7 +32,7 @@ static Nest *apply(Arena *arena, Arena *nodes, const Nest *nest, const Step *ste
   next->could_come_early = false;
   next->root = node_clone(nodes, nest->root);
   next->hoisting.capacity = next->specialisations.capacity = 0;
-  next->distances = CLONE(arena, Distances, nest->distances);
+  next->findings = findings_create(arena, nest->model->context, nest->findings);
   model_begin(nest->model);
   bool applied = step_validate(step, diagnostic) && step->type->apply(next, step, diagnostic) &&
                  check_size(next, step, diagnostic);

@@ -11,7 +11,7 @@
 typedef struct Model Model;
 typedef struct Statement Statement;
 typedef struct Placement Placement;
-typedef struct DistanceCache DistanceCache;
+typedef struct Findings Findings;
 typedef struct Draft Draft;
 typedef struct Node Node;
 typedef LIST(Node *) NodeList;
@@ -56,11 +56,6 @@ struct Node {
   Draft *draft;          /* only while code is generated */
 };
 
-/* What dependence.c has found for a nest and those that it was made from, by pair of statements. */
-typedef struct {
-  DistanceCache *buckets[127];
-} Distances;
-
 struct Nest {
   Arena *arena;
   Model *model;
@@ -70,7 +65,7 @@ struct Nest {
   StringList deleted; /* handles of source loops that never ran or did nothing, for messages */
   LIST(LicmScope) hoisting;
   StepList specialisations;
-  Distances *distances;
+  Findings *findings; /* for this nest and those that it was made from */
   /* While a step is applied: whether a statement that follows a loop counts as standing right behind what it depends on
    * instead of at the loop's end, and whether there was such a statement. */
   bool comes_early, could_come_early;

@@ -315,6 +315,27 @@ static void test_a_descending_loop_reverses_no_vector(void **state) {
         "vectorize loop=i", square_sizes);
 }
 
+static void test_a_harmless_store_does_not_hide_another_in_its_branch(void **state) {
+  const char *text = "kernel k(n: i64 = 29, in c: f64[n], inout b: f64[n + 1], inout last: f64) {\n"
+                     "  for j in 0 .. n { if c[j] > 0.2 { b[j] = 1; b[j + 1] = 2; last = c[j] } }\n"
+                     "}";
+  refused(state, text, "vectorize loop=j width=4", "on 'b'");
+}
+
+static void test_one_of_many_like_statements_is_enough_to_refuse(void **state) {
+  static const char *const odd_ones[] = {"A[i][j + 2] += 1", "A[i][j + 1] = A[i][j]", "A[i][2 * j] += 1",
+                                         "if j > 3 { A[i][j] = A[i][j - 1] }", "A[i][0] += 1"};
+  for (int odd = 0; odd < COUNT_OF(odd_ones); odd++) {
+    const char *like = "A[i][j] += 1; A[i][j] *= 3; A[i][j] += 2";
+    const char *text = arena_format(*state,
+                                    "kernel k(n: i64 = 9, inout A: f64[n][2 * n + 2]) {\n"
+                                    "  for i in 0 .. n { for j in 0 .. n { %s; %s; %s } }\n}",
+                                    like, odd_ones[odd], like);
+    right(state, text, "parallel loop=i", "n=5");
+    refused(state, text, "parallel loop=j", "on 'A'");
+  }
+}
+
 static void test_a_dependence_longer_than_the_lanes_allows_them(void **state) {
   const char *lagged = "kernel k(n: i64 = 29, inout a: f32[n]) { for i in 4 .. n { a[i] += a[i - 4] } }";
   right(state, lagged, "vectorize loop=i width=4", "; n=4; n=5");
@@ -499,6 +520,8 @@ int main(void) {
       ARENA_TEST(test_unroll),
       ARENA_TEST(test_lanes),
       ARENA_TEST(test_a_descending_loop_reverses_no_vector),
+      ARENA_TEST(test_a_harmless_store_does_not_hide_another_in_its_branch),
+      ARENA_TEST(test_one_of_many_like_statements_is_enough_to_refuse),
       ARENA_TEST(test_a_dependence_longer_than_the_lanes_allows_them),
       ARENA_TEST(test_a_later_step_cannot_make_threads_race),
       ARENA_TEST(test_descending_and_strided_loops),

@@ -6,13 +6,16 @@
 typedef struct {
   const Access *source, *target; /* one pair of accesses that has this relation */
   isl_map *relation;      /* every pair of instances in source order that touch one element, one of them writing */
+  bool accumulates;       /* both statements only combine values into the symbol, by one operation */
   const Reduction *freed; /* if both belong to this reduction, and so may be swapped but not overlap in time */
+  bool divisible;         /* it is freed, and the reduction may have partial results */
 } Dependence;
 
 /* A dependence between two statement nodes: the target's positions less the source's, in their outermost loops.
  * A position is a coordinate divided by its loop's stride, so it counts iterations. */
 typedef struct {
   const Node *source, *target;
+  bool backwards; /* the target comes first in the text */
   const Dependence *dependence;
   bool rough;       /* it stands for many dependences at once, and has extra vectors */
   isl_set *vectors; /* never empty */
@@ -29,7 +32,8 @@ typedef bool DistanceTest(const Distance *distance, void *context);
  * isl fails. */
 bool distance_exists(const Nest *nest, const Node *source, const Node *target, int depth, DistanceTest *test,
                      void *context);
-/* The same for each pair of the statements, over the loops that the pair shares. */
+/* The same for each pair of the statements, which are in order, over the loops that the pair shares. The test sees only
+ * the first of the distances that differ in nothing but their accesses and which two children of one node they join. */
 bool distance_exists_among(const Nest *nest, NodeList statements, DistanceTest *test, void *context);
 
 /* These take the vectors. Those that are 0 in the first `depth` dimensions; those that are not 0 in one. */

@@ -25,17 +25,11 @@ typedef struct {
   int64_t amount; /* a factor or a shift on trial */
 } Question;
 
-static bool allows_partial_results(const Distance *distance) {
-  const Reduction *freed = distance->dependence->freed;
-  return freed && !statement_update(distance->source->statement, freed->symbol)->element &&
-         !statement_update(distance->target->statement, freed->symbol)->element;
-}
-
 static bool carries_dependence(const Distance *distance, void *context) {
   Question *question = context;
   bool carried = distance_is_carried(distance, question->loop, question->depth);
   question->reduction_found |= carried && distance->dependence->freed;
-  return carried && !allows_partial_results(distance);
+  return carried && !distance->dependence->divisible;
 }
 
 Carries loop_carries_at(const Nest *nest, const Node *loop, int depth) {
@@ -77,15 +71,13 @@ typedef struct {
 static bool note_obstacle(const Distance *distance, void *context) {
   ObstacleFinder *finder = context;
   const Dependence *dependence = distance->dependence;
-  if (allows_partial_results(distance) || !distance_is_carried(distance, finder->loop, node_depth(finder->loop)))
+  if (dependence->divisible || !distance_is_carried(distance, finder->loop, node_depth(finder->loop)))
     return false;
   if (distance->rough)
     return true;
   const Symbol *symbol = dependence->source->load->symbol;
-  Op op = statement_combining_op(distance->source->statement, symbol);
   Obstacle obstacle = {symbol->name, access_text(finder->arena, dependence->source),
-                       access_text(finder->arena, dependence->target),
-                       op != OP_COUNT && op == statement_combining_op(distance->target->statement, symbol)};
+                       access_text(finder->arena, dependence->target), dependence->accumulates};
   if (!symbols_contain(finder->symbols, symbol)) {
     PUSH(finder->arena, &finder->symbols, symbol);
     PUSH(finder->arena, &finder->obstacles, obstacle);

@@ -34,18 +34,21 @@ static const Node *loop_crossed(isl_set *vectors, NodeList loops, int count) {
   return crossed;
 }
 
-/* Whether the statement touches the symbol as a lone assignment does, as `if c { last = x }` also does. */
-static bool acts_as_assignment(const Statement *statement, const Symbol *symbol) {
+/* Whether the statement touches the symbol as a lone assignment does, as `if c { last = x }` also does. A rough
+ * distance names only one of the symbols that it stands for. */
+static bool acts_as_assignment(const Distance *distance) {
+  const Statement *statement = distance->source->statement;
   int accesses = 0;
   FOR_EACH (access, statement->accesses)
-    accesses += access->load->symbol == symbol;
+    accesses += access->load->symbol == distance->dependence->source->load->symbol;
   return statement->code->kind == STMT_ASSIGN ||
-         (accesses == 1 && !block_contains((Block){.items = (const Stmt *[]){statement->code}, .count = 1}, STMT_FOR));
+         (!distance->rough && accesses == 1 &&
+          !block_contains((Block){.items = (const Stmt *[]){statement->code}, .count = 1}, STMT_FOR));
 }
 
 /* Copies of an assignment run in order, and a vector reads all its lanes before it writes them in order. */
 static const Node *loop_mixing_statement(const Distance *distance, isl_set *vectors, NodeList loops) {
-  if (!acts_as_assignment(distance->source->statement, distance->dependence->source->load->symbol))
+  if (!acts_as_assignment(distance))
     return loop_crossed(COPY(vectors), loops, loops.count);
   if (!distance->dependence->source->write || distance->dependence->target->write)
     return NULL;
@@ -64,8 +67,7 @@ static bool check_statements(const Judge *judge, const Distance *distance, isl_s
   const Node *loop = NULL;
   if (distance->source == distance->target)
     loop = loop_mixing_statement(distance, vectors, loops);
-  else if (node_precedes(distance->target, distance->source) &&
-           !(loop = loop_crossed(COPY(vectors), loops, loops.count)))
+  else if (distance->backwards && !(loop = loop_crossed(COPY(vectors), loops, loops.count)))
     return refuse(judge, distance, NULL, "their statements would run in the other order");
   return !loop || refuse(judge, distance, loop, "would interleave the iterations that make them");
 }
@@ -213,7 +215,12 @@ static bool note_reduction(const Distance *distance, void *context) {
 
 ReductionList loop_reductions(Arena *arena, const Nest *nest, const Node *loop) {
   ReductionFinder finder = {.arena = arena, .loop = loop};
-  if (must_split_reductions(loop) || loop->marks.jam)
-    distance_exists_among(nest, node_collect(arena, loop, NODE_STATEMENT), note_reduction, &finder);
+  if (!must_split_reductions(loop) && !loop->marks.jam)
+    return finder.reductions;
+  NodeList statements = node_collect(arena, loop, NODE_STATEMENT), updating = {0};
+  FOR_EACH (node, statements)
+    if (node->statement->updates.count > 0)
+      PUSH(arena, &updating, node);
+  distance_exists_among(nest, updating, note_reduction, &finder);
   return finder.reductions;
 }

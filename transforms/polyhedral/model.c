@@ -3,6 +3,7 @@
 #include "ir/build.h"
 #include "ir/walk.h"
 #include "transforms/polyhedral/affine.h"
+#include "transforms/polyhedral/findings.h"
 
 #include <isl/options.h>
 #include <math.h>
@@ -313,6 +314,7 @@ Model *model_build(Arena *arena, const Function *kernel, Diagnostic *diagnostic)
   arena_defer(arena, release_context, model->context);
   isl_options_set_on_error(model->context, ISL_ON_ERROR_CONTINUE);
   isl_ctx_set_max_operations(model->context, ISL_QUOTA);
+  model->findings = findings_create(arena, model->context, NULL);
   model->source = node_new(arena, NODE_ROOT, kernel->location);
 
   Block body = model_resolve_lets(model, kernel);

@@ -25,6 +25,8 @@ typedef struct {
   int dimension, counter, depth;
 } Stride;
 
+typedef struct Pattern Pattern;
+
 typedef struct {
   const Expr *load;
   bool write;
@@ -33,6 +35,7 @@ typedef struct {
   isl_map *relation;
   Local *local; /* NULL for a parameter or a constant */
   LIST(Stride) strides;
+  const Pattern *pattern; /* found on demand, by dependence.c */
 } Access;
 typedef LIST(Access *) AccessList;
 
@@ -46,8 +49,6 @@ typedef struct {
   const Expr *element;
 } Update;
 
-typedef struct DependenceCache DependenceCache;
-
 struct Statement {
   int number;
   const Stmt *code; /* of a pinned loop's or a branch's first child: that loop or `if`, without its bodies */
@@ -56,7 +57,6 @@ struct Statement {
   isl_set *domain; /* under a pinned loop or a branch, the instances that might run */
   AccessList accesses;
   LIST(Update) updates;
-  DependenceCache *dependences; /* from this statement, found on demand */
 };
 
 struct Placement {
@@ -78,6 +78,7 @@ struct Model {
   RowViewList views;     /* the statements access these in place of flat parameters */
   ExprList assumptions;
   isl_set *assumed; /* what those say of the parameters */
+  Findings *findings;
 };
 
 Model *model_build(Arena *arena, const Function *kernel, Diagnostic *diagnostic);

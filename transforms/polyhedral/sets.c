@@ -179,3 +179,12 @@ isl_map *map_ordered(isl_map *map, int count, bool ties) {
 isl_map *map_range_prefix(isl_map *map, int count) {
   return map ? isl_map_project_out(map, isl_dim_out, count, isl_map_dim(map, isl_dim_out) - count) : NULL;
 }
+
+isl_map *map_less_offsets(isl_map *map, const int64_t *offsets) {
+  isl_multi_aff *shift = isl_multi_aff_identity_on_domain_space(isl_space_range(isl_map_get_space(map)));
+  for (int i = 0; i < isl_map_dim(map, isl_dim_out); i++) {
+    isl_val *offset = isl_val_int_from_si(isl_map_get_ctx(map), offsets[i]);
+    shift = isl_multi_aff_set_at(shift, i, isl_aff_add_constant_val(isl_multi_aff_get_at(shift, i), offset));
+  }
+  return isl_map_preimage_range_multi_aff(map, shift);
+}

@@ -73,3 +73,5 @@ isl_map *map_equate(isl_map *map, int count);
 isl_map *map_ordered(isl_map *map, int count, bool ties);
 /* Takes the map. Only the first `count` dimensions of its range. */
 isl_map *map_range_prefix(isl_map *map, int count);
+/* Takes the map. Subtracts an offset from each dimension of its range. */
+isl_map *map_less_offsets(isl_map *map, const int64_t *offsets);

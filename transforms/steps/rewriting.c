@@ -48,7 +48,7 @@ bool rewrite_scope(Nest *nest, Block scope, Block replacement, Diagnostic *diagn
   nest->model = fresh->model;
   nest->kernel = kernel;
   nest->root = node_clone(arena, fresh->root);
-  nest->distances = fresh->distances;
+  nest->findings = fresh->findings;
   return true;
 }
 
