@@ -25,6 +25,7 @@ struct Crew {
   LIST(Worker) workers; /* by rank */
   int size, working, pending;
   int first, last; /* of the line in which those with room take turns. Rank 0 is never a worker */
+  int replier;     /* of the latest reply */
   NumberList abandoned;
   double called_at;
   CodeList known;
@@ -101,8 +102,7 @@ static void send_order(const Crew *crew, int rank, Job job) {
   arena_destroy(arena);
 }
 
-void crew_submit(Crew *crew, Job job) {
-  int rank = leave_line(crew);
+static void hand_out(Crew *crew, int rank, Job job) {
   Worker *worker = &crew->workers.items[rank];
   if (worker->yardstick != crew->yardstick)
     send_order(crew, rank, (Job){YARDSTICK, .steps = crew->yardstick_steps, .effort.best = crew->yardstick_seconds});
@@ -111,6 +111,14 @@ void crew_submit(Crew *crew, Job job) {
   PUSH(crew->arena, &worker->tickets, job.ticket);
   crew->pending++;
   line_up(crew, rank);
+}
+
+void crew_submit(Crew *crew, Job job) {
+  hand_out(crew, leave_line(crew), job);
+}
+
+void crew_follow_up(Crew *crew, Job job) {
+  hand_out(crew, crew->replier, job);
 }
 
 static void give_up(Crew *crew, int rank, const char *cause) {
@@ -171,6 +179,7 @@ bool crew_collect(Crew *crew, Reply *reply) {
       give_up(crew, rank, arena_format(crew->letter, "has left: %s", reply->result.diagnostic.message));
     bool awaited = take_ticket(crew, rank, reply->ticket);
     line_up(crew, rank);
+    crew->replier = rank;
     if (awaited)
       return true;
   }

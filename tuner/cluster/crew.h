@@ -19,6 +19,8 @@ bool crew_has_room(Crew *crew);
 int crew_pending(const Crew *crew);
 void crew_submit(Crew *crew, Job job);
 bool crew_collect(Crew *crew, Reply *reply);
+/* Submits to the worker whose reply was just collected. */
+void crew_follow_up(Crew *crew, Job job);
 void crew_know(Crew *crew, uint64_t code);
 /* Takes back a ticket from a worker that has hung, died or left. False if there is none. */
 bool crew_reclaim(Crew *crew, int64_t *ticket);

@@ -7,7 +7,7 @@
 
 /* Jobs in hand beyond those that runners have, so that a worker does not wait while its leader is timing. */
 enum { BACKLOG = 3 };
-static const double heartbeat_seconds = 0.3;
+static const double heartbeat_seconds = 0.3, calibration_share = 0.02;
 
 typedef struct {
   Arena *arena;
@@ -26,7 +26,7 @@ typedef struct {
   Effort effort;      /* the latest, in the leader's seconds */
   double baseline_seconds;
   Order yardstick;
-  double calibrated_at;
+  double next_calibration_at;
   double scale; /* the leader's seconds to one of this seat's */
 } Worker;
 
@@ -79,14 +79,14 @@ static bool take_order(Worker *worker) {
   return true;
 }
 
-/* It costs as much as a candidate. A scale stays good when the yardstick changes, until the machine's load does. */
 static bool calibration_is_due(const Worker *worker) {
-  return worker->yardstick.job.steps && clock_seconds() > worker->calibrated_at + fmin(worker->budget / 4, 30);
+  return worker->yardstick.job.steps && clock_seconds() > worker->next_calibration_at;
 }
 
+/* It costs as much as a candidate. A scale stays good when the yardstick changes, until the machine's load does. */
 static void calibrate(Worker *worker) {
   Effort effort = worker->effort;
-  double leaders = worker->yardstick.job.effort.best;
+  double start = clock_seconds(), leaders = worker->yardstick.job.effort.best;
   effort.best = INFINITY;
   effort.limit = 10 * leaders / worker->scale + 1;
   effort.seconds = fmin(effort.seconds, fmax(5 * leaders, 0.012));
@@ -96,7 +96,8 @@ static void calibrate(Worker *worker) {
   if (lab_perform(worker->lab, ACTION_TIME, steps, effort, &result) && result.outcome == OUTCOME_OK)
     worker->scale = leaders / result.timing.seconds;
   arena_destroy(arena);
-  worker->calibrated_at = clock_seconds();
+  double now = clock_seconds();
+  worker->next_calibration_at = now + fmax(fmin(worker->budget / 4, 30), (now - start) / calibration_share);
 }
 
 /* Plans go first: they are quick, and what they lead to then fills the backlog. */
@@ -141,7 +142,7 @@ static void work(Worker *worker) {
 }
 
 void worker_serve(Post *post, int leader, LabOptions options) {
-  Worker worker = {.arena = arena_create(), .post = post, .leader = leader, .scale = 1, .calibrated_at = -INFINITY};
+  Worker worker = {.arena = arena_create(), .post = post, .leader = leader, .scale = 1};
   worker.budget = options.deadline - clock_seconds();
   options.tick = stay_in_touch;
   options.context = &worker;

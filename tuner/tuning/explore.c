@@ -7,10 +7,9 @@
 
 /* The share of the budget that one candidate's repeated runs may take. */
 static const double repeat_share = 0.02;
-/* Before the race, a candidate must be this much faster to displace the baseline or an earlier schedule. */
+/* Before the race, a candidate must be this much faster to displace the baseline or an earlier schedule, and a worker's
+ * to be timed again at once. */
 static const double search_margin = 1.05;
-/* A worker's result must be this much faster than the best to be timed again at once. */
-static const double challenge_margin = 1.02;
 
 enum {
   CHALLENGE = -1,      /* the challenger's ticket */
@@ -19,7 +18,7 @@ enum {
   REPLIES_AT_ONCE = 64,
 };
 
-/* A candidate that is out, or waits to go. */
+/* A candidate that is out. */
 typedef struct {
   const Candidate *candidate;
   bool retried;
@@ -29,11 +28,9 @@ typedef struct {
   Tuning *tuning;
   Arena *arena;
   LIST(Ticket) tickets;
-  NumberList unused;  /* tickets */
-  NumberList waiting; /* likewise, from `next_waiting` on */
-  int next_waiting;
-  int64_t promised; /* candidates that are accepted, or may yet be */
-  int unexpanded;   /* plans that failed twice */
+  NumberList unused; /* tickets */
+  int64_t promised;  /* candidates that are accepted, or may yet be */
+  int unexpanded;    /* plans that failed twice */
   int nests;
   Shortlist challengers; /* faster than the best, by a worker's word */
   Contender challenger;  /* the one that is being timed here; no steps if none is */
@@ -87,7 +84,7 @@ static bool rank_result(Explorer *explorer, const char *steps, const Result *res
   Tuning *tuning = explorer->tuning;
   double seconds = result->timing.seconds;
   /* Another machine's noise must not pick the winner. A near tie can wait for the race. */
-  bool challenges = remote && seconds * challenge_margin < time_to_beat(tuning);
+  bool challenges = remote && seconds * search_margin < time_to_beat(tuning);
   Shortlist *list = challenges ? &explorer->challengers : &tuning->finalists;
   if (!shortlist_admits(list, seconds) && (remote || seconds >= time_to_beat(tuning)))
     return true;
@@ -116,7 +113,16 @@ static bool take_result(Explorer *explorer, Reply *reply, bool remote, Diagnosti
   return true;
 }
 
-static void take_expansion(Explorer *explorer, const Reply *reply) {
+static Job job_of(const Explorer *explorer, int64_t ticket) {
+  const Candidate *candidate = ticket_of(explorer, ticket)->candidate;
+  Job job = {ticket, candidate->encoded, candidate->encoded ? (Parcel){0} : candidate->plan, search_effort(explorer)};
+  /* A GPU runs behind the host's clock, and other copies would overwrite this one's readings. */
+  job.effort.laps = candidate->wants_laps && !explorer->tuning->gpu.name && explorer->tuning->options->copies == 1;
+  return job;
+}
+
+/* The candidate goes back to where it was expanded, since the steps are already applied there. */
+static void take_expansion(Explorer *explorer, const Reply *reply, bool remote) {
   Tuning *tuning = explorer->tuning;
   Ticket *ticket = ticket_of(explorer, reply->ticket);
   /* The runner may have died of something else, and the plan may be the seed. */
@@ -125,9 +131,14 @@ static void take_expansion(Explorer *explorer, const Reply *reply) {
   if (!again && reply->result.outcome != OUTCOME_OK && explorer->unexpanded++ == 0)
     console_warn(tuning->options, "a candidate's steps could not be worked out, and it is skipped: %s",
                  reply->result.diagnostic.message);
-  bool goes_on = again || search_accept(tuning->search, ticket->candidate, reply->expansion);
-  explorer->promised -= !goes_on;
-  PUSH(explorer->arena, goes_on ? &explorer->waiting : &explorer->unused, reply->ticket);
+  if (!again && !search_accept(tuning->search, ticket->candidate, reply->expansion)) {
+    explorer->promised--;
+    PUSH(explorer->arena, &explorer->unused, reply->ticket);
+  } else if (remote) {
+    crew_follow_up(tuning->crew, job_of(explorer, reply->ticket));
+  } else {
+    lab_submit(tuning->lab, job_of(explorer, reply->ticket));
+  }
 }
 
 static bool take_challenge(Explorer *explorer, const Result *result, Diagnostic *diagnostic) {
@@ -145,7 +156,7 @@ static bool take_reply(Explorer *explorer, Reply *reply, bool remote, Diagnostic
     return take_challenge(explorer, &reply->result, diagnostic);
   if (ticket_of(explorer, reply->ticket)->candidate->encoded)
     return take_result(explorer, reply, remote, diagnostic);
-  take_expansion(explorer, reply);
+  take_expansion(explorer, reply, remote);
   return true;
 }
 
@@ -170,12 +181,6 @@ static bool next_ticket(Explorer *explorer, int64_t *ticket) {
   Tuning *tuning = explorer->tuning;
   if (crew_reclaim(tuning->crew, ticket))
     return true;
-  if (explorer->waiting.count > 0) {
-    *ticket = explorer->waiting.items[explorer->next_waiting++];
-    if (explorer->next_waiting == explorer->waiting.count)
-      explorer->next_waiting = explorer->waiting.count = 0;
-    return true;
-  }
   bool allowed = !tuning->options->trials || explorer->promised < tuning->options->trials;
   const Candidate *candidate = allowed ? search_plan(tuning->search) : NULL;
   if (!candidate)
@@ -190,26 +195,15 @@ static bool next_ticket(Explorer *explorer, int64_t *ticket) {
   return true;
 }
 
-static bool next_job(Explorer *explorer, Job *job) {
-  if (!next_ticket(explorer, &job->ticket))
-    return false;
-  const Candidate *candidate = ticket_of(explorer, job->ticket)->candidate;
-  *job = (Job){job->ticket, candidate->encoded, candidate->encoded ? (Parcel){0} : candidate->plan,
-               search_effort(explorer)};
-  /* A GPU runs behind the host's clock, and other copies would overwrite this one's readings. */
-  job->effort.laps = candidate->wants_laps && !explorer->tuning->gpu.name && explorer->tuning->options->copies == 1;
-  return true;
-}
-
 /* Workers come first, since timing here holds up the search. */
 static void submit_jobs(Explorer *explorer) {
   Tuning *tuning = explorer->tuning;
-  Job job;
-  while (crew_has_room(tuning->crew) && next_job(explorer, &job))
-    crew_submit(tuning->crew, job);
+  int64_t ticket;
+  while (crew_has_room(tuning->crew) && next_ticket(explorer, &ticket))
+    crew_submit(tuning->crew, job_of(explorer, ticket));
   submit_challenger(explorer);
-  while (crew_working(tuning->crew) < LARGE_CREW && lab_has_room(tuning->lab) && next_job(explorer, &job))
-    lab_submit(tuning->lab, job);
+  while (crew_working(tuning->crew) < LARGE_CREW && lab_has_room(tuning->lab) && next_ticket(explorer, &ticket))
+    lab_submit(tuning->lab, job_of(explorer, ticket));
 }
 
 /* One round of the search's loop. `*idle` says that nothing is out, and nothing more can be planned. */
