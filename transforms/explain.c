@@ -39,15 +39,28 @@ static void explain_loop(Text *text, const Nest *nest, const Node *loop) {
   text_append(text, ": %s%s", carried[loop_carries(nest, loop)], loop->pinned ? "; its range is not affine" : "");
 }
 
+/* Joins the lines of a statement that has blocks, until there is enough to recognise it by. */
+static const char *one_line(Arena *arena, const char *code) {
+  enum { ENOUGH = 80 };
+  Text line = {.arena = arena};
+  for (;;) {
+    int length = (int)strcspn(code, "\n");
+    text_append(&line, "%.*s", length, code);
+    const char *next = code + length + strspn(code + length, "\n ");
+    if (!*next || (strlen(text_string(&line)) > ENOUGH && *next != '}'))
+      return arena_format(arena, "%s%s", text_string(&line), *next ? " ..." : "");
+    text_append(&line, code[length - 1] == '{' || *next == '}' ? " " : "; ");
+    code = next;
+  }
+}
+
 static void explain_node(Text *text, const Nest *nest, const Node *node, int indent) {
   text_append(text, "%*s", 2 * indent, "");
   if (node->kind == NODE_LOOP) {
     explain_loop(text, nest, node);
   } else if (node->kind == NODE_STATEMENT) {
-    const char *code = print_stmt(text->arena, statement_code(node));
-    size_t length = strcspn(code, "\n");
-    text_append(text, "%s (line %d): %.*s%s", node->handle, node->location.line, (int)length, code,
-                code[length] && code[length + 1] ? " ..." : "");
+    text_append(text, "%s (line %d): %s", node->handle, node->location.line,
+                one_line(text->arena, print_stmt(text->arena, statement_code(node))));
   } else if (node->kind == NODE_ARM) {
     text_append(text, "%s", node_position(node) == 1 ? "then" : "else");
   } else {
@@ -95,14 +108,14 @@ static bool nodes_equal(const Node *a, const Node *b) {
 const char *nest_explain_change(Arena *arena, const Nest *before, const Nest *after) {
   if (nodes_equal(before->root, after->root))
     return "the loops are as they were\n";
-  NodeList old = before->root->children, new = after->root->children;
+  NodeList old = before->root->children, now = after->root->children;
   int first = 0;
-  while (first < old.count && first < new.count &&nodes_equal(old.items[first], new.items[first]))
+  while (first < old.count && first < now.count && nodes_equal(old.items[first], now.items[first]))
     first++;
-  for (; first < old.count && first < new.count &&nodes_equal(LAST(old), LAST(new)); old.count--)
-    new.count--;
+  for (; first < old.count && first < now.count && nodes_equal(LAST(old), LAST(now)); old.count--)
+    now.count--;
   Text text = {.arena = arena};
-  explain_root(&text, after, first, new.count);
+  explain_root(&text, after, first, now.count);
   return text_string(&text);
 }
 

@@ -80,6 +80,18 @@ static bool load_entrants(Arena *arena, const Options *options, KernelList *view
   return true;
 }
 
+/* A size comes from the first schedule that has it: one that was written by hand may have none. */
+static void settle_sizes(Arena *arena, Session *session, KernelList views) {
+  SettingList *settings = &session->lab.settings;
+  FOR_EACH (view, views) {
+    const Schedule *schedule = session_choose_schedule(arena, session->options, view, &session->host);
+    SettingList offered = kernel_settings(arena, session->options, view, schedule);
+    FOR_EACH (setting, offered)
+      if (!settings_find(*settings, setting.name))
+        PUSH(arena, settings, setting);
+  }
+}
+
 bool command_bench(Arena *arena, const Options *options, Diagnostic *diagnostic) {
   double start = clock_seconds();
   KernelList views = {0};
@@ -88,6 +100,7 @@ bool command_bench(Arena *arena, const Options *options, Diagnostic *diagnostic)
   Session session = {.options = options, .kernel = views.items[0]};
   if (!session_open(arena, &session, diagnostic))
     return false;
+  settle_sizes(arena, &session, views);
   int count = 1 + options->schedules.count;
   Entrant *entrants = NEW_ARRAY(arena, Entrant, count);
   for (int i = 0; i < count; i++) {

@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_STEPS_SHOWN = 13 }; /* so that the summary fits in 24 lines */
+enum { STEP_LINES = 14 }; /* so that the summary fits in 24 lines */
 
 const char *summary_rates(Arena *arena, const Prepared *prepared, const Argument *shapes, double seconds) {
   double flops = kernel_flops(prepared, shapes), bytes = workload_bytes(prepared->canonical, shapes);
@@ -35,10 +35,11 @@ static void append_steps(Text *text, const Tuning *tuning) {
                 tuning->trials || !strings_equal(tuning->ending, "budget")
                     ? "nothing beat the baseline"
                     : "no candidate was tried in time; raise --budget");
-  for (int i = 0; i < steps.count && i < MOST_STEPS_SHOWN; i++)
+  int shown = steps.count > STEP_LINES ? STEP_LINES - 1 : steps.count;
+  for (int i = 0; i < shown; i++)
     text_append(text, "  %-9s %s\n", i ? "" : "steps", step_print(text->arena, steps.items[i]));
-  if (steps.count > MOST_STEPS_SHOWN)
-    text_append(text, "  %-9s and %d more\n", "", steps.count - MOST_STEPS_SHOWN);
+  if (shown < steps.count)
+    text_append(text, "  %-9s and %d more\n", "", steps.count - shown);
 }
 
 static const char *verification(Arena *arena, const Tuning *tuning) {

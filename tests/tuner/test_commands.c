@@ -76,6 +76,13 @@ static void test_check_explain_and_bench(void **state) {
   counters_close(counters);
 }
 
+static void test_bench_takes_sizes_from_any_schedule(void **state) {
+  write_file("k.ir", "kernel k(n: i64, out y: f64[n]) { y = 1.0 }");
+  write_file("mine.yaml", "steps: []");
+  write_file("tuned.yaml", "set: {n: 77}\nsteps: []");
+  assert_contains(tune_succeeds(*state, "bench k.ir mine.yaml tuned.yaml --budget 2s").out, "k(n=77)");
+}
+
 static void test_bad_kernels_are_located(void **state) {
   static const char *const cases[][3] = {
       {"kernel k(n: i64 = 4) { for }", "k.ir:1:28: error:", "check"},
@@ -190,6 +197,7 @@ int main(void) {
       FOLDER_TEST(test_compiler_flags_apply_in_order),
       FOLDER_TEST(test_a_schedule_keeps_the_bits),
       FOLDER_TEST(test_check_explain_and_bench),
+      FOLDER_TEST(test_bench_takes_sizes_from_any_schedule),
       FOLDER_TEST(test_bad_kernels_are_located),
       FOLDER_TEST(test_what_is_not_supported_says_so),
       FOLDER_TEST(test_a_failed_apply_leaves_its_output),

@@ -54,6 +54,19 @@ static void test_advice_is_given_only_where_it_holds(void **state) {
   assert_lacks(text, "--fp fast");
 }
 
+static void test_statements_can_be_recognised(void **state) {
+  const char *text = explained(*state,
+                               "kernel k(n: i64 = 9, inout x: f64[n][n]) {\n"
+                               "  var t: f64[n][2]\n"
+                               "  for i in 0 .. n { let r = i; for i in 0 .. n {\n"
+                               "    if x[r][i] > 0 { x[r][i] = t[i][0]; t[i][0] = 1 } else { t[i][1] = 2 } } }\n"
+                               "}",
+                               "");
+  assert_contains(text, "(line 2): for d1 in 0 .. n { for d2 in 0 .. 2 { t[d1][d2] = 0.0 } }\n");
+  assert_contains(text,
+                  "(line 4): if x[i][i.2] > 0.0 { x[i][i.2] = t[i.2][0]; t[i.2][0] = 1.0 } else { t[i.2][1] = 2.0 }\n");
+}
+
 static void test_a_handle_may_hold_separators(void **state) {
   assert_contains(explained(*state, "kernel k(out x: f64[9]) { for `a, b=c` in 0 .. 9 { x[`a, b=c`] = 1 } }", ""),
                   "loop a, b=c (line 1) allows parallel, vectorize\n");
@@ -64,6 +77,7 @@ int main(void) {
       FOLDER_TEST(test_the_tree_and_what_blocks_each_loop),
       FOLDER_TEST(test_a_step_shows_only_the_nests_that_it_changes),
       FOLDER_TEST(test_advice_is_given_only_where_it_holds),
+      FOLDER_TEST(test_statements_can_be_recognised),
       FOLDER_TEST(test_a_handle_may_hold_separators),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

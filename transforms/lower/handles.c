@@ -53,9 +53,28 @@ Block name_own_loops(Arena *arena, Block block, StringList *taken) {
   return block;
 }
 
+/* Messages show counters by name, so one that would hide another takes its loop's handle. */
+static bool rename_counter(Rewriter *rewriter, const Stmt *stmt, Block *out) {
+  StringList *around = rewriter->context;
+  if (stmt->kind != STMT_FOR)
+    return false;
+  Stmt loop = *stmt;
+  if (strings_find(*around, stmt->symbol->name) >= 0) {
+    Symbol *counter = CLONE(rewriter->arena, Symbol, stmt->symbol);
+    counter->name = stmt->loop.handle;
+    loop.symbol = counter;
+    rewriter_rename(rewriter, stmt->symbol, counter);
+  }
+  PUSH(rewriter->arena, around, loop.symbol->name);
+  PUSH(rewriter->arena, out, rewrite_children(rewriter, &loop));
+  around->count--;
+  return true;
+}
+
 Block name_other_loops(Arena *arena, Block block, StringList taken) {
   Namer namer = {.taken = {taken.items, taken.count, 0}, .own = taken.count};
-  return rewrite_block(&(Rewriter){.arena = arena, .stmt = name_loop, .context = &namer}, block);
+  block = rewrite_block(&(Rewriter){.arena = arena, .stmt = name_loop, .context = &namer}, block);
+  return rewrite_block(&(Rewriter){.arena = arena, .stmt = rename_counter, .context = &(StringList){0}}, block);
 }
 
 StringList lower_source_handles(Arena *arena, const Function *source) {

@@ -179,7 +179,8 @@ static void build_if(Builder *builder, Place place, const Stmt *stmt) {
 static const Stmt *zeroing(Arena *arena, const Symbol *symbol) {
   ExprList subscripts = {0};
   for (int i = 0; i < symbol->extents.count; i++)
-    PUSH(arena, &subscripts, expr_read(arena, symbol_new(arena, SYMBOL_VALUE, "element", TYPE_INDEX)));
+    PUSH(arena, &subscripts,
+         expr_read(arena, symbol_new(arena, SYMBOL_VALUE, arena_format(arena, "d%d", i + 1), TYPE_INDEX)));
   Stmt *stmt = stmt_assign(arena, expr_load(arena, symbol, subscripts), expr_number(arena, symbol->type, 0));
   for (int i = subscripts.count - 1; i >= 0; i--)
     stmt = stmt_for(arena, subscripts.items[i]->symbol, expr_index(arena, 0), symbol->extents.items[i],
