@@ -26,3 +26,8 @@ Argument *arguments_shape(Arena *arena, const Function *kernel, SettingList sett
 /* Fills every reference with seeded random data: in range where the kernel uses it as a subscript or a loop bound, and
  * nonzero where it divides. A scalar by reference that has a setting gets that value. Does not run `setup`. */
 void arguments_randomise(const Function *kernel, Argument *arguments, uint64_t seed);
+
+/* Whether it is an integer that is passed by value. */
+static inline bool parameter_is_size(const Symbol *parameter) {
+  return parameter->kind == SYMBOL_VALUE && scalar_is_integer(parameter->type.scalar);
+}

@@ -118,6 +118,10 @@ bool schedules_same_purpose(const Schedule *a, const Schedule *b) {
          a->fp == b->fp && settings_equal(a->set, b->set);
 }
 
+static void put_any_settings(Arena *arena, Yaml *map, const char *key, SettingList settings) {
+  yaml_put(arena, map, key, settings.count ? settings_yaml(arena, settings) : NULL);
+}
+
 Yaml *schedule_yaml(Arena *arena, const Schedule *schedule) {
   Yaml *root = yaml_new(arena, YAML_MAP);
   root->block = true;
@@ -127,7 +131,9 @@ Yaml *schedule_yaml(Arena *arena, const Schedule *schedule) {
   yaml_put(arena, root, "target", target_given(schedule->target) ? target_yaml(arena, schedule->target) : NULL);
   yaml_put(arena, root, "fp", schedule->has_fp ? yaml_text(arena, fp_names[schedule->fp]) : NULL);
   yaml_put(arena, root, "set", settings_yaml(arena, schedule->set));
-  yaml_put(arena, root, "loops", schedule->loops.count ? settings_yaml(arena, schedule->loops) : NULL);
+  put_any_settings(arena, root, "least_work", schedule->floors.work);
+  put_any_settings(arena, root, "least_sizes", schedule->floors.sizes);
+  put_any_settings(arena, root, "loops", schedule->loops);
   yaml_put(arena, root, "steps", yaml_steps(arena, schedule->steps));
   yaml_put(arena, root, "measured", schedule->measured);
   return root;
@@ -145,8 +151,8 @@ static bool check_format(const Yaml *node, Diagnostic *diagnostic) {
 }
 
 bool schedule_read(Arena *arena, const Yaml *document, Schedule *schedule, Diagnostic *diagnostic) {
-  static const char *const keys[] = {"format", "kernel", "fingerprint", "target",   "fp",
-                                     "set",    "loops",  "steps",       "measured", NULL};
+  static const char *const keys[] = {"format",     "kernel",      "fingerprint", "target", "fp",       "set",
+                                     "least_work", "least_sizes", "loops",       "steps",  "measured", NULL};
   *schedule = (Schedule){.location = document->location, .measured = yaml_get(document, "measured")};
   int fp = FP_FMA;
   if (!check_format(yaml_get(document, "format"), diagnostic) ||
@@ -156,6 +162,8 @@ bool schedule_read(Arena *arena, const Yaml *document, Schedule *schedule, Diagn
       !target_read(arena, yaml_get(document, "target"), &schedule->target, diagnostic) ||
       !yaml_read_word(arena, yaml_get(document, "fp"), "'fp'", fp_names, &fp, diagnostic) ||
       !settings_read(arena, yaml_get(document, "set"), "'set'", &schedule->set, diagnostic) ||
+      !settings_read(arena, yaml_get(document, "least_work"), "'least_work'", &schedule->floors.work, diagnostic) ||
+      !settings_read(arena, yaml_get(document, "least_sizes"), "'least_sizes'", &schedule->floors.sizes, diagnostic) ||
       !settings_read(arena, yaml_get(document, "loops"), "'loops'", &schedule->loops, diagnostic))
     return false;
   schedule->fp = (FpMode)fp;

@@ -19,6 +19,12 @@ typedef struct {
   bool resident; /* the arrays live on the GPU */
 } Target;
 
+/* How small a call is still worth a schedule. Each list changes some of the sizes that it was tuned for. */
+typedef struct {
+  SettingList work;  /* a call needs at least the work of these sizes */
+  SettingList sizes; /* and at least each of these */
+} Floors;
+
 typedef struct {
   Location location;
   const char *kernel, *fingerprint; /* NULL if not given */
@@ -26,6 +32,7 @@ typedef struct {
   bool has_fp;
   FpMode fp;
   SettingList set;
+  Floors floors;
   SettingList loops; /* the arrays that each of the source's loops writes: how an edited kernel's handles are judged */
   StepList steps;
   const Yaml *measured; /* for people and scripts */

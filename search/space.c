@@ -296,7 +296,7 @@ static void decide_specialisation(Builder *builder) {
   bool windows = false;
   FOR_EACH (parameter, builder->nest->kernel->parameters) {
     int64_t value = builder->problem->arguments[parameter_index].value.integer;
-    if (parameter->kind == SYMBOL_VALUE && scalar_is_integer(parameter->type.scalar) && value >= 0 && value <= limit &&
+    if (parameter_is_size(parameter) && value >= 0 && value <= limit &&
         (limit > SMALL_PARAMETER || bounds_inner_loop(builder, value))) {
       windows |= limit == SMALL_PARAMETER;
       PUSH(arena, &names, parameter->name);

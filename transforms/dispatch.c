@@ -195,7 +195,8 @@ static Resources resources_of(const Function *function) {
   return resources;
 }
 
-const Expr *dispatch_too_small(Arena *arena, const Function *kernel, const Function *scheduled, const Argument *tuned) {
+const Expr *dispatch_too_small(Arena *arena, const Function *kernel, const Function *scheduled, const Argument *tuned,
+                               const Argument *least) {
   Estimator starts = estimate_function(arena, scheduled, weigh_starts);
   Resources resources = resources_of(scheduled);
   const Expr *overhead = total(&starts), *work = dispatch_work(arena, kernel);
@@ -206,11 +207,25 @@ const Expr *dispatch_too_small(Arena *arena, const Function *kernel, const Funct
     overhead = expr_join(arena, OP_ADD, overhead, real(arena, resources.launches ? LAUNCH_COST : BUFFERS_COST));
   if (resources.scheduled)
     overhead = expr_join(arena, OP_ADD, overhead, real(arena, EDGES_COST));
-  Value tuned_work;
+  Value tuned_work, least_work;
   Diagnostic diagnostic;
+  if (least && interpret_expr(kernel, least, work, &least_work, &diagnostic))
+    overhead = expr_join(arena, OP_MAX, overhead, real(arena, least_work.real));
   if (!overhead || !interpret_expr(kernel, tuned, work, &tuned_work, &diagnostic))
     return NULL;
   return expr_binary(arena, OP_LESS, work, expr_binary(arena, OP_MIN, overhead, real(arena, tuned_work.real / 2)));
+}
+
+const Expr *dispatch_too_thin(Arena *arena, const Function *kernel, const Argument *tuned, const Argument *least) {
+  const Expr *thin = NULL;
+  FOR_EACH (parameter, kernel->parameters) {
+    Value size = least[parameter_index].value;
+    if (parameter_is_size(parameter) && size.integer < tuned[parameter_index].value.integer)
+      thin = expr_join(
+          arena, OP_OR, thin,
+          expr_binary(arena, OP_LESS, expr_read(arena, parameter), expr_literal(arena, parameter->type.scalar, size)));
+  }
+  return thin;
 }
 
 /* A size as something positive, so that any two have a ratio. */
@@ -223,8 +238,7 @@ static const Expr *distance(Arena *arena, const Function *kernel, const Argument
   const Expr *product = NULL;
   FOR_EACH (parameter, kernel->parameters) {
     Value size = sizes[parameter_index].value;
-    if (parameter->kind != SYMBOL_VALUE || scalar_is_float(parameter->type.scalar) ||
-        size.integer == other[parameter_index].value.integer)
+    if (!parameter_is_size(parameter) || size.integer == other[parameter_index].value.integer)
       continue;
     const Expr *called = magnitude(arena, expr_read(arena, parameter));
     const Expr *tuned = magnitude(arena, expr_literal(arena, parameter->type.scalar, size));

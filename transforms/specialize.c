@@ -1,5 +1,6 @@
 #include "transforms/specialize.h"
 
+#include "ir/arguments.h"
 #include "ir/build.h"
 #include "ir/simplify.h"
 #include "ir/text.h"
@@ -7,8 +8,7 @@
 
 static const Symbol *integer_parameter(const Function *kernel, const char *name) {
   FOR_EACH (parameter, kernel->parameters)
-    if (parameter->kind == SYMBOL_VALUE && scalar_is_integer(parameter->type.scalar) &&
-        strings_equal(parameter->name, name))
+    if (parameter_is_size(parameter) && strings_equal(parameter->name, name))
       return parameter;
   return NULL;
 }

@@ -76,7 +76,8 @@ static bool precedes(const Build *a, const Build *b) {
 static bool add_build(Builder *builder, const Schedule *schedule, Diagnostic *diagnostic) {
   Arena *arena = builder->arena;
   const Options *options = builder->options;
-  Build build = {.schedule = schedule, .sizes = workload_tuned_shape(arena, builder->kernel->function, schedule)};
+  Build build = {.schedule = schedule,
+                 .sizes = workload_tuned_shape(arena, builder->kernel->function, schedule, (SettingList){0})};
   if (!cpu_describe(arena, options->cpu ? options->cpu : schedule->target.cpu, &build.cpu, diagnostic))
     return options->cpu ? fail(diagnostic, FAILURE_USAGE, NOWHERE, "%s", diagnostic->message)
                         : fail(diagnostic, FAILURE_INPUT, schedule->location, "%s", diagnostic->message);
@@ -114,6 +115,17 @@ static bool add_builds(Builder *builder, Diagnostic *diagnostic) {
   return builder->builds.count > 0;
 }
 
+static const Expr *call_is_too_small(const Builder *builder, const Build *build) {
+  Arena *arena = builder->arena;
+  const Function *kernel = builder->kernel->function, *canonical = builder->prepared->canonical;
+  Floors floors = build->schedule->floors;
+  const Argument *least_work =
+      floors.work.count ? workload_tuned_shape(arena, kernel, build->schedule, floors.work) : NULL;
+  const Argument *least_sizes = workload_tuned_shape(arena, kernel, build->schedule, floors.sizes);
+  return expr_join(arena, OP_OR, dispatch_too_small(arena, canonical, build->code, build->sizes, least_work),
+                   least_sizes ? dispatch_too_thin(arena, canonical, build->sizes, least_sizes) : NULL);
+}
+
 /* Of the builds from `first` on that share its CPU, each call takes the one tuned for the nearest team and sizes. */
 static const Expr *build_condition(const Builder *builder, int first) {
   Arena *arena = builder->arena;
@@ -133,7 +145,7 @@ static const Expr *build_condition(const Builder *builder, int first) {
     else if (later->sizes)
       PUSH(arena, &sizes, later->sizes);
   }
-  const Expr *too_small = dispatch_too_small(arena, canonical, build->code, build->sizes);
+  const Expr *too_small = call_is_too_small(builder, build);
   condition = expr_join(arena, OP_AND, dispatch_nearest(arena, canonical, sizes.items, sizes.count, 0), condition);
   return expr_join(arena, OP_AND, too_small ? expr_unary(arena, OP_NOT, too_small) : NULL, condition);
 }

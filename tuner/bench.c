@@ -113,7 +113,8 @@ bool command_bench(Arena *arena, const Options *options, Diagnostic *diagnostic)
   Lab *lab = lab_open(arena, &session.lab, diagnostic);
   if (!lab || !lab_check_accesses(lab, options->budget / 4, diagnostic))
     return false;
-  race_run(lab, entrants, count, (RaceOptions){.seconds = 1.0 * count, .least_rounds = 5, .count = true});
+  race_run(lab, entrants, count,
+           (RaceOptions){.seconds = 1.0 * count, .end = INFINITY, .least_rounds = 5, .count = true});
   for (int i = 0; i < count; i++) {
     if (entrants[i].result.outcome != OUTCOME_OK)
       return lab_fail(lab, entrants[i].steps, &entrants[i].result, diagnostic);

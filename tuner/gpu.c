@@ -160,7 +160,7 @@ static const Expr *size_condition(Arena *arena, const Kernel *kernel, const Prep
                                   int first) {
   LIST(const Argument *) sizes = {0};
   for (int i = first; i < schedules.count && compare_gpus(&schedules.items[i], &schedules.items[first]) == 0; i++) {
-    const Argument *tuned = workload_tuned_shape(arena, kernel->function, &schedules.items[i]);
+    const Argument *tuned = workload_tuned_shape(arena, kernel->function, &schedules.items[i], (SettingList){0});
     if (!tuned)
       break;
     PUSH(arena, &sizes, tuned);

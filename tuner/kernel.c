@@ -193,7 +193,7 @@ SettingList kernel_recorded_settings(Arena *arena, const Function *kernel, Setti
   FOR_EACH (parameter, kernel->parameters) {
     const char *text = settings_find(settings, parameter->name);
     Scalar scalar = parameter->type.scalar;
-    if (parameter->kind == SYMBOL_VALUE && scalar_is_integer(scalar))
+    if (parameter_is_size(parameter))
       text = arena_format(arena, scalar_is_signed(scalar) ? "%" PRId64 : "%" PRIu64,
                           shapes[parameter_index].value.integer);
     if (text)

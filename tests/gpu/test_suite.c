@@ -89,7 +89,7 @@ static const char *large_sizes(Arena *arena, const Prepared *prepared) {
   for (int64_t size = 1 << 20;; size /= 2) {
     StringList settings = {0};
     FOR_EACH (parameter, prepared->source->parameters)
-      if (parameter->kind == SYMBOL_VALUE && scalar_is_integer(parameter->type.scalar) && !parameter->inferred)
+      if (parameter_is_size(parameter) && !parameter->inferred)
         PUSH(arena, &settings, arena_format(arena, "%s=%d", parameter->name, (int)size));
     const char *sizes = strings_join(arena, settings, ",");
     const Argument *shapes = arguments_shape(arena, prepared->canonical, settings_from(arena, sizes), &(Diagnostic){0});

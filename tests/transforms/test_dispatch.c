@@ -48,7 +48,8 @@ static void test_bounds_from_data_count_the_arrays(void **state) {
 
 static bool is_too_small(Arena *arena, const char *tuned, const char *called) {
   const Function *threaded = canonical_of(arena, kernel_from(arena, arena_format(arena, PRODUCT, "parallel")), FP_FMA);
-  return value_at(arena, threaded, dispatch_too_small(arena, threaded, threaded, sizes(arena, threaded, tuned)), called)
+  return value_at(arena, threaded, dispatch_too_small(arena, threaded, threaded, sizes(arena, threaded, tuned), NULL),
+                  called)
       .integer;
 }
 
@@ -59,7 +60,21 @@ static void test_small_calls_pay_for_no_threads(void **state) {
   assert_false(is_too_small(*state, "n=10", "n=10"));
   assert_false(is_too_small(*state, "n=0", "n=0"));
   const Function *serial = canonical_of(*state, kernel_from(*state, arena_format(*state, PRODUCT, "")), FP_FMA);
-  assert_null(dispatch_too_small(*state, serial, serial, sizes(*state, serial, "n=1000")));
+  assert_null(dispatch_too_small(*state, serial, serial, sizes(*state, serial, "n=1000"), NULL));
+}
+
+static void test_measured_floors_turn_calls_away(void **state) {
+  const Function *kernel = canonical_of(*state, kernel_from(*state, arena_format(*state, PRODUCT, "")), FP_FMA);
+  const Argument *tuned = sizes(*state, kernel, "m=100,n=1000");
+  const Expr *small = dispatch_too_small(*state, kernel, kernel, tuned, sizes(*state, kernel, "m=40,n=40"));
+  assert_true(value_at(*state, kernel, small, "m=10,n=79").integer);
+  assert_false(value_at(*state, kernel, small, "m=10,n=80").integer);
+  small = dispatch_too_small(*state, kernel, kernel, tuned, sizes(*state, kernel, "m=5000,n=5000"));
+  assert_false(value_at(*state, kernel, small, "m=100,n=1000").integer);
+  const Expr *thin = dispatch_too_thin(*state, kernel, tuned, sizes(*state, kernel, "m=5000,n=13"));
+  assert_true(value_at(*state, kernel, thin, "m=1000000,n=12").integer);
+  assert_false(value_at(*state, kernel, thin, "m=1,n=13").integer);
+  assert_null(dispatch_too_thin(*state, kernel, tuned, tuned));
 }
 
 static void test_the_first_test_that_holds_is_the_nearest(void **state) {
@@ -83,6 +98,7 @@ int main(void) {
       ARENA_TEST(test_work_follows_the_trip_counts),
       ARENA_TEST(test_bounds_from_data_count_the_arrays),
       ARENA_TEST(test_small_calls_pay_for_no_threads),
+      ARENA_TEST(test_measured_floors_turn_calls_away),
       ARENA_TEST(test_the_first_test_that_holds_is_the_nearest),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -107,6 +107,23 @@ static void test_a_slow_run_is_stopped_and_a_candidate_becomes_the_reference(voi
   assert_int_equal(timed(*state, lab, "", brief).outcome, OUTCOME_OK);
 }
 
+/* Threads that start for each row of a few elements lose a hundred times over, on any machine. */
+static void test_a_floor_lies_above_the_sizes_at_which_a_schedule_loses(void **state) {
+  Lab *lab = lab_for(*state,
+                     "kernel k(m: i64 = 30, n: i64 = 40, unused: i64 = 99, inout x: f64[m][n - 6]) {\n"
+                     "  for i in 0 .. m { for j in 0 .. n - 6 { x[i][j] += 1.0 } } }",
+                     FP_FMA, "");
+  StepList steps = steps_from(*state, "parallel loop=j");
+  static const int floors[][2] = {{ALL_SIZES, 27}, {0, 19}, {1, 27}, {2, 0}};
+  for (int i = 0; i < COUNT_OF(floors); i++) {
+    Effort effort = {
+        .limit = INFINITY, .compile_limit = INFINITY, .seconds = INFINITY, .keep = true, .shrunk = floors[i][0]};
+    Result result;
+    assert_true(lab_perform(lab, ACTION_FLOOR, steps, effort, &result));
+    assert_int_equal(result.floor, floors[i][1]);
+  }
+}
+
 static void test_each_nest_has_its_lap(void **state) {
   Lab *lab = lab_for(*state,
                      "kernel k(n: i64 = 9, m: i64 = 0, inout x: f64[n], inout y: f64[n], inout z: f64[n]) {\n"
@@ -150,6 +167,7 @@ int main(int count, char **words) {
       ARENA_TEST(test_noise_at_small_sizes_is_no_wrong_result),
       ARENA_TEST(test_the_same_code_is_timed_once),
       ARENA_TEST(test_a_slow_run_is_stopped_and_a_candidate_becomes_the_reference),
+      ARENA_TEST(test_a_floor_lies_above_the_sizes_at_which_a_schedule_loses),
       ARENA_TEST(test_each_nest_has_its_lap),
       ARENA_TEST(test_a_runner_that_dies_costs_one_result),
   };

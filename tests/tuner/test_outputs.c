@@ -63,11 +63,30 @@ static void test_a_decided_loop_loses_its_entry_test_and_its_back_edge(void **st
   assert_int_equal(branches(*state, "m < p && p <= n + 1"), 1);
 }
 
+static bool starts_threads(Arena *arena, const char *sizes) {
+  return count_occurrences(shell(arena, "OMP_NUM_THREADS=2 ./call %s", sizes).out, "Threads:\t2") == 1;
+}
+
+static void test_calls_below_a_schedules_floors_take_the_source_order(void **state) {
+  write_file("k.ir",
+             "kernel k(m: i64, n: i64, inout x: f64[m][n]) { for i in 0 .. m { for j in 0 .. n { x[i][j] += 1.0 } } }");
+  write_file("s.yaml", "{target: {cpu: x86-64, threads: 2}, set: {m: 9000, n: 9000}, steps: [parallel: {loop: i}],\n"
+                       " least_work: {m: 600, n: 600}, least_sizes: {n: 20, gone: 5}}");
+  write_file("call.c", "#include <stdlib.h>\n#include \"k.h\"\nstatic double x[1 << 20];\n"
+                       "int main(int count, char **words) {\n"
+                       "  k(atoi(words[1]), atoi(words[2]), x);\n  return system(\"cat /proc/$PPID/status\");\n}\n");
+  tune_succeeds(*state, "apply k.ir s.yaml -o k.o --header k.h");
+  assert_int_equal(shell(*state, "cc call.c k.o -fopenmp -lm -o call").status, 0);
+  assert_true(starts_threads(*state, "600 600") && starts_threads(*state, "50000 20"));
+  assert_false(starts_threads(*state, "599 600") || starts_threads(*state, "50000 19"));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(test_the_scope_of_licm_shows),
       FOLDER_TEST(test_only_loops_that_may_repeat_remain),
       FOLDER_TEST(test_a_decided_loop_loses_its_entry_test_and_its_back_edge),
+      FOLDER_TEST(test_calls_below_a_schedules_floors_take_the_source_order),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -35,7 +35,10 @@ typedef enum {
   ACTION_COMPILE,  /* readies the steps for one of the next two, unless their code is known */
   ACTION_RUN,      /* once, leaving the results in the workload */
   ACTION_TIME,     /* checks the results, then times. The first to be timed becomes the reference */
+  ACTION_FLOOR,    /* times them beside the baseline at rising sizes, until they are clearly faster */
 } Action;
+
+enum { ALL_SIZES = -1 };
 
 /* How much a request may cost. */
 typedef struct {
@@ -47,6 +50,7 @@ typedef struct {
   bool count;           /* events */
   bool again;           /* time it even if its code is known */
   bool laps;            /* time each nest too */
+  int shrunk;           /* the index of the parameter whose floor is wanted, or ALL_SIZES */
 } Effort;
 
 typedef struct {
@@ -54,6 +58,7 @@ typedef struct {
   Timing timing;
   uint64_t code;                /* a hash of the realised IR; 0 if there is none */
   int small_sizes;              /* at how many it was also checked against the interpreter */
+  int64_t floor;                /* the size from which the code beats the baseline; 0 if it always did */
   double counts[COUNTER_COUNT]; /* for one run; NaN where the machine has no counter */
   GpuTimes gpu;                 /* of the fastest run, if it offloads */
   bool spent;                   /* the runner can do no more */

@@ -55,11 +55,12 @@ void race_run(Lab *lab, Entrant *entrants, int count, RaceOptions options) {
     double start = clock_seconds();
     for (int i = 0; i < count; i++) {
       Entrant *entrant = &entrants[round % 2 ? count - 1 - i : i];
+      entrant->out |= round == 0 && i >= count - options.optional && clock_seconds() > (start + options.end) / 2;
       if (!entrant->out && !take_turn(lab, entrant, options))
         return;
     }
     double now = clock_seconds();
-    end = round == 0 ? now + options.seconds : end;
+    end = round == 0 ? fmin(now + options.seconds, options.end) : end;
     int left = drop_stragglers(entrants, count, round + 1);
     if (left == 0 || (left == 1 && count > 1 && round >= ENOUGH_ALONE) ||
         (round > 0 && round + 1 >= options.least_rounds && now + (now - start) > end))

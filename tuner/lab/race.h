@@ -17,8 +17,10 @@ typedef struct {
 
 typedef struct {
   double seconds;   /* about how long to go on, once each has run */
+  double end;       /* by clock_seconds, if that comes sooner */
   int least_rounds; /* even if they take longer */
-  bool count;       /* events */
+  int optional; /* so many entrants at the back stay out if compiling those before them took half the time to `end` */
+  bool count;   /* events */
 } RaceOptions;
 
 /* Those that fall well behind drop out early. So does one that fails, and its result says why. The first entrant

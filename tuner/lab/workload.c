@@ -164,10 +164,12 @@ void workload_restore(const Workload *workload, bool all) {
 }
 
 /* A changed kernel may have lost parameters that its schedule sets, or gained some that nothing sets. */
-const Argument *workload_tuned_shape(Arena *arena, const Function *kernel, const Schedule *schedule) {
+const Argument *workload_tuned_shape(Arena *arena, const Function *kernel, const Schedule *schedule,
+                                     SettingList changes) {
   SettingList settings = {0};
   FOR_EACH (parameter, kernel->parameters) {
-    const char *text = settings_find(schedule->set, parameter->name);
+    const char *text = settings_find(changes, parameter->name);
+    text = text ? text : settings_find(schedule->set, parameter->name);
     if (text)
       PUSH(arena, &settings, (Setting){parameter->name, text});
   }

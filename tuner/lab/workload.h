@@ -27,8 +27,9 @@ typedef struct {
 
 /* arguments_shape, except that `name=null` may leave out an optional parameter. */
 Argument *workload_shape(Arena *arena, const Function *kernel, SettingList settings, Diagnostic *diagnostic);
-/* The shapes that a schedule was tuned with. NULL if it runs as written at every size. */
-const Argument *workload_tuned_shape(Arena *arena, const Function *kernel, const Schedule *schedule);
+/* The shapes that a schedule was tuned with, but for `changes`. NULL if it runs as written at every size. */
+const Argument *workload_tuned_shape(Arena *arena, const Function *kernel, const Schedule *schedule,
+                                     SettingList changes);
 /* Maps another process's workload by its descriptor, or with -1 makes one full of zeros. It dies with the arena. */
 Workload *workload_map(Arena *arena, const Function *kernel, SettingList settings, int copies, int descriptor,
                        Diagnostic *diagnostic);

@@ -137,6 +137,16 @@ static bool serve_program(Runner *runner, Arena *arena, Action action, const Job
   return ran;
 }
 
+static bool serve_floor(Runner *runner, const Job *job, Result *result) {
+  Program *program = find_program(runner, ACTION_FLOOR, job, result);
+  Program *baseline = find_program(runner, ACTION_FLOOR, &(Job){.steps = NO_STEPS, .effort = job->effort}, result);
+  if (!program || !baseline)
+    return false;
+  limit_wall_time(job->effort.limit);
+  result->floor = find_floor(runner, program, baseline, job->effort);
+  return true;
+}
+
 static Parcel expand(Runner *runner, Arena *arena, Parcel packed) {
   drop_latest(runner);
   Plan plan = plan_unpack(packed);
@@ -156,10 +166,11 @@ static bool serve(Runner *runner, Arena *arena, Action action, const Job *job, R
   case ACTION_GUARD:
     workload_restore(workload, true);
     limit_wall_time(job->effort.limit);
-    return run_guarded(runner, workload->kernel, workload->arguments, &result->diagnostic);
+    return run_guarded(runner, workload, &result->diagnostic);
   case ACTION_ESTIMATE:
     limit_wall_time(job->effort.limit);
     return estimate_baseline(runner, job->effort.seconds, &result->timing.seconds, &result->diagnostic);
+  case ACTION_FLOOR: return serve_floor(runner, job, result);
   case ACTION_EXPAND: reply->expansion = expand(runner, arena, job->plan); return true;
   default: return serve_program(runner, arena, action, job, reply);
   }

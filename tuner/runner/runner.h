@@ -3,6 +3,7 @@
 
 #include "backends/backend.h"
 #include "search/plan.h"
+#include "tuner/lab/guard.h"
 #include "tuner/lab/job.h"
 #include "tuner/lab/workload.h"
 #include "tuner/runner/laps.h"
@@ -35,6 +36,12 @@ typedef struct {
   const Workload *plain; /* see runner_find_judge */
 } DeviceWorkload;
 
+/* A function with its subscripts and divisors tested; compiled when first needed. */
+typedef struct {
+  Guarded guarded;
+  const Compiled *compiled;
+} GuardedCode;
+
 typedef struct {
   Arena *arena;
   Opening opening;
@@ -45,6 +52,7 @@ typedef struct {
   bool touched;           /* the workload's pages are in this process's tables */
   LIST(Example) examples; /* at small sizes; made when first needed */
   bool has_examples;
+  GuardedCode guarded_kernel, guarded_setup;
   LIST(Program *) kept;
   Program *latest;
   Table known;     /* code */
@@ -58,10 +66,10 @@ typedef struct {
 
 /* A Run of a Program, with no limit on its time. */
 bool program_run(void *program, const Argument *arguments, Diagnostic *diagnostic);
-/* Compiles a canonical function with guards, and runs it. A test that fails ends the runner. */
-bool run_guarded(const Runner *runner, const Function *function, const Argument *arguments, Diagnostic *diagnostic);
+/* Runs the source order with guards. A test that fails ends the runner. */
+bool run_guarded(Runner *runner, const Workload *workload, Diagnostic *diagnostic);
 /* The same for the kernel's `setup`, if it has one. */
-bool run_setup(const Runner *runner, const Workload *workload, Diagnostic *diagnostic);
+bool run_setup(Runner *runner, const Workload *workload, Diagnostic *diagnostic);
 /* Ends the runner by SIGALRM after this wall time, or by SIGPROF after this CPU time. INFINITY is no limit. */
 void limit_wall_time(double seconds);
 void limit_cpu_time(double seconds);
@@ -85,9 +93,23 @@ const Workload *runner_find_judge(Runner *runner, const Program *program, Diagno
 
 /* sizes.c */
 
+/* In statements run: what takes the baseline some hundredths of a second. */
+enum { REDUCED_WORK = 20000000 };
+
+/* The runner's settings, with one parameter or ALL_SIZES at most `cap`. */
+SettingList settings_capped(Arena *arena, const Runner *runner, int shrunk, int64_t cap);
+/* Whether its settings are valid, and give small arrays and at most about `work` statements. */
+bool example_is_cheap(Arena *arena, const Runner *runner, const Example *example, double work);
+/* Gives it a workload with inputs on which the kernel does not fault. */
+bool example_fill(Arena *arena, Runner *runner, Example *example, Diagnostic *diagnostic);
 /* Compares the program with the interpreter at sizes such as 0, 1 and small primes. */
 bool check_small_sizes(Runner *runner, Program *program, Diagnostic *diagnostic);
 /* Compares the program with the baseline at sizes that take it little time. */
 bool check_reduced_size(Runner *runner, Program *program, Diagnostic *diagnostic);
 /* Spends about `seconds` on the baseline at reduced sizes. */
 bool estimate_baseline(Runner *runner, double seconds, double *estimate, Diagnostic *diagnostic);
+
+/* floors.c */
+
+/* For ACTION_FLOOR. */
+int64_t find_floor(Runner *runner, Program *program, Program *baseline, Effort effort);

@@ -2,7 +2,6 @@
 #include "transforms/lower/lower.h"
 #include "transforms/realise/realise.h"
 #include "tuner/kernel.h"
-#include "tuner/lab/guard.h"
 #include "tuner/lab/machine.h"
 #include "tuner/lab/work.h"
 #include "tuner/runner/rivals.h"
@@ -40,27 +39,36 @@ bool program_run(void *context, const Argument *arguments, Diagnostic *diagnosti
   return call(program->function, program->compiled, arguments, diagnostic);
 }
 
-bool run_guarded(const Runner *runner, const Function *function, const Argument *arguments, Diagnostic *diagnostic) {
+static bool compile_guarded(const Runner *runner, GuardedCode *code, const Function *function, Diagnostic *diagnostic) {
+  code->guarded = guard_function(runner->arena, function);
+  const Function *realised = realise_function(runner->arena, code->guarded.function, diagnostic);
+  return realised && (code->compiled = jit_compile(runner->arena, realised, diagnostic));
+}
+
+static bool call_guarded(const Runner *runner, const GuardedCode *code, const Argument *arguments,
+                         Diagnostic *diagnostic) {
   Arena *arena = arena_create();
-  Guarded guarded = guard_function(arena, function);
-  const Function *realised = realise_function(arena, guarded.function, diagnostic);
-  const Compiled *compiled = realised ? jit_compile(arena, realised, diagnostic) : NULL;
-  if (compiled)
-    jit_seed(compiled, runner->opening.seed);
-  bool ran = compiled && call(function, compiled, guard_arguments(arena, &guarded, arguments), diagnostic);
+  jit_seed(code->compiled, runner->opening.seed);
+  bool ran =
+      call(code->guarded.function, code->compiled, guard_arguments(arena, &code->guarded, arguments), diagnostic);
   arena_destroy(arena);
   return ran;
 }
 
-bool run_setup(const Runner *runner, const Workload *workload, Diagnostic *diagnostic) {
+bool run_guarded(Runner *runner, const Workload *workload, Diagnostic *diagnostic) {
+  GuardedCode *code = &runner->guarded_kernel;
+  return (code->compiled || compile_guarded(runner, code, workload->kernel, diagnostic)) &&
+         call_guarded(runner, code, workload->arguments, diagnostic);
+}
+
+bool run_setup(Runner *runner, const Workload *workload, Diagnostic *diagnostic) {
   const Function *setup = runner->prepared->source->setup;
-  if (!setup)
-    return true;
-  Arena *arena = arena_create();
-  const Function *lowered = lower_function(arena, setup, FP_STRICT, diagnostic);
-  bool ran = lowered && run_guarded(runner, lowered, workload->inputs, diagnostic);
-  arena_destroy(arena);
-  return ran;
+  GuardedCode *code = &runner->guarded_setup;
+  if (setup && !code->compiled &&
+      !((setup = lower_function(runner->arena, setup, FP_STRICT, diagnostic)) &&
+        compile_guarded(runner, code, setup, diagnostic)))
+    return false;
+  return !setup || call_guarded(runner, code, workload->inputs, diagnostic);
 }
 
 /* The runs of one request. */

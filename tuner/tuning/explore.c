@@ -88,7 +88,7 @@ static bool rank_result(Explorer *explorer, const char *steps, const Result *res
   Shortlist *list = challenges ? &explorer->challengers : &tuning->finalists;
   if (!shortlist_admits(list, seconds) && (remote || seconds >= time_to_beat(tuning)))
     return true;
-  Contender contender = {steps_decode(tuning->arena, steps), *result};
+  Contender contender = {steps_decode(tuning->arena, steps), .result = *result};
   if (!remote)
     return consider(tuning, &contender, diagnostic);
   shortlist_add(list, &contender);
@@ -143,7 +143,7 @@ static void take_expansion(Explorer *explorer, const Reply *reply, bool remote) 
 
 static bool take_challenge(Explorer *explorer, const Result *result, Diagnostic *diagnostic) {
   Tuning *tuning = explorer->tuning;
-  Contender contender = {explorer->challenger.steps, *result};
+  Contender contender = {explorer->challenger.steps, .result = *result};
   explorer->challenger.steps = (StepList){0};
   if (result->outcome == OUTCOME_OK)
     return consider(tuning, &contender, diagnostic);
@@ -237,7 +237,7 @@ bool tuning_explore(Tuning *tuning, Diagnostic *diagnostic) {
   bool idle = false, sound = true;
   while (sound && !idle && !lab_is_closed(tuning->lab)) {
     sound = advance(&explorer, &idle, diagnostic);
-    lab_set_deadline(tuning->lab, tuning->end - final_seconds(tuning));
+    lab_set_deadline(tuning->lab, race_end(tuning) - final_seconds(tuning));
   }
   crew_dismiss(tuning->crew);
   tuning->seats = 1 + crew_size(tuning->crew);

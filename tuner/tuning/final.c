@@ -29,6 +29,10 @@ Contender shortlist_take_fastest(Shortlist *list) {
   return fastest;
 }
 
+double race_end(const Tuning *tuning) {
+  return tuning->end - floors_seconds(tuning, tuning->end);
+}
+
 /* Enough for some tens of rounds, if the budget allows. */
 double final_seconds(const Tuning *tuning) {
   /* Each turn on a GPU also fetches the results, and compares them. */
@@ -61,15 +65,16 @@ static void crown(Tuning *tuning, EntrantList entrants, int baseline, int earlie
     double seconds = entrant.result.timing.seconds / (defends ? race_margin : 1);
     if (entrant_finished(&entrant) && seconds < least) {
       least = seconds;
-      tuning->best = (Contender){entrant.steps, entrant.result};
       tuning->kept_earlier = entrant_index == earlier;
+      tuning->best = tuning->kept_earlier ? tuning->earlier : (Contender){.steps = entrant.steps};
+      tuning->best.result = entrant.result;
     }
   }
 }
 
 bool final_race(Tuning *tuning, Diagnostic *diagnostic) {
   Arena *arena = tuning->arena;
-  double seconds = fmin(final_seconds(tuning), tuning->end - clock_seconds()), best = seconds_of(&tuning->best);
+  double seconds = fmin(final_seconds(tuning), race_end(tuning) - clock_seconds()), best = seconds_of(&tuning->best);
   /* A search that ended early needs no race longer than itself. */
   seconds = fmin(seconds, 0.2 + fmax(race_share * (clock_seconds() - tuning->start), 30 * best));
   EntrantList entrants = {0};
@@ -83,7 +88,8 @@ bool final_race(Tuning *tuning, Diagnostic *diagnostic) {
     if (seconds_of(&tuning->finalists.items[i]) < 1.25 * best)
       enter(arena, &entrants, &tuning->finalists.items[i]);
   lab_set_deadline(tuning->lab, tuning->end);
-  race_run(tuning->lab, entrants.items, entrants.count, (RaceOptions){.seconds = seconds, .count = true});
+  RaceOptions options = {seconds, race_end(tuning), .optional = entrants.count - required, .count = true};
+  race_run(tuning->lab, entrants.items, entrants.count, options);
   /* One cold turn each says less than the search's own times do. */
   bool conclusive = true;
   FOR_EACH (entrant, entrants) {

@@ -86,6 +86,7 @@ bool tuning_save(const Tuning *tuning, Diagnostic *diagnostic) {
   yaml_put(arena, measured, "trials", yaml_integer(arena, tuning->trials));
   Schedule schedule = tuning->schedule;
   schedule.steps = tuning->best.steps;
+  schedule.floors = tuning->best.floors;
   schedule.measured = measured;
   bool saved = store_save(tuning->store, &schedule, diagnostic);
   arena_destroy(arena);
@@ -96,7 +97,7 @@ static bool measure_baseline(Tuning *tuning, Diagnostic *diagnostic) {
   Baseline baseline;
   if (!baseline_measure(tuning->lab, budget(tuning), &baseline, diagnostic))
     return false;
-  tuning->best = tuning->baseline = (Contender){{0}, baseline.result};
+  tuning->best = tuning->baseline = (Contender){.result = baseline.result};
   tuning->baseline_estimated = baseline.estimated;
   if (!tuning->gpu.name) {
     search_remember(tuning->search, (StepList){0}, seconds_of(&tuning->baseline));
@@ -119,7 +120,7 @@ static bool find_earlier(Tuning *tuning, Diagnostic *diagnostic) {
   FOR_EACH (schedule, schedules)
     if (!tuning->has_earlier && schedule.steps.count > 0 && schedules_same_purpose(&schedule, &tuning->schedule)) {
       tuning->has_earlier = true;
-      tuning->earlier = (Contender){schedule.steps, {.timing.seconds = INFINITY}};
+      tuning->earlier = (Contender){schedule.steps, {.timing.seconds = INFINITY}, schedule.floors};
     }
   return true;
 }
@@ -154,7 +155,7 @@ static void remember(void *context, const Entry *entry) {
     know_code(tuning, entry->code, entry->seconds);
   if (entry->outcome != OUTCOME_OK || !shortlist_admits(&tuning->finalists, entry->seconds))
     return;
-  Contender contender = {{0}, {.timing.seconds = entry->seconds, .code = entry->code}};
+  Contender contender = {.result = {.timing.seconds = entry->seconds, .code = entry->code}};
   FOR_EACH (step, entry->steps)
     PUSH(tuning->arena, &contender.steps, step_copy(tuning->arena, step));
   shortlist_add(&tuning->finalists, &contender);
@@ -184,7 +185,10 @@ static bool run_stages(Tuning *tuning, Diagnostic *diagnostic) {
   if (tuning->baseline_estimated && !lab_check_reference(tuning->lab, diagnostic))
     return false;
   judge_reference(tuning);
-  return (tuning->finalists.count == 0 || final_race(tuning, diagnostic)) && tuning_save(tuning, diagnostic);
+  if (tuning->finalists.count > 0 && !final_race(tuning, diagnostic))
+    return false;
+  floors_measure(tuning);
+  return tuning_save(tuning, diagnostic);
 }
 
 LabOptions tuning_lab_options(const Tuning *tuning) {

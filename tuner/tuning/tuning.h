@@ -10,6 +10,7 @@
 typedef struct {
   StepList steps;
   Result result;
+  Floors floors;
 } Contender;
 
 static inline double seconds_of(const Contender *contender) {
@@ -78,7 +79,15 @@ bool tuning_explore(Tuning *tuning, Diagnostic *diagnostic);
 bool shortlist_admits(const Shortlist *list, double seconds);
 void shortlist_add(Shortlist *list, const Contender *contender); /* if it is admitted */
 Contender shortlist_take_fastest(Shortlist *list);
-/* How much of the budget to keep for the race. */
+/* When the race must be over, and how long it should last. */
+double race_end(const Tuning *tuning);
 double final_seconds(const Tuning *tuning);
 /* The search favours whoever was timed in a quiet moment, so the fastest few are timed afresh, side by side. */
 bool final_race(Tuning *tuning, Diagnostic *diagnostic);
+
+/* floors.c */
+
+/* How much time to keep for them, in a search that lasts until `end`. */
+double floors_seconds(const Tuning *tuning, double end);
+/* Gives the best schedule its floors, by timing it beside the baseline at smaller sizes. */
+void floors_measure(Tuning *tuning);
