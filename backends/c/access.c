@@ -54,8 +54,21 @@ static const Expr *flatten(Arena *arena, const Symbol *symbol, ExprList subscrip
   return offset;
 }
 
+/* The last subscript's constant is added last, so that neighbours visibly share the rest of their address. */
+static const Expr *offset_of(Arena *arena, const Symbol *symbol, ExprList subscripts) {
+  Linear last = linear_of(arena, LAST(subscripts));
+  int64_t constant = last.constant;
+  if (subscripts.count == 1 || !constant || !last.terms.count || constant == INT64_MIN)
+    return flatten(arena, symbol, subscripts, 1);
+  last.constant = 0;
+  subscripts.items = arena_copy(arena, subscripts.items, subscripts.count * sizeof(const Expr *));
+  LAST(subscripts) = linear_expr(arena, last);
+  return expr_binary(arena, constant < 0 ? OP_SUBTRACT : OP_ADD, flatten(arena, symbol, subscripts, 1),
+                     expr_index(arena, llabs(constant)));
+}
+
 static const char *element(Writer *writer, const Symbol *symbol, ExprList subscripts) {
-  const char *offset = c_index(writer, flatten(writer->arena, symbol, subscripts, 1)).text;
+  const char *offset = c_index(writer, offset_of(writer->arena, symbol, subscripts)).text;
   return FORMAT(writer, "%s[%s]", writer_find(writer, symbol).code.text, offset);
 }
 
@@ -226,6 +239,10 @@ static const char *move_vector(Writer *writer, const Expr *access, const Expr *v
   return FORMAT(writer, "%s(%s)", move_name(writer, move), strings_join(arena, arguments, ", "));
 }
 
+bool is_array_load(const Expr *expr) {
+  return expr->kind == EXPR_LOAD && expr->operands.count > 0;
+}
+
 Code c_load(Writer *writer, const Expr *access) {
   if (!access->operands.count)
     return writer_find(writer, access->symbol).code;
@@ -234,24 +251,31 @@ Code c_load(Writer *writer, const Expr *access) {
                       access->type);
 }
 
+/* The vector variables in scope take AVX2's registers in turn, from the last. */
+static int home_of(const Writer *writer, const Symbol *variable) {
+  enum { REGISTERS = 16 };
+  int earlier = 0;
+  for (int i = 0; i < writer->names.count && writer->names.items[i].symbol != variable; i++)
+    earlier += writer->names.items[i].symbol->kind == SYMBOL_VARIABLE && writer->names.items[i].symbol->type.lanes > 1;
+  return REGISTERS - 1 - earlier % REGISTERS;
+}
+
 /* Writes `sum = fma(a, b, sum)` for a vector variable, if that is the statement and it has a macro. */
 static bool write_accumulation(Writer *writer, const Expr *sum, const Expr *value) {
   if (sum->type.lanes == 1 || !expr_is_op(value, OP_FMA) || !exprs_equal(sum, LAST(value->operands)))
     return false;
   const Expr *factors[] = {value->operands.items[0], value->operands.items[1]};
   bool subtracts = false;
-  for (int i = 0; i < COUNT_OF(factors); i++) {
-    const Expr *scalar = expr_is_op(factors[i], OP_SPLAT) ? factors[i]->operands.items[0] : factors[i];
-    if (!expr_is_op(scalar, OP_NEGATE))
-      continue;
-    const Expr *positive = scalar->operands.items[0];
-    factors[i] = scalar == factors[i] ? positive : expr_splat(writer->arena, positive, sum->type.lanes);
-    subtracts = !subtracts;
-  }
+  for (int i = 0; i < COUNT_OF(factors); i++)
+    if (expr_is_op(factors[i], OP_NEGATE)) {
+      factors[i] = factors[i]->operands.items[0];
+      subtracts = !subtracts;
+    }
   const char *name = accumulation_name(writer, sum->type, subtracts);
   if (name) {
     const char *first = c_expr(writer, factors[0]).text, *second = c_expr(writer, factors[1]).text;
-    c_line(writer, "%s(%s, %s, %s);", name, c_expr(writer, sum).text, first, second);
+    c_line(writer, "%s(%s, %s, %s, \"ymm%d\");", name, c_expr(writer, sum).text, first, second,
+           home_of(writer, sum->symbol));
   }
   return name != NULL;
 }
@@ -263,6 +287,9 @@ void c_store(Writer *writer, const Expr *access, const Expr *value) {
   }
   if (write_accumulation(writer, access, value))
     return;
-  const char *target = c_expr(writer, access).text;
-  c_line(writer, "%s = %s;", target, c_expr(writer, value).text);
+  const char *target = c_expr(writer, access).text, *source = c_expr(writer, value).text;
+  bool carried = writer->as_written && !access->operands.count && expr_uses(value, access->symbol);
+  if (carried && access->type.lanes == 1 && scalar_is_float(access->type.scalar))
+    source = held_in_register(writer, source, access->type);
+  c_line(writer, "%s = %s;", target, source);
 }

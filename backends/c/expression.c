@@ -88,6 +88,13 @@ static Code called(Writer *writer, const char *name, Type type, const Code *oper
   return code_primary(FORMAT(writer, "%s(%s)", name, strings_join(writer->arena, texts, ", ")), type);
 }
 
+static Code call_of(Writer *writer, const char *name, const Expr *expr) {
+  Code *operands = NEW_ARRAY(writer->arena, Code, expr->operands.count);
+  FOR_EACH (operand, expr->operands)
+    operands[operand_index] = c_expr(writer, operand);
+  return called(writer, name, expr->type, operands, expr->operands.count);
+}
+
 static Code by_name(Writer *writer, const Expr *expr, const Code *operands) {
   const char *name = operation_name(writer, expr->op, expr->type, LAST(expr->operands)->type);
   return called(writer, name, expr->type, operands, expr->operands.count);
@@ -268,10 +275,39 @@ static const Expr *improved(Writer *writer, const Expr *expr) {
   return expr_binary(arena, OP_MULTIPLY, operands[0], expr_splat(arena, reciprocal, expr->type.lanes));
 }
 
+static bool is_promoted_cast(const Expr *expr) {
+  if (!expr_is_op(expr, OP_CAST) || expr->type.scalar != SCALAR_I32 || !expr_is_op(LAST(expr->operands), OP_CAST))
+    return false;
+  const Expr *small = LAST(expr->operands);
+  return scalar_is_integer(small->type.scalar) && scalar_bytes(small->type.scalar) < 4 &&
+         scalar_is_float(LAST(small->operands)->type.scalar);
+}
+
+static bool is_splat_of_either_element(const Expr *expr) {
+  const Expr *choice = LAST(expr->operands);
+  return expr->op == OP_SPLAT && expr_is_op(choice, OP_SELECT) && is_array_load(choice->operands.items[1]) &&
+         is_array_load(choice->operands.items[2]);
+}
+
+/* With the choice between addresses, the load can do the splat. */
+static Code splat_of_either_element(Writer *writer, const Expr *splat) {
+  Code sides[3];
+  FOR_EACH (side, LAST(splat->operands)->operands)
+    sides[side_index] = side_index ? prefixed(writer, "&", c_expr(writer, side)) : c_expr(writer, side);
+  Code element = prefixed(writer, "*", chosen(writer, sides));
+  return by_name(writer, splat, &element);
+}
+
 static Code operation(Writer *writer, const Expr *expr, bool index) {
   const Expr *better = expr->type.lanes > 1 ? improved(writer, expr) : NULL;
   if (better)
     return c_expr(writer, better);
+  if (expr->type.lanes > 1 && is_splat_of_either_element(expr))
+    return splat_of_either_element(writer, expr);
+  if (expr->type.lanes > 1 && is_promoted_cast(expr)) {
+    const Expr *small = LAST(expr->operands);
+    return call_of(writer, promoted_cast_name(writer, small->type, LAST(small->operands)->type), small);
+  }
   RampComparison ramps;
   if (8 * expr->type.lanes > writer->section->cpu.vector_bytes &&
       find_ramp_comparison(writer_ramps(writer), expr, &ramps))
@@ -295,13 +331,6 @@ static Code operation(Writer *writer, const Expr *expr, bool index) {
 
 Code c_index(Writer *writer, const Expr *expr) {
   return expr->kind == EXPR_OP && !writer->hook ? operation(writer, expr, true) : c_expr(writer, expr);
-}
-
-static Code call_of(Writer *writer, const char *name, const Expr *expr) {
-  Code *operands = NEW_ARRAY(writer->arena, Code, expr->operands.count);
-  FOR_EACH (operand, expr->operands)
-    operands[operand_index] = c_expr(writer, operand);
-  return called(writer, name, expr->type, operands, expr->operands.count);
 }
 
 static Code external_call(Writer *writer, const Expr *call) {

@@ -152,6 +152,7 @@ static void write_version(CText *file, const Choice *choice, const char *name) {
   const Function *whole = choice->version.code;
   Block split = c_split_vectors(file->arena, whole->body, choice->cpu.vector_bytes);
   const Function *function = interleave_stores(file->arena, function_with_body(file->arena, whole, split));
+  function = function_with_body(file->arena, function, c_share_vectors(file->arena, function->body));
   Section *section = section_begin(file, function, &choice->cpu, choice->last);
   Writer *entry = writer_begin(section, name);
   SymbolList passed = {0};

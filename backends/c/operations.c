@@ -178,11 +178,25 @@ static Type resized(Type type, int bytes) {
   return (Type){(scalar_is_signed(type.scalar) ? with_sign : without_sign)[bytes], type.lanes};
 }
 
+/* Without AVX-512, gcc narrows a mask in many steps, where a shuffle of its low parts takes few. */
+static const char *narrowed(Writer *writer, const char *value, Type from, Type to) {
+  int ratio = scalar_bytes(from.scalar) / scalar_bytes(to.scalar);
+  const char *parts = c_type(writer, (Type){to.scalar, ratio * from.lanes});
+  const char *definition =
+      FORMAT(writer, "(a) NESTUNE_GCC(__builtin_shufflevector((%s)(a), (%s){0}, %s), __builtin_convertvector(a, %s))",
+             parts, parts, each_lane(writer, from.lanes, FORMAT(writer, "%d * @", ratio), ", "), c_type(writer, to));
+  const char *name = FORMAT(writer, "low_%s_of_%s", scalar_name(to.scalar), type_suffix(writer, from));
+  return FORMAT(writer, "%s(%s)", writer_macro(writer, name, definition), value);
+}
+
 /* gcc converts in vectors only to the same size, or to the next one of the same kind. Any real must be in range. */
 const char *vector_converted(Writer *writer, const char *value, Type from, Type to) {
-  from = from.scalar == SCALAR_BOOL ? signed_type(writer, from) : from;
+  bool is_mask = from.scalar == SCALAR_BOOL;
+  from = is_mask ? signed_type(writer, from) : from;
   to = to.scalar == SCALAR_BOOL ? signed_type(writer, to) : to;
   int from_bytes = scalar_bytes(from.scalar), to_bytes = scalar_bytes(to.scalar);
+  if (is_mask && to_bytes < from_bytes && writer->section->cpu.instructions == ISA_AVX2 && x86_suffix(writer, from))
+    return narrowed(writer, value, from, to);
   Type next = to;
   if (scalar_is_float(from.scalar) && scalar_is_integer(to.scalar) && to_bytes < 4)
     next.scalar = SCALAR_I32;
@@ -202,7 +216,7 @@ static const char *mask_of(Writer *writer, const char *comparison, Type operands
 }
 
 /* For a type whose limits are reals too. `max` turns NaN into the least, so for a signed type it is cleared first. */
-static const char *clamped(Writer *writer, Type type, Type from) {
+static const char *clamped(Writer *writer, Type type, Type from, Type result) {
   Limits limits = limits_of(writer, type.scalar, from.scalar);
   const char *own = c_type(writer, from), *bits = c_type(writer, signed_type(writer, from));
   const char *number =
@@ -211,7 +225,14 @@ static const char *clamped(Writer *writer, Type type, Type from) {
       FORMAT(writer, "%s(r_, %s)", operation_name(writer, OP_MAX, from, from), splat(writer, from, limits.least));
   const char *inside = FORMAT(writer, "%s(%s, %s)", operation_name(writer, OP_MIN, from, from), raised,
                               splat(writer, from, limits.greatest));
-  return FORMAT(writer, "%s r_ = %s; %s", own, number, vector_converted(writer, inside, from, type));
+  return FORMAT(writer, "%s r_ = %s; %s", own, number, vector_converted(writer, inside, from, result));
+}
+
+const char *promoted_cast_name(Writer *writer, Type type, Type from) {
+  const char *result = clamped(writer, type, from, (Type){SCALAR_I32, type.lanes});
+  return writer_macro(writer,
+                      FORMAT(writer, "promoted_%s_from_%s", scalar_name(type.scalar), type_suffix(writer, from)),
+                      with_copies(writer, from, "a", 1, result));
 }
 
 /* Only reals that are in range reach the conversion. */
@@ -237,7 +258,8 @@ static const char *vector_cast(Writer *writer, Type type, Type from) {
   if (type.scalar == SCALAR_BOOL)
     return mask_of(writer, "a_ != 0", from, type);
   if (scalar_is_float(from.scalar) && scalar_is_integer(type.scalar))
-    return (scalar_bytes(type.scalar) < 4 ? clamped : saturated)(writer, type, from);
+    return scalar_bytes(type.scalar) < scalar_bytes(from.scalar) ? clamped(writer, type, from, type)
+                                                                 : saturated(writer, type, from);
   const char *converted = vector_converted(writer, from.scalar == SCALAR_BOOL ? "-a_" : "a_", from, type);
   return widens_at_once(writer, type, from) ? FORMAT(writer, "NESTUNE_GCC(((%s){%s}), %s)", c_type(writer, type),
                                                      each_lane(writer, type.lanes, "a_[@]", ", "), converted)
@@ -337,15 +359,30 @@ const char *operation_name(Writer *writer, Op op, Type type, Type from) {
                       with_copies(writer, from, "xy", op_info(op)->arity, scalar_result(writer, op, type, from)));
 }
 
+const char *held_in_register(Writer *writer, const char *value, Type type) {
+  bool vector = type.lanes > 1;
+  if (!x86_suffix(writer, vector ? type : (Type){type.scalar, 4}))
+    return value;
+  const char *hold = "__asm__(\"\" : \"+v\"(h_))";
+  const char *result = FORMAT(writer, "NESTUNE_GCC(%s, %s); h_", vector ? hold : "", vector ? "" : hold);
+  const char *name = writer_macro(writer, FORMAT(writer, "held_%s", type_suffix(writer, type)),
+                                  with_copies(writer, type, "h", 1, result));
+  return FORMAT(writer, "%s(%s)", name, value);
+}
+
 const char *accumulation_name(Writer *writer, Type type, bool subtracts) {
   const char *suffix = x86_suffix(writer, type);
   if (!suffix || writer->section->cpu.instructions != ISA_AVX2)
     return NULL;
   const char *name = FORMAT(writer, "%s_product_%s", subtracts ? "subtract" : "add", type_suffix(writer, type));
-  return writer_macro(writer, name,
-                      FORMAT(writer,
-                             "(sum, a, b) NESTUNE_GCC(__asm__(\"vf%smadd231%.2s {%%2, %%1, %%0|%%0, %%1, %%2}\" : "
-                             "\"+x\"(sum) : \"%%x\"(a), \"xm\"(b)), sum = %s(%s(a), b, sum))",
-                             subtracts ? "n" : "", suffix, operation_name(writer, OP_FMA, type, type),
-                             subtracts ? "-" : ""));
+  const char *own = c_type(writer, type);
+  const char *instruction =
+      FORMAT(writer, "vf%smadd231%.2s {%%2, %%1, %%0|%%0, %%1, %%2}", subtracts ? "n" : "", suffix);
+  return writer_macro(
+      writer, name,
+      FORMAT(writer,
+             "(sum, a, b, home) sum = NESTUNE_GCC(__extension__({ %s a_ = (a), b_ = (b); "
+             "register %s r_ __asm__(home) = sum; __asm__(\"%s\" : \"+x\"(r_) : \"%%x\"(a_), \"xm\"(b_)); r_; }), "
+             "%s(%s(a), b, sum))",
+             own, own, instruction, operation_name(writer, OP_FMA, type, type), subtracts ? "-" : ""));
 }

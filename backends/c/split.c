@@ -21,7 +21,7 @@ typedef struct {
 /* Computed i64 lanes are mostly subscripts and masks of counters, which never reach a register. */
 static bool note_width(void *context, const Expr *expr) {
   int *widest = &((Splitter *)context)->widest[expr->type.lanes], bytes = scalar_bytes(expr->type.scalar);
-  if (bytes > *widest && (expr->type.scalar != SCALAR_I64 || (expr->kind == EXPR_LOAD && expr->operands.count)))
+  if (bytes > *widest && (expr->type.scalar != SCALAR_I64 || is_array_load(expr)))
     *widest = bytes;
   return true;
 }

@@ -52,6 +52,8 @@ static void write_scalar(Writer *writer, const Stmt *stmt) {
   if (stmt->kind == STMT_LET) {
     name->definition = stmt->value;
     name->code.magnitude = value.magnitude;
+    if (is_array_load(stmt->value))
+      value.text = held_in_register(writer, value.text, symbol->type);
   }
   c_line(writer, "%s%s %s = %s;", stmt->kind == STMT_LET ? "const " : "", c_type(writer, symbol->type), name->own_name,
          value.text);
@@ -132,15 +134,17 @@ static void write_loop(Writer *writer, const Stmt *loop, bool shared) {
   const char *name = counter->own_name, *test = "";
   if (loop->condition)
     test = FORMAT(writer, " && %s", code_operand(writer, c_expr(writer, loop->condition), op_info(OP_AND)->precedence));
+  writer->as_written = !shared && loop->loop.scheduled && !block_contains(loop->body, STMT_FOR);
   const char *advance = pace == 1 ? (step > 0 ? "++" : "--") : FORMAT(writer, " += %" PRId64, step);
   if (shared)
     write_pragma(writer,
                  loop->loop.kind == LOOP_DYNAMIC ? "for schedule(dynamic) nowait" : "for schedule(static) nowait");
-  else if (loop->loop.scheduled && !block_contains(loop->body, STMT_FOR))
+  else if (writer->as_written)
     c_line(writer, "NESTUNE_AS_WRITTEN");
   c_line(writer, "for (long %s = %s; %s %c%s %s%s; %s%s) {", name, first.text, name, step > 0 ? '<' : '>',
          range->inclusive ? "=" : "", end.text, test, name, advance);
   write_nested(writer, loop->body);
+  writer->as_written = false;
   c_line(writer, "}");
   writer_forget(writer, outer);
 }

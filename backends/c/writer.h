@@ -64,6 +64,7 @@ struct Writer {
   LIST(Name) names; /* the latest for a symbol wins */
   Map taken;
   bool in_parallel;
+  bool as_written; /* in an innermost loop that the schedule has finished */
   /* May give an expression's text, or NULL for the default. Outlined functions inherit it. */
   const char *(*hook)(Writer *writer, const Expr *expr);
   bool (*statement_hook)(Writer *writer, const Stmt *stmt); /* returns true if it has written the statement */
@@ -121,10 +122,15 @@ const char *code_operand(Writer *writer, Code code, int precedence); /* in paren
 
 /* operations.c: the name of the macro or function for an operation. `from` is the type of its last operand. */
 const char *operation_name(Writer *writer, Op op, Type type, Type from);
-/* The macro (sum, a, b) for the statement sum = fma(a, b, sum), or with -a. It keeps the sum in its register, from
- * which gcc would move it about until a tile spills. NULL where there are registers to spare, or no such instruction.
- */
+/* The macro (sum, a, b, home) for the statement sum = fma(a, b, sum), or with -a. It keeps the sum in the register
+ * `home`, where gcc would move it about until a tile spills. NULL where there are registers to spare, or no such
+ * instruction. */
 const char *accumulation_name(Writer *writer, Type type, bool subtracts);
+/* The macro that casts a vector of reals to small integers, and promotes those to i32 without narrowing them first. */
+const char *promoted_cast_name(Writer *writer, Type type, Type from);
+/* The value, in a register of its own. gcc would rather load a vector again for each use, and clang pack the scalars
+ * that a loop carries into vectors. */
+const char *held_in_register(Writer *writer, const char *value, Type type);
 const char *vector_converted(Writer *writer, const char *value, Type from, Type to);
 
 /* A mask as an integer, in which lane l is bit l * spacing. */
@@ -145,8 +151,12 @@ const char *x86_suffix(Writer *writer, Type type);
 /* split.c: the same computation, in vectors that fit registers of so many bytes. */
 Block c_split_vectors(Arena *arena, Block block, int vector_bytes);
 
+/* share.c */
+Block c_share_vectors(Arena *arena, Block block);
+
 /* access.c */
 
+bool is_array_load(const Expr *expr);
 Code c_load(Writer *writer, const Expr *access);
 void c_store(Writer *writer, const Expr *access, const Expr *value);
 
