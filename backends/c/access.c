@@ -150,7 +150,7 @@ static const char *stored_lane(Writer *writer, Move move) {
 
 static const char *move_body(Writer *writer, Move move);
 
-/* Most masks have all their lanes set, or none. */
+/* Most masks have all their lanes set, or none. Adjacent lanes load so quickly that a test for all would not pay. */
 static const char *masked_lanes(Writer *writer, Move move) {
   int lanes = move.type.lanes;
   const char *lane = move.stores ? stored_lane(writer, move) : FORMAT(writer, "v_[@] = %s", loaded_lane(writer, move));
@@ -159,9 +159,11 @@ static const char *masked_lanes(Writer *writer, Move move) {
   const char *moves = FORMAT(writer, "if (%s) { %s }", bits.text ? "k_" : any_lane(writer, "m_", lanes),
                              each_lane(writer, lanes, FORMAT(writer, "if (%s) %s;", test, lane), " "));
   move.masked = false;
-  if (bits.text)
-    moves = FORMAT(writer, "unsigned long k_ = %s; if (k_ == 0x%" PRIx64 "ul) { %s%s; } else %s", bits.text, bits.all,
+  if (bits.text && (move.stores || move.layout != LANES_ADJACENT))
+    moves = FORMAT(writer, "if (k_ == 0x%" PRIx64 "ul) { %s%s; } else %s", bits.all,
                    move.stores ? "" : "v_ = ", move_body(writer, move), moves);
+  if (bits.text)
+    moves = FORMAT(writer, "unsigned long k_ = %s; %s", bits.text, moves);
   return move.stores ? moves : FORMAT(writer, "%s v_ = {0}; %s v_", c_type(writer, move.type), moves);
 }
 

@@ -20,9 +20,11 @@ Section *section_begin(CText *file, const Function *source, const Cpu *cpu, bool
 }
 
 static void keep_gcc_to_the_schedule(const Section *section, Text *code) {
-  /* The first three would reorder a register tile or its stores. A short loop is slow across two lines of the cache. */
+  /* These would reorder a register tile or its stores. */
   text_append(code,
-              "#pragma GCC optimize(\"no-tree-ter,no-predictive-commoning,no-schedule-insns2,align-loops=32\")\n");
+              "#pragma GCC optimize(\"no-tree-ter,no-tree-reassoc,no-predictive-commoning,no-schedule-insns2\")\n");
+  /* A short loop is slow across two lines of the cache. */
+  text_append(code, "#pragma GCC optimize(\"align-loops=32\")\n");
   /* A transposed tile has too many rows for each to have its address in a register. */
   if (block_has_op(section->source->body, OP_WEAVE))
     text_append(code, "#pragma GCC optimize(\"no-ivopts\")\n");

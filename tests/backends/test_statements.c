@@ -115,6 +115,33 @@ static void test_accumulators(void **state) {
                    "n=0; n=2; n=5");
 }
 
+static void test_more_accumulators_than_registers(void **state) {
+  Text loads = {.arena = *state}, sums = loads, stores = loads;
+  for (int i = 0; i < 18; i++) {
+    text_append(&loads, "var s%d: f64x4 = R[%d][l]\n", i, i);
+    text_append(&sums, "s%d = fma(splat(-X[%d], 4), R[i][l], s%d)\n", i, i, i);
+    text_append(&stores, "R[%d][l] = s%d\n", i, i);
+  }
+  assert_every_way(*state,
+                   arena_format(*state,
+                                "kernel k(n: i64, in X: f64[18], inout R: f64[18][4]) { let l = ramp(0, 1, 4)\n"
+                                "%s for i in 0 .. n scheduled { %s }\n%s }",
+                                text_string(&loads), text_string(&sums), text_string(&stores)),
+                   "n=0; n=5");
+}
+
+static void test_repeated_loads(void **state) {
+  const char *text =
+      "kernel k(n: i64, in X: f32[n][8], inout R: f32[6][8], inout Q: i32[8]) { let l = ramp(0, 1, 8); var j: i64 = 0\n"
+      "  R[0][l] = R[1][l] * R[1][l]; R[n][l] += R[1][l]; R[2][l] = R[1][l]\n"
+      "  R[3][l] = R[j][l]; j = n; R[4][l] = R[j][l] + (n > 0 ? X[n - 1][l] * X[n - 1][l] : R[5][l])\n"
+      "  R[5][l] = splat(n > 1 ? X[1][0] : R[0][n], 8) + splat(n > 1 ? X[1][0] : R[0][n], 8)\n"
+      "  Q[l] = i32(u8(R[5][l] * splat(f32(300), 8))) + i32(i8(R[0][l] * splat(f32(-900), 8))) }";
+  assert_every_way(*state, text, "n=0; n=1; n=2");
+  emit_file(*state, export_of(*state, kernel_from(*state, text), "haswell"), OUTPUT_C, "k.c");
+  assert_int_equal(count_occurrences(read_file(*state, "k.c"), "load_f32x8(&R[(long)1 * 8])"), 3);
+}
+
 static void test_comparisons_of_ramps(void **state) {
   Text text = {.arena = *state};
   static const char *const tests[] = {"<", "<=", ">", ">=", "==", "!="};
@@ -215,6 +242,8 @@ int main(void) {
       FOLDER_TEST(test_vectors_wider_than_a_register),
       FOLDER_TEST(test_stores_that_fill_each_others_gaps),
       FOLDER_TEST(test_accumulators),
+      FOLDER_TEST(test_more_accumulators_than_registers),
+      FOLDER_TEST(test_repeated_loads),
       FOLDER_TEST(test_comparisons_of_ramps),
       FOLDER_TEST(test_local_arrays),
       FOLDER_TEST(test_parallel_loops),
