@@ -4,8 +4,10 @@
 typedef struct {
   Raiser *raiser;
   Location location;
-  ObjectList given; /* outermost objects */
-  bool stray;       /* it is also given a pointer that another call returned */
+  ObjectList given;     /* outermost objects */
+  bool stray;           /* it is also given a pointer that another call returned */
+  bool saves;           /* it is only the fallback that gets the addresses */
+  SymbolList witnesses; /* of the watched objects that it may change */
 } Lender;
 
 static bool objects_contain(ObjectList objects, const Object *object) {
@@ -25,7 +27,8 @@ static const Expr *lend_base(Rewriter *rewriter, const Expr *expr) {
     note_defect(raiser, lender->location,
                 "one row of `%s` cannot be stored or passed on; pass `%s` and the row's number", object->base.name,
                 object->base.name);
-  learn(raiser, &outermost_object(object)->lent);
+  if (!lender->saves || is_allocated(object))
+    learn(raiser, &outermost_object(object)->lent);
   PUSH(raiser->arena, &lender->given, outermost_object(object));
   if (!objects_contain(raiser->addressed, object))
     PUSH(raiser->arena, &raiser->addressed, object);
@@ -41,7 +44,7 @@ static const Expr *lend(Lender *lender, const Expr *value) {
 }
 
 const Expr *as_number(Raiser *raiser, const Expr *value, Location location) {
-  return lend(&(Lender){raiser, location, {0}, false}, value);
+  return lend(&(Lender){.raiser = raiser, .location = location}, value);
 }
 
 /* Nothing changes these while the function runs. */
@@ -83,7 +86,28 @@ static void note_change(Raiser *raiser, Object *object, const RawCall *call) {
     set_known(raiser, contents_of(object), NULL);
 }
 
-static const Expr *reach_of(const Lender *lender, const RawCall *call) {
+bool is_watched(const Raiser *raiser, const Object *object) {
+  if (!raiser->handover || !object->reread || !object->cell || object->indexed || is_allocated(object))
+    return false;
+  const CType *type = object->cell->type;
+  return type->kind == CTYPE_POINTER ||
+         (scalar_is_integer(type->scalar) && !type->handle && !object->written && !object->tested);
+}
+
+const Symbol *left_flag(const Raiser *raiser) {
+  return raiser->handover ? raiser->handover->left : NULL;
+}
+
+static const Symbol *witness_of(Arena *arena, Object *object) {
+  if (!object->witness) {
+    object->witness = symbol_new(arena, SYMBOL_REFERENCE, arena_format(arena, "%s.now", object->base.name),
+                                 SCALAR_TYPE(object->cell->type->scalar));
+    object->witness->direction = DIRECTION_INOUT;
+  }
+  return object->slot ? object->slot : object->witness;
+}
+
+static const Expr *reach_of(Lender *lender, const RawCall *call) {
   Raiser *raiser = lender->raiser;
   bool anywhere = !call->confined || lender->stray;
   FOR_EACH (object, lender->given) /* one of the caller's pointers may lead to any other */
@@ -95,14 +119,58 @@ static const Expr *reach_of(const Lender *lender, const RawCall *call) {
       continue;
     if (contents_of(object))
       sum = with_address(raiser->arena, sum, contents_of(object), lender->location);
-    if (call->writes)
-      note_change(raiser, object, call);
+    if (!call->writes)
+      continue;
+    note_change(raiser, object, call);
+    if (is_watched(raiser, object)) {
+      PUSH(raiser->arena, &lender->witnesses, witness_of(raiser->arena, object));
+      sum = with_address(raiser->arena, sum, LAST(lender->witnesses), lender->location);
+    }
   }
   return sum;
 }
 
+/* Notes the witnesses' values, and gives the test for a change. A pointer comes before what lies behind it. */
+static const Expr *watch(const Lender *lender) {
+  Arena *arena = lender->raiser->arena;
+  const Expr *changed = NULL;
+  FOR_EACH (witness, lender->witnesses) {
+    Expr *now = expr_read(arena, witness);
+    now->location = lender->location;
+    const Expr *before = block_bind(arena, lender->raiser->out, "before", now);
+    changed = expr_join(arena, OP_OR, changed, expr_binary(arena, OP_NOT_EQUAL, now, before));
+  }
+  return changed;
+}
+
+static void save(Raiser *raiser, const Symbol *symbol, const Expr *value, Block *out) {
+  const Expr *place = saved_place(raiser->arena, raiser->handover, symbol);
+  PUSH(raiser->arena, out, stmt_assign(raiser->arena, place, expr_cast(raiser->arena, place->type.scalar, value)));
+}
+
+static void leave_if(Raiser *raiser, const Expr *changed, const Expr *call) {
+  Arena *arena = raiser->arena;
+  Handover *handover = raiser->handover;
+  const Site *site = map_get(&handover->sites, call->callee);
+  if (!handover->left) {
+    map_put(&handover->sites, call->callee, NEW(arena, Site));
+    return;
+  }
+  if (!site) {
+    note_defect(raiser, call->location, "the kernel cannot leave here");
+    return;
+  }
+  Block saves = {0};
+  Lender lender = {.raiser = raiser, .location = call->location, .saves = true};
+  save(raiser, handover->left, expr_index(arena, site->number), &saves);
+  FOR_EACH (symbol, site->live)
+    save(raiser, symbol, lend(&lender, raise_expr(raiser, expr_read(arena, symbol))), &saves);
+  assign_variable(raiser, handover->left, changed, call->location);
+  emit_raised(raiser, stmt_if(arena, expr_read(arena, handover->left), saves, (Block){0}));
+}
+
 void raise_call(Raiser *raiser, const Stmt *raw) {
-  Lender lender = {raiser, raw->value->location, {0}, false};
+  Lender lender = {.raiser = raiser, .location = raw->value->location};
   Expr *call = CLONE(raiser->arena, Expr, raw->value);
   call->operands = (ExprList){0};
   const RawCall *kept = (const RawCall *)call->callee;
@@ -113,5 +181,8 @@ void raise_call(Raiser *raiser, const Stmt *raw) {
     PUSH(raiser->arena, &call->operands, lend(&lender, value));
   }
   PUSH(raiser->arena, &call->operands, reach_of(&lender, kept));
+  const Expr *changed = watch(&lender);
   assign_variable(raiser, raw->target->symbol, call, raw->location);
+  if (changed)
+    leave_if(raiser, changed, call);
 }

@@ -25,6 +25,7 @@ typedef struct {
   Map present;
   LIST(Span) spans;
   Block *holder, frees; /* the block that allocates the lent objects, and how it must end */
+  const Expr *frame;    /* of a kernel that may leave */
 } Builder;
 
 static void emit(Builder *builder, const Stmt *stmt) {
@@ -89,6 +90,10 @@ static void bind_cells(Builder *builder, SymbolKind kind) {
   Arena *arena = builder->arena;
   FOR_EACH (object, builder->import->raiser.objects) {
     const Symbol *cell = scalar_of_object(object);
+    if (kind == SYMBOL_REFERENCE && symbols_contain(builder->kernel->parameters, object->witness)) {
+      require_present(builder, object);
+      map_put(&builder->addresses, object->witness, address_of(builder, object));
+    }
     if (!symbols_contain(builder->kernel->parameters, cell) || cell->kind != kind)
       continue;
     const Expr *address = address_of(builder, object);
@@ -135,12 +140,13 @@ static const Expr *allocate(Builder *builder, Role role, const char *name, const
 static void allocate_lent_objects(Builder *builder) {
   Arena *arena = builder->arena;
   const Expr *allocated = NULL;
+  Handover *handover = builder->import->raiser.handover;
   builder->holder = builder->out;
   FOR_EACH (object, builder->import->raiser.objects) {
     if (!object->lent || !is_allocated(object) || !object->bytes)
       continue;
     /* The source may never reach the declaration of an array that no stack could hold. */
-    bool on_stack = object->origin->role == ROLE_STACK && object->bytes->kind == EXPR_LITERAL;
+    bool on_stack = object->origin->role == ROLE_STACK && object->bytes->kind == EXPR_LITERAL && !handover;
     const Expr *address = allocate(builder, on_stack ? ROLE_STACK : ROLE_HEAP, object->base.name,
                                    expr_guard_divisors(arena, object->bytes));
     map_put(&builder->addresses, object, address);
@@ -148,6 +154,15 @@ static void allocate_lent_objects(Builder *builder) {
       continue;
     allocated = expr_join(arena, OP_AND, allocated, is_not_null(arena, address));
     PUSH(arena, &builder->frees, raw_free(arena, address, NOWHERE));
+  }
+  if (handover) {
+    handover->objects = builder->frees.count;
+    builder->frame = allocate(builder, ROLE_HEAP, "frame",
+                              frame_address(arena, handover, expr_index(arena, 0), FRAME_OBJECTS, handover->objects));
+    allocated = expr_join(arena, OP_AND, allocated, is_not_null(arena, builder->frame));
+    PUSH(arena, &builder->frees, raw_free(arena, builder->frame, NOWHERE));
+    map_put(&builder->addresses, handover->integers, frame_address(arena, handover, builder->frame, FRAME_INTEGERS, 0));
+    map_put(&builder->addresses, handover->reals, frame_address(arena, handover, builder->frame, FRAME_REALS, 0));
   }
   require(builder, allocated);
 }
@@ -437,6 +452,23 @@ static void call_kernel(Builder *builder) {
   emit(builder, stmt_assign(arena, expr_read(arena, interface->ran), expr_bool(arena, true)));
 }
 
+/* If the kernel has left, the fallback gets the frame, and all that was to be freed. */
+static void hand_over_if_left(Builder *builder, const Handover *handover) {
+  Arena *arena = builder->arena;
+  const CInterface *interface = builder->import->interface;
+  const Expr *ran = expr_read(arena, interface->ran),
+             *passed = load_pointer(arena, expr_read(arena, interface->scratch));
+  require(builder, is_not_null(arena, load_pointer(arena, builder->frame)));
+  for (int i = 0; i < handover->objects; i++)
+    emit(builder,
+         stmt_assign(arena, load_pointer(arena, frame_address(arena, handover, builder->frame, FRAME_OBJECTS, i)),
+                     builder->frees.items[i]->value));
+  emit(builder, stmt_assign(arena, passed, builder->frame));
+  emit(builder, stmt_assign(arena, ran, expr_bool(arena, false)));
+  const Expr *kept = expr_binary(arena, OP_OR, ran, expr_unary(arena, OP_NOT, is_not_null(arena, passed)));
+  builder->frees = block_of(arena, stmt_if(arena, kept, builder->frees, (Block){0}));
+}
+
 bool build_guard(Import *import, const Function *kernel, Diagnostic *diagnostic) {
   Arena *arena = import->arena;
   CInterface *interface = import->interface;
@@ -471,6 +503,8 @@ bool build_guard(Import *import, const Function *kernel, Diagnostic *diagnostic)
   if (interface->sizes.count > 0 && !measure(&builder, least, diagnostic))
     return false;
   call_kernel(&builder);
+  if (import->raiser.handover)
+    hand_over_if_left(&builder, import->raiser.handover);
   block_append(arena, builder.holder, builder.frees);
   return true;
 }

@@ -42,10 +42,10 @@ static const Expr *finish_expr(Rewriter *rewriter, const Expr *expr) {
       rewrite_operands(&(Rewriter){.arena = rewriter->arena, .replacements = rewriter->replacements}, expr));
 }
 
-bool import_body(Import *import, const CFile *file, const char *name, Diagnostic *diagnostic) {
+bool import_body(Import *import, const RawFunction *raw, Diagnostic *diagnostic) {
   Arena *arena = import->raiser.arena = import->arena;
-  import->raiser.function = c_translate(arena, file, name, import->raiser.for_setup, diagnostic);
-  if (!import->raiser.function || !raise_function(&import->raiser, &import->body, diagnostic))
+  import->raiser.function = raw;
+  if (!raise_function(&import->raiser, &import->body, diagnostic))
     return false;
   SymbolList outputs = outputs_of(import);
   import->body = bind_single_assignments(arena, drop_dead_code(arena, import->body, outputs));
@@ -131,6 +131,8 @@ static void add_parameters_of(Import *import, Function *kernel, const Object *ob
   const Symbol *scalar = scalar_of_object(object);
   if (scalar && !object->indexed && !is_local(object) && is_used(import, kernel, scalar))
     add_parameter(import, kernel, (Symbol *)scalar);
+  if (object->witness && is_used(import, kernel, object->witness))
+    add_parameter(import, kernel, object->witness);
   FOR_EACH (view, import->views) {
     if (view->object != object || view->symbol->kind != SYMBOL_REFERENCE)
       continue;
@@ -167,6 +169,10 @@ static void add_parameters(Import *import, Function *kernel) {
       add_parameters_of(import, kernel, object);
   if (block_uses(kernel->body, raiser->calls))
     add_parameter(import, kernel, raiser->calls);
+  if (raiser->handover) {
+    add_parameter(import, kernel, raiser->handover->integers);
+    add_parameter(import, kernel, raiser->handover->reals);
+  }
 }
 
 /* A product that the kernel has folded is rounded there, so no sum may take it in. */
@@ -179,7 +185,9 @@ static void build_fallback(Import *import) {
   CInterface *interface = import->interface;
   const Symbol *result = interface->raw->result;
   Rewriter shield = {.arena = arena, .expr = shield_folded, .context = &import->raiser.folded};
-  block_append(arena, &interface->fallback, rewrite_block(&shield, interface->raw->body));
+  const Handover *handover = import->raiser.handover;
+  Block source = handover ? resumable_source(arena, handover, interface->scratch) : interface->raw->body;
+  block_append(arena, &interface->fallback, rewrite_block(&shield, source));
   if (result)
     PUSH(arena, &interface->fallback,
          stmt_assign(arena, raw_load(arena, raw_symbol(result)->type, expr_read(arena, interface->scratch), NOWHERE),
@@ -190,7 +198,7 @@ static void build_fallback(Import *import) {
 static const Object *unsteady_integer(const Import *import) {
   FOR_EACH (object, import->raiser.objects)
     if (object->reread && object->changer && !object->indexed && !is_allocated(object) && !object->cell->type->handle &&
-        scalar_is_integer(object->cell->type->scalar))
+        scalar_is_integer(object->cell->type->scalar) && !is_watched(&import->raiser, object))
       return object;
   return NULL;
 }
@@ -209,6 +217,14 @@ static void describe_calls(Import *import) {
     PUSH(arena, &interface->notices,
          arena_format(arena, "only the built function calls %s; here such a call does nothing, and returns 1",
                       strings_join(arena, interface->raw->callees, ", ")));
+  StringList watched = {0};
+  FOR_EACH (object, import->raiser.objects)
+    if (is_watched(&import->raiser, object))
+      PUSH(arena, &watched, object->base.name);
+  if (watched.count > 0)
+    PUSH(arena, &interface->notices,
+         arena_format(arena, "if such a call changes %s, the built function runs what remains in source order",
+                      strings_join(arena, watched, " or ")));
   if (unsteady_integer(import))
     PUSH(arena, &interface->notices, steadying_advice(arena, unsteady_integer(import)));
 }
@@ -220,17 +236,18 @@ static bool verify_import(const Function *function, Diagnostic *diagnostic) {
               diagnostic->message);
 }
 
-const Function *c_import(Arena *arena, const CFile *file, const char *name, SettingList settings,
-                         Diagnostic *diagnostic) {
-  Import import = {.arena = arena, .raiser.solver.settings = settings, .interface = NEW(arena, CInterface)};
-  name = name ? name : c_evident_kernel(arena, file, diagnostic);
-  if (!name || !import_body(&import, file, name, diagnostic) || !check_no_addresses(&import, import.body, diagnostic))
+static const Function *import_raw(Arena *arena, const CFile *file, const RawFunction *raw, Handover *handover,
+                                  SettingList settings, Diagnostic *diagnostic) {
+  Import import = {.arena = arena,
+                   .raiser = {.solver.settings = settings, .handover = handover},
+                   .interface = NEW(arena, CInterface)};
+  if (!import_body(&import, raw, diagnostic) || !check_no_addresses(&import, import.body, diagnostic))
     return NULL;
-  const RawFunction *raw = import.raiser.function;
   *import.interface =
       (CInterface){.raw = raw, .source = c_source(file), .flags = c_options(file).flags, .notices = raw->notices};
   Function *kernel = NEW(arena, Function);
-  *kernel = (Function){.name = name, .location = raw->location, .body = import.body, .interface = import.interface};
+  *kernel =
+      (Function){.name = raw->name, .location = raw->location, .body = import.body, .interface = import.interface};
   ExprList assumptions = assumed_conditions(&import.raiser.solver);
   FOR_EACH (assumption, assumptions)
     PUSH(arena, &kernel->assumptions, rewrite_expr(&(Rewriter){.arena = arena, .expr = unmark}, assumption));
@@ -251,4 +268,24 @@ const Function *c_import(Arena *arena, const CFile *file, const char *name, Sett
       !((kernel->setup = import_setup(&import, file, kernel, diagnostic)) && verify_import(kernel->setup, diagnostic)))
     return NULL;
   return kernel;
+}
+
+/* NULL if there is nothing to watch, or the kernel could not hand over. */
+static const Function *import_watching(Arena *arena, const CFile *file, const RawFunction *raw, SettingList settings) {
+  Handover handover = {.sites.arena = arena};
+  Raiser trial = {.arena = arena, .solver.settings = settings, .function = raw, .handover = &handover};
+  if (raw->callees.count == 0 || !raise_function(&trial, &(Block){0}, &(Diagnostic){0}) || handover.sites.count == 0)
+    return NULL;
+  const RawFunction *leaving = plan_handover(arena, &handover, raw);
+  return leaving ? import_raw(arena, file, leaving, &handover, settings, &(Diagnostic){0}) : NULL;
+}
+
+const Function *c_import(Arena *arena, const CFile *file, const char *name, SettingList settings,
+                         Diagnostic *diagnostic) {
+  name = name ? name : c_evident_kernel(arena, file, diagnostic);
+  const RawFunction *raw = name ? c_translate(arena, file, name, false, diagnostic) : NULL;
+  if (!raw)
+    return NULL;
+  const Function *kernel = import_watching(arena, file, raw, settings);
+  return kernel ? kernel : import_raw(arena, file, raw, NULL, settings, diagnostic);
 }

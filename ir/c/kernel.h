@@ -34,6 +34,8 @@ typedef struct {
 
 /* tidy.c */
 
+SymbolList symbols_united(Arena *arena, SymbolList a, SymbolList b); /* a new list */
+bool symbols_remove(SymbolList *symbols, const Symbol *symbol);      /* returns whether it was there */
 /* Drops what cannot affect an array or a scalar in `live`. A parallel loop gets its own copy of each temporary. */
 Block drop_dead_code(Arena *arena, Block block, SymbolList live);
 /* A variable that is set once, before all its uses, becomes a let. */
@@ -62,13 +64,22 @@ void settle_names(Import *import, const Function *kernel);
 /* inspector.c: fills the interface's `sizes` and `inspector`. `least` is its variable for the least subscript. */
 void build_inspector(Import *import, const Symbol **least);
 
+/* handover.c */
+
+/* Completes the handover, and gives the function that leaves at its sites; NULL if it cannot. */
+const RawFunction *plan_handover(Arena *arena, Handover *handover, const RawFunction *source);
+typedef enum { FRAME_INTEGERS, FRAME_REALS, FRAME_OBJECTS } FramePart;
+const Expr *frame_address(Arena *arena, const Handover *handover, const Expr *frame, FramePart part, int64_t position);
+/* The source's body, which starts at a site if `scratch` holds a frame's address. */
+Block resumable_source(Arena *arena, const Handover *handover, const Symbol *scratch);
+
 /* guard.c */
 bool build_guard(Import *import, const Function *kernel, Diagnostic *diagnostic);
 
 /* import.c */
 
-/* Translates and raises the function, gives it shapes and tidies it. */
-bool import_body(Import *import, const CFile *file, const char *name, Diagnostic *diagnostic);
+/* Raises the function, gives it shapes and tidies it. */
+bool import_body(Import *import, const RawFunction *raw, Diagnostic *diagnostic);
 /* Refuses what still holds an address. */
 bool check_no_addresses(Import *import, Block body, Diagnostic *diagnostic);
 

@@ -125,14 +125,17 @@ void forget_uses(Raiser *raiser, SymbolList symbols) {
   }
 }
 
-static bool leaves_loop(const Raiser *raiser, Knowledge knowledge) {
+static bool is_set(Knowledge knowledge, const Symbol *flag) {
+  const Expr *value = value_in(knowledge, flag);
   int64_t raised;
-  FOR_EACH (flag, raiser->exits) {
-    const Expr *value = value_in(knowledge, flag);
-    if (value && expr_is_integer(value, &raised) && raised)
+  return value && expr_is_integer(value, &raised) && raised;
+}
+
+static bool leaves_loop(const Raiser *raiser, Knowledge knowledge) {
+  FOR_EACH (flag, raiser->exits)
+    if (is_set(knowledge, flag))
       return true;
-  }
-  return false;
+  return is_set(knowledge, left_flag(raiser));
 }
 
 static void merge_pointer(Raiser *raiser, const Symbol *variable, const Expr **condition, const Expr *yes,
@@ -152,6 +155,7 @@ const Expr *merge_knowledge(Raiser *raiser, const Expr *condition, Knowledge bod
   /* How variables move from one iteration to the next does not depend on the paths that leave the loop. */
   if (leaves_loop(raiser, body) || leaves_loop(raiser, otherwise)) {
     raiser->known = leaves_loop(raiser, body) ? otherwise : body;
+    set_known(raiser, left_flag(raiser), NULL);
     return condition;
   }
   raiser->known = (Knowledge){0};

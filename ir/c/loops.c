@@ -71,19 +71,28 @@ static bool is_reset(const Finder *finder, const Mover *mover) {
          !names_placeholder(finder, mover->end);
 }
 
+/* The iterations of a loop that nothing stops early but the kernel's leaving; else NULL. */
+static const Expr *full_count(const Finder *finder) {
+  Arena *arena = finder->arena;
+  FOR_EACH (test, finder->tests)
+    if (!tested_flag(test) || tested_flag(test) != left_flag(finder->raiser))
+      return NULL;
+  int64_t step;
+  if (!finder->last || !expr_is_pure(finder->last) || !expr_is_integer(finder->step, &step))
+    return NULL;
+  const Expr *room =
+      step < 0 ? index_sum(arena, finder->lo, -1, finder->last, 0) : index_sum(arena, finder->last, -1, finder->lo, 0);
+  return count_or_zero(arena, index_sum(arena, index_floor_divide(arena, room, step < 0 ? -step : step), 0, NULL, 1));
+}
+
 static void leave_loop(Finder *finder) {
   Arena *arena = finder->arena;
   Raiser *raiser = finder->raiser;
-  const Expr *count = NULL;
-  int64_t step;
-  if (finder->last && finder->tests.count == 0 && expr_is_pure(finder->last) && expr_is_integer(finder->step, &step)) {
-    const Expr *room = step < 0 ? index_sum(arena, finder->lo, -1, finder->last, 0)
-                                : index_sum(arena, finder->last, -1, finder->lo, 0);
-    count =
-        count_or_zero(arena, index_sum(arena, index_floor_divide(arena, room, step < 0 ? -step : step), 0, NULL, 1));
-  }
+  const Expr *full = full_count(finder);
   for (int i = 0; i < finder->movers.count; i++) {
     const Mover *mover = &finder->movers.items[i];
+    /* The fallback reads the caller's memory as the kernel left it. */
+    const Expr *count = finder->tests.count > 0 && mover->variable->kind == SYMBOL_REFERENCE ? NULL : full;
     Location location = finder->raw->location;
     if (count && mover->step)
       assign_variable(raiser, mover->variable, in_own_type(finder, mover, value_after(finder, mover, count)), location);

@@ -30,7 +30,7 @@ static Symbol *cell_of(Raiser *raiser, Object *object, const Expr *raw) {
     return cell;
   *cell = (Symbol){
       .kind = SYMBOL_REFERENCE, .name = cell->name, .location = cell->location, .type = SCALAR_TYPE(type->scalar)};
-  bool changes = object->written || object->reread || is_allocated(object);
+  bool changes = object->written || (object->reread && !is_watched(raiser, object)) || is_allocated(object);
   if (changes || object->tested) {
     cell->direction = changes ? DIRECTION_INOUT : DIRECTION_IN;
     cell->optional = object->tested;
@@ -101,6 +101,8 @@ const Expr *raise_load(Raiser *raiser, const Expr *raw, const Expr *address) {
     return expr_literal(raiser->arena, type->scalar, value_load(type->scalar, initial_contents(object), 0));
   if (object->changer)
     learn(raiser, &object->reread);
+  else
+    object->read_first = true;
   const Symbol *cell = cell_of(raiser, object, raw);
   if (type->kind == CTYPE_POINTER)
     return load_lone_pointer(raiser, object, raw);

@@ -16,7 +16,7 @@ static Object *pointee_of(Raiser *raiser, Object *holder) {
 }
 
 static void check_unchanged(Raiser *raiser, const Object *holder, Location location) {
-  if (holder->changer)
+  if (holder->changer && !is_watched(raiser, holder))
     note_defect(raiser, location,
                 "`%s` may change where `%s` points; give the file that defines it with --link FILE.c, or keep `%s` out "
                 "of its reach: a local copy, a `static` global or behind a `restrict` parameter",

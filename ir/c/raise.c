@@ -65,6 +65,10 @@ static const Expr *assigned_value(Raiser *raiser, const Stmt *raw) {
 
 static void raise_assignment(Raiser *raiser, const Stmt *raw) {
   const Expr *target = raw->target;
+  if (target->symbol == left_flag(raiser) && exprs_equal(raw->value, expr_bool(raiser->arena, true))) {
+    set_known(raiser, target->symbol, raw->value); /* the call has set it */
+    return;
+  }
   if (target->operands.count == 0) {
     assign_variable(raiser, target->symbol, assigned_value(raiser, raw), raw->location);
     return;
@@ -140,6 +144,20 @@ Block raise_block(Raiser *raiser, Block block) {
   return raised;
 }
 
+static void check_lifetime(Raiser *raiser, Object *object) {
+  /* A function that may leave has passed this test as it stood. */
+  if (object->lent && object->kind == OBJECT_ROOT && object->origin->role == ROLE_HEAP && !object->freed &&
+      !left_flag(raiser))
+    note_defect(raiser, object->base.location,
+                "the address of `%s` is stored or passed on, and it may outlive the function; free it in the block "
+                "that allocates it, or let the caller allocate it",
+                object->base.name);
+  const Object *whole = outermost_object(object);
+  if (object->cell && whole->kind == OBJECT_POINTEE && is_watched(raiser, whole->parent) && !whole->parent->read_first)
+    note_defect(raiser, object->base.location, "the guard would read `%s`, which a call may have yet to create",
+                object->base.name);
+}
+
 static Block run(Raiser *raiser) {
   Arena *arena = raiser->arena;
   raiser->learnt = false;
@@ -149,6 +167,7 @@ static Block run(Raiser *raiser) {
   raiser->steps = raiser->addressed.count = 0;
   FOR_EACH (object, raiser->objects) {
     object->changer = NULL;
+    object->read_first = false;
     object->target = NULL;
     object->freed = false;
   }
@@ -164,11 +183,7 @@ static Block run(Raiser *raiser) {
   raiser->out = NULL;
   FOR_EACH (object, raiser->objects) {
     object->home = NULL;
-    if (object->lent && object->kind == OBJECT_ROOT && object->origin->role == ROLE_HEAP && !object->freed)
-      note_defect(raiser, object->base.location,
-                  "the address of `%s` is stored or passed on, and it may outlive the function; free it in the block "
-                  "that allocates it, or let the caller allocate it",
-                  object->base.name);
+    check_lifetime(raiser, object);
   }
   return body;
 }

@@ -40,6 +40,7 @@ struct Object {
 
   /* Of one run. */
   const RawCall *changer; /* a call so far that may change it */
+  bool read_first;        /* before any such call */
   const Block *home;      /* where a local is declared, while it is in scope */
   bool repeated, freed;   /* a loop is around its declaration; `home` frees it */
 
@@ -47,6 +48,7 @@ struct Object {
   Symbol memory;   /* indexed by bytes, until shapes.c replaces it */
   RawSymbol *cell; /* the scalar */
   Symbol *slot;    /* of a pointer that the kernel changes: its address as a number, for the caller */
+  Symbol *witness; /* of a scalar that is watched and has no slot: the caller's memory, to see if it changes */
   Symbol *stride;  /* between rows, in elements */
   /* Invariants, where they are declared. */
   const Expr *bytes;
@@ -74,11 +76,28 @@ typedef struct {
   StringList seeds;
 } LoopSeeds;
 
+/* A call after which the kernel may leave. */
+typedef struct {
+  int number;      /* from 1, in source order */
+  SymbolList live; /* the raw variables and objects that are needed after it */
+} Site;
+
+/* How a kernel hands the rest of its work to the fallback: see handover.c. The first raising finds only the sites. */
+typedef struct {
+  Map sites; /* by callee */
+  Block source;
+  const Symbol *left; /* a flag */
+  SymbolList saved;
+  Symbol *integers, *reals; /* parameters, each with a place for all that is saved */
+  int objects;              /* how many the guard allocates */
+} Handover;
+
 typedef struct {
   Arena *arena;
   Solver solver;
   const RawFunction *function;
   bool for_setup;
+  Handover *handover; /* if NULL, nothing is watched */
 
   /* What has been learnt. */
   ObjectList objects;
@@ -204,6 +223,15 @@ const Expr *compare_pointers(Raiser *raiser, const Expr *comparison);
 /* With each base in it read from `calls`, so that it is the number that the source has. */
 const Expr *as_number(Raiser *raiser, const Expr *value, Location location);
 void raise_call(Raiser *raiser, const Stmt *raw);
+/* Whether the kernel takes the object to be fixed although a call may change it, and leaves if one does. */
+bool is_watched(const Raiser *raiser, const Object *object);
+/* The flag that says so, or NULL. Nothing is read once it is set, so what is known need not hold then. */
+const Symbol *left_flag(const Raiser *raiser);
+
+/* handover.c */
+
+/* The element of `integers` or `reals` for a raw variable or object. That of `left` holds the site's number. */
+const Expr *saved_place(Arena *arena, const Handover *handover, const Symbol *symbol);
 
 /* loops.c */
 

@@ -148,7 +148,8 @@ static bool run_serially(Rewriter *rewriter, const Stmt *stmt, Block *out) {
 const Function *import_setup(Import *import, const CFile *file, const Function *kernel, Diagnostic *diagnostic) {
   Arena *arena = import->arena;
   Import own = {.arena = arena, .raiser = {.for_setup = true, .solver.settings = import->raiser.solver.settings}};
-  if (!import_body(&own, file, c_options(file).init, diagnostic))
+  const RawFunction *raw = c_translate(arena, file, c_options(file).init, true, diagnostic);
+  if (!raw || !import_body(&own, raw, diagnostic))
     return NULL;
   Function *setup = NEW(arena, Function);
   *setup = (Function){.name = kernel->name, .location = own.raiser.function->location};

@@ -25,18 +25,17 @@ static void use(Sweeper *sweeper, SymbolList *live, const Expr *expr) {
   visit_expr(&(Visitor){.expr = note_use, .context = &(Uses){sweeper, live}}, expr);
 }
 
-static SymbolList united(Arena *arena, SymbolList a, SymbolList b) {
+SymbolList symbols_united(Arena *arena, SymbolList a, SymbolList b) {
   SymbolList both = {arena_copy(arena, a.items, (size_t)a.count * sizeof(Symbol *)), a.count, a.count};
   FOR_EACH (symbol, b)
     symbols_add(arena, &both, symbol);
   return both;
 }
 
-/* Returns whether it was live. */
-static bool kill(SymbolList *live, const Symbol *symbol) {
-  for (int i = 0; i < live->count; i++) {
-    if (live->items[i] == symbol) {
-      live->items[i] = live->items[--live->count];
+bool symbols_remove(SymbolList *symbols, const Symbol *symbol) {
+  for (int i = 0; i < symbols->count; i++) {
+    if (symbols->items[i] == symbol) {
+      symbols->items[i] = symbols->items[--symbols->count];
       return true;
     }
   }
@@ -61,14 +60,14 @@ static Block with_own_temporaries(Arena *arena, Block body, SymbolList carried) 
 static const Stmt *sweep_loop(Sweeper *sweeper, Stmt *loop, SymbolList *live) {
   Arena *arena = sweeper->arena;
   Block body = loop->body;
-  SymbolList head = united(arena, *live, (SymbolList){0});
+  SymbolList head = symbols_united(arena, *live, (SymbolList){0});
   use(sweeper, &head, loop->condition);
   for (int known = -1; known < head.count;) {
-    SymbolList inside = united(arena, head, (SymbolList){0});
+    SymbolList inside = symbols_united(arena, head, (SymbolList){0});
     known = head.count;
     loop->body = sweep_block(sweeper, body, &inside);
-    kill(&inside, loop->symbol);
-    head = united(arena, head, inside);
+    symbols_remove(&inside, loop->symbol);
+    head = symbols_united(arena, head, inside);
   }
   /* A body that only decides when to stop has no effect. */
   SymbolList written = block_effects(arena, loop->body).written;
@@ -80,14 +79,14 @@ static const Stmt *sweep_loop(Sweeper *sweeper, Stmt *loop, SymbolList *live) {
   if (loop->loop.kind != LOOP_SERIAL)
     loop->body = with_own_temporaries(arena, loop->body, head);
   *live = head;
-  kill(live, loop->symbol);
+  symbols_remove(live, loop->symbol);
   use(sweeper, live, loop->value);
   return loop;
 }
 
 static const Stmt *sweep_declaration(Sweeper *sweeper, const Stmt *stmt, SymbolList *live) {
   bool scalar = stmt->symbol->kind != SYMBOL_REFERENCE && stmt->symbol->extents.count == 0;
-  bool read = kill(live, stmt->symbol);
+  bool read = symbols_remove(live, stmt->symbol);
   if (scalar && !read && (stmt->kind == STMT_LET || !map_get(&sweeper->mentioned, stmt->symbol)))
     return NULL;
   use(sweeper, live, stmt->value);
@@ -110,7 +109,8 @@ static const Stmt *sweep(Sweeper *sweeper, const Stmt *stmt, SymbolList *live) {
   if (stmt->kind == STMT_LET || stmt->kind == STMT_VAR)
     return sweep_declaration(sweeper, stmt, live);
   if (stmt->kind == STMT_ASSIGN) {
-    if (stmt->target->operands.count == 0 && !kill(live, stmt->target->symbol) && !calls_matter(sweeper, stmt, *live))
+    if (stmt->target->operands.count == 0 && !symbols_remove(live, stmt->target->symbol) &&
+        !calls_matter(sweeper, stmt, *live))
       return NULL;
     map_put(&sweeper->mentioned, stmt->target->symbol, stmt);
     FOR_EACH (subscript, stmt->target->operands)
@@ -121,11 +121,11 @@ static const Stmt *sweep(Sweeper *sweeper, const Stmt *stmt, SymbolList *live) {
   Stmt *copy = CLONE(sweeper->arena, Stmt, stmt);
   if (stmt->kind == STMT_FOR)
     return sweep_loop(sweeper, copy, live);
-  SymbolList otherwise = united(sweeper->arena, *live, (SymbolList){0});
+  SymbolList otherwise = symbols_united(sweeper->arena, *live, (SymbolList){0});
   copy->body = sweep_block(sweeper, stmt->body, live);
   copy->otherwise = sweep_block(sweeper, stmt->otherwise, &otherwise);
   if (stmt->kind == STMT_IF)
-    *live = united(sweeper->arena, *live, otherwise);
+    *live = symbols_united(sweeper->arena, *live, otherwise);
   if (copy->body.count == 0 && copy->otherwise.count == 0)
     return NULL;
   use(sweeper, live, stmt->condition);
@@ -148,7 +148,7 @@ static Block sweep_block(Sweeper *sweeper, Block block, SymbolList *live) {
 }
 
 Block drop_dead_code(Arena *arena, Block block, SymbolList live) {
-  live = united(arena, live, (SymbolList){0});
+  live = symbols_united(arena, live, (SymbolList){0});
   return sweep_block(&(Sweeper){arena, {.arena = arena}}, block, &live);
 }
 

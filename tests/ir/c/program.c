@@ -599,7 +599,67 @@ KERNEL double k_shares_calls(int n, double *a, double (*f)(double)) {
   return positive;
 }
 
+/* Calls that may change the sizes and pointers in use. `upset` does so at the step that `upset_at` names. */
+
+void upset(int step) __asm__("upset_now");
+void stamp(double *time) __asm__("stamp_now");
+Pair *shared;
+int upset_at;
+
+KERNEL double k_logs(int steps, Pair *pair) {
+  static int sweeps;
+  double time = 0, weights[3] = {0.25, 0.5}, *sums = calloc(8, sizeof *sums), *last = sums;
+  int i;
+  stamp(&time);
+  for (int t = 0; t < steps; t++, sweeps++) {
+    float change = 0;
+    for (i = 1; i < pair->n; i++) {
+      pair->next[i] = weights[0] * pair->now[i - 1] + weights[1] * pair->now[i];
+      change += (float)pair->next[i];
+    }
+    if (t % 2)
+      upset(t);
+    else
+      for (int k = 0; k < 2; k++)
+        upset(10 * k + t);
+    exchange(&pair->now, &pair->next);
+    last = sums + t % 8;
+    *last += weights[1] += change;
+  }
+  double *late = malloc(2 * sizeof *late);
+  late[0] = sums[0], late[1] = *last;
+  stamp(&time);
+  pair->now[0] = late[0] + late[1];
+  free(late);
+  free(sums);
+  return time + sweeps;
+}
+
+KERNEL int k_converges(double *restrict history) {
+  int t = 0;
+  if (shared->n < 1)
+    return -1;
+  do {
+    upset(t);
+    for (int i = 0; i < shared->n; i++)
+      history[t] += shared->now[i] /= 2;
+    if (history[t] > 9)
+      break;
+  } while (++t < 5);
+  return t;
+}
+
 /* The data, and the calls. */
+
+void upset_now(int step) {
+  if (step == upset_at)
+    *shared = (Pair){shared->n + step % 2, shared->next + step % 3, shared->now};
+}
+
+void stamp_now(double *time) {
+  *time += 100;
+  upset_now((int)*time);
+}
 
 void meddle_now(int step) {
   watched[0] += gain + history[1];
@@ -749,9 +809,22 @@ static void call_with_data(void) {
   RUN(m.result = k_pragmas(9, 7, (void *)m.d[0], m.i[0]));
 }
 
+static void call_with_upsets(void) {
+  const int steps[] = {-1, 0, 1, 2, 3, 12, 100, 200};
+  Pair pair;
+  shared = &pair;
+  for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
+    upset_at = steps[i];
+    RUN(pair = (Pair){9, m.d[0], m.d[1]}, m.result = k_logs(5, &pair), pair.now[1] = pair.n);
+    RUN(pair = (Pair){9, m.d[0], m.d[1]}, m.result = k_converges(m.d[2]));
+  }
+  FALL_BACK(pair = (Pair){9, m.d[0], m.d[0] + 1}, m.result = k_logs(0, &pair) > 0);
+}
+
 int main(void) {
   call_with_subscripts();
   call_with_control();
   call_with_data();
+  call_with_upsets();
   return 0;
 }
