@@ -22,7 +22,7 @@ static const Module *read_module(Arena *arena, const Options *options, const cha
   if (!source)
     return NULL;
   const char *extension = path_extension(options->kernel);
-  if (!strings_equal(extension, ".ir")) {
+  if (strcasecmp(extension, ".ir") != 0) {
     bool fortran = fnmatch(".f?(or|pp|tn|[0-9][0-9])", extension, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
     fail(diagnostic, FAILURE_INPUT, (Location){.source = source}, "%sa kernel must be in a .ir or .c file",
          fortran ? "Fortran source cannot be read yet; " : "");

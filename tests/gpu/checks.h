@@ -31,10 +31,7 @@ static inline int open_gpu(void **state) {
 }
 
 static inline const Prepared *prepared_from(Arena *arena, const Function *kernel, FpMode fp, bool resident) {
-  Diagnostic diagnostic = {0};
-  const Prepared *prepared = pipeline_prepare(arena, kernel, fp, 16, &diagnostic);
-  assert_ok(prepared, &diagnostic);
-  Prepared *placed = CLONE(arena, Prepared, prepared);
+  Prepared *placed = CLONE(arena, Prepared, prepared_for(arena, kernel, fp, 16));
   placed->resident = resident;
   return placed;
 }
@@ -72,20 +69,12 @@ static inline Search *gpu_search(Arena *arena, const Prepared *prepared, const c
                                  uint64_t seed) {
   Diagnostic diagnostic = {0};
   Problem problem = {.prepared = prepared,
-                     .arguments = arguments_shape(arena, prepared->canonical, settings_from(arena, sizes), &diagnostic),
+                     .arguments = shapes_from(arena, prepared->canonical, sizes),
                      .machine = {1, 16, 16, false, {32 << 10, 1 << 20, 32 << 20}, 64},
                      .strategy = strategy,
                      .seed = seed,
                      .gpu_processors = 132};
-  assert_ok(problem.arguments, &diagnostic);
   Search *search = search_create(arena, &problem, &diagnostic);
   assert_ok(search, &diagnostic);
   return search;
-}
-
-static inline const char *steps_text(Arena *arena, StepList steps) {
-  Text text = {.arena = arena};
-  FOR_EACH (step, steps)
-    text_append(&text, "  - %s\n", step_print(arena, step));
-  return text_string(&text);
 }

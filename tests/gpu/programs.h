@@ -21,18 +21,6 @@ static inline const char *stand_in_path(Arena *arena) {
   return arena_format(arena, "%s%s%s", stand_in_folder(arena), others ? ":" : "", others ? others : "");
 }
 
-/* Skips the test where the command is missing, as in a bundle on a bare machine. */
-static inline void need_command(Arena *arena, const char *command) {
-  if (shell(arena, "command -v %s", command).status != 0)
-    skip();
-}
-
-static inline const char *must_succeed(Finished finished) {
-  if (finished.status != 0)
-    test_fail("exit status %d:\n%s%s", finished.status, finished.out, finished.err);
-  return finished.out;
-}
-
 /* Writes twice.ir, which doubles a vector, and twice.yaml, which has a schedule for it on a GPU. */
 static inline void write_twice(void) {
   write_file("twice.ir", "kernel twice(n: i64 = 1000, inout x: f32[n]) { for i in 0 .. n { x[i] *= 2.0 } }\n");

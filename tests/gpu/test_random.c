@@ -4,6 +4,7 @@
 #include "ir/random.h"
 #include "tests/gpu/checks.h"
 #include "tests/random/kernel.h"
+#include "tuner/kernel.h"
 
 #include <stdio.h>
 
@@ -13,20 +14,11 @@ typedef struct {
   int mapped, refused, runs, on_device;
 } Counts;
 
-static bool assumptions_hold(const Function *function, const Argument *arguments) {
-  Diagnostic ignored;
-  Value holds;
-  FOR_EACH (assumption, function->assumptions)
-    if (!interpret_expr(function, arguments, assumption, &holds, &ignored) || !holds.integer)
-      return false;
-  return true;
-}
-
 /* Returns what is wrong, or NULL. */
 static const char *try_sizes(Arena *arena, const Prepared *prepared, const DeviceCode *code, const char *sizes,
                              bool interprets, Counts *counts) {
   const Argument *input = arguments_from(arena, prepared->source, sizes);
-  if (!assumptions_hold(code->function, input))
+  if (!kernel_suits(code->function, input))
     return NULL;
   const Argument *expected = interpreted(arena, prepared->canonical, input);
   const char *problem = NULL;

@@ -27,8 +27,7 @@ static const struct {
 };
 
 static const Prepared *load(Arena *arena, const char *name) {
-  const char *text =
-      read_file(arena, arena_format(arena, "%s/experiments/gpu/kernels/%s.ir", getenv("PROJECT_ROOT"), name));
+  const char *text = project_file(arena, arena_format(arena, "experiments/gpu/kernels/%s.ir", name));
   return prepared_from(arena, kernel_from(arena, text), FP_FMA, true);
 }
 

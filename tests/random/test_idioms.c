@@ -181,8 +181,7 @@ static const char *draw_text(Arena *arena, uint64_t *seed, const char *pattern) 
 
 static bool shows_sign(Arena *arena, const Trial *trial, const char *sign) {
   Diagnostic diagnostic;
-  const Prepared *prepared = pipeline_prepare(arena, kernel_from(arena, trial->kernel), FP_STRICT, 32, &diagnostic);
-  assert_ok(prepared, &diagnostic);
+  const Prepared *prepared = prepared_for(arena, kernel_from(arena, trial->kernel), FP_STRICT, 32);
   const Nest *nest = prepared->nest;
   StepList steps = steps_from(arena, trial->steps);
   FOR_EACH (step, steps) {

@@ -8,6 +8,7 @@
 #include "tests/random/chain.h"
 #include "tests/support/support.h"
 #include "transforms/pipeline.h"
+#include "tuner/kernel.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -130,21 +131,12 @@ static bool prepare(Checker *checker) {
   return reads_back(checker, "source", kernel) && reads_back(checker, "canonical", checker->prepared->canonical);
 }
 
-static bool assumptions_hold(Checker *checker, const Function *function, const Run *run) {
-  FOR_EACH (assumption, function->assumptions) {
-    Value value;
-    if (!interpret_expr(function, run->input, assumption, &value, &checker->diagnostic) || !value.integer)
-      return false;
-  }
-  return true;
-}
-
 static bool interprets_right(Checker *checker, const Link *link, const Function *function, Stage stage,
                              Coverage *coverage) {
   const char *name = stage == STAGE_SCHEDULED ? "scheduled" : "realised";
   FOR_EACH (run, checker->runs) {
     bool traced = !link->copies && run.trace.events.count > 0;
-    if (!assumptions_hold(checker, function, &run) || (stage == STAGE_SCHEDULED && run.trace.events.count == 0))
+    if (!kernel_suits(function, run.input) || (stage == STAGE_SCHEDULED && run.trace.events.count == 0))
       continue;
     Trace trace = {.arena = checker->arena};
     if (!same_results(checker, name, &run, run_interpreter(checker, function, &run, traced ? &trace : NULL)))
@@ -167,7 +159,7 @@ static bool compiles_right(Checker *checker, const Function *function) {
   if (gpu_is_needed(function))
     return true;
   FOR_EACH (run, checker->runs) {
-    if (!assumptions_hold(checker, function, &run))
+    if (!kernel_suits(function, run.input))
       continue;
     Argument *actual = arguments_copy(checker->arena, function, run.input);
     if (!jit_call(compiled, actual))
@@ -197,7 +189,7 @@ static bool reruns_right(Checker *checker, const Function *realised) {
   if (!again)
     return report_failure(checker, "rerun");
   FOR_EACH (run, checker->runs)
-    if (assumptions_hold(checker, realised, &run) &&
+    if (kernel_suits(realised, run.input) &&
         !same_results(checker, "rerun", &run, run_interpreter(checker, again, &run, NULL)))
       return false;
   return true;
@@ -310,7 +302,7 @@ static bool check_code(Checker *checker) {
   const Link *link = &LAST(checker->chain);
   Tally *tally = checker->tally;
   FOR_EACH (run, checker->runs)
-    ++*(assumptions_hold(checker, realised, &run) ? &tally->runs : &tally->unassumed);
+    ++*(kernel_suits(realised, run.input) ? &tally->runs : &tally->unassumed);
   for (int i = 1; i < checker->chain.count; i++)
     tally_of(checker, checker->chain.items[i].step)->accepted++;
   /* Loops marked for the GPU mean nothing until they have been formed into launches. */

@@ -12,7 +12,6 @@
   PRODUCT_HEAD "for i in 0 .. m { for j in 0 .. n { for p in 0 .. k { C[i][j] += A[i][p] * B[p][j] } } } }"
 
 static inline Problem problem_from(Arena *arena, const char *text, Strategy strategy) {
-  Diagnostic diagnostic;
   const Function *kernel = kernel_from(arena, text);
   Problem problem = {.machine = {.threads = 4,
                                  .vector_bytes = 32,
@@ -21,10 +20,8 @@ static inline Problem problem_from(Arena *arena, const char *text, Strategy stra
                                  .line_bytes = 64},
                      .strategy = strategy,
                      .seed = 1};
-  problem.prepared = pipeline_prepare(arena, kernel, FP_STRICT, problem.machine.vector_bytes, &diagnostic);
-  assert_ok(problem.prepared, &diagnostic);
-  problem.arguments = arguments_shape(arena, kernel, (SettingList){0}, &diagnostic);
-  assert_ok(problem.arguments, &diagnostic);
+  problem.prepared = prepared_for(arena, kernel, FP_STRICT, problem.machine.vector_bytes);
+  problem.arguments = shapes_from(arena, kernel, "");
   return problem;
 }
 
@@ -33,12 +30,4 @@ static inline Search *search_from(Arena *arena, Problem problem) {
   Search *search = search_create(arena, &problem, &diagnostic);
   assert_ok(search, &diagnostic);
   return search;
-}
-
-/* One step to a line. */
-static inline const char *chain_text(Arena *arena, StepList steps) {
-  Text text = {.arena = arena};
-  FOR_EACH (step, steps)
-    text_append(&text, "%s\n", step_print(arena, step));
-  return text_string(&text);
 }

@@ -30,7 +30,7 @@ static Search *search_with(Arena *arena, const char *kernel, Strategy strategy, 
 static StringList proposals(Arena *arena, Search *search, int most) {
   StringList chains = {0};
   for (StepList steps; chains.count < most && (steps = proposed_steps(arena, search, 1)).count;) {
-    const char *chain = chain_text(arena, steps);
+    const char *chain = steps_text(arena, steps);
     assert_int_equal(strings_find(chains, chain), -1);
     PUSH(arena, &chains, chain);
   }

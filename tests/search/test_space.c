@@ -93,7 +93,7 @@ static const Kind kinds[] = {
 };
 
 static const char *seed_of(Arena *arena, const char *text) {
-  return chain_text(arena, proposed_steps(arena, search_from(arena, problem_from(arena, text, STRATEGY_GUIDED)), 1));
+  return steps_text(arena, proposed_steps(arena, search_from(arena, problem_from(arena, text, STRATEGY_GUIDED)), 1));
 }
 
 static void test_each_kind_of_nest_gets_its_structure(void **state) {
@@ -166,8 +166,8 @@ static void test_seeds_follow_the_machine(void **state) {
   problem.machine.threads = 1;
   StepList wide = proposed_steps(*state, search_from(*state, problem), 1);
   assert_in_range(accumulators_of(wide), 16, 30);
-  assert_contains(chain_text(*state, wide), "width: 8");
-  assert_lacks(chain_text(*state, wide), "parallel");
+  assert_contains(steps_text(*state, wide), "width: 8");
+  assert_lacks(steps_text(*state, wide), "parallel");
 }
 
 static void test_many_threads_divide_two_loops(void **state) {
@@ -175,18 +175,16 @@ static void test_many_threads_divide_two_loops(void **state) {
   Problem problem = problem_from(*state, PRODUCT, STRATEGY_GUIDED);
   problem.machine.threads = 64;
   StepList steps = proposed_steps(*state, search_from(*state, problem), 1);
-  assert_contains(chain_text(*state, steps), "collapse: {loops: [i.grid, j.grid]}");
+  assert_contains(steps_text(*state, steps), "collapse: {loops: [i.grid, j.grid]}");
   const Function *code = pipeline_run(*state, problem.prepared, steps, &diagnostic);
   assert_ok(code, &diagnostic);
   assert_same_results(*state, problem.prepared->source, code, "m=150,n=9,k=2; m=2,n=150,k=3");
 }
 
 static void test_a_small_kernel_starts_without_threads_or_copies(void **state) {
-  Diagnostic diagnostic;
   Problem problem = problem_from(*state, PRODUCT, STRATEGY_GUIDED);
-  problem.arguments =
-      arguments_shape(*state, problem.prepared->source, settings_from(*state, "m=16,n=16,k=16"), &diagnostic);
-  const char *seed = chain_text(*state, proposed_steps(*state, search_from(*state, problem), 1));
+  problem.arguments = shapes_from(*state, problem.prepared->source, "m=16,n=16,k=16");
+  const char *seed = steps_text(*state, proposed_steps(*state, search_from(*state, problem), 1));
   assert_contains(seed, "vectorize");
   assert_lacks(seed, "parallel");
   assert_lacks(seed, "pack");
@@ -195,11 +193,8 @@ static void test_a_small_kernel_starts_without_threads_or_copies(void **state) {
 static void test_empty_and_huge_sizes_have_candidates(void **state) {
   const char *sizes[] = {"m=0,n=0,k=0", "m=1,n=1,k=1", "m=-5", "m=1,n=1,k=100000000000000"};
   for (int index = 0; index < COUNT_OF(sizes); index++) {
-    Diagnostic diagnostic;
     Problem problem = problem_from(*state, PRODUCT, STRATEGY_RANDOM);
-    problem.arguments =
-        arguments_shape(*state, problem.prepared->source, settings_from(*state, sizes[index]), &diagnostic);
-    assert_ok(problem.arguments, &diagnostic);
+    problem.arguments = shapes_from(*state, problem.prepared->source, sizes[index]);
     Search *search = search_from(*state, problem);
     for (int trial = 0; trial < 3; trial++)
       assert_non_null(search_propose(search));

@@ -34,7 +34,7 @@ static Run run(Arena *arena, Search *search, int trials) {
   Run result = {.best = INFINITY};
   for (const Candidate *candidate; result.chains.count < trials && (candidate = search_propose(search));) {
     StepList steps = steps_decode(arena, candidate->encoded);
-    const char *chain = chain_text(arena, steps);
+    const char *chain = steps_text(arena, steps);
     if (steps.count == 0 || strings_find(result.chains, chain) >= 0)
       test_fail("proposed twice:\n%s", chain);
     double seconds = made_up_seconds(arena, steps);
@@ -98,9 +98,9 @@ static void test_it_resumes_from_the_best_that_it_remembers(void **state) {
   search_remember(search, (StepList){0}, 100);
   search_remember(search, remembered, made_up_seconds(*state, remembered));
   Run resumed = run(*state, search, 20);
-  assert_int_equal(strings_find(resumed.chains, chain_text(*state, remembered)), -1);
+  assert_int_equal(strings_find(resumed.chains, steps_text(*state, remembered)), -1);
   assert_true(resumed.best < made_up_seconds(*state, remembered));
-  assert_contains(chain_text(*state, resumed.winner), "tile: {loops: [j], sizes");
+  assert_contains(steps_text(*state, resumed.winner), "tile: {loops: [j], sizes");
 }
 
 static void test_every_strategy_spends_a_small_space(void **state) {
@@ -135,8 +135,8 @@ static void test_the_budget_goes_where_the_time_is(void **state) {
                   strstr(printed, "[b")],
            step);
     }
-    if (strings_find(small, chain_text(*state, parts[1])) < 0)
-      PUSH(*state, &small, chain_text(*state, parts[1]));
+    if (strings_find(small, steps_text(*state, parts[1])) < 0)
+      PUSH(*state, &small, steps_text(*state, parts[1]));
     search_settle(search, candidate, made_up_seconds(*state, parts[0]), (Laps){0});
   }
   assert_in_range(small.count, 1, 4);

@@ -50,11 +50,8 @@ bool file_exists(const char *path) {
   return access(path, F_OK) == 0;
 }
 
-int count_occurrences(const char *text, const char *part) {
-  int count = 0;
-  for (; (text = strstr(text, part)); text += strlen(part))
-    count++;
-  return count;
+const char *project_file(Arena *arena, const char *path) {
+  return read_file(arena, arena_format(arena, "%s/%s", getenv("PROJECT_ROOT"), path));
 }
 
 static pid_t start(Arena *arena, const char *command) {
@@ -93,6 +90,17 @@ Finished shell_finish(Arena *arena, pid_t id) {
 
 Finished shell(Arena *arena, const char *format, ...) {
   return shell_finish(arena, start(arena, FORMATTED(arena, format)));
+}
+
+const char *must_succeed(Finished finished) {
+  if (finished.status != 0)
+    test_fail("exit status %d:\n%s%s", finished.status, finished.out, finished.err);
+  return finished.out;
+}
+
+void need_command(Arena *arena, const char *command) {
+  if (shell(arena, "command -v %s", command).status != 0)
+    skip();
 }
 
 void await_occurrences(const char *path, const char *part, int count) {

@@ -14,7 +14,8 @@ int folder_destroy(void **state);
 void write_file(const char *path, const char *text);
 const char *read_file(Arena *arena, const char *path);
 bool file_exists(const char *path);
-int count_occurrences(const char *text, const char *part);
+/* The text of a file of the project, by its path from the root. */
+const char *project_file(Arena *arena, const char *path);
 
 typedef struct {
   int status; /* 128 plus the signal, if one ended it */
@@ -26,6 +27,10 @@ Finished shell(Arena *arena, const char *format, ...) __attribute__((format(prin
 /* Starts one without waiting. With `exec` in front, the id is the program's own. */
 pid_t shell_start(Arena *arena, const char *format, ...) __attribute__((format(printf, 2, 3)));
 Finished shell_finish(Arena *arena, pid_t id);
+/* Its standard output, once its status has proved to be 0. */
+const char *must_succeed(Finished finished);
+/* Skips the test where the command is missing, as in a bundle on a bare machine. */
+void need_command(Arena *arena, const char *command);
 /* Waits until the file holds `part` that often. */
 void await_occurrences(const char *path, const char *part, int count);
 

@@ -35,6 +35,13 @@ SettingList settings_from(Arena *arena, const char *settings) {
   return list;
 }
 
+Argument *shapes_from(Arena *arena, const Function *kernel, const char *settings) {
+  Diagnostic diagnostic;
+  Argument *shapes = arguments_shape(arena, kernel, settings_from(arena, settings), &diagnostic);
+  assert_ok(shapes, &diagnostic);
+  return shapes;
+}
+
 Argument *arguments_from(Arena *arena, const Function *kernel, const char *settings) {
   SettingList all = settings_from(arena, settings);
   SettingList scalars = {0};

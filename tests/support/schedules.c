@@ -1,4 +1,5 @@
 #include "ir/syntax.h"
+#include "ir/text.h"
 #include "search/journal.h"
 #include "tests/support/compare.h"
 #include "transforms/pipeline.h"
@@ -14,6 +15,20 @@ StepList steps_from(Arena *arena, const char *steps) {
   return list;
 }
 
+const char *steps_text(Arena *arena, StepList steps) {
+  Text text = {.arena = arena};
+  FOR_EACH (step, steps)
+    text_append(&text, "%s\n", step_print(arena, step));
+  return text_string(&text);
+}
+
+const Prepared *prepared_for(Arena *arena, const Function *kernel, FpMode fp, int vector_bytes) {
+  Diagnostic diagnostic;
+  const Prepared *prepared = pipeline_prepare(arena, kernel, fp, vector_bytes, &diagnostic);
+  assert_ok(prepared, &diagnostic);
+  return prepared;
+}
+
 StepList proposed_steps(Arena *arena, Search *search, double seconds) {
   const Candidate *candidate = search_propose(search);
   if (!candidate)
@@ -25,9 +40,7 @@ StepList proposed_steps(Arena *arena, Search *search, double seconds) {
 
 static const Function *try_schedule(Arena *arena, const Function *kernel, FpMode fp, const char *steps,
                                     Diagnostic *diagnostic) {
-  const Prepared *prepared = pipeline_prepare(arena, kernel, fp, VECTOR_BYTES, diagnostic);
-  assert_ok(prepared, diagnostic);
-  return pipeline_run(arena, prepared, steps_from(arena, steps), diagnostic);
+  return pipeline_run(arena, prepared_for(arena, kernel, fp, VECTOR_BYTES), steps_from(arena, steps), diagnostic);
 }
 
 const Function *scheduled(Arena *arena, const Function *kernel, FpMode fp, const char *steps) {

@@ -47,6 +47,13 @@ void assert_lacks(const char *text, const char *part) {
     test_fail("expected no \"%s\" in:\n%s", part, text);
 }
 
+int count_occurrences(const char *text, const char *part) {
+  int count = 0;
+  for (; (text = strstr(text, part)); text += strlen(part))
+    count++;
+  return count;
+}
+
 StringList split_text(Arena *arena, const char *text, char separator) {
   StringList pieces = {0};
   for (;;) {

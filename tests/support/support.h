@@ -36,6 +36,7 @@ void assert_ok(bool succeeded, const Diagnostic *diagnostic);
 void assert_diagnostic(const Diagnostic *diagnostic, Failure failure, const char *text);
 void assert_contains(const char *text, const char *part);
 void assert_lacks(const char *text, const char *part);
+int count_occurrences(const char *text, const char *part);
 /* The pieces between the separators, less the spaces around them. There is always at least one. */
 StringList split_text(Arena *arena, const char *text, char separator);
 
@@ -49,6 +50,8 @@ const Function *kernel_from(Arena *arena, const char *text);
 /* Arguments and the interpreter (runs.c). */
 
 SettingList settings_from(Arena *arena, const char *settings);
+/* Arguments without their arrays. */
+Argument *shapes_from(Arena *arena, const Function *kernel, const char *settings);
 /* Seeded random arguments, after the kernel's `setup`. Each array ends at an unreadable page. */
 Argument *arguments_from(Arena *arena, const Function *kernel, const char *settings);
 /* Copies the arrays too, into such memory. */
@@ -80,6 +83,9 @@ void assert_compiled_matches(Arena *arena, const Function *reference, const Func
 /* Schedules (schedules.c). `steps` reads "tile loops=i,j sizes=4,8; vectorize loop=j.intra width=4". */
 
 StepList steps_from(Arena *arena, const char *steps);
+/* One step to a line. */
+const char *steps_text(Arena *arena, StepList steps);
+const Prepared *prepared_for(Arena *arena, const Function *kernel, FpMode fp, int vector_bytes);
 /* The steps that the search proposes next, which it is told took `seconds`. None once it has no more. */
 StepList proposed_steps(Arena *arena, Search *search, double seconds);
 /* The kernel after the whole pipeline, for 32-byte vectors. */

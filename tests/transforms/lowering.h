@@ -44,10 +44,3 @@ static inline const char *lowered(Arena *arena, const char *text, const char *ca
   assert_same_results(arena, source, kernel_from(arena, print_function(arena, canonical)), cases);
   return one_line(arena, canonical);
 }
-
-static inline int occurrences(const char *text, const char *part) {
-  int count = 0;
-  for (const char *at = strstr(text, part); at; at = strstr(at + 1, part))
-    count++;
-  return count;
-}

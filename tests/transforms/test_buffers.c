@@ -1,6 +1,5 @@
 /* Where values live after scheduling: locals, promoted elements and packed buffers. */
-#include "ir/syntax.h"
-#include "tests/support/support.h"
+#include "tests/transforms/steps.h"
 
 static const char *const scaled = "kernel k(m: i64 = 7, n: i64 = 13, d: i64 = 5, alpha: f64 = 1.5, in A: f64[m][d],\n"
                                   "         in B: f64[d][n], inout C: f64[m][n]) {\n"
@@ -24,27 +23,23 @@ static const char *dot_products(Arena *arena, const char *store) {
 }
 
 /* Checks the schedule, and returns its code. */
-static const char *right(void **state, const char *text, const char *steps, const char *cases) {
-  const Function *kernel = kernel_from(*state, text);
-  assert_schedule_right(*state, kernel, steps, cases);
-  return print_function(*state, scheduled(*state, kernel, FP_STRICT, steps));
-}
-
-static void refused(void **state, const char *kernel, const char *steps, const char *text) {
-  assert_schedule_refused(*state, kernel_from(*state, kernel), steps, text);
+static const char *checked(void **state, const char *kernel, const char *steps, const char *cases) {
+  right(state, kernel, steps, cases);
+  return code(state, kernel, steps);
 }
 
 static void test_a_blocked_product(void **state) {
-  const char *code = right(state, scaled,
-                           "interchange loops=i,p; tile loops=j,p,i sizes=16,4,6; parallel loop=i.grid; "
-                           "vectorize loop=j.intra width=4; unroll_and_jam loop=j.intra factor=2; "
-                           "unroll_and_jam loop=i.intra factor=3; unroll loop=p.intra factor=2; promote loop=p.intra; "
-                           "pack array=B loop=p.grid; pack array=A loop=i.grid",
-                           sizes);
-  assert_contains(code, "var B_packed: f64[2][4][2][4]");
-  assert_contains(code, "var A_packed: f64[2][4][3]");
-  assert_contains(code, "= alpha * A[");
-  assert_contains(code, "C_element");
+  const char *printed =
+      checked(state, scaled,
+              "interchange loops=i,p; tile loops=j,p,i sizes=16,4,6; parallel loop=i.grid; "
+              "vectorize loop=j.intra width=4; unroll_and_jam loop=j.intra factor=2; "
+              "unroll_and_jam loop=i.intra factor=3; unroll loop=p.intra factor=2; promote loop=p.intra; "
+              "pack array=B loop=p.grid; pack array=A loop=i.grid",
+              sizes);
+  assert_contains(printed, "var B_packed: f64[2][4][2][4]");
+  assert_contains(printed, "var A_packed: f64[2][4][3]");
+  assert_contains(printed, "= alpha * A[");
+  assert_contains(printed, "C_element");
 }
 
 static void test_packing_anywhere(void **state) {
@@ -65,14 +60,14 @@ static const char *moments(Arena *arena, const char *body) {
 static void test_a_buffer_takes_in_what_moves_with_it(void **state) {
   const char *cases = "; n=0; d=1; n=9";
   const char *text = moments(*state, "C[a][b] += (X[s][a] - mean[a]) * (X[s][b] - mean[a])");
-  const char *code = right(state, text, "vectorize loop=b width=4; pack array=X", cases);
-  assert_contains(code, "X_packed[X_packed_2][X_packed_1] = X[X_packed_1][X_packed_2] - mean[X_packed_2]");
-  assert_contains(code, "- splat(mean[a], 4)");
-  assert_contains(right(state, text, "pack array=X; pack array=mean", cases), "- mean_packed");
+  const char *printed = checked(state, text, "vectorize loop=b width=4; pack array=X", cases);
+  assert_contains(printed, "X_packed[X_packed_2][X_packed_1] = X[X_packed_1][X_packed_2] - mean[X_packed_2]");
+  assert_contains(printed, "- splat(mean[a], 4)");
+  assert_contains(checked(state, text, "pack array=X; pack array=mean", cases), "- mean_packed");
   text = moments(*state, "C[a][b] += X[s][a] - mean[a]; mean[b] *= 0.5");
-  assert_contains(right(state, text, "pack array=X", cases), "- mean[a]");
+  assert_contains(checked(state, text, "pack array=X", cases), "- mean[a]");
   text = moments(*state, "C[a][b] += X[s][a] + (a > 0 ? X[s][a] - mean[a - 1] : 0.0)");
-  assert_contains(right(state, text, "pack array=X", cases), "- mean[a - 1]");
+  assert_contains(checked(state, text, "pack array=X", cases), "- mean[a - 1]");
 }
 
 static void test_a_guarded_read_is_packed_without_its_guard(void **state) {
@@ -98,13 +93,13 @@ static void test_what_changes_is_not_packed_or_promoted(void **state) {
   const char *solve = "kernel k(n: i64 = 9, in L: f64[n][n], inout x: f64[n]) {\n"
                       "  for i in 0 .. n { for j in 0 .. i { x[i] -= L[i][j] * x[j] } }\n"
                       "}";
-  assert_contains(right(state, solve, "promote loop=j array=x; pack array=x loop=i", "; n=1"), "x_element");
+  assert_contains(checked(state, solve, "promote loop=j array=x; pack array=x loop=i", "; n=1"), "x_element");
   refused(state, solve, "pack array=x", "written between the copy and the read");
   refused(state, solve, "pack array=y", "no such read");
   const char *overlapping =
       "kernel k(n: i64 = 9, inout x: f64[n]) { for i in 0 .. n { for j in 0 .. n { x[i] += x[j] } } }";
   refused(state, overlapping, "promote loop=j array=x", "no element of 'x'");
-  assert_lacks(right(state, overlapping, "promote loop=j", ""), "x_element");
+  assert_lacks(checked(state, overlapping, "promote loop=j", ""), "x_element");
 }
 
 static void test_jammed_copies_do_not_each_promote_one_element(void **state) {
@@ -116,16 +111,17 @@ static void test_jammed_copies_do_not_each_promote_one_element(void **state) {
 
 static void test_a_scalar_stays_one_unless_it_is_cut(void **state) {
   const char *kernel = dot_products(*state, "C[i][j] += sum");
-  assert_contains(right(state, kernel, "interchange loops=j,i", sizes), "var sum: f32 ");
-  assert_contains(right(state, kernel, "tile loops=i,j sizes=4,8; fission loop=i.intra", sizes), "var sum: f32[4][8]");
-  assert_contains(right(state, kernel, "fission loop=j; interchange loops=p,j.b", sizes), "var sum: f32[n]");
+  assert_contains(checked(state, kernel, "interchange loops=j,i", sizes), "var sum: f32 ");
+  assert_contains(checked(state, kernel, "tile loops=i,j sizes=4,8; fission loop=i.intra", sizes),
+                  "var sum: f32[4][8]");
+  assert_contains(checked(state, kernel, "fission loop=j; interchange loops=p,j.b", sizes), "var sum: f32[n]");
 }
 
 static void test_a_cut_accumulator_lives_in_its_output(void **state) {
   const char *steps = "fission loop=i; interchange loops=p,i.b,j.b";
-  assert_lacks(right(state, dot_products(*state, "C[i][j] = sum"), steps, sizes), "var sum");
-  assert_lacks(right(state, dot_products(*state, "C[i][j] = sum * sum"), steps, sizes), "var sum");
-  assert_contains(right(state, dot_products(*state, "C[i][0] = sum"), steps, sizes), "var sum");
+  assert_lacks(checked(state, dot_products(*state, "C[i][j] = sum"), steps, sizes), "var sum");
+  assert_lacks(checked(state, dot_products(*state, "C[i][j] = sum * sum"), steps, sizes), "var sum");
+  assert_contains(checked(state, dot_products(*state, "C[i][0] = sum"), steps, sizes), "var sum");
 }
 
 static const char *through_a_row(Arena *arena, const char *assignment) {
@@ -167,7 +163,7 @@ static void test_fusion_shrinks_an_intermediate(void **state) {
                        "  for i in 0 .. n { t[i] = a[i] * 2.0 }\n"
                        "  for j in 0 .. n { b[j] = t[j] + 1.0; c[j] = t[j] }\n"
                        "}";
-  assert_lacks(right(state, kernel, "fuse loops=i,j", "; n=0"), "var t: f64[");
+  assert_lacks(checked(state, kernel, "fuse loops=i,j", "; n=0"), "var t: f64[");
 }
 
 static void test_a_fused_pipeline_keeps_a_ring_of_rows(void **state) {
@@ -178,8 +174,8 @@ static void test_a_fused_pipeline_keeps_a_ring_of_rows(void **state) {
                      "}";
   const char *fused = "fuse loops=y,v shift=0,1 into=row; vectorize loop=x; vectorize loop=u",
              *heights = "; h=0; h=2; h=3";
-  assert_contains(right(state, blur, fused, heights), "var t: f32[4][w]");
-  assert_contains(right(state, blur, arena_format(*state, "%s; unroll_and_jam loop=row factor=3", fused), heights),
+  assert_contains(checked(state, blur, fused, heights), "var t: f32[4][w]");
+  assert_contains(checked(state, blur, arena_format(*state, "%s; unroll_and_jam loop=row factor=3", fused), heights),
                   "var t: f32[8][w]");
 }
 

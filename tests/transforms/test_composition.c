@@ -56,8 +56,7 @@ static const char *filled_in(Arena *arena, const char *pattern, const char *loop
 static void test_each_step_follows_each_other(void **state) {
   const Function *kernel = kernel_from(*state, nest);
   Diagnostic diagnostic;
-  const Prepared *prepared = pipeline_prepare(*state, kernel, FP_STRICT, 32, &diagnostic);
-  assert_ok(prepared, &diagnostic);
+  const Prepared *prepared = prepared_for(*state, kernel, FP_STRICT, 32);
   for (int i = 0; i < COUNT_OF(makers); i++)
     for (int k = 0; k < COUNT_OF(followers); k++) {
       Arena *arena = arena_create();

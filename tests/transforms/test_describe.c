@@ -11,16 +11,10 @@ static const char *const heat = "kernel k(steps: i64 = 5, n: i64 = 100, inout u:
                                 "  }\n"
                                 "}";
 
-static const Prepared *prepare(Arena *arena, const char *text, FpMode fp) {
-  Diagnostic diagnostic;
-  const Prepared *prepared = pipeline_prepare(arena, kernel_from(arena, text), fp, 32, &diagnostic);
-  assert_ok(prepared, &diagnostic);
-  return prepared;
-}
-
 static const Nest *nest_from(Arena *arena, const char *text, FpMode fp, const char *steps) {
   Diagnostic diagnostic;
-  const Nest *nest = pipeline_schedule(arena, prepare(arena, text, fp), steps_from(arena, steps), &diagnostic);
+  const Nest *nest = pipeline_schedule(arena, prepared_for(arena, kernel_from(arena, text), fp, 32),
+                                       steps_from(arena, steps), &diagnostic);
   assert_ok(nest, &diagnostic);
   return nest;
 }
@@ -46,8 +40,7 @@ static void test_what_loops_carry_and_how_they_move(void **state) {
   assert_int_equal(loop_carries(strict, nest_find(strict, "j")), CARRIES_DEPENDENCE);
   assert_int_equal(loop_carries(nest, nest_find(nest, "j.intra")), CARRIES_REDUCTION);
 
-  Diagnostic diagnostic;
-  const Argument *arguments = arguments_shape(*state, nest->kernel, (SettingList){0}, &diagnostic);
+  const Argument *arguments = shapes_from(*state, nest->kernel, "");
   assert_int_equal(loop_extent(nest, nest_find(nest, "j.grid"), arguments), 13);
   assert_int_equal(loop_extent(nest, nest_find(nest, "j.intra"), arguments), 8);
   const Node *statement = node_collect(*state, nest->root, NODE_STATEMENT).items[0];
@@ -65,8 +58,8 @@ static void test_what_loops_carry_and_how_they_move(void **state) {
 static bool in_bounds(Arena *arena, const char *body, const char *settings, bool *complete, Diagnostic *diagnostic) {
   const char *text = arena_format(
       arena, "kernel k(n: i64, m: i64, in at: i32[n], inout a: f64[m]) {\n  for i in 0 .. n { %s }\n}", body);
-  const Prepared *prepared = prepare(arena, text, FP_STRICT);
-  const Argument *arguments = arguments_shape(arena, prepared->canonical, settings_from(arena, settings), diagnostic);
+  const Prepared *prepared = prepared_for(arena, kernel_from(arena, text), FP_STRICT, 32);
+  const Argument *arguments = shapes_from(arena, prepared->canonical, settings);
   return pipeline_check_bounds(prepared, arguments, complete, diagnostic);
 }
 

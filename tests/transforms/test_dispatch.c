@@ -8,18 +8,11 @@
 static const char PRODUCT[] = "kernel k(m: i64 = 1, n: i64 = 1, scale: f64 = 1.0, inout y: f64[1]) {\n"
                               "  for t in 0 .. m { for i in 0 .. n %s { for j in 0 .. n { y[0] += scale } } } }";
 
-static Argument *sizes(Arena *arena, const Function *kernel, const char *settings) {
-  Diagnostic diagnostic;
-  Argument *arguments = arguments_shape(arena, kernel, settings_from(arena, settings), &diagnostic);
-  assert_ok(arguments, &diagnostic);
-  return arguments;
-}
-
 static Value value_at(Arena *arena, const Function *kernel, const Expr *expr, const char *settings) {
   Value value;
   Diagnostic diagnostic;
   assert_true(expr_is_pure(expr) && !expr_may_trap(expr));
-  assert_ok(interpret_expr(kernel, sizes(arena, kernel, settings), expr, &value, &diagnostic), &diagnostic);
+  assert_ok(interpret_expr(kernel, shapes_from(arena, kernel, settings), expr, &value, &diagnostic), &diagnostic);
   return value;
 }
 
@@ -48,8 +41,8 @@ static void test_bounds_from_data_count_the_arrays(void **state) {
 
 static bool is_too_small(Arena *arena, const char *tuned, const char *called) {
   const Function *threaded = canonical_of(arena, kernel_from(arena, arena_format(arena, PRODUCT, "parallel")), FP_FMA);
-  return value_at(arena, threaded, dispatch_too_small(arena, threaded, threaded, sizes(arena, threaded, tuned), NULL),
-                  called)
+  return value_at(arena, threaded,
+                  dispatch_too_small(arena, threaded, threaded, shapes_from(arena, threaded, tuned), NULL), called)
       .integer;
 }
 
@@ -60,18 +53,18 @@ static void test_small_calls_pay_for_no_threads(void **state) {
   assert_false(is_too_small(*state, "n=10", "n=10"));
   assert_false(is_too_small(*state, "n=0", "n=0"));
   const Function *serial = canonical_of(*state, kernel_from(*state, arena_format(*state, PRODUCT, "")), FP_FMA);
-  assert_null(dispatch_too_small(*state, serial, serial, sizes(*state, serial, "n=1000"), NULL));
+  assert_null(dispatch_too_small(*state, serial, serial, shapes_from(*state, serial, "n=1000"), NULL));
 }
 
 static void test_measured_floors_turn_calls_away(void **state) {
   const Function *kernel = canonical_of(*state, kernel_from(*state, arena_format(*state, PRODUCT, "")), FP_FMA);
-  const Argument *tuned = sizes(*state, kernel, "m=100,n=1000");
-  const Expr *small = dispatch_too_small(*state, kernel, kernel, tuned, sizes(*state, kernel, "m=40,n=40"));
+  const Argument *tuned = shapes_from(*state, kernel, "m=100,n=1000");
+  const Expr *small = dispatch_too_small(*state, kernel, kernel, tuned, shapes_from(*state, kernel, "m=40,n=40"));
   assert_true(value_at(*state, kernel, small, "m=10,n=79").integer);
   assert_false(value_at(*state, kernel, small, "m=10,n=80").integer);
-  small = dispatch_too_small(*state, kernel, kernel, tuned, sizes(*state, kernel, "m=5000,n=5000"));
+  small = dispatch_too_small(*state, kernel, kernel, tuned, shapes_from(*state, kernel, "m=5000,n=5000"));
   assert_false(value_at(*state, kernel, small, "m=100,n=1000").integer);
-  const Expr *thin = dispatch_too_thin(*state, kernel, tuned, sizes(*state, kernel, "m=5000,n=13"));
+  const Expr *thin = dispatch_too_thin(*state, kernel, tuned, shapes_from(*state, kernel, "m=5000,n=13"));
   assert_true(value_at(*state, kernel, thin, "m=1000000,n=12").integer);
   assert_false(value_at(*state, kernel, thin, "m=1,n=13").integer);
   assert_null(dispatch_too_thin(*state, kernel, tuned, tuned));
@@ -79,8 +72,8 @@ static void test_measured_floors_turn_calls_away(void **state) {
 
 static void test_the_first_test_that_holds_is_the_nearest(void **state) {
   const Function *kernel = canonical_of(*state, kernel_from(*state, arena_format(*state, PRODUCT, "")), FP_FMA);
-  const Argument *tuned[] = {sizes(*state, kernel, "m=100,n=100"), sizes(*state, kernel, "m=4,n=10000"),
-                             sizes(*state, kernel, "m=100,n=3000,scale=2")};
+  const Argument *tuned[] = {shapes_from(*state, kernel, "m=100,n=100"), shapes_from(*state, kernel, "m=4,n=10000"),
+                             shapes_from(*state, kernel, "m=100,n=3000,scale=2")};
   static const char *const calls[][2] = {
       {"m=100,n=100", "m=30,n=0"}, {"m=4,n=10000", "m=1,n=9223372036854775807"}, {"m=100,n=3000", "m=5000,n=700"}};
   for (int expected = 0; expected < 3; expected++)

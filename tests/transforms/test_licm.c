@@ -70,7 +70,7 @@ static void test_only_inside_selects_loops_by_their_ancestors(void **state) {
                                           {"forall", "3"}, {"where", "4"},      {"offload", "5"}};
   for (int i = 0; i < COUNT_OF(scopes); i++) {
     const char *text = hoisted(*state, body, scopes[i][0], NESTED_CHEAP);
-    assert_int_equal(occurrences(text, "let "), strlen(scopes[i][1]));
+    assert_int_equal(count_occurrences(text, "let "), strlen(scopes[i][1]));
     for (const char *digit = scopes[i][1]; *digit; digit++)
       assert_lacks(text, arena_format(*state, "+ %c.0 }", *digit));
   }

@@ -158,8 +158,7 @@ static void test_very_deep_loops_stay_within_a_statement(void **state) {
     text_append(&text, " for i%d in 0 ..= i%d {", depth, depth - 1);
   text_append(&text, " x[i0] += 1 %.30s }", "}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}");
   right(state, text_string(&text), "reverse loop=i0; reverse loop=i11", "");
-  const Nest *nest =
-      pipeline_prepare(*state, kernel_from(*state, text_string(&text)), FP_FMA, 32, &(Diagnostic){0})->nest;
+  const Nest *nest = prepared_for(*state, kernel_from(*state, text_string(&text)), FP_FMA, 32)->nest;
   assert_true(nest_find(nest, "i11") && !nest_find(nest, "i12"));
 }
 
@@ -491,7 +490,7 @@ static void test_specialize(void **state) {
 
 static void test_a_consumed_handle_lists_the_live_ones(void **state) {
   Diagnostic diagnostic;
-  const Prepared *prepared = pipeline_prepare(*state, kernel_from(*state, product), FP_FMA, 32, &diagnostic);
+  const Prepared *prepared = prepared_for(*state, kernel_from(*state, product), FP_FMA, 32);
   assert_null(pipeline_run(*state, prepared, steps_from(*state, "tile loops=i sizes=4; parallel loop=i"), &diagnostic));
   assert_diagnostic(&diagnostic, FAILURE_INPUT, "the live handles are i.grid, i.intra, j, p");
 }

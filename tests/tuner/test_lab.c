@@ -13,8 +13,7 @@ static const Effort brief = {.limit = INFINITY, .compile_limit = INFINITY, .best
 static Lab *lab_for(Arena *arena, const char *text, FpMode fp, const char *settings) {
   Kernel *kernel = CLONE(arena, Kernel, &((Kernel){.function = kernel_from(arena, text), .text = text, .fp = fp}));
   Diagnostic diagnostic;
-  const Prepared *prepared = pipeline_prepare(arena, kernel->function, fp, 16, &diagnostic);
-  assert_ok(prepared, &diagnostic);
+  const Prepared *prepared = prepared_for(arena, kernel->function, fp, 16);
   LabOptions options = {CLONE(arena, Options, &(Options){.copies = 1}),
                         kernel,
                         prepared,

@@ -22,7 +22,7 @@ typedef struct {
 } Limit;
 
 static int stated_limit(Arena *arena, const char *row) {
-  const char *page = read_file(arena, arena_format(arena, "%s/docs/limits.md", getenv("PROJECT_ROOT")));
+  const char *page = project_file(arena, "docs/limits.md");
   const char *start = arena_format(arena, "\n| %s | ", row);
   assert_contains(page, start);
   int limit = 0;

@@ -6,10 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *project_file(Arena *arena, const char *path) {
-  return read_file(arena, arena_format(arena, "%s/%s", getenv("PROJECT_ROOT"), path));
-}
-
 /* Stand-ins: `tune` searches briefly and at small sizes, and `make` only sees that CI makes the same target. */
 static void prepare_commands(Arena *arena) {
   shell(arena, "mkdir build && ln -s \"$PROJECT_ROOT/experiments\" .");

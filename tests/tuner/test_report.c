@@ -87,8 +87,7 @@ static const Yaml *measured_in_browser(Arena *arena, const char *page) {
 }
 
 static void test_a_browser_shows_100000_candidates(void **state) {
-  if (shell(*state, "command -v chromium").status != 0)
-    skip();
+  need_command(*state, "chromium");
   Text journal = {.arena = *state};
   text_append(&journal, "--- {journal: 1, kernel: '" MARKUP "'}\n"
                         "--- {at: 0, outcome: ok, seconds: 90, target: {cpu: other}, steps: []}\n");

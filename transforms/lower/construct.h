@@ -29,8 +29,6 @@ const Expr *range_length(Arena *arena, const Expr *range);
 Block spine_of(Arena *arena, const Stmt *construct);
 /* The spine's first `count` nodes around another statement. */
 const Stmt *spine_wrap(Arena *arena, Block spine, int count, const Stmt *inner);
-/* The first statement inside a level or a mask. */
-const Stmt *first_child(const Stmt *node);
 bool has_one_child(const Stmt *node);
 /* The node around other statements, which take the side that its first child had. */
 const Stmt *node_around(Arena *arena, const Stmt *node, Block inner);

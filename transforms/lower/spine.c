@@ -1,7 +1,8 @@
 /* Taking constructs apart, putting them together, and writing their levels as loops. */
 #include "transforms/lower/construct.h"
 
-const Stmt *first_child(const Stmt *node) {
+/* The first statement inside a level or a mask. */
+static const Stmt *first_child(const Stmt *node) {
   return node->body.count > 0 ? node->body.items[0] : node->otherwise.items[0];
 }
 
