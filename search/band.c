@@ -28,7 +28,7 @@ static const Node *busiest_of(const Builder *builder, NodeList nodes) {
   return busiest;
 }
 
-const Node *busiest_child(const Builder *builder, const Node *node) {
+static const Node *busiest_child(const Builder *builder, const Node *node) {
   return busiest_of(builder, node->children);
 }
 

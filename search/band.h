@@ -50,7 +50,6 @@ typedef struct {
 Band band_of(const Builder *builder, const Node *loop);
 /* The same, but down to `inner`. */
 Band band_between(const Builder *builder, const Node *loop, const Node *inner);
-const Node *busiest_child(const Builder *builder, const Node *node);
 const Node *busiest_loop(const Builder *builder, StringList handles);
 
 typedef enum {

@@ -76,6 +76,31 @@ static StringList align_run(Builder *builder, NodeList run) {
   return handles;
 }
 
+static int longest_free_axis(const Band *band) {
+  int longest = NO_AXIS;
+  for (int axis = 0; axis < band->movable; axis++)
+    if (band->axes[axis].carries == CARRIES_NOTHING &&
+        (longest == NO_AXIS || band->axes[axis].extent > band->axes[longest].extent))
+      longest = axis;
+  return longest;
+}
+
+const char *join_free_loops(Builder *builder, const char *handle) {
+  const Node *loop = builder_loop(builder, handle);
+  if (loop->children.count < 2 || count_statements(builder, loop) > MAX_FUSED)
+    return NULL;
+  StringList handles = {0};
+  FOR_EACH (child, loop->children) {
+    Band nest = is_free_loop(child) ? band_of(builder, builder_loop(builder, child->handle)) : (Band){0};
+    if (longest_free_axis(&nest) == NO_AXIS)
+      return NULL;
+    PUSH(builder->arena, &handles, move_outward(builder, &nest, longest_free_axis(&nest)));
+  }
+  const char *fused = fuse_loops(builder, handles, NULL);
+  bool moved = fused && builder_try(builder, "interchange loops=%s,%s", fused, handle);
+  return moved && loop_carries(builder->nest, builder_loop(builder, fused)) == CARRIES_NOTHING ? fused : NULL;
+}
+
 /* The loop's structure depends on whether it holds one nest or several, so all that is decided first. */
 static void fuse_throughout(Builder *builder, const Node *loop) {
   fuse_children(builder, loop);

@@ -61,7 +61,7 @@ const char *entry_print(Arena *arena, const Entry *entry) {
                       entry->encoded ? entry->encoded : steps_encode(arena, entry->steps));
 }
 
-bool entry_read(Arena *arena, const Yaml *document, Entry *entry, Diagnostic *diagnostic) {
+static bool entry_read(Arena *arena, const Yaml *document, Entry *entry, Diagnostic *diagnostic) {
   *entry = (Entry){.seconds = INFINITY, .summary = yaml_get(document, "summary")};
   int outcome = entry->summary ? OUTCOME_SAME : -1;
   const char *code = "0";

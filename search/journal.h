@@ -62,6 +62,5 @@ bool journal_read(Arena *arena, const char *path, Subject *subject, EntryVisitor
 const char *steps_encode(Arena *arena, StepList steps);
 StepList steps_decode(Arena *arena, const char *encoded);
 
-/* An entry as one line, and back. */
+/* An entry as one line. */
 const char *entry_print(Arena *arena, const Entry *entry);
-bool entry_read(Arena *arena, const Yaml *document, Entry *entry, Diagnostic *diagnostic);

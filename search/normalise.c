@@ -39,6 +39,14 @@ bool interchange_into(Builder *builder, StringList handles) {
   return moved.count < 2 || builder_try(builder, "interchange loops=%s", strings_join(builder->arena, moved, ","));
 }
 
+const char *move_outward(Builder *builder, const Band *band, int axis) {
+  StringList order = {0};
+  PUSH(builder->arena, &order, band->axes[axis].handle);
+  for (int outer = 0; outer < axis; outer++)
+    PUSH(builder->arena, &order, band->axes[outer].handle);
+  return band->axes[interchange_into(builder, order) ? axis : 0].handle;
+}
+
 SymbolList arrays_under(Arena *arena, const Node *node, bool only_written) {
   SymbolList arrays = {0};
   NodeList statements = node_collect(arena, node, NODE_STATEMENT);

@@ -1,7 +1,7 @@
 /* Fission and fusion, so that the way a kernel was typed does not decide its speed. */
 #pragma once
 
-#include "search/builder.h"
+#include "search/band.h"
 
 /* The most statements to bring into one loop: the cost of analysing it grows with their square. */
 enum { MAX_FUSED = 16 };
@@ -31,12 +31,17 @@ const int64_t *least_shifts(const Builder *builder, StringList handles);
 const char *fuse_loops(Builder *builder, StringList handles, const int64_t *shifts);
 /* Decides which of the adjacent loops under `parent` to fuse. */
 void fuse_children(Builder *builder, const Node *parent);
+/* Fuses the longest free loop of each nest in a loop, and moves the result outside it. Returns its handle; or NULL,
+ * with steps to undo, unless it is free there. */
+const char *join_free_loops(Builder *builder, const char *handle);
 bool is_fused(const char *handle);
 
 /* On success, the new loops have the default handles: each old one with `.grid` and `.intra`. */
 bool try_tile(Builder *builder, StringList handles, const int64_t *sizes);
 /* Puts loops of one path in this order, outermost first. It takes no step if they stand so already. */
 bool interchange_into(Builder *builder, StringList handles);
+/* Returns the handle of the loop that is outermost afterwards. */
+const char *move_outward(Builder *builder, const Band *band, int axis);
 
 SymbolList arrays_under(Arena *arena, const Node *node, bool only_written);
 int count_statements(const Builder *builder, const Node *node);

@@ -25,6 +25,7 @@ typedef enum {
   STRUCTURE_PIVOT,
   STRUCTURE_STRIPS,
   STRUCTURE_SWAP,
+  STRUCTURE_JOIN,
 } Structure;
 
 enum {
@@ -89,6 +90,18 @@ static bool swapping_frees(Builder *builder, const Band *band) {
   return frees;
 }
 
+/* It pays unless what is left inside then writes down columns. 0 if no loop is freed. */
+static double joining_cost(Builder *builder, const char *handle) {
+  Checkpoint before = builder_checkpoint(builder);
+  const char *joined = join_free_loops(builder, handle);
+  Band band = joined ? band_of(builder, builder_loop(builder, joined)) : (Band){0};
+  double cost = joined ? 0.6 : 0;
+  FOR_EACH (stream, band.streams)
+    cost = stream.written && stream_leaps(builder, &band, &stream, band.count - 1) ? 1 : cost;
+  builder_undo(builder, before);
+  return cost;
+}
+
 static StringList distribute_as(Builder *builder, const char *handle, Structure structure) {
   return structure == STRUCTURE_PART ? part_nests(builder, handle)
                                      : distribute(builder, handle, structure == STRUCTURE_SEPARATE);
@@ -131,15 +144,6 @@ static double skewing_cost(const Builder *builder, const Band *band) {
   if (!overflows && !bound)
     return 2;
   return !band->triangular && worth_threads(builder, builder_loop(builder, band->axes[0].handle)) ? 0.9 : 1.2;
-}
-
-/* Returns the handle of the loop that is outermost afterwards. */
-static const char *move_outward(Builder *builder, const Band *band, int axis) {
-  StringList order = {0};
-  PUSH(builder->arena, &order, band->axes[axis].handle);
-  for (int outer = 0; outer < axis; outer++)
-    PUSH(builder->arena, &order, band->axes[outer].handle);
-  return band->axes[interchange_into(builder, order) ? axis : 0].handle;
 }
 
 static bool is_solver(const Builder *builder, const Band *band, Scope scope) {
@@ -206,6 +210,9 @@ static OptionList list_structures(Builder *builder, const Band *band, Scope scop
     PUSH(arena, &options, (Option){"inside", STRUCTURE_INSIDE, 1.05});
   if (!independent && !banded && !scope.tiled && has_pivot(builder, band))
     PUSH(arena, &options, (Option){"pivot", STRUCTURE_PIVOT, 0.8});
+  double joining = independent || scope.tiled || scope.lanes ? 0 : joining_cost(builder, band->axes[0].handle);
+  if (joining > 0)
+    PUSH(arena, &options, (Option){"join", STRUCTURE_JOIN, joining});
   if (swapping_frees(builder, band))
     PUSH(arena, &options, (Option){"swap", STRUCTURE_SWAP, walks_across_rows(band, band->count - 2) ? 1.1 : 0.75});
   bool fused = scope.settled && is_fused(band->axes[0].handle);
@@ -234,6 +241,11 @@ static bool build_structure(Builder *builder, const Band *band, Structure struct
   case STRUCTURE_BAND: schedule_band(builder, band, scope); return true;
   case STRUCTURE_ROWS:
     schedule_rows(builder, move_outward(builder, band, find_movable(builder, band, true)), scope);
+    return true;
+  case STRUCTURE_JOIN:
+    if (!(handle = join_free_loops(builder, handle)))
+      return false;
+    schedule_rows(builder, handle, scope);
     return true;
   case STRUCTURE_STRIPS: return schedule_strips(builder, handle, scope);
   case STRUCTURE_SWAP:
@@ -309,7 +321,8 @@ static void decide_specialisation(Builder *builder) {
                 strings_join(arena, values, ","));
 }
 
-void decide_hoisting(Builder *builder) {
+/* Which licm step to take, if any. It comes first, while the handles that a config may name are live. */
+static void decide_hoisting(Builder *builder) {
   Arena *arena = builder->arena;
   const Config *config = builder->problem->config;
   if (!builder_allows(builder, "licm") || node_collect(arena, builder->nest->root, NODE_LOOP).count == 0)

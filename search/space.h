@@ -8,6 +8,7 @@
  *   split       tile the loop, and split off what its tiles do to other tiles (tiling.h)
  *   pivot       split the loops inside at this loop's counter (tiling.h)
  *   swap        interchange two sequential loops, if that frees the inner one
+ *   join        fuse a free loop of each nest inside, and move it outward
  *   inside      leave the loop alone, and go on with those inside it
  *
  * Everything follows from what loops carry, their extents and the strides of accesses. */
@@ -29,8 +30,6 @@ typedef struct {
 } Scope;
 
 void cpu_space(Builder *builder);
-/* Which licm step to take, if any. It comes first, while the handles that a config may name are live. */
-void decide_hoisting(Builder *builder);
 void schedule_loop(Builder *builder, const char *handle, Scope scope);
 /* The same for each loop directly inside, once it is decided which to fuse. */
 void schedule_children(Builder *builder, const Node *parent, Scope scope);

@@ -60,6 +60,12 @@ static const Kind kinds[] = {
      "for p in 0 .. k { sum -= A[k][p] * A[p][j] }\nA[k][j] = sum }\nfor i in k + 1 .. n { var sum: f64 = A[i][k]\n"
      "for q in 0 .. k { sum -= A[i][q] * A[q][k] }\nA[i][k] = sum * 0.25 } } }",
      "parts: [1, 2, 5, 5, 3, 4, 5, 5]; promote: {loop: p.head.intra; promote: {loop: q.head.intra", "n=7"},
+    {"kernel right" SQUARE "for k in 0 .. n { for i in k + 1 .. n { A[i][k] *= 0.5 }\n"
+     "for j in k + 1 .. n { for r in j .. n { A[r][j] -= A[r][k] * A[j][k] } } } }",
+     "fuse: {loops: [i.tail, r.tail2]}; parallel: {loop: i.tail.fused}", "n=11"},
+    {"kernel orbit" SQUARE "for t in 0 .. n { for i in 0 .. n { A[0][i] += B[0][i] }\n"
+     "for j in 0 .. n { B[0][j] -= 0.5 * A[0][j] } } }",
+     "interchange: {loops: [i.fused, t]}; parallel: {loop: i.fused}; vectorize: {loop: i.fused", "n=11"},
     {"kernel normal" SQUARE "for i in 0 .. n { for j in 0 .. n { v[i] += X[i][j] } }\n"
      "for b in 0 .. n { B[0][b] = 0.0; for a in 0 .. n { B[0][b] += X[a][b] * v[a] } } }",
      "fuse: {loops: [i, a]}; tile: {loops: [i.fused]; parallel", "n=11"},
