@@ -169,10 +169,12 @@ static void replace_group(const Group *group, Block block, Block *replacements) 
     values[group->offsets[i] - group->least] =
         block_bind(arena, &replacements[position], "stored", block.items[position]->value);
   }
-  for (int i = 0, lanes = group->places[0].access->type.lanes; i < group->count; i++)
-    PUSH(arena, &replacements[group->positions[group->count - 1]],
-         stmt_assign(arena, adjacent(arena, &group->places[0], group->least + (int64_t)i * lanes),
-                     interleaved(arena, values, group->count, i * lanes)));
+  for (int i = 0, lanes = group->places[0].access->type.lanes; i < group->count; i++) {
+    Stmt *store = CLONE(arena, Stmt, block.items[group->positions[i]]);
+    store->target = adjacent(arena, &group->places[0], group->least + (int64_t)i * lanes);
+    store->value = interleaved(arena, values, group->count, i * lanes);
+    PUSH(arena, &replacements[group->positions[group->count - 1]], store);
+  }
 }
 
 static Block interleave_block(Arena *arena, Block block) {

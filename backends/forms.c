@@ -1,5 +1,6 @@
 #include "backends/forms.h"
 
+#include "backends/cpu.h"
 #include "ir/build.h"
 #include "ir/walk.h"
 
@@ -22,6 +23,14 @@ void condition_fixes(Arena *arena, const Expr *condition, KnownValueList *known)
 
 bool loop_is_threaded(const Stmt *stmt) {
   return is_parallel_loop(stmt) && !stmt->condition;
+}
+
+static bool is_streamed(const Stmt *stmt) {
+  return stmt->streamed;
+}
+
+bool needs_store_fence(const Cpu *cpu, Block block) {
+  return cpu_is_x86(cpu) && block_has(block, is_streamed);
 }
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* Forms in the IR for which every back end has better code. */
 #pragma once
 
-#include "ir/ir.h"
+#include "backends/backend.h"
 #include "ir/map.h"
 
 typedef struct {
@@ -13,6 +13,9 @@ typedef LIST(KnownValue) KnownValueList;
 /* Appends the values that `name == integer && ...` fixes wherever it holds. */
 void condition_fixes(Arena *arena, const Expr *condition, KnownValueList *known);
 bool loop_is_threaded(const Stmt *stmt);
+/* x86 orders streamed stores only by a fence. A thread needs one before it starts others, after its share of a parallel
+ * loop, and before it returns, if this holds for the code that it has run. */
+bool needs_store_fence(const Cpu *cpu, Block block);
 
 /* How much is left for another optimiser to do. PARTLY: some innermost loop is as the source wrote it. */
 typedef enum { SCHEDULED_NOWHERE, SCHEDULED_PARTLY, SCHEDULED_FULLY } Scheduling;

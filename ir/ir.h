@@ -129,18 +129,19 @@ typedef struct {
 } Loop;
 
 typedef enum {
-  STMT_LET,     /* let symbol = value */
-  STMT_VAR,     /* var symbol = value. Without a value it is all zeros, unless `undefined` */
-  STMT_ASSIGN,  /* target = value [using assign]. The target is an EXPR_LOAD. Of duplicate lanes the last wins */
-  STMT_IF,      /* if condition body else otherwise */
-  STMT_FOR,     /* for symbol in value [while condition] [final target] body. The value is an EXPR_RANGE */
-  STMT_BLOCK,   /* { body }: a scope, which steps move as one statement */
-  STMT_OFFLOAD, /* offload body */
-  STMT_FORALL,  /* forall symbol in value [if condition] body. Several counters nest, with the mask on the last */
-  STMT_WHERE,   /* where condition body elsewhere otherwise */
-  STMT_RETURN,  /* return [value] */
-  STMT_BARRIER, /* the threads of a block wait for each other */
-  STMT_COPY,    /* copy target = value, between host and device: two loads whose subscripts are ranges */
+  STMT_LET,      /* let symbol = value */
+  STMT_VAR,      /* var symbol = value. Without a value it is all zeros, unless `undefined` */
+  STMT_ASSIGN,   /* target = value [using assign]. The target is an EXPR_LOAD. Of duplicate lanes the last wins */
+  STMT_IF,       /* if condition body else otherwise */
+  STMT_FOR,      /* for symbol in value [while condition] [final target] body. The value is an EXPR_RANGE */
+  STMT_BLOCK,    /* { body }: a scope, which steps move as one statement */
+  STMT_OFFLOAD,  /* offload body */
+  STMT_FORALL,   /* forall symbol in value [if condition] body. Several counters nest, with the mask on the last */
+  STMT_WHERE,    /* where condition body elsewhere otherwise */
+  STMT_RETURN,   /* return [value] */
+  STMT_BARRIER,  /* the threads of a block wait for each other */
+  STMT_COPY,     /* copy target = value, between host and device: two loads whose subscripts are ranges */
+  STMT_PREFETCH, /* prefetch value: a load of one element, anywhere, that is not made. Its line will be wanted soon */
 } StmtKind;
 
 struct Stmt {
@@ -152,6 +153,7 @@ struct Stmt {
   Loop loop;
   const Function *assign;
   bool undefined; /* a variable that is always written before its value matters */
+  bool streamed;  /* an assignment whose adjacent lanes should bypass the caches. It means the same as any other */
 };
 
 typedef enum { FUNCTION_KERNEL, FUNCTION_FUNC, FUNCTION_REDUCTION, FUNCTION_ASSIGN } FunctionKind;

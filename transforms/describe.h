@@ -44,7 +44,9 @@ bool loop_is_rectangular(const Nest *nest, const Node *loop, const Node *stateme
 double statement_instances(const Nest *nest, const Node *statement, const Argument *arguments);
 /* The statement's code, in terms of the source's counters. */
 const Stmt *statement_code(const Node *statement);
-bool statement_reads(const Node *statement, const char *array);
+/* Whether any statement at or under the node does so to an array of that name. */
+bool node_reads(const Node *node, const char *array);
+bool node_writes(const Node *node, const char *array);
 
 #define STRIDE_IRREGULAR INT64_MAX
 

@@ -1,6 +1,7 @@
 #include "transforms/pipeline.h"
 
 #include "ir/verify.h"
+#include "transforms/caching.h"
 #include "transforms/gpu/gpu.h"
 #include "transforms/lower/lower.h"
 #include "transforms/polyhedral/sizes.h"
@@ -46,6 +47,7 @@ const Function *pipeline_realise(Arena *arena, const Nest *nest, bool resident, 
   function = function ? gpu_stage_shared(arena, function, diagnostic) : NULL;
   for (int i = 0; function && i < nest->hoisting.count; i++)
     function = licm_function(arena, function, nest->hoisting.items[i]);
+  function = function ? advise_caches(arena, function, nest, diagnostic) : NULL;
   function = function ? gpu_place_data(arena, function, nest->kernel, resident, diagnostic) : NULL;
   return verified(function, STAGE_REALISED, diagnostic);
 }

@@ -1,6 +1,7 @@
 /* Loads and stores in C. Arrays are flat, and a vector access is a macro such as load_f64x4(address), whose name says
  * how the lanes lie and whether a mask follows. */
 #include "backends/c/writer.h"
+#include "backends/cpu.h"
 #include "backends/dense.h"
 #include "ir/build.h"
 #include "ir/linear.h"
@@ -29,7 +30,7 @@ static const char *const layout_places[] = {"p_[-@]",    "p_[@]",      "p_[2 * @
 typedef struct {
   Type type;
   Layout layout;
-  bool masked, stores;
+  bool masked, stores, streamed;
 } Move;
 
 static bool is_zero(const Expr *expr) {
@@ -123,6 +124,19 @@ static const char *with_mask_vector(Writer *writer, Move move) {
                       mask);
 }
 
+/* x86 streams a whole vector only to an aligned address, and to any other eight bytes at a time. */
+static const char *streamed_vector(Writer *writer, int bytes) {
+  const char *whole = FORMAT(writer,
+                             "NESTUNE_GCC(__builtin_ia32_movntdq%.0d((words_ *)(void *)p_, w_), "
+                             "__builtin_nontemporal_store(w_, (words_ *)(void *)p_))",
+                             bytes == 16 ? 0 : 8 * bytes);
+  return FORMAT(writer,
+                "typedef long long words_ __attribute__((vector_size(%d))); words_ w_ = (words_)v_; "
+                "if ((unsigned long)p_ %% %d == 0) %s; else { %s; }",
+                bytes, bytes, whole,
+                each_lane(writer, bytes / 8, "__builtin_ia32_movnti64((long long *)(void *)p_ + @, w_[@])", "; "));
+}
+
 /* NULL if the lanes must move one by one. */
 static const char *whole_vectors(Writer *writer, Move move) {
   int lanes = move.type.lanes;
@@ -130,6 +144,9 @@ static const char *whole_vectors(Writer *writer, Move move) {
     return NULL;
   if (move.masked)
     return (writer->section->cpu.has_masks ? with_mask_register : with_mask_vector)(writer, move);
+  int bytes = scalar_bytes(move.type.scalar) * lanes;
+  if (move.streamed && move.layout == LANES_ADJACENT && bytes >= 16 && bytes <= writer->section->cpu.vector_bytes)
+    return streamed_vector(writer, bytes);
   if (move.layout == LANES_REVERSED) {
     const char *vector = vector_at(writer, move, 1 - lanes);
     return move.stores ? FORMAT(writer, "%s = %s", vector, reversed(writer, "v_", lanes))
@@ -183,8 +200,9 @@ static void add_parameter(Text *parameters, Text *copies, const char *type, cons
 }
 
 static const char *move_name(Writer *writer, Move move) {
-  const char *name = FORMAT(writer, "%s%s%s_%s", move.stores ? "store" : "load", layout_words[move.layout],
-                            move.masked ? "_masked" : "", type_suffix(writer, move.type));
+  const char *verb = move.streamed ? "stream" : move.stores ? "store" : "load";
+  const char *name = FORMAT(writer, "%s%s%s_%s", verb, layout_words[move.layout], move.masked ? "_masked" : "",
+                            type_suffix(writer, move.type));
   if (strings_find(writer->section->macro_names, name) >= 0)
     return name;
   Text parameters = {.arena = writer->arena}, copies = {.arena = writer->arena};
@@ -213,7 +231,7 @@ static Layout layout_of(Arena *arena, const Expr *stride) {
 }
 
 /* A load if `value` is NULL. */
-static const char *move_vector(Writer *writer, const Expr *access, const Expr *value) {
+static const char *move_vector(Writer *writer, const Expr *access, const Expr *value, bool streamed) {
   Arena *arena = writer->arena;
   ExprList bases = {0}, strides = {0};
   Ramp ramp;
@@ -222,7 +240,7 @@ static const char *move_vector(Writer *writer, const Expr *access, const Expr *v
       PUSH(arena, &bases, ramp.base);
       PUSH(arena, &strides, ramp.stride);
     }
-  Move move = {access->type, LANES_INDEXED, access->mask != NULL, value != NULL};
+  Move move = {access->type, LANES_INDEXED, access->mask != NULL, value != NULL, streamed};
   StringList arguments = {0};
   if (bases.count == access->operands.count) {
     const Expr *stride = flatten(arena, access->symbol, strides, 1);
@@ -248,7 +266,7 @@ bool is_array_load(const Expr *expr) {
 Code c_load(Writer *writer, const Expr *access) {
   if (!access->operands.count)
     return writer_find(writer, access->symbol).code;
-  return code_primary(access->type.lanes > 1 ? move_vector(writer, access, NULL)
+  return code_primary(access->type.lanes > 1 ? move_vector(writer, access, NULL, false)
                                              : element(writer, access->symbol, access->operands),
                       access->type);
 }
@@ -282,9 +300,17 @@ static bool write_accumulation(Writer *writer, const Expr *sum, const Expr *valu
   return name != NULL;
 }
 
-void c_store(Writer *writer, const Expr *access, const Expr *value) {
+/* Code for the oldest x86 is also that for any CPU. */
+static bool can_stream(const Writer *writer) {
+  const Cpu *cpu = &writer->section->cpu;
+  return cpu_is_x86(cpu) && cpu->instructions > ISA_SSE2;
+}
+
+void c_store(Writer *writer, const Stmt *assignment) {
+  const Expr *access = assignment->target, *value = assignment->value;
   if (access->operands.count && access->type.lanes > 1) {
-    c_line(writer, "%s;", move_vector(writer, access, value));
+    bool streamed = assignment->streamed && can_stream(writer);
+    c_line(writer, "%s;", move_vector(writer, access, value, streamed));
     return;
   }
   if (write_accumulation(writer, access, value))
@@ -294,4 +320,13 @@ void c_store(Writer *writer, const Expr *access, const Expr *value) {
   if (carried && access->type.lanes == 1 && scalar_is_float(access->type.scalar))
     source = held_in_register(writer, source, access->type);
   c_line(writer, "%s = %s;", target, source);
+}
+
+void c_prefetch(Writer *writer, const Expr *access) {
+  c_line(writer, "__builtin_prefetch(&%s, 0, 2);", element(writer, access->symbol, access->operands));
+}
+
+void c_store_fence(Writer *writer, Block block) {
+  if (can_stream(writer) && needs_store_fence(&writer->section->cpu, block))
+    c_line(writer, "__builtin_ia32_sfence();");
 }

@@ -172,6 +172,7 @@ static void write_version(CText *file, const Choice *choice, const char *name) {
     write_with_scratch(entry, passed, choice->last);
   else
     c_block(entry, function->body);
+  c_store_fence(entry, function->body);
   c_line(entry, "return 1;");
   writer_end(entry, FORMAT(entry, "static %s__attribute__((noinline)) _Bool", section_target(section)), parameters);
   section_end(section);

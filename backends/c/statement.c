@@ -208,8 +208,10 @@ static void write_parallel(Writer *writer, const Stmt *loop) {
       pass(&outline, array->owner, true);
   }
   write_loop(outline.callee, inner, true);
+  c_store_fence(outline.callee, loop->body);
   writer_end(outline.callee, FORMAT(writer, "static %s__attribute__((noinline)) void", section_target(section)),
              outline.parameters);
+  c_store_fence(writer, section->source->body);
   /* No more threads than have a slice of scratch memory. */
   write_pragma(writer, section->storage->uses_threads ? FORMAT(writer, "parallel num_threads(%s)", c_threads(writer))
                                                       : "parallel");
@@ -222,7 +224,8 @@ static void write_stmt(Writer *writer, const Stmt *stmt) {
   switch (stmt->kind) {
   case STMT_LET:
   case STMT_VAR: (stmt->symbol->extents.count ? write_array : write_scalar)(writer, stmt); break;
-  case STMT_ASSIGN: c_store(writer, stmt->target, stmt->value); break;
+  case STMT_ASSIGN: c_store(writer, stmt); break;
+  case STMT_PREFETCH: c_prefetch(writer, stmt->value); break;
   case STMT_IF: write_if(writer, stmt); break;
   case STMT_FOR:
     if (loop_is_threaded(stmt) && !writer->in_parallel && stmt->loop.runs != RUNS_ONCE)

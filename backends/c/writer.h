@@ -158,7 +158,9 @@ Block c_share_vectors(Arena *arena, Block block);
 
 bool is_array_load(const Expr *expr);
 Code c_load(Writer *writer, const Expr *access);
-void c_store(Writer *writer, const Expr *access, const Expr *value);
+void c_store(Writer *writer, const Stmt *assignment);
+void c_prefetch(Writer *writer, const Expr *access);
+void c_store_fence(Writer *writer, Block block); /* if the block needs one: see needs_store_fence */
 
 /* statement.c */
 

@@ -233,6 +233,12 @@ LLVMValueRef emit_offset(Lowering *lowering, LLVMValueRef address, LLVMValueRef 
   return LLVMBuildInBoundsGEP2(lowering->builder, llvm_type(lowering, SCALAR_TYPE(SCALAR_U8)), address, &bytes, 1, "");
 }
 
+void llvm_metadata(const Lowering *lowering, LLVMValueRef instruction, const char *kind, LLVMMetadataRef node) {
+  LLVMContextRef context = lowering->unit->context;
+  LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(context, kind, (unsigned)strlen(kind)),
+                  LLVMMetadataAsValue(context, node));
+}
+
 void llvm_name(LLVMValueRef value, const char *name) {
   LLVMSetValueName2(value, name, strlen(name));
 }

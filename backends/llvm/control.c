@@ -99,9 +99,7 @@ static void annotate(Lowering *lowering, const Stmt *loop, LLVMValueRef back_edg
     hints[count++] = hint(lowering, "llvm.licm.disable", NULL);
   LLVMMetadataRef node = LLVMMDNodeInContext2(context, hints, count);
   LLVMMetadataReplaceAllUsesWith(hints[0], node); /* a loop's node starts with itself */
-  const char *kind = "llvm.loop";
-  LLVMSetMetadata(back_edge, LLVMGetMDKindIDInContext(context, kind, (unsigned)strlen(kind)),
-                  LLVMMetadataAsValue(context, node));
+  llvm_metadata(lowering, back_edge, "llvm.loop", node);
 }
 
 static void lower_iteration(Lowering *lowering, const Stmt *loop, LLVMValueRef counter, LLVMBasicBlockRef after) {
@@ -181,7 +179,8 @@ static void lower_stmt(Lowering *lowering, const Stmt *stmt) {
   switch (stmt->kind) {
   case STMT_LET: lower_let(lowering, stmt); break;
   case STMT_VAR: lower_variable(lowering, stmt); break;
-  case STMT_ASSIGN: lower_store(lowering, stmt->target, lower_expr(lowering, stmt->value)); break;
+  case STMT_ASSIGN: lower_store(lowering, stmt->target, lower_expr(lowering, stmt->value), stmt->streamed); break;
+  case STMT_PREFETCH: lower_prefetch(lowering, stmt->value); break;
   case STMT_IF: lower_if(lowering, stmt); break;
   case STMT_FOR: lower_for(lowering, stmt); break;
   case STMT_BLOCK:

@@ -104,6 +104,7 @@ bool llvm_is_integer(LLVMValueRef value, int64_t *integer); /* whether it is a s
 /* One of LLVM's own attributes, on a function or a call. Parameters count from 1. */
 void llvm_attribute(LLVMValueRef function, LLVMAttributeIndex index, const char *name, uint64_t value);
 void llvm_string_attribute(LLVMValueRef function, const char *name, const char *value);
+void llvm_metadata(const Lowering *lowering, LLVMValueRef instruction, const char *kind, LLVMMetadataRef node);
 void llvm_name(LLVMValueRef value, const char *name);
 const char *llvm_name_of(LLVMValueRef value);
 /* The module's global of that name, which starts as zeros. Units that are linked share it. */
@@ -139,7 +140,10 @@ LLVMValueRef emit_relaxed(Lowering *lowering, LLVMValueRef value);
 /* The vector 0, stride, 2 * stride, ... */
 LLVMValueRef emit_steps(Lowering *lowering, Type type, LLVMValueRef stride);
 LLVMValueRef lower_load(Lowering *lowering, const Expr *access);
-void lower_store(Lowering *lowering, const Expr *access, LLVMValueRef value);
+void lower_store(Lowering *lowering, const Expr *access, LLVMValueRef value, bool streamed);
+void lower_prefetch(Lowering *lowering, const Expr *element);
+/* If the block needs one: see needs_store_fence. */
+void emit_store_fence(Lowering *lowering, Block block);
 /* The address of one element, given an i64 for each extent. */
 LLVMValueRef lower_address(Lowering *lowering, const Symbol *symbol, const LLVMValueRef *subscripts);
 

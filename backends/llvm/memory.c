@@ -1,4 +1,5 @@
 /* Addresses, loads and stores. */
+#include "backends/cpu.h"
 #include "backends/dense.h"
 #include "backends/llvm/lowering.h"
 
@@ -210,6 +211,37 @@ static LLVMValueRef load_ascending(Lowering *lowering, const Access *access) {
   return is_dense(lowering, access) ? load_dense(lowering, access) : load_lanes(lowering, access);
 }
 
+static void store_past_caches(Lowering *lowering, LLVMValueRef value, LLVMValueRef address, int alignment) {
+  LLVMMetadataRef one = LLVMValueAsMetadata(llvm_integer(lowering, SCALAR_TYPE(SCALAR_I32), 1));
+  llvm_metadata(lowering, aligned(LLVMBuildStore(lowering->builder, value, address), alignment), "nontemporal",
+                LLVMMDNodeInContext2(lowering->unit->context, &one, 1));
+}
+
+/* x86 streams a whole vector only to an aligned address. To any other, LLVM streams eight bytes at a time. */
+static void stream_vector(Lowering *lowering, const Access *access, LLVMValueRef value) {
+  LLVMBuilderRef builder = lowering->builder;
+  LLVMValueRef address = address_at(lowering, access, NULL);
+  int element = scalar_bytes(access->expr->type.scalar), bytes = element * access->lanes;
+  if (!cpu_is_x86(lowering->unit->cpu) || bytes & (bytes - 1)) {
+    store_past_caches(lowering, value, address, element);
+    return;
+  }
+  LLVMBasicBlockRef unaligned = emit_block(lowering, "unaligned"), after = emit_block(lowering, "streamed");
+  LLVMValueRef number = LLVMBuildPtrToInt(builder, address, llvm_type(lowering, TYPE_INDEX), "");
+  LLVMValueRef excess = LLVMBuildAnd(builder, number, llvm_index(lowering, bytes - 1), "");
+  emit_guard(lowering, LLVMBuildIsNull(builder, excess, ""), unaligned);
+  store_past_caches(lowering, value, address, bytes);
+  LLVMBuildBr(builder, after);
+  LLVMPositionBuilderAtEnd(builder, unaligned);
+  store_past_caches(lowering, value, address, element);
+  emit_join(lowering, after);
+}
+
+void emit_store_fence(Lowering *lowering, Block block) {
+  if (needs_store_fence(lowering->unit->cpu, block))
+    emit_intrinsic(lowering, "llvm.x86.sse.sfence", NULL, 0);
+}
+
 static void store_ascending(Lowering *lowering, const Access *access, LLVMValueRef value) {
   LLVMBuilderRef builder = lowering->builder;
   int stride = (int)access->literal_stride, lanes = access->lanes;
@@ -262,7 +294,7 @@ LLVMValueRef lower_load(Lowering *lowering, const Expr *access) {
   return bytes ? LLVMBuildIsNotNull(lowering->builder, value, "") : value;
 }
 
-void lower_store(Lowering *lowering, const Expr *access, LLVMValueRef value) {
+void lower_store(Lowering *lowering, const Expr *access, LLVMValueRef value, bool streamed) {
   if (holds_bytes_for_bools(access->symbol))
     value = LLVMBuildZExt(lowering->builder, value, llvm_stored_type(lowering, access->type), "");
   if (is_single(access)) {
@@ -271,5 +303,24 @@ void lower_store(Lowering *lowering, const Expr *access, LLVMValueRef value) {
   }
   Access located = locate(lowering, access);
   bool descends = ascend(lowering, &located);
-  store_ascending(lowering, &located, descends ? reversed(lowering, value, located.lanes) : value);
+  value = descends ? reversed(lowering, value, located.lanes) : value;
+  if (streamed && lowering->unit->cpu && located.literal_stride == 1 && !located.mask)
+    stream_vector(lowering, &located, value);
+  else
+    store_ascending(lowering, &located, value);
+}
+
+/* Into the second cache: what is asked for early would not last in the first. */
+void lower_prefetch(Lowering *lowering, const Expr *element) {
+  enum { FOR_READING = 0, SECOND_CACHE = 2, OF_DATA = 1 };
+  LLVMValueRef subscripts[MAX_RANK] = {0};
+  FOR_EACH (subscript, element->operands)
+    subscripts[subscript_index] = lower_expr(lowering, subscript);
+  LLVMValueRef offset = flatten(lowering, element->symbol, subscripts, 1, false);
+  Type word = SCALAR_TYPE(SCALAR_I32);
+  LLVMValueRef arguments[] = {LLVMBuildGEP2(lowering->builder, llvm_stored_type(lowering, element->type),
+                                            lowering_find(lowering, element->symbol).value, &offset, 1, ""),
+                              llvm_integer(lowering, word, FOR_READING), llvm_integer(lowering, word, SECOND_CACHE),
+                              llvm_integer(lowering, word, OF_DATA)};
+  emit_intrinsic(lowering, "llvm.prefetch", arguments, COUNT_OF(arguments));
 }

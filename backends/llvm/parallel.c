@@ -135,6 +135,7 @@ static LLVMValueRef define_worker(Lowering *caller, const Region *region, ValueL
   else
     share_evenly(worker, body, fields, thread, done);
   LLVMPositionBuilderAtEnd(worker->builder, done);
+  emit_store_fence(worker, region->loop->body);
   LLVMBuildRetVoid(worker->builder);
   return worker->function;
 }
@@ -173,6 +174,7 @@ void lower_parallel(Lowering *lowering, const Stmt *loop, Iterations iterations)
   LLVMValueRef team = LLVMBuildTrunc(lowering->builder, emit_select(lowering, alone, llvm_index(lowering, 1), most),
                                      llvm_type(lowering, word), "");
   LLVMValueRef arguments[] = {define_worker(lowering, &region, values), record, team, llvm_integer(lowering, word, 0)};
+  emit_store_fence(lowering, lowering->source->body);
   emit_external(lowering, "GOMP_parallel", llvm_type(lowering, SCALAR_TYPE(SCALAR_VOID)), arguments, 4);
   emit_join(lowering, after);
 }

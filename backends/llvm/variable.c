@@ -100,7 +100,7 @@ void lower_variable(Lowering *lowering, const Stmt *stmt) {
 
 void lower_scalar_variable(Lowering *lowering, const Symbol *symbol, LLVMValueRef value) {
   lowering_bind(lowering, symbol, emit_alloca(lowering, llvm_stored_type(lowering, symbol->type), symbol->name));
-  lower_store(lowering, expr_read(lowering->unit->arena, symbol), value);
+  lower_store(lowering, expr_read(lowering->unit->arena, symbol), value, false);
 }
 
 /* Swapping is all that touches the kept block, so callers on several threads never share one. */

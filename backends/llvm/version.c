@@ -101,6 +101,7 @@ bool lower_version(Unit *unit, const Function *function, VersionOptions options)
   } else {
     run_in_place(entry);
   }
+  emit_store_fence(entry, function->body);
   leave(entry, true);
 
   LLVMPositionBuilderAtEnd(entry->builder, starved);

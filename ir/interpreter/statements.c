@@ -111,6 +111,7 @@ bool execute(Machine *machine, const Stmt *stmt) {
     if (stmt->value)
       array_fill(machine, machine->result, stmt->value);
     return true;
+  case STMT_PREFETCH: return false;
   case STMT_BARRIER: machine_fail(machine, stmt->location, "a barrier must stand inside thread loops");
   }
   __builtin_unreachable();

@@ -131,6 +131,7 @@ static void write_assignment(Writer *writer, const Stmt *stmt) {
     APPEND(writer, " using ");
     write_callee(&writer->printer, stmt->assign);
   }
+  write_option(writer, stmt->streamed, "streamed");
 }
 
 static bool is_only(Block block, StmtKind kind) {
@@ -224,6 +225,7 @@ static void write_stmt(Writer *writer, const Stmt *stmt) {
     APPEND(writer, "return");
     write_after(writer, " ", stmt->value);
     break;
+  case STMT_PREFETCH: write_after(writer, "prefetch ", stmt->value); break;
   case STMT_COPY:
     write_after(writer, "copy ", stmt->target);
     write_after(writer, " = ", stmt->value);

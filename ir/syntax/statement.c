@@ -118,7 +118,7 @@ static Op parse_assignment_sign(Parser *parser) {
   parser_expected(parser, "an assignment with `=`, `+=` or the like");
 }
 
-/* assignment = access ("=" | "+=" | ...) expression ["using" name] */
+/* assignment = access ("=" | "+=" | ...) expression ["using" name] ["streamed"] */
 static void parse_assignment(Parser *parser, Stmt *stmt, Block *block) {
   stmt->target = parse_target(parser);
   Location location = parser->at->location;
@@ -136,6 +136,7 @@ static void parse_assignment(Parser *parser, Stmt *stmt, Block *block) {
     stmt->assign = parse_function_name(parser, FUNCTION_ASSIGN);
     receiver = LAST(stmt->assign->parameters);
   }
+  stmt->streamed = parser_accept_on_line(parser, "streamed");
   stmt->value =
       typing_convert(parser, value, receiver->type.scalar, arena_format(parser->arena, "`%s`", receiver->name));
 }
@@ -320,6 +321,10 @@ static bool parse_statement(Parser *parser, Stmt *stmt, Block *block) {
     stmt->body = parse_block(parser);
   } else if (token_is(first, "copy") && token_is_name(first + 1)) {
     parse_copy(parser, stmt);
+  } else if (token_is(first, "prefetch") && token_is_name(first + 1)) {
+    stmt->kind = STMT_PREFETCH;
+    parser->at++;
+    stmt->value = parse_access(parser);
   } else if (parser_accept(parser, "barrier") && parser_at_statement_end(parser)) {
     stmt->kind = STMT_BARRIER;
   } else {

@@ -99,6 +99,15 @@ static void check_copy(Verifier *verifier, const Stmt *stmt) {
           "a copy needs a `device` array on one side; write an assignment");
 }
 
+static void check_prefetch(Verifier *verifier, const Expr *element) {
+  check_access(verifier, element);
+  check_reachable(verifier, element);
+  bool plain = element->operands.count > 0 && element->rank == 0 && element->type.lanes == 1;
+  FOR_EACH (subscript, element->operands)
+    plain &= expr_is_total(subscript);
+  REQUIRE(verifier, plain, NOWHERE, "`prefetch` takes one element of an array, with subscripts that read no memory");
+}
+
 static void check_reduction(Verifier *verifier, const Reduction *reduction) {
   const Symbol *symbol = reduction->symbol;
   const Function *combiner = reduction->combiner;
@@ -303,8 +312,8 @@ static void check_launch(Verifier *verifier, const Stmt *stmt) {
   Space space = stmt->symbol ? stmt->symbol->space : SPACE_DEFAULT;
   REQUIRE(verifier, launched || (kind < LOOP_THREAD && stmt->kind != STMT_BARRIER && space != SPACE_SHARED), NOWHERE,
           "this belongs inside a `block` loop; to run on a GPU, use an `offload` step");
-  REQUIRE(verifier, !launched || (stmt->kind != STMT_COPY && space != SPACE_DEVICE), NOWHERE,
-          "this belongs outside `block` loops");
+  REQUIRE(verifier, !launched || (stmt->kind != STMT_COPY && stmt->kind != STMT_PREFETCH && space != SPACE_DEVICE),
+          NOWHERE, "this belongs outside `block` loops");
   REQUIRE(verifier, (kind != LOOP_BLOCK && kind != LOOP_THREAD) || around[kind] < 3, NOWHERE,
           "a launch has at most three `block` and three `thread` loops");
   REQUIRE(verifier, kind != LOOP_BLOCK || !around[LOOP_THREAD], NOWHERE, "`block` loops stand outside `thread` loops");
@@ -326,6 +335,7 @@ static void check_stmt(Verifier *verifier, const Stmt *stmt) {
   case STMT_WHERE: check_masked(verifier, stmt); break;
   case STMT_RETURN: check_return(verifier, stmt); break;
   case STMT_COPY: check_copy(verifier, stmt); break;
+  case STMT_PREFETCH: check_prefetch(verifier, stmt->value); break;
   case STMT_IF:
     check_scalar(verifier, stmt->condition, TYPE_BOOL, "the condition of an `if` (unlike a `where`)");
     check_side(verifier, stmt->condition, true, stmt->body);

@@ -136,6 +136,30 @@ static void test_cross_builds(void **state) {
 #endif
 }
 
+static void assert_advises(Arena *arena, const char *assembly, const char *words) {
+  StringList wanted = split_text(arena, words, ' ');
+  FOR_EACH (word, wanted)
+    assert_contains(assembly, word);
+}
+
+static void test_advice_to_the_caches_reaches_each_cpu(void **state) {
+  const Function *kernel = kernel_from(*state, "kernel k(n: i64, in X: f64[n], inout Y: f64[n]) {\n"
+                                               "  for i in 0 .. n step 8 parallel scheduled { prefetch X[i + 64]\n"
+                                               "    Y[ramp(i, 1, 8)] = sqrt(X[ramp(i, 1, 8)]) streamed } }");
+  emit_file(*state, export_of(*state, kernel, "neoverse-v2"), OUTPUT_ASSEMBLY, "k.s");
+  assert_advises(*state, read_file(*state, "k.s"), "stnp pldl2keep");
+  emit_file(*state, export_of(*state, kernel, "neoverse-v2"), OUTPUT_C, "k.c");
+  assert_contains(succeeds(*state, "clang-19 --target=aarch64-linux-gnu -O2 -Wall -S k.c -o -"), "pldl2keep");
+  const char *x86 = "vmovnt movnti sfence prefetcht1";
+  emit_file(*state, export_of(*state, kernel, "icelake-server"), OUTPUT_ASSEMBLY, "k.s");
+  assert_advises(*state, read_file(*state, "k.s"), x86);
+  emit_file(*state, export_of(*state, kernel, "icelake-server"), OUTPUT_C, "k.c");
+  assert_advises(*state, succeeds(*state, "clang-19 --target=x86_64-linux-gnu -O2 -Wall -S k.c -o -"), x86);
+#ifdef __x86_64__
+  assert_advises(*state, succeeds(*state, "gcc -O2 -Wall -S k.c -o -"), x86);
+#endif
+}
+
 static void test_avx512_masks_narrow_lanes_too(void **state) {
   const Function *kernel = kernel_from(*state, "kernel k(n: i64, inout P: u8[n], inout Q: i16[n], inout X: f64[n]) {\n"
                                                "  let l = ramp(0, 1, 16); let m = l < splat(n, 16)\n"
@@ -191,6 +215,7 @@ int main(void) {
       FOLDER_TEST(test_narrow_parameters_ignore_their_upper_bits),
       FOLDER_TEST(test_a_shared_library_stands_alone_and_may_be_closed),
       FOLDER_TEST(test_cross_builds),
+      FOLDER_TEST(test_advice_to_the_caches_reaches_each_cpu),
       FOLDER_TEST(test_avx512_masks_narrow_lanes_too),
       FOLDER_TEST(test_awkward_names_stay_safe),
       ARENA_TEST(test_names_that_cannot_be_exported),

@@ -105,6 +105,28 @@ static void test_stores_that_fill_each_others_gaps(void **state) {
   assert_int_equal(count_occurrences(read_file(*state, "k.c"), "  store_u8x8("), 2);
 }
 
+/* Rows of an odd length start at every alignment. */
+static void test_streamed_stores_and_prefetches(void **state) {
+  static const char *const vectors[][2] = {{"f64", "4"}, {"f64", "8"}, {"f32", "4"},
+                                           {"f32", "3"}, {"u8", "32"}, {"i16", "2"}};
+  Text head = {.arena = *state}, body = {.arena = *state};
+  for (int i = 0; i < COUNT_OF(vectors); i++) {
+    const char *type = vectors[i][0], *lanes = vectors[i][1];
+    text_append(&head, ", inout B%d: %s[m][65]", i, type);
+    text_append(&body,
+                "B%d[i][ramp(0, 1, %s)] = %s(X[ramp(i, 1, %s)]) streamed\n"
+                "B%d[i][ramp(64, -1, %s)] = %s(X[ramp(i, 1, %s)]) streamed\n",
+                i, lanes, type, lanes, i, lanes, type, lanes);
+  }
+  assert_every_way(*state,
+                   arena_format(*state,
+                                "kernel k(m: i64, in X: i32[m + 32]%s, out r: f64) {\n"
+                                "for i in 0 .. m parallel { prefetch X[i + 100000]; prefetch B0[i - 1][0]\n%s }\n"
+                                "r = B0[m - 1][1] streamed }",
+                                text_string(&head), text_string(&body)),
+                   "m=1; m=67");
+}
+
 static void test_accumulators(void **state) {
   assert_every_way(*state,
                    "kernel k(n: i64, a: f64 = 0.3, in X: f64[n], inout R: f64[3][4]) { let l = ramp(0, 1, 4)\n"
@@ -241,6 +263,7 @@ int main(void) {
       FOLDER_TEST(test_gathers_columns_and_scatters),
       FOLDER_TEST(test_vectors_wider_than_a_register),
       FOLDER_TEST(test_stores_that_fill_each_others_gaps),
+      FOLDER_TEST(test_streamed_stores_and_prefetches),
       FOLDER_TEST(test_accumulators),
       FOLDER_TEST(test_more_accumulators_than_registers),
       FOLDER_TEST(test_repeated_loads),

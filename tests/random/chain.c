@@ -93,11 +93,12 @@ static const char *draw_number(const Drawing *drawing, const Field *field) {
 
 static const char *draw_array(const Drawing *drawing, NodeList statements) {
   StringList names = {0};
+  bool wants_written = is_type(drawing, "promote") || is_type(drawing, "stream");
   FOR_EACH (statement, statements) {
     AccessPatternList accesses = statement_accesses(drawing->arena, statement);
     FOR_EACH (access, accesses)
       if (is_type(drawing, "recompute") ? access.symbol->kind == SYMBOL_VARIABLE && access.symbol->extents.count > 0
-                                        : access.write == is_type(drawing, "promote") || draw(drawing, 8) == 0)
+                                        : access.write == wants_written || draw(drawing, 8) == 0)
         PUSH(drawing->arena, &names, access.symbol->name);
   }
   return names.count ? names.items[draw(drawing, names.count)] : NULL;

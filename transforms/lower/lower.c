@@ -7,7 +7,18 @@
 
 #include <math.h>
 
+/* What suits the caches depends on the schedule. */
+static bool drop_advice(Rewriter *rewriter, const Stmt *stmt, Block *out) {
+  if (stmt->streamed) {
+    Stmt *plain = CLONE(rewriter->arena, Stmt, stmt);
+    plain->streamed = false;
+    PUSH(rewriter->arena, out, plain);
+  }
+  return stmt->streamed || stmt->kind == STMT_PREFETCH;
+}
+
 Block expand_block(Arena *arena, Block block) {
+  block = rewrite_block(&(Rewriter){.arena = arena, .stmt = drop_advice}, block);
   block = unguard_extrema(arena, block);
   block = isolate_updates(arena, block);
   block = lower_arrays(arena, block);

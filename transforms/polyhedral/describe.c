@@ -224,11 +224,23 @@ const Stmt *statement_code(const Node *statement) {
   return statement->statement->code;
 }
 
-bool statement_reads(const Node *statement, const char *array) {
-  FOR_EACH (access, statement->statement->accesses)
-    if (!access->write && strings_equal(access->load->symbol->name, array))
+static bool node_accesses(const Node *node, const char *array, bool write) {
+  FOR_EACH (child, node->children)
+    if (node_accesses(child, array, write))
       return true;
+  if (node->statement)
+    FOR_EACH (access, node->statement->accesses)
+      if (access->write == write && strings_equal(access->load->symbol->name, array))
+        return true;
   return false;
+}
+
+bool node_reads(const Node *node, const char *array) {
+  return node_accesses(node, array, false);
+}
+
+bool node_writes(const Node *node, const char *array) {
+  return node_accesses(node, array, true);
 }
 
 static int64_t stride_of(Arena *arena, const Expr *subscript, const Symbol *position) {

@@ -19,7 +19,7 @@ static bool apply(Nest *nest, const Step *step, Diagnostic *diagnostic) {
   PUSH(nest->arena, &place->marks.packs, step);
   NodeList statements = node_collect(nest->arena, place, NODE_STATEMENT);
   FOR_EACH (statement, statements)
-    if (statement_reads(statement, step_text(step, "array", NULL)))
+    if (node_reads(statement, step_text(step, "array", NULL)))
       node_touch(statement);
   return true;
 }
