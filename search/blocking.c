@@ -11,6 +11,7 @@
 #include "search/blocking.h"
 
 #include "ir/text.h"
+#include "search/caching.h"
 #include "search/normalise.h"
 #include "search/threads.h"
 
@@ -188,11 +189,18 @@ static int64_t wanted_dense(const Blocking *blocking, int64_t *spans, int axis) 
 /* Where the innermost loop walks across the rows of a large array, it must return to them while they are in cache. */
 static int64_t wanted_streaming(const Blocking *blocking, int axis) {
   const Band *band = blocking->band;
+  const Machine *machine = &blocking->builder->problem->machine;
   int inner = blocking->tile.inner;
+  bool streams = false;
+  FOR_EACH (stream, band->streams)
+    streams |= is_streamed(blocking->builder, &stream) && stream_motion(&stream, inner) == MOTION_UNIT;
   FOR_EACH (stream, band->streams) {
     if (stream_motion(&stream, inner) != MOTION_FAR ||
-        stream_footprint(band, &stream, NULL) <= (double)blocking->builder->problem->machine.cache_bytes[0])
+        stream_footprint(band, &stream, NULL) <= (double)machine->cache_bytes[0])
       continue;
+    /* Streamed stores want long runs. Two lines of each row then take a third of the second cache. */
+    if (streams)
+      return axis == inner ? machine->cache_bytes[1] / machine->line_bytes / 6 : band->axes[axis].extent;
     if (axis == inner)
       return accumulates(blocking) ? 8 : 32;
     if (stream_motion(&stream, axis) == MOTION_UNIT && !accumulates(blocking))
@@ -410,6 +418,16 @@ static void mark_packs(Blocking *blocking) {
         pack_stream(blocking->builder, blocking->band, stream_index, loop, taken);
 }
 
+static void mark_prefetches(Blocking *blocking) {
+  const Band *band = blocking->band;
+  int inner = blocking->tile.inner;
+  if (band->count < 2 || blocking->scope.tiled)
+    return;
+  int outer = blocking->order[band->count - 2];
+  int64_t run = blocking->sizes[inner] == WHOLE ? band->axes[inner].extent : blocking->sizes[inner];
+  decide_prefetches(blocking->builder, band, &blocking->tile, (Sweep){outer, handle_of(blocking, outer, "intra"), run});
+}
+
 void schedule_band(Builder *builder, const Band *band, Scope scope) {
   Blocking blocking = {.builder = builder,
                        .band = band,
@@ -429,4 +447,5 @@ void schedule_band(Builder *builder, const Band *band, Scope scope) {
   mark_lanes(&blocking);
   mark_innermost(&blocking);
   mark_packs(&blocking);
+  mark_prefetches(&blocking);
 }

@@ -1,6 +1,7 @@
 #include "search/registers.h"
 
 #include "ir/walk.h"
+#include "search/caching.h"
 
 #include <assert.h>
 #include <math.h>
@@ -9,6 +10,7 @@
 static const double PORTS = 2;           /* for arithmetic, and as many for loads */
 static const double LATENCY = 4;         /* of an addition, in cycles */
 static const double RESTART = 100;       /* operations that could run while a loop waits for its own last stores */
+static const double FOLD = 4;            /* operations to halve a vector of partial results */
 static const double NEAR_BANDWIDTH = 24; /* bytes in a cycle from the second cache */
 static const double FAR_BANDWIDTH = 6;   /* and from beyond it */
 static const double MINOR_SHARE = 0.05;  /* of the kernel's work */
@@ -16,13 +18,14 @@ static const double MINOR_SHARE = 0.05;  /* of the kernel's work */
 enum {
   USUAL_TRIPS = 256, /* of a loop inside a cache tile */
   CACHE_WAYS = 8,
+  STREAMED_ROWS = 4, /* whose lines the core can assemble at once */
 };
 
 /* A stream, as the model sees it. */
 typedef struct {
   Motion motion[MAX_AXES];
   int overlap[MAX_AXES];
-  bool read, written, packable;
+  bool read, written, packable, streamed, distant;
   double copies, reuse;
   double cycles; /* to bring in one element */
 } Operand;
@@ -67,6 +70,8 @@ static Operand operand_of(const Chart *chart, const Stream *stream) {
   Operand operand = {.read = stream->read,
                      .written = stream->written,
                      .packable = !chart->scope.lanes && stream_packable(chart->band, stream),
+                     .streamed = is_streamed(chart->builder, stream),
+                     .distant = !stream->written && stream_is_distant(chart->builder, chart->band, stream),
                      .copies = stream->loads.count,
                      .reuse = stream_reuse(chart->band, stream)};
   if (bytes > (double)caches[0])
@@ -82,9 +87,14 @@ static Motion motion_along(const Operand *operand, int axis) {
   return axis == NO_AXIS ? MOTION_NONE : operand->motion[axis];
 }
 
+/* Whether each lane of each vector keeps a partial result of it. */
+static bool has_partials(const Operand *operand, const RegisterTile *tile) {
+  return operand->written && tile->vector != NO_AXIS && operand->motion[tile->vector] == MOTION_NONE;
+}
+
 /* How many registers' worth of the operand a tile touches. Jammed neighbours in a stencil share some of theirs. */
 static double registers_of(const Operand *operand, const RegisterTile *tile) {
-  double across = motion_along(operand, tile->vector) ? tile->vectors : 1;
+  double across = motion_along(operand, tile->vector) || has_partials(operand, tile) ? tile->vectors : 1;
   double down = motion_along(operand, tile->jammed) ? tile->jam : 1;
   return across * (operand->copies * down - (down > 1 ? (down - 1) * operand->overlap[tile->jammed] : 0));
 }
@@ -113,6 +123,10 @@ static double traffic_cost(const Operand *operand, const RegisterTile *tile) {
   double cycles = operand->cycles / operand->reuse;
   if (operand->packable)
     return cycles + (motion_along(operand, tile->vector) > MOTION_UNIT ? 1.5 : 1) / operand->reuse;
+  if (operand->streamed && operand->motion[tile->inner] >= MOTION_FAR)
+    return 8 * cycles; /* parts of lines go to memory one by one */
+  if (operand->streamed && motion_along(operand, tile->jammed) == MOTION_FAR)
+    return cycles * fmax(1, (double)tile->jam / STREAMED_ROWS);
   if (operand->motion[tile->inner] < MOTION_FAR)
     return cycles;
   return cycles * (motion_along(operand, tile->vector) == MOTION_UNIT ? 1.4 : 4);
@@ -162,10 +176,15 @@ static double tile_cost(const Chart *chart, const RegisterTile *tile) {
   double largest = 0; /* the operand with most registers passes through one of them */
   double traffic = 0;
   double rows = 0; /* that are walked at once */
+  double distant = 0;
+  bool folds = false;
   FOR_EACH (operand, chart->operands) {
     double registers = registers_of(&operand, tile);
     bool stays = operand.motion[tile->inner] == MOTION_NONE;
     *(stays ? &entry : &loads) += registers * access_cost(&operand, tile);
+    folds |= has_partials(&operand, tile);
+    entry += has_partials(&operand, tile) * registers / tile->vectors * FOLD * log2(tile->width);
+    distant += operand.distant ? operand.cycles / operand.reuse : 0;
     if (stays || registers < copies * operand.copies) {
       held += stays ? registers : registers / operand.copies;
       largest = stays ? largest : fmax(largest, registers / operand.copies);
@@ -181,6 +200,11 @@ static double tile_cost(const Chart *chart, const RegisterTile *tile) {
   double arithmetic = band->operations * copies;
   bool chained = band->axes[tile->inner].carries != CARRIES_NOTHING && tile->inner != tile->vector;
   double latency = chained || axis_sums(band, tile->inner) ? chain_latency(band, tile->inner) / chart->copies : 0;
+  if (folds && spilled > 0)
+    latency *= 2.5; /* a chain through memory */
+  /* One row at a time keeps too few lines on their way from main memory. */
+  if (band->axes[tile->inner].reduces)
+    traffic += 0.5 * distant / fmax(1, rows);
   double cycles = fmax(fmax(arithmetic, loads) / PORTS, latency) + 0.15 * loads + 0.3 + entry / PORTS / trips;
   cycles *= edge_factor(band, tile, tile->vector) * edge_factor(band, tile, tile->jammed);
   /* Large bodies take long to compile, which a nest with little of the work does not repay. Many rows crowd the

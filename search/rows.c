@@ -1,6 +1,7 @@
 #include "search/rows.h"
 
 #include "search/blocking.h"
+#include "search/caching.h"
 #include "search/normalise.h"
 #include "search/threads.h"
 
@@ -8,7 +9,7 @@
 
 typedef enum { LANES_PLAIN, LANES_JAM, LANES_VECTOR, LANES_COUNT } Lanes;
 
-enum { LONG_BODY = 12, STRIP = 16, DENSE_STRIP = 96, LONG_RUN_BYTES = 8192 };
+enum { LONG_BODY = 12, STRIP = 16, DENSE_STRIP = 96, LONG_RUN_BYTES = 8192, SHORT_RUN_BYTES = 512 };
 
 static const double MISS = 2; /* cycles that an access across rows adds */
 
@@ -127,6 +128,31 @@ void schedule_rows(Builder *builder, const char *handle, Scope scope) {
     builder_try(builder, "unroll_and_jam loop=%s factor=%d", handle, jam);
 }
 
+static bool is_read_twice(const Node *loop, const Stream *stream) {
+  int readers = 0;
+  FOR_EACH (child, loop->children)
+    readers += child->kind == NODE_LOOP && node_reads(child, stream->symbol->name);
+  return readers > 1;
+}
+
+/* A few rows stay in the second cache, and a few lines of every row in the last. */
+int64_t cached_strip(const Builder *builder, const Band *band, int team) {
+  const int64_t *caches = builder->problem->machine.cache_bytes;
+  FOR_EACH (stream, band->streams) {
+    if (stream.written || !stream_is_distant(builder, band, &stream) ||
+        !is_read_twice(builder_loop(builder, band->axes[0].handle), &stream))
+      continue;
+    double slice = stream_footprint(band, &stream, NULL) / (double)band->axes[0].extent;
+    int64_t columns = SHORT_RUN_BYTES / stream.bytes;
+    if (stream_motion(&stream, 0) == MOTION_UNIT && slice * (double)columns * team <= (double)caches[2] / 4)
+      return columns;
+    bool alone = team == builder->problem->machine.threads; /* no stage starts threads of its own */
+    if (stream_motion(&stream, 0) == MOTION_FAR && band->axes[0].carries != CARRIES_NOTHING && alone)
+      return (int64_t)fmin(DENSE_STRIP, fmax(4, 2 * ceil((double)caches[1] / 8 / slice)));
+  }
+  return 0;
+}
+
 static int64_t decide_strip(Builder *builder, const Band *band, int team) {
   const int64_t *caches = builder->problem->machine.cache_bytes;
   int64_t extent = band->axes[0].extent;
@@ -147,7 +173,11 @@ static int64_t decide_strip(Builder *builder, const Band *band, int team) {
     wanted /= 2;
   NumberList sizes = wanted > DENSE_STRIP ? tile_sizes_around(builder->arena, wanted, extent, STRIP, team)
                                           : NUMBERS(8, STRIP, 32, 48, DENSE_STRIP, 192);
-  return decide_number(builder, TOPIC_TILE, "strip", sizes, wanted > DENSE_STRIP ? sizes.items[0] : wanted);
+  int64_t seed = wanted > DENSE_STRIP ? sizes.items[0] : wanted;
+  int64_t cached = cached_strip(builder, band, team);
+  if (cached)
+    return decide_number(builder, TOPIC_TILE, "strip", NUMBERS(cached, (cached + 1) / 2, 2 * cached, seed), cached);
+  return decide_number(builder, TOPIC_TILE, "strip", sizes, seed);
 }
 
 bool schedule_strips(Builder *builder, const char *handle, Scope scope) {

@@ -3,6 +3,7 @@
 #include "ir/text.h"
 #include "search/blocking.h"
 #include "search/branch.h"
+#include "search/caching.h"
 #include "search/config.h"
 #include "search/normalise.h"
 #include "search/registers.h"
@@ -169,10 +170,12 @@ static bool has_pivot(const Builder *builder, const Band *band) {
 static double strips_cost(const Builder *builder, const Band *band, double distribution) {
   if (band->count == 1)
     return 0.9 * distribution;
-  if (is_fused(band->axes[0].handle) && band->axes[0].carries == CARRIES_DEPENDENCE)
+  if (is_fused(band->axes[0].handle) && band->axes[0].carries != CARRIES_NOTHING)
     return 0.8; /* they win back the threads and lanes that fusion lost */
   if (band->axes[0].carries != CARRIES_NOTHING || band_reuse(band) >= 2 * BLOCKING_REUSE)
     return 1.1 * distribution;
+  if (cached_strip(builder, band, builder->problem->machine.threads))
+    return 0.6;
   return stages_disagree(builder, builder_loop(builder, band->axes[0].handle)) ? 0.6 : 0.98 * distribution;
 }
 
@@ -353,6 +356,7 @@ void cpu_space(Builder *builder) {
   decide_recomputation(builder, 1.15);
   decide_privatisation(builder);
   decide_overlaps(builder);
+  decide_streaming(builder);
   int shared = builder->steps.count;
   decide_specialisation(builder);
   decide_hoisting(builder);

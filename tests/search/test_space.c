@@ -1,5 +1,6 @@
 #include "tests/search/fixture.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -17,8 +18,18 @@ static const Kind kinds[] = {
      "parallel; vectorize: {loop: x; unroll: {loop: b, factor: 3}", "n=15"},
     {"kernel columns" SQUARE "for i in 0 .. n { for j in 0 .. n { v[i] += X[j][i] } } }",
      "parallel: {loop: i.grid}; vectorize: {loop: i.intra; unroll_and_jam: {loop: j", "n=21"},
-    {"kernel transpose" SQUARE "for i in 0 .. n { for j in 0 .. n { A[j][i] = X[i][j] } } }", "tile: {loops: [i, j]",
+    {"kernel transpose" SQUARE "for i in 0 .. n { for j in 0 .. n { A[j][i] = X[i][j] } } }",
+     "stream: {array: A; vectorize: {loop: i; unroll_and_jam: {loop: j, factor: 4}; prefetch: {array: X, loop: j",
      "n=19"},
+    {"kernel mirror" SQUARE "for i in 0 .. n { for j in 0 .. n { A[j][i] += X[i][j] } } }", "tile: {loops: [i, j]",
+     "n=19"},
+    {"kernel spread" SQUARE "for j in 0 .. n { var sum: f64 = 0.0\nfor i in 0 .. n { sum += X[i][j] }\n"
+     "for k in 0 .. n { v[j] += abs(X[k][j] - sum) } } }",
+     "tile: {loops: [j], sizes: [64]}; prefetch: {array: X, loop: i; prefetch: {array: X, loop: k", "n=19"},
+    {"kernel tally(n: i64 = 3000, in X: i64[n][n], inout r: i64[n], inout g: i64[n]) {\n"
+     "for i in 0 .. n { for j in 0 .. n { r[i] += X[i][j] } }\n"
+     "for b in 0 .. n { for a in 0 .. n { g[b] += X[a][b] * r[a] } } }",
+     "tile: {loops: [i.fused], sizes: [6]}; parallel: {loop: i.fused.grid}", "n=13"},
     {"kernel total" SQUARE
      "var count: i64 = 0\nfor i in 0 .. n { for j in 0 .. n { count += X[i][j] > 0.5 ? 1 : 0 } }\n"
      "v[0] = f64(count) }",
@@ -143,6 +154,19 @@ static const char *core_of(Arena *arena, const char *body) {
   return text_string(&core);
 }
 
+static void test_several_sums_of_a_row_fit_in_registers(void **state) {
+  const char *seed = seed_of(*state, "kernel k(n: i64 = 200, in X: i32[n][n], out R: i32[n]) { for i in 0 .. n {\n"
+                                     "var a: i32; var b: i32; var c: i32; var d: i32; var e: i32; var f: i32\n"
+                                     "for j in 0 .. n { a += X[i][j]; b += X[i][j] * X[i][j]; c = min(c, X[i][j])\n"
+                                     "d = max(d, X[i][j]); e ^= X[i][j]; f |= X[i][j] }\n"
+                                     "R[i] = a + b + c + d + e + f } }");
+  int copies = 1;
+  for (const char *jam = seed; (jam = strstr(jam, "unroll_and_jam")); jam++)
+    copies *= (int)strtol(strstr(jam, "factor:") + strlen("factor:"), NULL, 10);
+  assert_contains(seed, "vectorize");
+  assert_in_range(copies, 1, 2);
+}
+
 static void test_the_way_a_nest_is_typed_does_not_change_its_seed(void **state) {
   const char *loops[] = {"for i in 0 .. m", "for j in 0 .. n", "for p in 0 .. k"};
   const char *expected = core_of(*state, "for i in 0 .. m { for j in 0 .. n { var sum: f64 = 0.0\n"
@@ -211,6 +235,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(test_each_kind_of_nest_gets_its_structure),
       ARENA_TEST(test_candidates_replay_and_keep_the_result),
+      ARENA_TEST(test_several_sums_of_a_row_fit_in_registers),
       ARENA_TEST(test_the_way_a_nest_is_typed_does_not_change_its_seed),
       ARENA_TEST(test_seeds_follow_the_machine),
       ARENA_TEST(test_many_threads_divide_two_loops),
