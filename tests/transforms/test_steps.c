@@ -335,6 +335,25 @@ static void test_one_of_many_like_statements_is_enough_to_refuse(void **state) {
   }
 }
 
+static void test_bytes_that_were_read_need_no_mask(void **state) {
+  static const char text[] = "kernel k(n: i64 = 32, d: i64 = 1, in a: u8[n + 9], out b: u8[n]) {\n"
+                             "  for i in 0 .. 32 { %s; b[i] = b[i] > 50 ? a[i + 1] : 7 } }";
+  static const struct {
+    const char *first;
+    bool masked;
+  } cases[] = {{"b[i] = a[i] + a[i + 2]", false},
+               {"b[i] = a[i] + a[i + 9]", false},
+               {"b[i] = a[i]", true},
+               {"b[i] = a[i + 2] + a[i + 3]", true},
+               {"b[i] = d > 0 ? a[i + 1] : 60", true},
+               {"b[i] = 60; if d > 0 { b[i] = a[i + 1] }", true}};
+  for (int i = 0; i < COUNT_OF(cases); i++) {
+    const char *kernel = arena_format(*state, text, cases[i].first), *step = "vectorize loop=i width=16";
+    right(state, kernel, step, "d=0; d=1");
+    (cases[i].masked ? assert_contains : assert_lacks)(code(state, kernel, step), "when(");
+  }
+}
+
 static void test_a_dependence_longer_than_the_lanes_allows_them(void **state) {
   const char *lagged = "kernel k(n: i64 = 29, inout a: f32[n]) { for i in 4 .. n { a[i] += a[i - 4] } }";
   right(state, lagged, "vectorize loop=i width=4", "; n=4; n=5");
@@ -521,6 +540,7 @@ int main(void) {
       ARENA_TEST(test_a_descending_loop_reverses_no_vector),
       ARENA_TEST(test_a_harmless_store_does_not_hide_another_in_its_branch),
       ARENA_TEST(test_one_of_many_like_statements_is_enough_to_refuse),
+      ARENA_TEST(test_bytes_that_were_read_need_no_mask),
       ARENA_TEST(test_a_dependence_longer_than_the_lanes_allows_them),
       ARENA_TEST(test_a_later_step_cannot_make_threads_race),
       ARENA_TEST(test_descending_and_strided_loops),
