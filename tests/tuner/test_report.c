@@ -46,6 +46,19 @@ static void test_the_choice_that_matters_comes_first(void **state) {
   assert_contains(page, ">30<td>wrong: C[0] is off");
 }
 
+static void test_one_slow_candidate_is_no_choice_that_mattered(void **state) {
+  Text journal = {.arena = *state};
+  text_append(&journal,
+              HEADER "--- {at: 0, outcome: ok, seconds: 30, target: {cpu: other}, steps: [reverse: {loop: i}]}\n");
+  for (int i = 0; i < 40; i++)
+    text_append(&journal,
+                "--- {at: 1, outcome: ok, seconds: %d, target: {cpu: other}, steps: [unroll: {loop: i, factor: %d}]}\n",
+                1 + i % 2, 2 + i % 2);
+  const char *page = report_of(*state, text_string(&journal));
+  assert_contains(page, "<th>values\n<tr><td>unroll i: factor");
+  assert_lacks(page, "<td>reverse<");
+}
+
 static void test_text_stays_text(void **state) {
   const char *page = report_of(
       *state,
@@ -117,6 +130,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(test_a_real_search_fills_every_section),
       FOLDER_TEST(test_the_choice_that_matters_comes_first),
+      FOLDER_TEST(test_one_slow_candidate_is_no_choice_that_mattered),
       FOLDER_TEST(test_text_stays_text),
       FOLDER_TEST(test_bad_journals),
       FOLDER_TEST(test_a_browser_shows_100000_candidates),

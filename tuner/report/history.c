@@ -174,7 +174,8 @@ static int by_influence(const void *a, const void *b) {
   return order(second->influence, first->influence, first->name, second->name);
 }
 
-/* Omega squared, which unlike the plain share does not grow with the number of values. */
+/* Omega squared, which unlike the plain share does not grow with the number of values. A value that only one candidate
+ * has explains nothing: any of that candidate's other choices might be the cause. */
 static void weigh_choice(Arena *arena, const History *history, Choice *choice) {
   Group absent = {"not used", history->timed.count, history->timed.log_sum};
   FOR_EACH (group, choice->values) {
@@ -186,12 +187,16 @@ static void weigh_choice(Arena *arena, const History *history, Choice *choice) {
   qsort((void *)choice->values.items, (size_t)choice->values.count, sizeof(Group *), by_typical_time);
   double count = history->timed.count, mean = history->timed.log_sum / count, between = 0;
   double total = history->log_square_sum - count * mean * mean;
+  int repeated = 0;
   FOR_EACH (group, choice->values)
-    between += group->count * pow(group->log_sum / group->count - mean, 2);
-  if (count <= choice->values.count || total < 1e-9)
+    if (group->count > 1) {
+      between += group->count * pow(group->log_sum / group->count - mean, 2);
+      repeated++;
+    }
+  if (repeated < 2 || total < 1e-9)
     return;
-  double noise = (total - between) / (count - choice->values.count);
-  choice->influence = fmax((between - (choice->values.count - 1) * noise) / (total + noise), 0);
+  double noise = (total - between) / (count - repeated);
+  choice->influence = fmax((between - (repeated - 1) * noise) / (total + noise), 0);
 }
 
 bool history_read(Arena *arena, const char *path, Subject *subject, HistoryList *histories, Diagnostic *diagnostic) {

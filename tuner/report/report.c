@@ -151,7 +151,8 @@ static void append_choices(Text *page, const History *history) {
     text_append(page, "<tr><td>%s<td class=tight><meter value=%.2f></meter> %.0f%%<td>",
                 html_escape(page->arena, choice->name), choice->influence, 100 * choice->influence);
     FOR_EACH (value, choice->values)
-      if (value_index < VALUES_SHOWN - 1 || value_index == choice->values.count - 1)
+      if (value_index < VALUES_SHOWN - 1 || value_index == choice->values.count - 1 ||
+          choice->values.count == VALUES_SHOWN + 1)
         text_append(page, "<b>%s</b> %s <small>(%d)</small><br>", html_escape(page->arena, value->name),
                     seconds_text(group_typical(value)).text, value->count);
       else if (value_index == VALUES_SHOWN - 1)
