@@ -96,6 +96,8 @@ static void test_what_changes_is_not_packed_or_promoted(void **state) {
   assert_contains(checked(state, solve, "promote loop=j array=x; pack array=x loop=i", "; n=1"), "x_element");
   refused(state, solve, "pack array=x", "written between the copy and the read");
   refused(state, solve, "pack array=y", "no such read");
+  refused(state, solve, "pack array=l", "did you mean 'L'?");
+  refused(state, solve, "promote loop=j array=xs", "did you mean 'x'?");
   const char *overlapping =
       "kernel k(n: i64 = 9, inout x: f64[n]) { for i in 0 .. n { for j in 0 .. n { x[i] += x[j] } } }";
   refused(state, overlapping, "promote loop=j array=x", "no element of 'x'");

@@ -53,6 +53,15 @@ bool draft_is_array(const Generator *generator, const Symbol *symbol, const char
   return strings_equal(symbol->name, array);
 }
 
+const char *draft_suggest_array(const Generator *generator, const char *array) {
+  StringList names = {0};
+  FOR_EACH (statement, generator->nest->model->statements)
+    FOR_EACH (access, statement->accesses)
+      PUSH(generator->arena, &names, access->load->symbol->name);
+  const char *nearest = strings_find(names, array) < 0 ? strings_nearest(names, array) : NULL;
+  return nearest ? arena_format(generator->arena, "; did you mean '%s'?", nearest) : "";
+}
+
 bool draft_is_reached(const Node *statement, const Node *ancestor) {
   for (const Node *node = statement->parent; node != ancestor; node = node->parent)
     if (node->kind != NODE_LOOP || node->pinned)

@@ -46,6 +46,8 @@ Node *draft_statement(Generator *generator, const Stmt *code, isl_set *points);
 AccessList draft_accesses(Generator *generator, const Node *statement);
 /* Whether a step's `array` means this symbol. */
 bool draft_is_array(const Generator *generator, const Symbol *symbol, const char *array);
+/* For a refusal: "; did you mean 'x'?" if the kernel has no such array but one with a name like it, else "". */
+const char *draft_suggest_array(const Generator *generator, const char *array);
 /* Whether only loops with affine bounds stand between the statement and an ancestor. */
 bool draft_is_reached(const Node *statement, const Node *ancestor);
 /* How many iterations of the loop share a group: its lanes, if they follow its positions. */

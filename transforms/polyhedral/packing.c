@@ -286,7 +286,8 @@ static bool apply(Packer *packer, const Step *step, Diagnostic *diagnostic) {
       reason = obstacle ? obstacle : reason;
     }
   }
-  return packed || step_refuse(step, diagnostic, "'%.100s' cannot be packed: %s", array, reason);
+  return packed || step_refuse(step, diagnostic, "'%.100s' cannot be packed: %s%s", array, reason,
+                               draft_suggest_array(packer->generator, array));
 }
 
 static bool pack_at(Generator *generator, Node *node, Diagnostic *diagnostic) {

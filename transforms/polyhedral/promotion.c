@@ -144,8 +144,8 @@ static bool apply(const Site *site, const Step *step, Diagnostic *diagnostic) {
   return found || !array ||
          step_refuse(step, diagnostic,
                      "no element of '%.100s' can stay in a register: the loop must be sure to use it, under subscripts "
-                     "that no loop from there inward changes, while nothing else touches it",
-                     array);
+                     "that no loop from there inward changes, while nothing else touches it%s",
+                     array, draft_suggest_array(site->generator, array));
 }
 
 bool generator_promote(Generator *generator, Diagnostic *diagnostic) {
