@@ -91,6 +91,7 @@ static void assign_pointer(Raiser *raiser, const Symbol *variable, const Expr *v
   const Expr *offset =
       divide_bytes(&raiser->solver, offset_part(raiser, value), pointer_unit(raw_symbol(variable)->type));
   emit_raised(raiser, stmt_assign(raiser->arena, target, offset ? offset : lost_pointer(raiser, target->location)));
+  note_pointer(raiser, variable, value);
   set_known(raiser, variable, value);
 }
 

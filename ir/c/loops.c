@@ -85,6 +85,17 @@ static const Expr *full_count(const Finder *finder) {
   return count_or_zero(arena, index_sum(arena, index_floor_divide(arena, room, step < 0 ? -step : step), 0, NULL, 1));
 }
 
+static void track_rotations(const Finder *finder) {
+  for (int i = 0; i < finder->movers.count; i++) {
+    const Mover *mover = &finder->movers.items[i];
+    ExprList starts = {0};
+    for (const Mover *other = mover; starts.count < period_of(mover); other = other->source)
+      PUSH(finder->arena, &starts, other->start);
+    if (starts.count > 0)
+      track_pointer(finder->raiser, mover->variable, mover->start, starts);
+  }
+}
+
 static void leave_loop(Finder *finder) {
   Arena *arena = finder->arena;
   Raiser *raiser = finder->raiser;
@@ -93,6 +104,7 @@ static void leave_loop(Finder *finder) {
     const Mover *mover = &finder->movers.items[i];
     /* The fallback reads the caller's memory as the kernel left it. */
     const Expr *count = finder->tests.count > 0 && mover->variable->kind == SYMBOL_REFERENCE ? NULL : full;
+    const Expr *tracked = !count && period_of(mover) ? tracked_value(raiser, mover->variable) : NULL;
     Location location = finder->raw->location;
     if (count && mover->step)
       assign_variable(raiser, mover->variable, in_own_type(finder, mover, value_after(finder, mover, count)), location);
@@ -103,6 +115,8 @@ static void leave_loop(Finder *finder) {
           location);
     else if (count && period_of(mover))
       assign_variable(raiser, mover->variable, rotated(finder, mover, count), location);
+    else if (tracked)
+      set_known(raiser, mover->variable, tracked);
     else
       forget_value(raiser, mover->variable, lasting_base(finder, mover));
   }
@@ -172,11 +186,14 @@ void raise_loop(Raiser *raiser, const Stmt *raw) {
 
   raiser->known = copy_knowledge(arena, before);
   Stmt *loop = loop_for(&finder);
+  int trackers = raiser->trackers.count;
+  track_rotations(&finder);
   raise_iteration(&finder, loop);
   raiser->loops.count--;
   raiser->known = before;
   emit_raised(raiser, loop);
   leave_loop(&finder);
+  raiser->trackers.count = trackers;
   if (raw_symbol(raw->symbol)->seeds.count > 0)
     PUSH(arena, &raiser->seeds, (LoopSeeds){finder.counter, raw_symbol(raw->symbol)->seeds});
 }

@@ -76,6 +76,14 @@ typedef struct {
   StringList seeds;
 } LoopSeeds;
 
+/* Which of a few addresses a pointer holds, in a loop whose number of iterations is not known. */
+typedef struct {
+  const Symbol *pointer;
+  const Symbol *position; /* a variable of the kernel */
+  ExprList addresses;
+  bool strayed; /* it is also given another */
+} Tracker;
+
 /* A call after which the kernel may leave. */
 typedef struct {
   int number;      /* from 1, in source order */
@@ -119,6 +127,7 @@ typedef struct {
   SymbolList exits;          /* the flags that end the loop that is being tried */
   LIST(ObjectPair) distinct; /* pointers that were taken to differ */
   LIST(LoopSeeds) seeds;
+  LIST(Tracker) trackers; /* of the loops around */
   ObjectList addressed;
   Map folded; /* the raw operations that became literals */
   int64_t steps;
@@ -152,6 +161,14 @@ void forget_uses(Raiser *raiser, SymbolList symbols);
 const Expr *pinned(Raiser *raiser, const char *name, const Expr *value);
 /* Sets what is known after an `if`. May bind the condition to a let, and returns what the `if` must test. */
 const Expr *merge_knowledge(Raiser *raiser, const Expr *condition, Knowledge body, Knowledge otherwise);
+
+/* trackers.c */
+
+/* Before a loop: from now on the kernel notes which of these values, or of the choices in them, the pointer takes. */
+void track_pointer(Raiser *raiser, const Symbol *pointer, const Expr *start, ExprList values);
+void note_pointer(Raiser *raiser, const Symbol *pointer, const Expr *value);
+/* After the loop: what the pointer holds, by its latest tracker. NULL if that cannot tell. */
+const Expr *tracked_value(Raiser *raiser, const Symbol *pointer);
 
 /* values.c */
 
