@@ -5,10 +5,7 @@
 #include <stdlib.h>
 
 static const char *output_of(Arena *arena, const char *command) {
-  Finished finished = shell(arena, "%s", command);
-  if (finished.status)
-    test_fail("%s\nended with %d:\n%s%s", command, finished.status, finished.out, finished.err);
-  return finished.out;
+  return must_succeed(shell(arena, "%s", command));
 }
 
 /* Neither the flags of the make that runs the tests nor its TUNE reach the projects. */

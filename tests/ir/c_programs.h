@@ -15,10 +15,7 @@
 
 /* What it prints. */
 static inline const char *output_of(Arena *arena, const char *command) {
-  Finished finished = shell(arena, "%s", command);
-  if (finished.status != 0)
-    test_fail("%s ended with %d:\n%s%s", command, finished.status, finished.out, finished.err);
-  return finished.out;
+  return must_succeed(shell(arena, "%s", command));
 }
 
 /* Each function of program.c whose name starts so, in source order. Its IR must read back the same, for runners. */

@@ -155,6 +155,21 @@ static void test_a_call_holds_back_only_what_it_may_reach(void **state) {
   }
 }
 
+static void test_a_helper_that_cannot_be_inlined_stays_a_call(void **state) {
+  const Function *kernel =
+      imported(*state,
+               "static int seen;\nstatic void see(void) { seen++; }\n"
+               "void walk(int k) { see(); if (k) walk(k - 1); }\n"
+               "void f(int n, int *restrict a) { see(); walk(n); for (int i = 0; i < n; i++) a[i] = seen; }",
+               "");
+  assert_contains(kernel->interface->notices.items[0], "test.c:3: `walk` is not inlined");
+  assert_contains(print_function(*state, kernel), "address(seen)");
+  assert_refused(*state,
+                 "void g(float _Complex);\nstatic void h(void) { g(1); }\nvoid f(int n) {\n#pragma omp parallel for\n"
+                 "for (int i = 0; i < n; i++) h(); }",
+                 "complex numbers");
+}
+
 /* The callee changes an array through a global, between reads that LICM, promote and pack would like to keep. */
 static void test_tuned_code_sees_what_a_call_changes(void **state) {
   write_file("k.c", "void bump(void);\nvoid k(int n, double *y, const double *x) { for (int t = 0; t < 3; t++) {\n"
@@ -305,6 +320,7 @@ int main(void) {
       ARENA_TEST(test_what_cannot_be_imported_is_refused),
       ARENA_TEST(test_tasks_and_linear_clauses_have_their_own_variables),
       ARENA_TEST(test_a_call_holds_back_only_what_it_may_reach),
+      ARENA_TEST(test_a_helper_that_cannot_be_inlined_stays_a_call),
       FOLDER_TEST(test_tuned_code_sees_what_a_call_changes),
       ARENA_TEST(test_the_baseline_keeps_threads_around_a_call),
       ARENA_TEST(test_a_do_loop_is_counted),

@@ -149,6 +149,42 @@ static Call call_at(Translator *translator, CXCursor cursor, CXCursor callee) {
   return call;
 }
 
+static Operand call_as_it_is(Translator *translator, CXCursor cursor, CXCursor callee) {
+  Call call = call_at(translator, cursor, callee);
+  check_callable(&call, callee);
+  Operand value = translator->for_setup ? leave_out(&call) : keep_call(&call, callee);
+  if (is_in_library(callee) && call_named(&call, ENDING)) {
+    const Frame *outermost = translator->frame;
+    while (outermost->caller)
+      outermost = outermost->caller;
+    emit_jump(translator, outermost->returning);
+  } else if (!translator->for_setup && strings_find(translator->function->callees, call.name) < 0) {
+    PUSH(translator->arena, &translator->function->callees, call.name);
+  }
+  return value;
+}
+
+/* A helper that cannot be inlined stays a call. Not so in a team, whose threads it might depend on. */
+static Operand call_helper(Translator *translator, CXCursor cursor, CXCursor callee, CXCursor definition) {
+  Operand value = NO_OPERAND;
+  if (translator->for_setup || translator->constructs.in_team)
+    return inline_call(translator, cursor, definition);
+  if (try_call(translator, inline_call, cursor, definition, &value))
+    return value;
+  const Diagnostic *refusal = CLONE(translator->arena, Diagnostic, translator->diagnostic);
+  bool within_recursion = translator->recursive.kind && !clang_equalCursors(translator->recursive, definition);
+  for (const Frame *frame = translator->frame; frame; frame = frame->caller)
+    within_recursion |= clang_equalCursors(frame->function, definition);
+  if (within_recursion || !try_call(translator, call_as_it_is, cursor, callee, &value))
+    refuse_again(translator, refusal);
+  translator->recursive = (CXCursor){0};
+  *translator->diagnostic = (Diagnostic){0};
+  give_notice(translator, location_of(translator, definition),
+              arena_format(translator->arena, "`%s` is not inlined, so its loops are not tuned: %s",
+                           cursor_name(translator->arena, definition), refusal->message));
+  return value;
+}
+
 Operand translate_call(Translator *translator, CXCursor cursor) {
   Arena *arena = translator->arena;
   CXCursor callee = bare_cursor(arena, operands_of(arena, cursor).items[0]);
@@ -159,22 +195,10 @@ Operand translate_call(Translator *translator, CXCursor cursor) {
   CXCursor definition = direct ? definition_of(arena, translator->file, callee) : clang_getNullCursor();
   bool defined = !clang_Cursor_isNull(definition);
   if (defined && !takes_any_arguments(definition))
-    return inline_call(translator, cursor, definition);
+    return call_helper(translator, cursor, callee, definition);
   Call call = call_at(translator, cursor, callee);
   Operand value = NO_OPERAND;
-  if (direct && !defined && translate_library_call(&call, &value))
-    return value;
-  check_callable(&call, callee);
-  value = translator->for_setup ? leave_out(&call) : keep_call(&call, callee);
-  if (is_in_library(callee) && call_named(&call, ENDING)) {
-    const Frame *outermost = translator->frame;
-    while (outermost->caller)
-      outermost = outermost->caller;
-    emit_jump(translator, outermost->returning);
-  } else if (!translator->for_setup) {
-    if (strings_find(translator->function->callees, call.name) < 0)
-      PUSH(arena, &translator->function->callees, call.name);
-  }
-  return value;
+  return direct && !defined && translate_library_call(&call, &value) ? value
+                                                                     : call_as_it_is(translator, cursor, callee);
 }
 #endif

@@ -1,5 +1,7 @@
 /* A function's frame: the kernel's own, and those of the helpers that are inlined into it. */
 #if HAVE_LIBCLANG
+#include <string.h>
+
 #include "ir/c/clang/translator.h"
 
 enum { MAX_DEPTH = 600, MAX_NODES = 400000, MAX_SUBSTITUTED_SIZE = 300 };
@@ -23,6 +25,30 @@ void refuse_node(Translator *translator, CXCursor cursor, const char *format, ..
   const char *message = arena_vformat(translator->arena, format, arguments);
   va_end(arguments);
   escape(translator, location_of(translator, cursor), message);
+}
+
+void refuse_again(Translator *translator, const Diagnostic *refusal) {
+  *translator->diagnostic = *refusal;
+  longjmp(translator->escape, 1);
+}
+
+bool try_call(Translator *translator, CallTranslation *way, CXCursor call, CXCursor callee, Operand *value) {
+  Translator *before = CLONE(translator->arena, Translator, translator);
+  const RawFunction function = *translator->function;
+  const Frame frame = *translator->frame;
+  const Block out = *translator->out;
+  if (!setjmp(translator->escape)) {
+    *value = way(translator, call, callee);
+    memcpy(translator->escape, before->escape, sizeof(jmp_buf));
+    return true;
+  }
+  before->nodes = translator->nodes; /* which bounds the work of all attempts */
+  before->recursive = translator->recursive;
+  *translator = *before;
+  *translator->function = function;
+  *translator->frame = frame;
+  *translator->out = out;
+  return false;
 }
 
 void give_notice(Translator *translator, Location location, const char *text) {
@@ -100,9 +126,10 @@ static const Expr *as_expression(Arena *arena, const Frame *frame, Block entry, 
 Operand inline_call(Translator *translator, CXCursor call, CXCursor definition) {
   Arena *arena = translator->arena;
   for (const Frame *active = translator->frame; active; active = active->caller)
-    if (clang_equalCursors(active->function, definition))
-      refuse_node(translator, call, "`%s` is recursive, and cannot be inlined; write it with loops",
-                  cursor_name(arena, call));
+    if (clang_equalCursors(active->function, definition)) {
+      translator->recursive = definition;
+      refuse_node(translator, call, "`%s` is recursive; write it with loops", cursor_name(arena, call));
+    }
   int count = clang_Cursor_getNumArguments(call);
   Frame frame = frame_for(translator, definition);
   if (count != clang_Cursor_getNumArguments(definition))

@@ -162,6 +162,7 @@ Operand global_named(Translator *translator, CXCursor reference, CXCursor declar
 }
 
 Operand function_named(Translator *translator, CXCursor reference, CXCursor declaration) {
+  PUSH(translator->arena, &translator->named, clang_getCursorDefinition(declaration));
   return (Operand){ctype_handle(), global_address(translator, reference, declaration)};
 }
 
@@ -201,7 +202,8 @@ void find_other_users(Translator *translator) {
     return;
   PUSH(arena, &seen, translator->translated.items[0]);
   FOR_EACH (function, translator->file->functions)
-    if (!cursors_contain(translator->translated, function) || clang_getCursorLinkage(function) == CXLinkage_External)
+    if (!cursors_contain(translator->translated, function) || cursors_contain(translator->named, function) ||
+        clang_getCursorLinkage(function) == CXLinkage_External)
       note_uses(translator, function, cursor_name(arena, function), &seen);
   FOR_EACH (variable, translator->file->variables)
     note_uses(translator, variable, cursor_name(arena, variable), &seen);

@@ -96,6 +96,8 @@ typedef struct {
   MeaningList meanings, records, globals;
   LIST(Document *) documents;
   CursorList translated; /* the function and its helpers */
+  CursorList named;      /* the functions whose addresses it uses, as a call that stays does */
+  CXCursor recursive;    /* during a refusal: the function that calls itself, if that is why; else all zeros */
   Constructs constructs;
   LoopNote note;
   int depth, loop_depth, nodes;
@@ -135,6 +137,10 @@ void emit_raw(Translator *translator, const Stmt *stmt);
 /* Bounds the nesting and the size of what is translated. `translator->depth--` undoes it. */
 void enter_node(Translator *translator, CXCursor cursor);
 Operand inline_call(Translator *translator, CXCursor call, CXCursor definition);
+/* If `way` refuses, this undoes what it did and returns false, with the refusal in the translator's diagnostic. */
+typedef Operand CallTranslation(Translator *translator, CXCursor call, CXCursor callee);
+bool try_call(Translator *translator, CallTranslation *way, CXCursor call, CXCursor callee, Operand *value);
+_Noreturn void refuse_again(Translator *translator, const Diagnostic *refusal);
 
 /* types.c */
 

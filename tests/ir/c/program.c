@@ -152,6 +152,31 @@ KERNEL void k_rotate(int steps, int n, float *old, float *now, float *next) {
   now[0] = -1;
 }
 
+KERNEL int k_settles(int n, double limit, double *u, double *v, double *w) {
+  double *now = u, *next = v, error = 9;
+  int steps = 0;
+  while (error > 2 * limit) {
+    error = 0;
+    for (int i = 1; i < n; i++)
+      error += next[i] = now[i] / 2;
+    exchange(&now, &next);
+  }
+  for (; steps < 4; steps++) {
+    if (now[1] < limit / 9)
+      break;
+    for (int i = 1; i < n; i++)
+      w[i] = now[i] / 2 + next[i - 1] / 9;
+    double *spare = next;
+    next = now, now = w, w = spare;
+    if (now[2] < limit / 5)
+      break;
+  }
+  if (now != u)
+    memcpy(u, now, n * sizeof *u);
+  w[0] = next[1];
+  return steps;
+}
+
 KERNEL void k_choose(int n, const int *which, double *a, double *b, const double *bias) {
   double *last = a;
   for (int i = 0; i < n; i++) {
@@ -599,6 +624,32 @@ KERNEL double k_shares_calls(int n, double *a, double (*f)(double)) {
   return positive;
 }
 
+int visits;
+
+int paths(int k) {
+  visits++;
+  return k < 2 ? 1 : paths(k - 1) + paths(k - 2);
+}
+
+static int twice_paths(int k) {
+  return 2 * paths(k);
+}
+
+int sign_of(double x) {
+  union {
+    double real;
+    int64_t bits;
+  } both = {x};
+  return both.bits < 0;
+}
+
+KERNEL void k_cannot_inline(int n, double *a) {
+  visits = 0;
+  int scale = twice_paths(n) + sign_of(-a[0]);
+  for (int i = 0; i < n; i++)
+    a[i] = a[i] * scale + visits;
+}
+
 /* Calls that may change the sizes and pointers in use. `upset` does so at the step that `upset_at` names. */
 
 void upset(int step) __asm__("upset_now");
@@ -752,6 +803,8 @@ static void call_with_control(void) {
   FALL_BACK(k_swap(3, 9, m.d[0], m.d[0]));
   RUN(k_rotate(0, 5, m.f[0], m.f[1], m.f[2]));
   RUN(k_rotate(5, 5, m.f[0], m.f[1], m.f[2]));
+  for (int halvings = 0; halvings < 12; halvings++)
+    RUN(m.result = k_settles(3 + halvings % 4, 6 * pow(0.6, halvings), m.d[0], m.d[1], m.d[2]));
   RUN(k_choose(20, m.i[0], m.d[0], m.d[1], NULL));
   RUN(k_choose(20, m.i[0], m.d[0], m.d[1], m.d[2]));
   RUN(k_reverse(9, m.i[0]));
@@ -805,6 +858,7 @@ static void call_with_data(void) {
   RUN(m.result = k_lends(3, 5, m.d[0], NULL, NULL));
   RUN(m.result = k_shares_calls(500, m.d[0], log10));
   RUN(k_draws(5, m.d[0], sqrt));
+  RUN(k_cannot_inline(6, m.d[0]));
   RUN(k_more_pragmas(6, m.d[0]));
   RUN(m.result = k_pragmas(9, 7, (void *)m.d[0], m.i[0]));
 }
