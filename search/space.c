@@ -147,10 +147,11 @@ static double skewing_cost(const Builder *builder, const Band *band) {
   return !band->triangular && worth_threads(builder, builder_loop(builder, band->axes[0].handle)) ? 0.9 : 1.2;
 }
 
+/* A part of a panel may be a solver again, along a loop that is longer than any panel. */
 static bool is_solver(const Builder *builder, const Band *band, Scope scope) {
   int axis = find_movable(builder, band, false);
   return !band_only_sums(band) && band->triangular && axis != NO_AXIS && axis < band->count - 1 &&
-         band->axes[axis].extent >= LEAST_STRIPPED && !scope.in_panel && builder_allows(builder, "split");
+         band->axes[axis].extent >= (scope.in_panel ? LARGEST_PANEL + 1 : LEAST_STRIPPED) && builder_allows(builder, "split");
 }
 
 /* Whether the loop stays on one row or column of what the loops inside it, which are not free, update. */

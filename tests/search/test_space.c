@@ -74,6 +74,9 @@ static const Kind kinds[] = {
     {"kernel right" SQUARE "for k in 0 .. n { for i in k + 1 .. n { A[i][k] *= 0.5 }\n"
      "for j in k + 1 .. n { for r in j .. n { A[r][j] -= A[r][k] * A[j][k] } } } }",
      "fuse: {loops: [i.tail, r.tail2]}; parallel: {loop: i.tail.fused}", "n=11"},
+    {"kernel rowwise" SQUARE "for i in 0 .. n { for j in 0 .. i {\n"
+     "for k in 0 .. j { A[i][j] -= A[i][k] * A[j][k] }\nA[i][j] *= 0.25 } } }",
+     "split: {loop: j, at: i.grid}; split: {loop: k, at: j.head.grid}; promote: {loop: k.head.intra}", "n=11"},
     {"kernel orbit" SQUARE "for t in 0 .. n { for i in 0 .. n { A[0][i] += B[0][i] }\n"
      "for j in 0 .. n { B[0][j] -= 0.5 * A[0][j] } } }",
      "interchange: {loops: [i.fused, t]}; parallel: {loop: i.fused}; vectorize: {loop: i.fused", "n=11"},
