@@ -260,6 +260,7 @@ const char *c_splice(CText *file, ExportList exports) {
     return NULL;
   text_append(&text, "%s\n/* The source, with a call of the code above at the start of each tuned function. */\n",
               generated);
+  text_append(&text, "#pragma GCC diagnostic ignored \"-Wunknown-pragmas\" /* such as scop */\n");
   define_macros(&text, interface_of(exports.items)->flags);
   int64_t copied = 0;
   FOR_EACH (export, exports) {

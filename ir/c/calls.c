@@ -91,7 +91,48 @@ bool is_watched(const Raiser *raiser, const Object *object) {
     return false;
   const CType *type = object->cell->type;
   return type->kind == CTYPE_POINTER ||
-         (scalar_is_integer(type->scalar) && !type->handle && !object->written && !object->tested);
+         (scalar_is_integer(type->scalar) && !type->handle && !object->written && !object->tested && !object->idle);
+}
+
+typedef struct {
+  Arena *arena;
+  SymbolList symbols;
+} Deciders;
+
+static bool add_decider(void *context, const Expr *expr) {
+  Deciders *deciders = context;
+  if (expr->symbol)
+    symbols_add(deciders->arena, &deciders->symbols, expr->symbol);
+  return true;
+}
+
+static bool add_subscripts(void *context, const Expr *expr) {
+  for (int i = 0; expr->kind == EXPR_LOAD && i < expr->operands.count; i++)
+    visit_expr(&(Visitor){.expr = add_decider, .context = context}, expr->operands.items[i]);
+  return true;
+}
+
+static bool add_deciding_value(void *context, const Stmt *stmt) {
+  const Deciders *deciders = context;
+  Visitor adder = {.expr = add_decider, .context = context};
+  if (stmt->kind == STMT_FOR)
+    visit_expr(&adder, stmt->condition);
+  if (stmt->kind == STMT_FOR || stmt->kind == STMT_VAR ||
+      symbols_contain(deciders->symbols, stmt->target ? stmt->target->symbol : stmt->symbol))
+    visit_expr(&adder, stmt->value);
+  return true;
+}
+
+void find_idle_integers(Raiser *raiser, Block body) {
+  Deciders deciders = {.arena = raiser->arena};
+  for (int known = -1; known < deciders.symbols.count;) {
+    known = deciders.symbols.count;
+    visit_block(&(Visitor){add_subscripts, add_deciding_value, &deciders}, body);
+  }
+  FOR_EACH (object, raiser->objects)
+    if (object->reread && object->cell && object->cell->type->kind == CTYPE_NUMBER &&
+        !symbols_contain(deciders.symbols, &object->cell->symbol))
+      learn(raiser, &object->idle);
 }
 
 const Symbol *left_flag(const Raiser *raiser) {

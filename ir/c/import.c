@@ -197,8 +197,9 @@ static void build_fallback(Import *import) {
 /* An integer that a call may change, and that the kernel reads afterwards; or NULL. */
 static const Object *unsteady_integer(const Import *import) {
   FOR_EACH (object, import->raiser.objects)
-    if (object->reread && object->changer && !object->indexed && !is_allocated(object) && !object->cell->type->handle &&
-        scalar_is_integer(object->cell->type->scalar) && !is_watched(&import->raiser, object))
+    if (object->reread && object->changer && !object->idle && !object->indexed && !is_allocated(object) &&
+        !object->cell->type->handle && scalar_is_integer(object->cell->type->scalar) &&
+        !is_watched(&import->raiser, object))
       return object;
   return NULL;
 }

@@ -171,6 +171,8 @@ static Block run(Raiser *raiser) {
     object->target = NULL;
     object->freed = false;
   }
+  if (raiser->handover && !left_flag(raiser))
+    raiser->handover->sites = (Map){.arena = arena};
   raiser->defect.failure = FAILURE_NONE;
   Block body = {0};
   raiser->out = &body;
@@ -185,6 +187,8 @@ static Block run(Raiser *raiser) {
     object->home = NULL;
     check_lifetime(raiser, object);
   }
+  if (!raiser->learnt && raiser->function->callees.count > 0)
+    find_idle_integers(raiser, body);
   return body;
 }
 

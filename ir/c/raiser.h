@@ -37,6 +37,7 @@ struct Object {
    * parameter of the kernel. */
   bool lent;
   bool reread; /* after a call that may change it */
+  bool idle;   /* an integer that is reread, but decides no range, subscript or size */
 
   /* Of one run. */
   const RawCall *changer; /* a call so far that may change it */
@@ -242,7 +243,9 @@ const Expr *as_number(Raiser *raiser, const Expr *value, Location location);
 void raise_call(Raiser *raiser, const Stmt *raw);
 /* Whether the kernel takes the object to be fixed although a call may change it, and leaves if one does. */
 bool is_watched(const Raiser *raiser, const Object *object);
-/* The flag that says so, or NULL. Nothing is read once it is set, so what is known need not hold then. */
+/* After a run that has learnt nothing else. */
+void find_idle_integers(Raiser *raiser, Block body);
+/* The flag that says that it has left, or NULL. Nothing is read once it is set, so what is known need not hold then. */
 const Symbol *left_flag(const Raiser *raiser);
 
 /* handover.c */

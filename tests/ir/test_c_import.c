@@ -155,6 +155,15 @@ static void test_a_call_holds_back_only_what_it_may_reach(void **state) {
   }
 }
 
+static void test_only_sizes_and_pointers_are_watched(void **state) {
+  const Function *kernel = imported(*state,
+                                    "void g(void);\nint n, bias;\ndouble *u;\n"
+                                    "void f(void) { g(); int m = n; for (int i = 0; i < m; i++) u[i] += bias; }",
+                                    "");
+  assert_contains(LAST(kernel->interface->notices), "changes n or u,");
+  assert_contains(print_function(*state, kernel), "inout bias: i32");
+}
+
 static void test_a_helper_that_cannot_be_inlined_stays_a_call(void **state) {
   const Function *kernel =
       imported(*state,
@@ -320,6 +329,7 @@ int main(void) {
       ARENA_TEST(test_what_cannot_be_imported_is_refused),
       ARENA_TEST(test_tasks_and_linear_clauses_have_their_own_variables),
       ARENA_TEST(test_a_call_holds_back_only_what_it_may_reach),
+      ARENA_TEST(test_only_sizes_and_pointers_are_watched),
       ARENA_TEST(test_a_helper_that_cannot_be_inlined_stays_a_call),
       FOLDER_TEST(test_tuned_code_sees_what_a_call_changes),
       ARENA_TEST(test_the_baseline_keeps_threads_around_a_call),

@@ -16,12 +16,10 @@ static void test_c_output_stands_in_for_the_file(void **state) {
   const char *expected = output_of_original(*state);
   write_output(*state, "tuned.c", import_kernels(*state, "k_", FP_STRICT), OUTPUT_C);
   assert_same_lines(*state, expected,
-                    output_of(*state, "cc -O2 -ffp-contract=off -fopenmp -Wall -Wextra -Werror -Wno-unknown-pragmas "
+                    output_of(*state, "cc -O2 -ffp-contract=off -fopenmp -Wall -Wextra -Werror "
                                       "tuned.c -lm -o tuned && ./tuned"));
-  assert_same_lines(
-      *state, expected,
-      output_of(*state,
-                "clang-19 -ffp-contract=off -Wall -Werror -Wno-unknown-pragmas tuned.c -lm -o tuned && ./tuned"));
+  assert_same_lines(*state, expected,
+                    output_of(*state, "clang-19 -ffp-contract=off -Wall -Werror tuned.c -lm -o tuned && ./tuned"));
 }
 
 /* With kernels that do nothing, only the calls that fall back on the source still give the right result. */
