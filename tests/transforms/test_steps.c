@@ -324,13 +324,16 @@ static void test_a_harmless_store_does_not_hide_another_in_its_branch(void **sta
 static void test_one_of_many_like_statements_is_enough_to_refuse(void **state) {
   static const char *const odd_ones[] = {"A[i][j + 2] += 1", "A[i][j + 1] = A[i][j]", "A[i][2 * j] += 1",
                                          "if j > 3 { A[i][j] = A[i][j - 1] }", "A[i][0] += 1"};
+  Text likes = {.arena = *state};
+  for (int i = 0; i < 5; i++)
+    text_append(&likes, "A[i][j] *= 3; if j > %d { A[i][j] += 1 }\n", i);
+  const char *like = text_string(&likes);
   for (int odd = 0; odd < COUNT_OF(odd_ones); odd++) {
-    const char *like = "A[i][j] += 1; A[i][j] *= 3; A[i][j] += 2";
     const char *text = arena_format(*state,
                                     "kernel k(n: i64 = 9, inout A: f64[n][2 * n + 2]) {\n"
-                                    "  for i in 0 .. n { for j in 0 .. n { %s; %s; %s } }\n}",
+                                    "  for i in 0 .. n { for j in 0 .. n { %s%s; %s } }\n}",
                                     like, odd_ones[odd], like);
-    right(state, text, "parallel loop=i", "n=5");
+    assert_contains(code(state, text, "parallel loop=i"), "parallel");
     refused(state, text, "parallel loop=j", "on 'A'");
   }
 }

@@ -5,7 +5,9 @@
 #include "ir/linear.h"
 #include "transforms/polyhedral/findings.h"
 
-enum { ASK_CONFLICT, ASK_ROUGH, ASK_SCHEDULE, ASK_VECTORS, ASK_VERDICT };
+enum { ASK_CONFLICT, ASK_UNGUARDED, ASK_ROUGH, ASK_SCHEDULE, ASK_VECTORS, ASK_VERDICT };
+
+enum { FEW_STATEMENTS = 16 };
 
 typedef LIST(Dependence) DependenceList;
 
@@ -205,6 +207,7 @@ typedef struct {
   DistanceTest *test;
   void *context;
   Findings *verdicts; /* NULL if there is only one pair */
+  bool crowded;       /* there are enough pairs for a first look without guards to pay */
 } Inquiry;
 
 static isl_map *shared_schedule(Arena *arena, const Nest *nest, const Node *statement, int depth, bool unbounded) {
@@ -262,35 +265,74 @@ static bool statements_may_conflict(const Statement *from, const Statement *to) 
   return false;
 }
 
-static bool pair_passes(const Inquiry *inquiry, Distance pair, int depth) {
+/* The statement as if it made its accesses whatever its bounds and guards say. */
+static const Statement *unguarded(const Model *model, const Statement *statement) {
+  Key key = KEY(ASK_UNGUARDED, WORD(statement));
+  const Statement *known = findings_get(model->findings, key);
+  if (known)
+    return known;
+  Statement copy = *statement;
+  copy.accesses = (AccessList){0};
+  FOR_EACH (access, statement->accesses) {
+    PUSH(model->arena, &copy.accesses, CLONE(model->arena, Access, access));
+    LAST(copy.accesses)->relation =
+        KEEP(model->arena, isl_map_from_basic_map(isl_map_affine_hull(COPY(access->relation))));
+    LAST(copy.accesses)->pattern = NULL;
+  }
+  return findings_put(model->findings, key, &copy, sizeof copy);
+}
+
+/* Statements that differ only in their guards then share their work too. False if that rules the pair out. */
+static bool may_pass_unguarded(Arena *arena, const Inquiry *inquiry, Distance pair, int depth) {
+  const Model *model = inquiry->nest->model;
+  DependenceList dependences = dependences_between(arena, model, unguarded(model, pair.source->statement),
+                                                   unguarded(model, pair.target->statement));
+  pair.rough = true;
+  FOR_EACH (dependence, dependences) {
+    pair.dependence = &dependence;
+    if (dependence.freed || passes(arena, inquiry, pair, depth))
+      return true;
+  }
+  return false;
+}
+
+static bool has_passing_distance(Arena *arena, const Inquiry *inquiry, Distance pair, int depth) {
   const Model *model = inquiry->nest->model;
   const Statement *from = pair.source->statement, *to = pair.target->statement;
-  if (!statements_may_conflict(from, to))
-    return model_failed(model);
-  Arena *arena = arena_create();
   DependenceList dependences = dependences_between(arena, model, from, to);
   Dependence rough = roughen(arena, model, dependences, from, to);
   bool ruled_out =
       rough.relation &&
       !passes(arena, inquiry, (Distance){pair.source, pair.target, pair.backwards, &rough, .rough = true}, depth);
-  bool found = false;
-  for (int i = 0; i < dependences.count && !found; i++) {
-    pair.dependence = &dependences.items[i];
-    found = (pair.dependence->freed || !ruled_out) && passes(arena, inquiry, pair, depth);
+  FOR_EACH (dependence, dependences) {
+    pair.dependence = &dependence;
+    if ((dependence.freed || !ruled_out) && passes(arena, inquiry, pair, depth))
+      return true;
   }
+  return false;
+}
+
+static bool pair_passes(const Inquiry *inquiry, Distance pair, int depth) {
+  const Model *model = inquiry->nest->model;
+  if (!statements_may_conflict(pair.source->statement, pair.target->statement))
+    return model_failed(model);
+  Arena *arena = arena_create();
+  bool found = (!inquiry->crowded || may_pass_unguarded(arena, inquiry, pair, depth)) &&
+               has_passing_distance(arena, inquiry, pair, depth);
   arena_destroy(arena);
   return found || model_failed(model);
 }
 
 bool distance_exists(const Nest *nest, const Node *source, const Node *target, int depth, DistanceTest *test,
                      void *context) {
-  return pair_passes(&(Inquiry){nest, test, context, NULL},
+  return pair_passes(&(Inquiry){nest, test, .context = context},
                      (Distance){source, target, .backwards = node_precedes(target, source)}, depth);
 }
 
 bool distance_exists_among(const Nest *nest, NodeList statements, DistanceTest *test, void *context) {
   Arena *arena = arena_create();
-  Inquiry inquiry = {nest, test, context, findings_create(arena, nest->model->context, NULL)};
+  Inquiry inquiry = {nest, test, context, findings_create(arena, nest->model->context, NULL),
+                     statements.count > FEW_STATEMENTS};
   bool found = false;
   FOR_EACH (source, statements)
     FOR_EACH (target, statements)
