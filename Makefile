@@ -79,8 +79,9 @@ test:
 	@scripts/dependencies install build optional test
 	+@$(AGAIN) run-tests
 
+# SANITIZED=all only builds.
 sanitize:
-	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitize \
+	@$(MAKE) --no-print-directory $(or $(SANITIZED),test) BUILD=$(BUILD)/sanitize \
 	  CFLAGS='-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all'
 
 # Tests that start searches have wall-clock budgets, so they run afterwards, one at a time.
