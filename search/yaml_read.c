@@ -59,9 +59,10 @@ static bool advance(Reader *reader) {
     for (size_t at = 0; at < parser->problem_offset; at++)
       location.line += reader->source->text[at] == '\n';
   }
-  return fail(reader->diagnostic, FAILURE_INPUT, location, "this is not valid YAML: %s%s%s",
+  const char *hint = strstr(reader->source->text, "\xc2\xa0") ? "; make the file's no-break spaces plain ones" : "";
+  return fail(reader->diagnostic, FAILURE_INPUT, location, "this is not valid YAML: %s%s%s%s",
               parser->problem ? parser->problem : "out of memory", parser->context ? " " : "",
-              parser->context ? parser->context : "");
+              parser->context ? parser->context : "", hint);
 }
 
 static bool count_nodes(Reader *reader, int64_t weight) {

@@ -61,6 +61,7 @@ static void test_bad_files_are_located_and_left_alone(void **state) {
   static const char *const cases[][2] = {
       {"steps: [", "s.yaml:2:1: error: this is not valid YAML"},
       {"steps: []\nfp: \xff\n", "s.yaml:2:1: error: this is not valid YAML"},
+      {"fp:\u00a0fma\nsteps: []", "no-break spaces"},
       {"- tile: {}", "must be a map"},
       {"format: 2\nnovelty: 1", "in format 2"},
       {"fp: fma", "has no 'steps'"},
