@@ -57,15 +57,14 @@ static const Expr *flatten(Arena *arena, const Symbol *symbol, ExprList subscrip
 
 /* The last subscript's constant is added last, so that neighbours visibly share the rest of their address. */
 static const Expr *offset_of(Arena *arena, const Symbol *symbol, ExprList subscripts) {
-  Linear last = linear_of(arena, LAST(subscripts));
-  int64_t constant = last.constant;
-  if (subscripts.count == 1 || !constant || !last.terms.count || constant == INT64_MIN)
+  const Expr *last = LAST(subscripts);
+  int64_t constant;
+  if (!(expr_is_op(last, OP_ADD) || expr_is_op(last, OP_SUBTRACT)) ||
+      !expr_is_integer(LAST(last->operands), &constant) || constant != (int32_t)constant)
     return flatten(arena, symbol, subscripts, 1);
-  last.constant = 0;
   subscripts.items = arena_copy(arena, subscripts.items, subscripts.count * sizeof(const Expr *));
-  LAST(subscripts) = linear_expr(arena, last);
-  return expr_binary(arena, constant < 0 ? OP_SUBTRACT : OP_ADD, flatten(arena, symbol, subscripts, 1),
-                     expr_index(arena, llabs(constant)));
+  LAST(subscripts) = last->operands.items[0];
+  return expr_binary(arena, last->op, offset_of(arena, symbol, subscripts), LAST(last->operands));
 }
 
 static const char *element(Writer *writer, const Symbol *symbol, ExprList subscripts) {

@@ -48,6 +48,8 @@ static const Expr *name_sought(Rewriter *rewriter, const Expr *expr) {
 static void replace_uses(Sharer *sharer) {
   Rewriter rewriter = {.arena = sharer->arena, .expr = name_sought, .context = sharer};
   FOR_EACH (stmt, sharer->rest) {
+    if (stmt->kind == STMT_PREFETCH)
+      continue;
     if (!is_simple(stmt) || (stmt->value && expr_has_effect(stmt->value)))
       return;
     const Expr *value = rewrite_expr(&rewriter, stmt->value);

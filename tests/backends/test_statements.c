@@ -164,6 +164,16 @@ static void test_repeated_loads(void **state) {
   assert_int_equal(count_occurrences(read_file(*state, "k.c"), "load_f32x8(&R[(long)1 * 8])"), 3);
 }
 
+static void test_choices_within_choices(void **state) {
+  assert_every_way(
+      *state,
+      "kernel k(in X: f32[8], in Y: f32[8], out R: f32[2][8]) { let l = ramp(0, 1, 8)\n"
+      "  let m = X[l] > Y[l]; let other = !m\n"
+      "  R[0][l] = m ? (m ? X[l] : Y[l]) - (other ? X[l] : Y[l]) : (other ? Y[l] : X[l]) * (m ? Y[l] : X[l])\n"
+      "  R[1][l] = m ? weave(m ? X[l] : Y[l], X[l], 1) : splat(extract(m ? X[l] : Y[l], 3), 8) }",
+      "");
+}
+
 static void test_comparisons_of_ramps(void **state) {
   Text text = {.arena = *state};
   static const char *const tests[] = {"<", "<=", ">", ">=", "==", "!="};
@@ -267,6 +277,7 @@ int main(void) {
       FOLDER_TEST(test_accumulators),
       FOLDER_TEST(test_more_accumulators_than_registers),
       FOLDER_TEST(test_repeated_loads),
+      FOLDER_TEST(test_choices_within_choices),
       FOLDER_TEST(test_comparisons_of_ramps),
       FOLDER_TEST(test_local_arrays),
       FOLDER_TEST(test_parallel_loops),
