@@ -111,6 +111,11 @@ static void test_names_stay_text(void **state) {
   assert_int_equal(shell(*state, "cc -std=c11 -Wall -Werror main.c k.c -fopenmp -lm && ./a.out").status, 6);
 }
 
+static void test_an_extension_in_capitals(void **state) {
+  write_file("K.IR", kernel);
+  assert_string_equal(tune_succeeds(*state, "check K.IR").out, "k: ok\n");
+}
+
 static void test_utf_16_is_refused_with_advice(void **state) {
   shell(*state, "printf '\\377\\376k\\0' > k.ir");
   tune_fails(*state, 1, "save it as UTF-8", "check k.ir");
@@ -123,6 +128,7 @@ int main(void) {
       FOLDER_TEST(test_configs),
       FOLDER_TEST(test_another_locale),
       FOLDER_TEST(test_names_stay_text),
+      FOLDER_TEST(test_an_extension_in_capitals),
       FOLDER_TEST(test_utf_16_is_refused_with_advice),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
