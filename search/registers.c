@@ -11,6 +11,7 @@ static const double PORTS = 2;           /* for arithmetic, and as many for load
 static const double LATENCY = 4;         /* of an addition, in cycles */
 static const double RESTART = 100;       /* operations that could run while a loop waits for its own last stores */
 static const double FOLD = 4;            /* operations to halve a vector of partial results */
+static const double SPILLED_CHAIN = 2.5; /* how much longer an update takes through memory */
 static const double NEAR_BANDWIDTH = 24; /* bytes in a cycle from the second cache */
 static const double FAR_BANDWIDTH = 6;   /* and from beyond it */
 static const double MINOR_SHARE = 0.05;  /* of the kernel's work */
@@ -132,6 +133,16 @@ static double traffic_cost(const Operand *operand, const RegisterTile *tile) {
   return cycles * (motion_along(operand, tile->vector) == MOTION_UNIT ? 1.4 : 4);
 }
 
+/* A long sum over few rows at a time keeps too few lines on their way from main memory. */
+static double waiting_cost(const Chart *chart, const RegisterTile *tile, double rows) {
+  const Axis *inner = &chart->band->axes[tile->inner];
+  double cycles = 0;
+  FOR_EACH (operand, chart->operands)
+    if (operand.distant && inner->reduces && inner->extent > LARGEST_WINDOW)
+      cycles += operand.cycles / operand.reuse;
+  return 0.5 * cycles / fmax(1, rows);
+}
+
 /* The share of lanes that edges waste. A partial strip costs as much as a whole one. */
 static double edge_factor(const Band *band, const RegisterTile *tile, int axis) {
   if (axis == NO_AXIS)
@@ -176,7 +187,6 @@ static double tile_cost(const Chart *chart, const RegisterTile *tile) {
   double largest = 0; /* the operand with most registers passes through one of them */
   double traffic = 0;
   double rows = 0; /* that are walked at once */
-  double distant = 0;
   bool folds = false;
   FOR_EACH (operand, chart->operands) {
     double registers = registers_of(&operand, tile);
@@ -184,7 +194,6 @@ static double tile_cost(const Chart *chart, const RegisterTile *tile) {
     *(stays ? &entry : &loads) += registers * access_cost(&operand, tile);
     folds |= has_partials(&operand, tile);
     entry += has_partials(&operand, tile) * registers / tile->vectors * FOLD * log2(tile->width);
-    distant += operand.distant ? operand.cycles / operand.reuse : 0;
     if (stays || registers < copies * operand.copies) {
       held += stays ? registers : registers / operand.copies;
       largest = stays ? largest : fmax(largest, registers / operand.copies);
@@ -201,10 +210,8 @@ static double tile_cost(const Chart *chart, const RegisterTile *tile) {
   bool chained = band->axes[tile->inner].carries != CARRIES_NOTHING && tile->inner != tile->vector;
   double latency = chained || axis_sums(band, tile->inner) ? chain_latency(band, tile->inner) / chart->copies : 0;
   if (folds && spilled > 0)
-    latency *= 2.5; /* a chain through memory */
-  /* One row at a time keeps too few lines on their way from main memory. */
-  if (band->axes[tile->inner].reduces)
-    traffic += 0.5 * distant / fmax(1, rows);
+    latency *= SPILLED_CHAIN;
+  traffic += waiting_cost(chart, tile, rows);
   double cycles = fmax(fmax(arithmetic, loads) / PORTS, latency) + 0.15 * loads + 0.3 + entry / PORTS / trips;
   cycles *= edge_factor(band, tile, tile->vector) * edge_factor(band, tile, tile->jammed);
   /* Large bodies take long to compile, which a nest with little of the work does not repay. Many rows crowd the
@@ -298,12 +305,23 @@ static void add_factors(Chart *chart, RegisterTile tile) {
     }
 }
 
+/* A transposition writes as many rows at once as it has lanes, and only a few can be streamed. */
+static int width_along(const Chart *chart, int vector) {
+  int width = native_width(chart->builder, chart->band);
+  bool streams = false;
+  bool crosses = false;
+  FOR_EACH (operand, chart->operands) {
+    streams |= operand.streamed;
+    crosses |= motion_along(&operand, vector) == MOTION_FAR && !operand.packable;
+  }
+  return vector == NO_AXIS ? 1 : streams && crosses && width > STREAMED_ROWS ? STREAMED_ROWS : width;
+}
+
 static void list_tiles(Chart *chart) {
   const Band *band = chart->band;
   bool jammable[MAX_AXES] = {0};
   for (int axis = 0; axis < band->count; axis++)
     jammable[axis] = band->count > 1 && can_jam(chart, axis);
-  int width = native_width(chart->builder, band);
   for (int inner = band->count - 1; inner >= 0; inner--) {
     if (!can_be_innermost(band, inner) || (inner < band->count - 1 && !builder_allows(chart->builder, "interchange")))
       continue;
@@ -314,9 +332,9 @@ static void list_tiles(Chart *chart) {
         if (jammed == NO_AXIS ||
             (jammable[jammed] && jammed != vector && jammed != inner && jam_helps(chart, jammed, inner) &&
              !(band->axes[jammed].reduces && band->axes[inner].reduces)))
-          add_factors(chart,
-                      (RegisterTile){
-                          .inner = inner, .vector = vector, .jammed = jammed, .width = vector == NO_AXIS ? 1 : width});
+          add_factors(
+              chart,
+              (RegisterTile){.inner = inner, .vector = vector, .jammed = jammed, .width = width_along(chart, vector)});
     }
   }
 }

@@ -38,6 +38,7 @@ static void add_stage(const Builder *builder, const Band *stage, Estimate *estim
     shared += between == MOTION_NONE ? accesses : 0;
     along += accesses * vector_access_cost(within, false, width);
     across += accesses * vector_access_cost(between, transposes, width);
+    across += is_streamed(builder, &stream) && between == MOTION_FAR ? 8 * width : 0; /* parts of many lines */
     *(between == MOTION_UNIT ? &shared_misses : &misses) += within >= MOTION_FAR ? MISS : 0;
   }
   bool stalls = stage->innermost_carries == CARRIES_DEPENDENCE;

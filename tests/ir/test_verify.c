@@ -16,6 +16,7 @@ static void test_sound_kernels_pass(void **state) {
       "var p: f64[2]; for i in 0 .. n reduce(pairs: p, absmax: A) { p = pairs(p, M[i][0 .. 2]); A = absmax(A, B) }",
       "for i in 0 .. n reduce(^: I, |: U) { I[0] ^= w; U[0] |= 1 }",
       "var i: i64; for i in 0 .. n final i { }",
+      "prefetch M[n][-1]; A[0] += 1 streamed; var prefetch: i64; prefetch = 2",
   };
   for (int i = 0; i < COUNT_OF(bodies); i++)
     reprinted(*state, in_kernel(*state, bodies[i]));
@@ -150,6 +151,9 @@ static void test_misplaced_later_forms(void **state) {
       {"barrier", "inside a `block` loop"},
       {"for t in 0 .. 4 thread { }", "inside a `block` loop"},
       {"var d: f64 device; r = d", "is on the device"},
+      {"prefetch A", "`prefetch` takes one element"},
+      {"prefetch A[I[0]]", "subscripts that read no memory"},
+      {"prefetch n", "is not in memory"},
       {"copy A = B", "needs a `device` array"},
   };
   ASSERT_BODIES_REFUSED(*state, cases);

@@ -21,6 +21,9 @@ static const Kind kinds[] = {
     {"kernel transpose" SQUARE "for i in 0 .. n { for j in 0 .. n { A[j][i] = X[i][j] } } }",
      "stream: {array: A; vectorize: {loop: i; unroll_and_jam: {loop: j, factor: 4}; prefetch: {array: X, loop: j",
      "n=19"},
+    {"kernel narrow(n: i64 = 3000, in X: f32[n][n], out A: f32[n][n]) {\n"
+     "for i in 0 .. n { for j in 0 .. n { A[j][i] = X[i][j] } } }",
+     "stream; width: 4}; unroll_and_jam: {loop: j, factor: 4}", "n=19"},
     {"kernel mirror" SQUARE "for i in 0 .. n { for j in 0 .. n { A[j][i] += X[i][j] } } }", "tile: {loops: [i, j]",
      "n=19"},
     {"kernel spread" SQUARE "for j in 0 .. n { var sum: f64 = 0.0\nfor i in 0 .. n { sum += X[i][j] }\n"
