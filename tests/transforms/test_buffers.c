@@ -168,6 +168,16 @@ static void test_fusion_shrinks_an_intermediate(void **state) {
   assert_lacks(checked(state, kernel, "fuse loops=i,j", "; n=0"), "var t: f64[");
 }
 
+static void test_the_parts_of_a_split_loop_keep_their_own_scalars(void **state) {
+  const char *kernel = "kernel k(n: i64 = 13, in a: f64[n][n], inout y: f64[n]) {\n"
+                       "  for j in 0 .. n { for p in 0 .. n { let t = a[p][j] * 2.0; y[j] = y[j] * t + t } } }";
+  const char *apart = "split loop=p at=5; fission loop=j; vectorize loop=j.a; interchange loops=p.tail,j.b";
+  assert_lacks(checked(state, kernel, apart, "; n=3"), "var t: f64[");
+  const char *cut = checked(state, kernel, "split loop=p at=5; fission loop=p.tail; parallel loop=j", "; n=3");
+  assert_contains(cut, "var t'2: f64 ");
+  assert_contains(cut, "var t: f64[");
+}
+
 static void test_a_fused_pipeline_keeps_a_ring_of_rows(void **state) {
   const char *blur = "kernel k(h: i64 = 23, w: i64 = 11, in a: f32[h][w + 1], out b: f32[h][w]) {\n"
                      "  var t: f32[h][w]\n"
@@ -195,6 +205,7 @@ int main(void) {
       ARENA_TEST(test_a_scratch_array_blocks_nothing),
       ARENA_TEST(test_a_scratch_array_is_private_whatever_other_sizes_there_are),
       ARENA_TEST(test_fusion_shrinks_an_intermediate),
+      ARENA_TEST(test_the_parts_of_a_split_loop_keep_their_own_scalars),
       ARENA_TEST(test_a_fused_pipeline_keeps_a_ring_of_rows),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

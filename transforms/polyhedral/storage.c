@@ -116,13 +116,14 @@ static void find_ring(Generator *generator, const Usage *usage, const Node *scop
   }
 }
 
-/* A declared reduction over whole arrays needs the array in the shape that its combiner takes. */
-static bool is_reduced_whole(const Usage *usage) {
+/* Whether a loop makes partial results of it. With `whole`: by a declared reduction over whole arrays, which needs the
+ * array in the shape that its combiner takes. */
+static bool is_reduced(const Usage *usage, bool whole) {
   FOR_EACH (user, usage->users)
     for (const Node *loop = user->parent; loop; loop = loop->parent)
       FOR_EACH (reduction, loop->draft->reductions)
-        if (reduction.symbol == usage->local->symbol && reduction.combiner &&
-            reduction.combiner->parameters.items[0]->extents.count)
+        if (reduction.symbol == usage->local->symbol &&
+            (!whole || (reduction.combiner && reduction.combiner->parameters.items[0]->extents.count)))
           return true;
   return false;
 }
@@ -137,7 +138,7 @@ static Layout find_layout(Generator *generator, const Usage *usage, const Node *
   isl_map *alive = KEEP(arena, isl_map_reverse(iterations_touching(usage, depth)));
   if (source->extents.count == 0 && isl_map_is_single_valued(alive) == isl_bool_true)
     return layout;
-  bool whole = is_reduced_whole(usage);
+  bool whole = is_reduced(usage, true);
   for (int i = 0; i < rank; i++) {
     isl_set *points = dimension_points(arena, alive, i);
     Span span = {expr_index(arena, 0), i < copy_rank ? NULL : source->extents.items[i - copy_rank]};
@@ -238,6 +239,53 @@ static void relocate_user(Arena *arena, Node *user, Layout layout) {
         loop->draft->reductions.items[i].symbol = layout.symbol;
 }
 
+static void settle(Generator *generator, const Usage *usage, Node *scope, Layout layout) {
+  if (!layout.alias && !is_reduced(usage, true))
+    find_ring(generator, usage, scope, &layout);
+  if (!layout.alias)
+    PUSH(generator->arena, &scope->draft->declared, layout.symbol);
+  FOR_EACH (user, usage->users)
+    relocate_user(generator->arena, user, layout);
+}
+
+static isl_set *copies_used(const Node *user, const Local *local) {
+  return set_prefix(COPY(user->placement->domain), local->depth);
+}
+
+/* Takes the first of the users, and all that share a copy with one that is taken. They stay in order. */
+static NodeList take_sharers(Arena *arena, NodeList *users, const Local *local) {
+  bool *shares = NEW_ARRAY(arena, bool, users->count);
+  isl_set *copies = NULL;
+  for (bool grew = true; grew;) {
+    grew = false;
+    FOR_EACH (user, *users)
+      if (!shares[user_index] &&
+          (user_index == 0 || set_has_points(isl_set_intersect(copies_used(user, local), COPY(copies))))) {
+        copies = KEEP(arena, set_coalesce(set_join(COPY(copies), copies_used(user, local))));
+        grew = shares[user_index] = true;
+      }
+  }
+  NodeList sides[2] = {{0}, {0}};
+  FOR_EACH (user, *users)
+    PUSH(arena, &sides[shares[user_index]], user);
+  *users = sides[false];
+  return sides[true];
+}
+
+/* The parts of a split loop often use different copies, and then each can have a variable of its own. */
+static bool settle_apart(Generator *generator, const Usage *all) {
+  Arena *arena = generator->arena;
+  for (NodeList rest = all->users; rest.count > 0;) {
+    NodeList users = take_sharers(arena, &rest, all->local);
+    if (users.count == all->users.count)
+      return false;
+    Usage usage = find_usage(arena, users, all->local);
+    Node *scope = find_scope(arena, &usage);
+    settle(generator, &usage, scope, find_layout(generator, &usage, scope));
+  }
+  return true;
+}
+
 static void place_local(Generator *generator, NodeList statements, const Local *local) {
   Arena *arena = generator->arena;
   Usage usage = find_usage(arena, statements, local);
@@ -250,13 +298,10 @@ static void place_local(Generator *generator, NodeList statements, const Local *
     layout.alias = store->code->target;
     layout.symbol = layout.alias->symbol;
     PUSH(arena, &generator->aliases, (Replacement){.symbol = local->symbol, .renamed = layout.symbol});
-  } else {
-    if (!is_reduced_whole(&usage))
-      find_ring(generator, &usage, scope, &layout);
-    PUSH(arena, &scope->draft->declared, layout.symbol);
   }
-  FOR_EACH (user, usage.users)
-    relocate_user(arena, user, layout);
+  bool expanded = layout.kept.count > 0 && layout.kept.items[0] < local->depth;
+  if (layout.alias || !expanded || is_reduced(&usage, false) || !settle_apart(generator, &usage))
+    settle(generator, &usage, scope, layout);
 }
 
 void generator_place_storage(Generator *generator) {
