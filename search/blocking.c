@@ -342,6 +342,7 @@ static void mark_lanes(Blocking *blocking) {
 
 /* With a whole window unrolled, the rows of a register tile share their loads. */
 static void unroll_window(Blocking *blocking) {
+  enum { SHORT_WINDOW = 3 }; /* its loop costs more than its copies */
   const Band *band = blocking->band;
   int axis = band->count > 1 ? blocking->order[band->count - 2] : NO_AXIS;
   if (axis == NO_AXIS || !band->axes[axis].reduces || blocking->sizes[axis] != WHOLE ||
@@ -350,7 +351,7 @@ static void unroll_window(Blocking *blocking) {
   int64_t extent = band->axes[axis].extent;
   bool whole_sum = band->count < 3 || !band->axes[blocking->order[band->count - 3]].reduces;
   int64_t factor = decide_number(blocking->builder, TOPIC_UNROLL, "unroll window", NUMBERS(1, extent),
-                                 whole_sum && blocking->tile.jam > 1 ? extent : 1);
+                                 whole_sum && (blocking->tile.jam > 1 || extent <= SHORT_WINDOW) ? extent : 1);
   if (factor > 1)
     builder_try(blocking->builder, "unroll loop=%s factor=%" PRId64, band->axes[axis].handle, factor);
 }

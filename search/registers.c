@@ -169,8 +169,11 @@ double chain_latency(const Band *band, int axis) {
   return LATENCY * (axis_sums(band, axis) ? 1.25 : 1 + 0.8 * band->operations);
 }
 
-/* Whether each run of the innermost loop needs what the run before it stored, as in a solver's triangle. */
+/* Whether each run of the innermost loop needs what the run before it stored, as in a solver's triangle, or a
+ * row that is summed into. */
 static bool waits_between_runs(const Band *band, const RegisterTile *tile) {
+  if (band->count == 2 && band->axes[!tile->inner].reduces)
+    return true;
   for (int axis = 0; axis < band->count; axis++)
     if (axis != tile->inner && band->axes[axis].carries == CARRIES_DEPENDENCE)
       return band->triangular && !band->perfect;

@@ -133,6 +133,12 @@ static double distribution_cost(Builder *builder, const Band *whole, Structure s
   return cost;
 }
 
+/* A triangle of sums in which no loop is free, with work enough for threads on a wavefront of its tiles. */
+static bool is_large_recurrence(const Builder *builder, const Band *band) {
+  return band->triangular && band->count > 2 && count_free(band) == 0 &&
+         worth_threads(builder, builder_loop(builder, band->axes[0].handle));
+}
+
 /* It pays if the loop returns to data that will have left the cache, or if nothing inside is free for threads. */
 static double skewing_cost(const Builder *builder, const Band *band) {
   const Machine *machine = &builder->problem->machine;
@@ -144,14 +150,16 @@ static double skewing_cost(const Builder *builder, const Band *band) {
   bool bound = band_of(builder, builder_loop(builder, band->axes[1].handle)).axes[0].carries == CARRIES_DEPENDENCE;
   if (!overflows && !bound)
     return 2;
-  return !band->triangular && worth_threads(builder, builder_loop(builder, band->axes[0].handle)) ? 0.9 : 1.2;
+  bool threads = !band->triangular && worth_threads(builder, builder_loop(builder, band->axes[0].handle));
+  return threads || is_large_recurrence(builder, band) ? 0.9 : 1.2;
 }
 
 /* A part of a panel may be a solver again, along a loop that is longer than any panel. */
 static bool is_solver(const Builder *builder, const Band *band, Scope scope) {
   int axis = find_movable(builder, band, false);
   return !band_only_sums(band) && band->triangular && axis != NO_AXIS && axis < band->count - 1 &&
-         band->axes[axis].extent >= (scope.in_panel ? LARGEST_PANEL + 1 : LEAST_STRIPPED) && builder_allows(builder, "split");
+         band->axes[axis].extent >= (scope.in_panel ? LARGEST_PANEL + 1 : LEAST_STRIPPED) &&
+         builder_allows(builder, "split");
 }
 
 /* Whether the loop stays on one row or column of what the loops inside it, which are not free, update. */
@@ -217,8 +225,10 @@ static OptionList list_structures(Builder *builder, const Band *band, Scope scop
   double joining = independent || scope.tiled || scope.lanes ? 0 : joining_cost(builder, band->axes[0].handle);
   if (joining > 0)
     PUSH(arena, &options, (Option){"join", STRUCTURE_JOIN, joining});
-  if (swapping_frees(builder, band))
-    PUSH(arena, &options, (Option){"swap", STRUCTURE_SWAP, walks_across_rows(band, band->count - 2) ? 1.1 : 0.75});
+  if (swapping_frees(builder, band)) {
+    bool second_best = walks_across_rows(band, band->count - 2) || is_large_recurrence(builder, band);
+    PUSH(arena, &options, (Option){"swap", STRUCTURE_SWAP, second_best ? 1.1 : 0.75});
+  }
   bool fused = scope.settled && is_fused(band->axes[0].handle);
   if ((!scope.settled || (fused && tileable && !band->single)) && builder_allows(builder, "fission"))
     list_distributions(builder, band, fused, tileable, &options);
@@ -278,16 +288,17 @@ void schedule_loop(Builder *builder, const char *handle, Scope scope) {
   builder_focus(builder, loop);
   OptionList options = list_structures(builder, &band, scope);
   Option structure = decide(builder, TOPIC_STRUCTURE, "structure", options);
-  Checkpoint before = builder_checkpoint(builder);
-  if (build_structure(builder, &band, (Structure)structure.number, scope))
-    return;
-  builder_undo(builder, before);
-  /* The plainer structures never fail. */
-  Option plain = {.number = STRUCTURE_INSIDE, .cost = INFINITY};
-  FOR_EACH (option, options)
-    if (option.number < STRUCTURE_SKEW && option.cost < plain.cost)
-      plain = option;
-  build_structure(builder, &band, (Structure)plain.number, scope);
+  /* One that the nest does not allow after all gives way to the best of the others. The plainer ones never fail. */
+  unsigned failed = 0;
+  for (Checkpoint before = builder_checkpoint(builder);
+       !build_structure(builder, &band, (Structure)structure.number, scope);) {
+    builder_undo(builder, before);
+    failed |= 1u << structure.number;
+    structure = (Option){.number = STRUCTURE_INSIDE, .cost = INFINITY};
+    FOR_EACH (option, options)
+      if (!(failed >> option.number & 1) && option.cost < structure.cost)
+        structure = option;
+  }
 }
 
 void schedule_nest(Builder *builder, const char *handle) {

@@ -64,7 +64,7 @@ static int decide_depth(Builder *builder, const Band *band) {
     row[axis] = axis < all - 1 ? 1 : band->axes[axis].extent;
   bool fits = band_footprint(band, row) * pow(FEW_ROWS, all - 2) < (double)builder->problem->machine.cache_bytes[1];
   return all - decide_whether(builder, TOPIC_STRUCTURE, "whole rows", "whole",
-                              fits && band->innermost_carries != CARRIES_DEPENDENCE);
+                              band->triangular || (fits && band->innermost_carries != CARRIES_DEPENDENCE));
 }
 
 /* A tile, with the margin that skewing drags through it, should fill half of the second cache. */
@@ -81,10 +81,9 @@ static int64_t wanted_size(const Builder *builder, const Band *band, int depth, 
   return (int64_t)fmax(FEW_ROWS, fmin(64, pow(rows, 1.0 / spatial))) / 4 * 4; /* for register tiles */
 }
 
-static bool tile_path(Builder *builder, const Band *band, StringList path, bool threads) {
+static bool tile_path(Builder *builder, const Band *band, StringList path, bool threads, int64_t *sizes) {
   Arena *arena = builder->arena;
   int team = builder->problem->machine.threads;
-  int64_t sizes[MAX_SKEWED];
   int64_t tiles[2];
   for (int axis = 0; axis < 2; axis++)
     tiles[axis] = band->axes[axis].extent / wanted_size(builder, band, path.count, axis);
@@ -103,33 +102,6 @@ static bool tile_path(Builder *builder, const Band *band, StringList path, bool 
     sizes[axis] = size ? size : extent;
   }
   return try_tile(builder, path, sizes);
-}
-
-bool schedule_skewed(Builder *builder, const char *handle, Scope scope) {
-  NodeList sweeps = builder_loop(builder, handle)->children;
-  FOR_EACH (sweep, sweeps)
-    if (sweep->kind == NODE_LOOP && sweep->handle)
-      into_memory_order(builder, sweep->handle);
-  const Node *loop = builder_loop(builder, handle);
-  Band band = band_without_window(band_of(builder, loop));
-  band.innermost_carries = band_of(builder, band.innermost).axes[0].carries;
-  bool threads = may_thread(builder, scope) && builder_allows(builder, "wavefront") &&
-                 decide_whether(builder, TOPIC_LAYOUT, "wavefront", "wavefront", worth_threads(builder, loop));
-  int depth = decide_depth(builder, &band);
-  StringList path = {0};
-  NumberList shifts = {0};
-  for (const char *next = handle; next; next = path.count < depth ? fuse_inside(builder, next, &shifts) : NULL)
-    PUSH(builder->arena, &path, next);
-  scope.staggered = path.count == band.count && band.innermost_carries == CARRIES_DEPENDENCE &&
-                    decide_whether(builder, TOPIC_LAYOUT, "stagger", "stagger", true);
-  if (path.count < 2 || !make_permutable(builder, path, scope.staggered) || !tile_path(builder, &band, path, threads))
-    return false;
-  if (threads)
-    scope.threaded = builder_try(builder, "wavefront loops=%s.grid,%s.grid", path.items[0], path.items[1]);
-  scope.tiled = true;
-  scope.settled = false;
-  schedule_loop(builder, arena_format(builder->arena, "%s.intra", handle), scope);
-  return true;
 }
 
 /* One subscript of an array. */
@@ -226,15 +198,9 @@ static void cut_at_edge(Builder *builder, const char *part, const char *edge, St
     PUSH(builder->arena, parts, handle);
 }
 
-bool schedule_split(Builder *builder, const char *handle, Scope scope) {
+/* Of a loop that has been tiled. False unless cutting at the tile's edges frees most of the work. */
+static bool schedule_panel(Builder *builder, const char *handle, int64_t size, Scope scope) {
   Arena *arena = builder->arena;
-  /* A wider panel makes longer sums, but leaves more of the work in its slow triangles. */
-  int64_t wanted = (int64_t)(1.5 * sqrt((double)node_extent(builder, builder_loop(builder, handle))));
-  int64_t size =
-      decide_number(builder, TOPIC_TILE, "panel", NUMBERS(8, 12, 16, 24, 36, 48, 72, 96, 144, LARGEST_PANEL), wanted);
-  if (related_loops(arena, builder_loop(builder, handle)).count < 2 || size < 2 ||
-      !try_tile(builder, (StringList){.items = &handle, .count = 1}, &size))
-    return false;
   const Node *intra = builder_loop(builder, arena_format(arena, "%s.intra", handle));
   StringList parts = {0};
   PUSH(arena, &parts, intra->handle);
@@ -257,6 +223,51 @@ bool schedule_split(Builder *builder, const char *handle, Scope scope) {
     return false;
   scope.unfused = scope.in_panel = true;
   schedule_parts(builder, parts, scope);
+  return true;
+}
+
+bool schedule_split(Builder *builder, const char *handle, Scope scope) {
+  /* A wider panel makes longer sums, but leaves more of the work in its slow triangles. */
+  int64_t wanted = (int64_t)(1.5 * sqrt((double)node_extent(builder, builder_loop(builder, handle))));
+  int64_t size =
+      decide_number(builder, TOPIC_TILE, "panel", NUMBERS(8, 12, 16, 24, 36, 48, 72, 96, 144, LARGEST_PANEL), wanted);
+  return related_loops(builder->arena, builder_loop(builder, handle)).count >= 2 && size >= 2 &&
+         try_tile(builder, (StringList){.items = &handle, .count = 1}, &size) &&
+         schedule_panel(builder, handle, size, scope);
+}
+
+bool schedule_skewed(Builder *builder, const char *handle, Scope scope) {
+  NodeList sweeps = builder_loop(builder, handle)->children;
+  bool triangular = band_of(builder, builder_loop(builder, handle)).triangular;
+  FOR_EACH (sweep, sweeps)
+    if (sweep->kind == NODE_LOOP && sweep->handle && !triangular)
+      into_memory_order(builder, sweep->handle);
+  const Node *loop = builder_loop(builder, handle);
+  Band band = band_without_window(band_of(builder, loop));
+  band.innermost_carries = band_of(builder, band.innermost).axes[0].carries;
+  bool threads = may_thread(builder, scope) && builder_allows(builder, "wavefront") &&
+                 decide_whether(builder, TOPIC_LAYOUT, "wavefront", "wavefront", worth_threads(builder, loop));
+  int depth = decide_depth(builder, &band);
+  StringList path = {0};
+  NumberList shifts = {0};
+  for (const char *next = handle; next; next = path.count < depth ? fuse_inside(builder, next, &shifts) : NULL)
+    PUSH(builder->arena, &path, next);
+  scope.staggered = path.count == band.count && band.innermost_carries == CARRIES_DEPENDENCE &&
+                    decide_whether(builder, TOPIC_LAYOUT, "stagger", "stagger", true);
+  int64_t sizes[MAX_SKEWED];
+  if (path.count < 2 || !make_permutable(builder, path, scope.staggered) ||
+      !tile_path(builder, &band, path, threads, sizes))
+    return false;
+  if (threads)
+    scope.threaded = builder_try(builder, "wavefront loops=%s.grid,%s.grid", path.items[0], path.items[1]);
+  scope.tiled = true;
+  scope.settled = false;
+  /* In an interval recurrence, the whole rows are sums that reach into the tile. */
+  Checkpoint uncut = builder_checkpoint(builder);
+  if (path.count < band.count && band.triangular && schedule_panel(builder, LAST(path), sizes[path.count - 1], scope))
+    return true;
+  builder_undo(builder, uncut);
+  schedule_loop(builder, arena_format(builder->arena, "%s.intra", handle), scope);
   return true;
 }
 

@@ -67,6 +67,9 @@ static const Kind kinds[] = {
      "parallel: {loop: j; vectorize: {loop: j", "n=19"},
     {"kernel intervals" SQUARE "for j in 1 .. n { v[j] = 1.0; for k in 0 .. j { v[j] = min(v[j], v[k] + X[k][j]) } } }",
      "vectorize: {loop: j", "n=13"},
+    {"kernel spans" SQUARE "for i in n - 1 ..= 0 step -1 { for j in i + 1 .. n { for k in i .. j {\n"
+     "let cut = A[i][k] + A[k + 1][j]; A[i][j] = min(cut, A[i][j]) } } } }",
+     "wavefront; split: {loop: k, at: j.grid}; vectorize: {loop: j.intra.a; promote: {loop: k.head}", "n=19"},
     {"kernel factor" SQUARE "for j in 0 .. n { for i in j + 1 .. n { var sum: f64 = A[i][j]\n"
      "for k in 0 .. j { sum -= A[i][k] * A[j][k] }\nA[i][j] = sum * 0.25 } } }",
      "split; pack", "n=11"},
