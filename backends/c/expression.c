@@ -329,9 +329,9 @@ static bool is_splat_of_either_element(const Expr *expr) {
 
 /* With the choice between addresses, the load can do the splat. */
 static Code splat_of_either_element(Writer *writer, const Expr *splat) {
-  Code sides[3];
-  FOR_EACH (side, LAST(splat->operands)->operands)
-    sides[side_index] = side_index ? prefixed(writer, "&", c_expr(writer, side)) : c_expr(writer, side);
+  const Expr *const *parts = LAST(splat->operands)->operands.items;
+  Code sides[] = {c_expr(writer, parts[0]), prefixed(writer, "&", c_expr(writer, parts[1])),
+                  prefixed(writer, "&", c_expr(writer, parts[2]))};
   Code element = prefixed(writer, "*", chosen(writer, sides));
   return by_name(writer, splat, &element);
 }

@@ -164,6 +164,14 @@ static Operand call_as_it_is(Translator *translator, CXCursor cursor, CXCursor c
   return value;
 }
 
+/* Of a function that calls itself, the outermost call is the one to stay. */
+static bool within_recursion(const Translator *translator) {
+  for (const Frame *frame = translator->frame; frame; frame = frame->caller)
+    if (clang_equalCursors(frame->function, translator->recursive))
+      return true;
+  return false;
+}
+
 /* A helper that cannot be inlined stays a call. Not so in a team, whose threads it might depend on. */
 static Operand call_helper(Translator *translator, CXCursor cursor, CXCursor callee, CXCursor definition) {
   Operand value = NO_OPERAND;
@@ -172,12 +180,9 @@ static Operand call_helper(Translator *translator, CXCursor cursor, CXCursor cal
   if (try_call(translator, inline_call, cursor, definition, &value))
     return value;
   const Diagnostic *refusal = CLONE(translator->arena, Diagnostic, translator->diagnostic);
-  bool within_recursion = translator->recursive.kind && !clang_equalCursors(translator->recursive, definition);
-  for (const Frame *frame = translator->frame; frame; frame = frame->caller)
-    within_recursion |= clang_equalCursors(frame->function, definition);
-  if (within_recursion || !try_call(translator, call_as_it_is, cursor, callee, &value))
+  if (within_recursion(translator) || !try_call(translator, call_as_it_is, cursor, callee, &value))
     refuse_again(translator, refusal);
-  translator->recursive = (CXCursor){0};
+  translator->recursive = clang_getNullCursor();
   *translator->diagnostic = (Diagnostic){0};
   give_notice(translator, location_of(translator, definition),
               arena_format(translator->arena, "`%s` is not inlined, so its loops are not tuned: %s",

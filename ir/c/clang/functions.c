@@ -214,6 +214,7 @@ static bool attempt(Translator *translator, CXCursor definition) {
 const RawFunction *c_translate(Arena *arena, const CFile *file, const char *name, bool for_setup,
                                Diagnostic *diagnostic) {
   Translator translator = {.arena = arena, .file = file, .for_setup = for_setup, .diagnostic = diagnostic};
+  translator.recursive = clang_getNullCursor();
   translator.function = NEW(arena, RawFunction);
   translator.function->name = name;
   FOR_EACH (function, file->functions)

@@ -97,7 +97,7 @@ typedef struct {
   LIST(Document *) documents;
   CursorList translated; /* the function and its helpers */
   CursorList named;      /* the functions whose addresses it uses, as a call that stays does */
-  CXCursor recursive;    /* during a refusal: the function that calls itself, if that is why; else all zeros */
+  CXCursor recursive;    /* during a refusal: the function that calls itself, if that is why */
   Constructs constructs;
   LoopNote note;
   int depth, loop_depth, nodes;
