@@ -198,9 +198,9 @@ static int64_t wanted_streaming(const Blocking *blocking, int axis) {
     if (stream_motion(&stream, inner) != MOTION_FAR ||
         stream_footprint(band, &stream, NULL) <= (double)machine->cache_bytes[0])
       continue;
-    /* Streamed stores want long runs. Two lines of each row then take a third of the second cache. */
+    /* Streamed stores want long runs. Two lines of each row then take a sixth of the second cache. */
     if (streams)
-      return axis == inner ? machine->cache_bytes[1] / machine->line_bytes / 6 : band->axes[axis].extent;
+      return axis == inner ? machine->cache_bytes[1] / machine->line_bytes / 12 : band->axes[axis].extent;
     if (axis == inner)
       return accumulates(blocking) ? 8 : 32;
     if (stream_motion(&stream, axis) == MOTION_UNIT && !accumulates(blocking))
