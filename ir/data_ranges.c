@@ -1,5 +1,7 @@
 #include "ir/data_ranges.h"
 
+#include "ir/walk.h"
+
 #include <math.h>
 
 typedef uint64_t ParameterSet; /* those past the 64th share the last bit */
@@ -22,7 +24,7 @@ typedef struct {
   ParameterSet subscripts, divisors, bounds, sorted, violations;
 } Trial;
 
-enum { FUEL = 200000, PLAIN_WIDTH = 99, MOST_OFFSET = 8 };
+enum { FUEL = 200000, PLAIN_WIDTH = 99, MOST_OFFSET = 8, MOST_STARTS = 64 };
 
 static const Span ANYTHING = {-INFINITY, INFINITY, 0}, NOTHING = {INFINITY, -INFINITY, 0};
 
@@ -228,6 +230,7 @@ typedef struct {
   const Argument *arguments;
   DataRange *ranges;
   Trial trial;
+  LIST(double) starts; /* where a range may begin: near 0, or at a number that the kernel may subtract */
 } Search;
 
 static void run_trial(Search *search) {
@@ -253,9 +256,38 @@ static bool fits(Search *search, int parameter, double least, double greatest) {
   return !(search->trial.violations & bit_of(parameter));
 }
 
+static void add_start(Search *search, double start) {
+  FOR_EACH (known, search->starts)
+    if (known == start)
+      return;
+  if (search->starts.count < MOST_STARTS)
+    PUSH(search->trial.arena, &search->starts, start);
+}
+
+static bool add_literal(void *search, const Expr *expr) {
+  if (expr->kind == EXPR_LITERAL)
+    add_start(search, exactly(expr->type.scalar, expr->value).least);
+  return true;
+}
+
+static void find_starts(Search *search) {
+  for (int start = 0; start <= MOST_OFFSET; start++)
+    add_start(search, start);
+  FOR_EACH (parameter, search->kernel->parameters)
+    if (parameter->kind == SYMBOL_VALUE || search->arguments[parameter_index].set)
+      add_start(search, exactly(parameter->type.scalar, search->arguments[parameter_index].value).least);
+  visit_block(&(Visitor){.expr = add_literal, .context = search}, search->kernel->body);
+}
+
+static bool can_hold(Scalar scalar, double number) {
+  return fabs(number) <= largest_of(scalar) &&
+         (scalar_is_float(scalar) || (number == trunc(number) && (number >= 0 || scalar_is_signed(scalar))));
+}
+
 static void choose_least(Search *search, int parameter, bool subscript) {
-  for (int least = 0; least <= MOST_OFFSET; least++)
-    if (fits(search, parameter, least, least))
+  FOR_EACH (start, search->starts)
+    if (can_hold(search->kernel->parameters.items[parameter]->type.scalar, start) &&
+        fits(search, parameter, start, start))
       return;
   fits(search, parameter, !subscript, !subscript);
 }
@@ -278,13 +310,16 @@ static void choose_greatest(Search *search, int parameter, const Trial *roles) {
       break;
     *(fits(search, parameter, least, middle) ? &good : &bad) = middle;
   }
-  /* The kernel's own rounding must not cross the edge. */
-  search->ranges[parameter].greatest = scalar_is_float(scalar) ? least + (good - least) * 0.999 : good;
+  /* The kernel's own rounding must not cross an edge. */
+  double margin = scalar_is_float(scalar) ? (good - least) * 0.001 : 0;
+  search->ranges[parameter].least = least + margin;
+  search->ranges[parameter].greatest = good - margin;
 }
 
 const DataRange *data_ranges(Arena *arena, const Function *kernel, const Argument *arguments) {
   int count = kernel->parameters.count;
-  Search search = {kernel, arguments, NEW_ARRAY(arena, DataRange, count), {.arena = arena}};
+  Search search = {kernel, arguments, NEW_ARRAY(arena, DataRange, count), {.arena = arena}, {0}};
+  find_starts(&search);
   FOR_EACH (parameter, kernel->parameters) {
     Scalar scalar = parameter->type.scalar;
     search.ranges[parameter_index] = scalar_is_float(scalar)

@@ -59,11 +59,24 @@ static void test_random_data_is_safe_to_run(void **state) {
                  "h", 7);
 }
 
+/* Constant data would pass no guard, and so neither time nor check anything. */
+static void test_random_data_fills_a_range_away_from_zero(void **state) {
+  assert_largest(*state,
+                 "kernel k(low: f64 = 10.5, high: f64 = 20.0, in x: f32[500], out h: i32[8]) { h[..] = 0\n"
+                 "  for i in 0 .. 500 { let b = i64(floor((f64(x[i]) - low) / (high - low) * 8.0))\n"
+                 "    if b >= 0 && b < 8 { h[b] = i32(b) } } }",
+                 "h", 7);
+  assert_largest(*state,
+                 "kernel k(in text: i32[500], inout h: f64[26]) { for i in 0 .. 500 { h[i64(text[i]) - 97] += 1.0 } }",
+                 "text", 122);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(test_settings_shape_the_arrays),
       ARENA_TEST(test_bad_settings_are_named),
       ARENA_TEST(test_random_data_is_safe_to_run),
+      ARENA_TEST(test_random_data_fills_a_range_away_from_zero),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
