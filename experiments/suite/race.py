@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 TURN_SECONDS = 0.06  # a contender repeats its call for this long in each round
+ALONE_SECONDS, SHORT_TURN_SECONDS = 2, 0.008
 LONG_SECONDS = 0.1  # a call this long hides the waking of its threads, so one is a whole turn
 
 
@@ -28,9 +29,6 @@ class Race:
     @property
     def seconds(self) -> dict[str, float]:
         return {name: min(times) for name, times in self.samples.items()}
-
-    def lower_quartile(self, name: str) -> float:
-        return sorted(self.samples[name])[len(self.samples[name]) // 4]
 
     def run(self, rounds: int) -> "Race":
         """Adds rounds to those that it has run."""
@@ -62,6 +60,18 @@ class Race:
     def least(self, group: Collection[str]) -> float:
         right = (seconds for name, seconds in self.seconds.items() if name in group and name not in self.wrong)
         return min(right, default=math.inf)
+
+
+def time_alone(contender: Contender) -> float:
+    """What `tune` reports: the lower quartile of the best of many short turns. They outlast a host's slow spells."""
+    least, end = math.inf, time.monotonic() + ALONE_SECONDS
+    wait_until_idle()
+    while time.monotonic() < end:
+        deadline, times = time.monotonic() + SHORT_TURN_SECONDS, [contender.time()]
+        while time.monotonic() < deadline:
+            times.append(contender.time())
+        least = min(least, sorted(times)[(len(times) - 1) // 4])
+    return least
 
 
 def wait_until_idle() -> None:

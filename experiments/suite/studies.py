@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from suite import autoschedulers
 from suite.catalog import CATALOG, KERNELS, SIZES, Kernel, Settings, evaluate, settings_text
 from suite.peers import C_OUTPUT, COMPILERS, compile_output, compile_with, compiled_peers, openblas_peer
-from suite.race import Race
+from suite.race import Race, time_alone
 from suite.results import BASELINE, ORIGINAL, TUNED, Finding
 from suite.roofline import MEMORY, arithmetic_seconds, memory_peers, peak
 from suite.tuner import Search, Tuner
@@ -43,7 +43,7 @@ def finding(race: Race, search: Search, note: str = "", **figures: float) -> Fin
     early = min((seconds for at, seconds in search.history if at <= EARLY_SECONDS), default=float("inf"))
     figures |= {"trials": search.trials, "wall": search.wall, "reported": search.reported}
     figures |= {"early": search.least / early, "nearly": search.first_within(search.least / 0.9)[1]}
-    figures |= {"quartile": race.lower_quartile(TUNED), "wrong candidates": search.summary["outcomes"]["wrong"]}
+    figures |= {"wrong candidates": search.summary["outcomes"]["wrong"]}
     return Finding(race.seconds, race.wrong, figures, note)
 
 
@@ -54,7 +54,8 @@ def against_compilers(bench: Bench) -> Finding:
     race = Race(contenders | memory_peers(workload) | openblas_peer(workload), [COMPILERS, MEMORY]).run(bench.rounds)
     if race.least(COMPILERS) < LEAST_SPEEDUP * race.seconds[TUNED]:
         race.run(2 * bench.rounds)
-    return finding(race, search, arithmetic=arithmetic_seconds(workload), peak=peak(), footprint=workload.footprint)
+    figures = {"quartile": time_alone(contenders[TUNED]), "arithmetic": arithmetic_seconds(workload), "peak": peak()}
+    return finding(race, search, "", footprint=workload.footprint, **figures)
 
 
 def against_openblas(bench: Bench) -> Finding:
