@@ -220,7 +220,7 @@ Sweep *parts_next(Parts *parts, Arena *arena, const Guide *whole, Plan *plan) {
     return NULL;
   }
   Sweep *sweep = NEW(arena, Sweep);
-  *plan = (Plan){PLAN_SEED};
+  *plan = (Plan){.kind = PLAN_SEED};
   pin_answers(arena, answers, false, &plan->pins);
   /* With many nests every sweep improves some, so they are not put together each time. */
   if (parts->unassembled++ >= SWEEPS_PER_ASSEMBLY && total < (1 - least_gain) * best &&
