@@ -4,10 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const char *output_of(Arena *arena, const char *command) {
-  return must_succeed(shell(arena, "%s", command));
-}
-
 /* Neither the flags of the make that runs the tests nor its TUNE reach the projects. */
 static void build(Arena *arena, const char *command) {
   output_of(arena, arena_format(arena, "env -i PATH=\"$PATH\" sh -c '%s'", command));

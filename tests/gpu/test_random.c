@@ -81,11 +81,9 @@ static bool try_kernel(uint64_t number, bool thorough, Counts *counts) {
 
 static void test_mapped_kernels_keep_their_bits(void **state) {
   (void)state;
-  char *rest = getenv("NESTUNE_TEST_SEEDS");
-  bool thorough = rest || on_real_gpu();
-  long first = rest ? strtol(rest, &rest, 10) : 0, count = rest && *rest   ? strtol(rest + 1, NULL, 10)
-                                                           : on_real_gpu() ? 100
-                                                                           : 40;
+  bool thorough = getenv("NESTUNE_TEST_SEEDS") || on_real_gpu();
+  long first = environment_number("NESTUNE_TEST_SEEDS", 0, 0),
+       count = environment_number("NESTUNE_TEST_SEEDS", 1, on_real_gpu() ? 100 : 40);
   Counts counts = {0};
   int wrong = 0;
   for (long number = first; number < first + count && wrong < 3; number++)

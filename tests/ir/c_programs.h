@@ -13,11 +13,6 @@
 #include "transforms/lower/lower.h"
 #include "transforms/pipeline.h"
 
-/* What it prints. */
-static inline const char *output_of(Arena *arena, const char *command) {
-  return must_succeed(shell(arena, "%s", command));
-}
-
 /* Each function of program.c whose name starts so, in source order. Its IR must read back the same, for runners. */
 static inline ExportList import_kernels(Arena *arena, const char *prefix, FpMode fp) {
   Diagnostic diagnostic = {0};

@@ -1,7 +1,5 @@
 /* Random kernels, printed as C in random styles, against the C compiler's own build of that text.
- * NESTUNE_SEED and NESTUNE_PROGRAMS choose other and more programs. */
-#include <stdlib.h>
-
+ * C_CASES=first,count chooses the seeds of the programs. */
 #include "ir/map.h"
 #include "ir/random.h"
 #include "ir/text.h"
@@ -259,15 +257,10 @@ static const char *random_program(Arena *arena, uint64_t seed) {
   return text_string(&writer.text);
 }
 
-static long from_environment(const char *variable, long otherwise) {
-  const char *text = getenv(variable);
-  return text ? strtol(text, NULL, 10) : otherwise;
-}
-
 static void test_random_programs(void **state) {
   (void)state;
-  long first = from_environment("NESTUNE_SEED", 1);
-  for (long seed = first; HAVE_LIBCLANG && seed < first + from_environment("NESTUNE_PROGRAMS", 1); seed++) {
+  long first = environment_number("C_CASES", 0, 1), count = environment_number("C_CASES", 1, 1);
+  for (long seed = first; HAVE_LIBCLANG && seed < first + count; seed++) {
     Arena *arena = arena_create();
     print_message("seed %ld\n", seed);
     write_file("program.c", random_program(arena, (uint64_t)seed));

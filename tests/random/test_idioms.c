@@ -11,7 +11,6 @@
 
 #include <regex.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { USUAL_COUNT = 24, ENOUGH_SIGNS = 2 };
@@ -30,6 +29,9 @@ static const char *const shorthands['z' + 1] = {
     ['c'] = "$(0 .. m|0 .. m|1 ..= m|m - 1 ..= 0 step -1|0 .. m step 2)",
     ['o'] = "$(+ 6|+ 6|+ 5|+ 8|+ 6 + d|/ 2 + 6|* -1 + n + 7|* 0 + 6)",
     ['j'] = "$(j + 1|j + 1|j + 1|j|j + 2)",
+    ['g'] = "$(if true|if true|if j > 1|if i == j|if j == 2|if i + j < m|if d > 0|if X[i][j] > 0.5) { "
+            "A[i + $(1|1|1|1|1|1|1|1|1|1|1|0)][j + 1] $(=|+=) "
+            "$(X[i][j]|X[j][i]|X[i][0]|0.5|B[i][j]|A[i + 1][j + 1]|A[i + 1][$j]|A[$(i|i + 2)][$j]) }\n",
     ['t'] = "T[$(i|i|p|i + 1)][$(p|p|p + 1|j - 1|j)]",
 };
 
@@ -155,6 +157,63 @@ static const Idiom recurrences = {
     "$(||promote loop=p;) $(|fission loop=$(i|j) parts=$(1|2|3),$(1|2|3),$(1|2|3))",
     "- ?p[^a-z]"};
 
+static const Idiom parts = {
+    "in X: f64[n + 2][m + 2],\n inout A: f64[n + 2][m + 2],\n inout Y: f64[m + 2],\n inout count: i32,\n) {\n"
+    "for j in $(0 .. m|0 .. m|m ..= 0 step -1) {\n"
+    "$(||let u = X[0][j]|var u = Y[j])\n"
+    "for p in $(0 .. n|0 .. n|0 .. min(j, n)|n ..= 0 step -1|0 .. n step 2) {\n"
+    "var t = X[p][j]\n"
+    "var w: f64[3]\n"
+    "var k: i32 = 1\n"
+    "for e in $(0 .. 3|0 .. 3|0 .. min(d, 3)|0 .. (t > 0.5 ? 2 : 3)) $(||reduce(+: k)) {\n"
+    "w[e] = t * X[p + 1][j] $(||+ w[max(e - 1, 0)])\n"
+    "$(||k += i32(w[e] * 8.0)|t += w[e])\n"
+    "}\n"
+    "$(if true|if true|if true|if t > 0.4|if p > d) {\n"
+    "$(Y[j] = Y[j] * t + w[1]|A[p][j] = t - w[2]|A[p + 1][j] = A[p][j] * w[0] + t|A[p][j] = t)\n"
+    "}\n"
+    "$(||count += k|Y[j] += t * f64(k))\n"
+    "}\n"
+    "}\n"
+    "}\n",
+    "split loop=$(p|p|p|j|e) $(at=2|at=d|at=j|first=1|last=2);"
+    "$(|fission loop=j; vectorize loop=j.a width=4; interchange loops=p.tail,j.b|fission loop=p.$(head|tail)|"
+    "interchange loops=p.$(head|tail),j|fission loop=j.$(head|tail)|fission loop=p.tail; interchange loops=p.head,j);"
+    "$(|parallel loop=$(j|j.a|j.b|j.tail|p.head|e)|vectorize loop=$(j|j.b|p.tail|e) width=4|unroll loop=p.head "
+    "factor=2)",
+    "var t'2"};
+
+static const Idiom crowds = {
+    "in X: f64[n + m + 3][n + m + 3],\n inout A: f64[n + 3][m + 3],\n in B: f64[n + 3][m + 3],\n) {\n"
+    "for i in $(0 .. n|0 .. n|n ..= 0 step -1) {\n"
+    "for j in $(0 .. m|0 .. m|0 .. min(i, m)|0 .. m step 2) {\n"
+    "$g $g for e in 0 .. 1 {\n"
+    "if j > 0 { A[i + 1][j + 1] += 1.0 }\n if j > 1 { A[i + 1][j + 1] *= 0.5 }\n"
+    "A[i + 1][j + 1] += 2.0\n A[i + 1][j + 1] *= 0.5\n A[i + 1][j + 1] += 3.0\n A[i + 1][j + 1] *= 0.5\n"
+    "A[i + 1][j + 1] += 2.0\n A[i + 1][j + 1] *= 0.5\n A[i + 1][j + 1] += 3.0\n A[i + 1][j + 1] *= 0.5\n"
+    "A[i + 1][j + 1] += 2.0\n A[i + 1][j + 1] *= 0.5\n A[i + 1][j + 1] += 3.0\n A[i + 1][j + 1] *= 0.5\n"
+    "}\n $g $g"
+    "}\n"
+    "}\n"
+    "}\n",
+    "$(|interchange loops=j,i;|reverse loop=$(i|j);|tile loops=i,j sizes=2,3;)"
+    "$(vectorize loop=$(i|j) width=4|parallel loop=$(i|j)|unroll_and_jam loop=$(i|j) factor=2|fission loop=$(i|j) "
+    "after=e)",
+    "ramp"};
+
+static const Idiom bytes = {
+    "in X: u8[n + 1][m + 2],\n inout A: u8[n + 1][m + 2],\n inout H: i16[m + 2],\n inout F: bool[m + 2],\n) {\n"
+    "for i in 0 .. n {\n"
+    "for j in $(0 .. m|0 .. m|m - 1 ..= 0 step -1|0 .. min(i, m)|0 .. m step 2) {\n"
+    "let s = $(X[i][j] + X[i][j + 2]|X[i][j] + X[i][j + 2]|X[i][j + 2]|X[i + 1][j + 1]|A[i][j + 1] + u8(H[j + 1])|"
+    "(d > 0 ? X[i][j + 1] : 1)|(F[j + 1] ? X[i][j + 1] : 2))\n"
+    "$(||A[i][j + 1] += 1|if j > 2 { H[j + 1] = i16(X[i][j - 3]) }|if j + 3 < m { H[j + 1] += i16(X[i][j + 5]) })\n"
+    "A[i][j + 1] = (s & 1) == 0 && $(X[i][j + 1] > 2|X[i][$j] > 2|A[i][j + 1] > 2|H[j + 1] > 2|F[j + 1]) ? s : 7\n"
+    "}\n"
+    "}\n"
+    "}\n",
+    "vectorize loop=j width=$(2|4|4); $(||unroll_and_jam loop=$(i|j) factor=2)", "\\? X\\["};
+
 /* Where the choice that starts here ends: at a bar or a closing parenthesis. */
 static const char *end_of_choice(const char *choice) {
   for (int depth = 0; depth > 0 || !strchr("|)", *choice); choice++)
@@ -197,9 +256,7 @@ static bool shows_sign(Arena *arena, const Trial *trial, const char *sign) {
 }
 
 static void check_idiom(Idiom idiom) {
-  char *next = getenv("IDIOM_CASES");
-  long first = next ? strtol(next, &next, 10) : 1;
-  long count = next && *next ? strtol(next + 1, NULL, 10) : USUAL_COUNT;
+  long first = environment_number("IDIOM_CASES", 0, 1), count = environment_number("IDIOM_CASES", 1, USUAL_COUNT);
   int signs = 0;
   for (long seed = first; seed < first + count; seed++) {
     Arena *arena = arena_create();
@@ -245,6 +302,21 @@ static void test_integer_recurrences_are_reordered(void **state) {
   check_idiom(recurrences);
 }
 
+static void test_the_parts_of_a_split_loop_get_their_own_locals(void **state) {
+  (void)state;
+  check_idiom(parts);
+}
+
+static void test_crowded_bodies_keep_their_order(void **state) {
+  (void)state;
+  check_idiom(crowds);
+}
+
+static void test_bytes_that_were_read_lose_their_masks(void **state) {
+  (void)state;
+  check_idiom(bytes);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(test_pipelines_overlap),
@@ -252,6 +324,9 @@ int main(void) {
       cmocka_unit_test(test_other_reads_ride_along_with_a_pack),
       cmocka_unit_test(test_stores_along_rows_are_transposed),
       cmocka_unit_test(test_integer_recurrences_are_reordered),
+      cmocka_unit_test(test_the_parts_of_a_split_loop_get_their_own_locals),
+      cmocka_unit_test(test_crowded_bodies_keep_their_order),
+      cmocka_unit_test(test_bytes_that_were_read_lose_their_masks),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

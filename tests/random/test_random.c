@@ -53,21 +53,18 @@ static void assert_not_vacuous(const Tally *tally) {
 
 static void test_random_chains_keep_the_result(void **state) {
   Progress *progress = *state;
-  long cases[] = {1, USUAL_COUNT, 4};
-  char *next = getenv("RANDOM_CASES");
-  for (int i = 0; next && *next && i < COUNT_OF(cases); i++) {
-    cases[i] = strtol(next, &next, 10);
-    next += *next == ',';
-  }
+  long first = environment_number("RANDOM_CASES", 0, 1),
+       end = first + environment_number("RANDOM_CASES", 1, USUAL_COUNT),
+       stride = environment_number("RANDOM_CASES", 2, 4);
   Tally tally = {0};
-  for (progress->seed = cases[0]; progress->seed < cases[0] + cases[1]; progress->seed++) {
+  for (progress->seed = first; progress->seed < end; progress->seed++) {
     Arena *arena = progress->arena = arena_create();
     progress->trial =
-        trial_new(arena, (uint64_t)progress->seed, WITH_EVERYTHING, cases[2] > 0 && progress->seed % cases[2] == 0);
+        trial_new(arena, (uint64_t)progress->seed, WITH_EVERYTHING, stride > 0 && progress->seed % stride == 0);
     const char *problem = trial_check(arena, &progress->trial, &tally);
     if (problem)
       test_fail("%s", trial_shrink(arena, &progress->trial, problem, trial_check));
-    if (progress->seed + 1 == cases[0] + cases[1])
+    if (progress->seed + 1 == end)
       (void)fputs(tally_print(arena, &tally), stdout);
     arena_destroy(arena);
     progress->arena = NULL;

@@ -1,6 +1,7 @@
 #include "tests/support/command.h"
 
 #include "ir/file.h"
+#include "ir/text.h"
 
 #include <ftw.h>
 #include <limits.h>
@@ -98,6 +99,10 @@ const char *must_succeed(Finished finished) {
   return finished.out;
 }
 
+const char *output_of(Arena *arena, const char *command) {
+  return must_succeed(shell(arena, "%s", command));
+}
+
 void need_command(Arena *arena, const char *command) {
   if (shell(arena, "command -v %s", command).status != 0)
     skip();
@@ -130,6 +135,17 @@ Finished tune_fails(Arena *arena, int status, const char *text, const char *form
   Finished finished = tune_exits(arena, status, FORMATTED(arena, format));
   assert_contains(finished.err, text);
   return finished;
+}
+
+int assert_no_repeats(Arena *arena, const char *path) {
+  StringList lines = split_text(arena, read_file(arena, path), '\n'), seen = {0};
+  FOR_EACH (line, lines) {
+    if (!strstr(line, "outcome:") || !strstr(line, "steps: [{"))
+      continue;
+    assert_int_equal(strings_find(seen, strstr(line, "target:")), -1);
+    PUSH(arena, &seen, strstr(line, "target:"));
+  }
+  return seen.count;
 }
 
 const Yaml *document_from(Arena *arena, const char *text) {

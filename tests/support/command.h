@@ -29,6 +29,8 @@ pid_t shell_start(Arena *arena, const char *format, ...) __attribute__((format(p
 Finished shell_finish(Arena *arena, pid_t id);
 /* Its standard output, once its status has proved to be 0. */
 const char *must_succeed(Finished finished);
+/* Runs a command that must succeed, and returns what it prints. */
+const char *output_of(Arena *arena, const char *command);
 /* Skips the test where the command is missing, as in a bundle on a bare machine. */
 void need_command(Arena *arena, const char *command);
 /* Waits until the file holds `part` that often. */
@@ -39,6 +41,8 @@ Finished tune_succeeds(Arena *arena, const char *format, ...) __attribute__((for
 /* It exits with the status, and its standard error holds `text`. */
 Finished tune_fails(Arena *arena, int status, const char *text, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
+/* No candidate stands twice in the journal for one target. Returns how many it holds. */
+int assert_no_repeats(Arena *arena, const char *path);
 
 /* The first document of YAML or JSON, and the text at a path in it such as "best.seconds" or "steps.0". */
 const Yaml *document_from(Arena *arena, const char *text);

@@ -69,3 +69,10 @@ StringList split_text(Arena *arena, const char *text, char separator) {
     text = next + 1;
   }
 }
+
+long environment_number(const char *variable, int place, long otherwise) {
+  const char *text = getenv(variable);
+  for (; text && place > 0; place--)
+    text = strchr(text, ',') ? strchr(text, ',') + 1 : NULL;
+  return text && *text ? strtol(text, NULL, 10) : otherwise;
+}

@@ -39,6 +39,8 @@ void assert_lacks(const char *text, const char *part);
 int count_occurrences(const char *text, const char *part);
 /* The pieces between the separators, less the spaces around them. There is always at least one. */
 StringList split_text(Arena *arena, const char *text, char separator);
+/* For a variable such as RANDOM_CASES=7,100: the number at that place, from 0, if it has one. */
+long environment_number(const char *variable, int place, long otherwise);
 
 /* Parsing (kernels.c). The file is called test.ir. */
 

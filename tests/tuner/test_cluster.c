@@ -1,4 +1,4 @@
-/* Searches under a real mpirun and a real Slurm. FAULT_ROUNDS and FAULT_SEED lengthen the test of faults. */
+/* Searches under a real mpirun and a real Slurm. FAULT_CASES=seed,rounds lengthens the test of faults. */
 #include "ir/random.h"
 #include "ir/text.h"
 #include "tests/support/command.h"
@@ -95,18 +95,6 @@ static Finished succeeded(Finished finished) {
     test_fail("the job exited with %d:\n%s%s", finished.status, finished.out, finished.err);
   assert_lacks(finished.err, "warning");
   return finished;
-}
-
-/* Returns how many candidates the journal holds. */
-static int assert_no_repeats(Arena *arena, const char *path) {
-  StringList lines = split_text(arena, read_file(arena, path), '\n'), seen = {0};
-  FOR_EACH (line, lines) {
-    if (!strstr(line, "outcome:") || !strstr(line, "steps: [{"))
-      continue;
-    assert_int_equal(strings_find(seen, strstr(line, "target:")), -1);
-    PUSH(arena, &seen, strstr(line, "target:"));
-  }
-  return seen.count;
 }
 
 static void test_ranks_share_one_search(void **state) {
@@ -252,9 +240,8 @@ static void suffer_fault(Arena *arena, Fault fault, uint64_t *seed) {
 
 static void test_faults_lose_nothing(void **state) {
   prepare_job();
-  const char *given_rounds = getenv("FAULT_ROUNDS"), *given_seed = getenv("FAULT_SEED");
-  long rounds = strtol(given_rounds ? given_rounds : "6", NULL, 10);
-  uint64_t seed = strtoull(given_seed ? given_seed : "1", NULL, 10);
+  long rounds = environment_number("FAULT_CASES", 1, 6);
+  uint64_t seed = (uint64_t)environment_number("FAULT_CASES", 0, 1);
   static const int signals[] = {SIGKILL, SIGSTOP};
   for (int round = 0; round < rounds; round++)
     suffer_fault(*state, (Fault){round / 2 % 3, signals[round % 2]}, &seed);

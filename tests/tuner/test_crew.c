@@ -402,12 +402,7 @@ static void test_many_workers_all_get_new_candidates(void **state) {
   PUSH(*state, &post->recordings, (Recording){.cost = 20, .seconds = 1e-3});
   const Tuning *tuning = tuned(*state, PRODUCT, (Options){.budget = 70}, 1);
   assert_in_range(tuning->trials, 2 * 64, 3 * 64);
-  StringList lines = split_text(*state, read_file(*state, "k.journal"), '\n'), seen = {0};
-  FOR_EACH (line, lines)
-    if (strstr(line, "steps: [{")) {
-      assert_int_equal(strings_find(seen, strstr(line, "steps: [{")), -1);
-      PUSH(*state, &seen, strstr(line, "steps: [{"));
-    }
+  assert_int_equal(assert_no_repeats(*state, "k.journal"), tuning->trials);
 }
 
 typedef struct {
