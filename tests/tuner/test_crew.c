@@ -42,7 +42,8 @@ typedef struct {
   Order current; /* no arena while it is idle */
   Reply reply;
   double started_at, done_at, reported_at; /* done_at is INFINITY until the reply is worked out */
-  double pace; /* its clock against the truth; 0 if it takes orders and never answers them */
+  double pace;            /* its clock against the truth; 0 if it takes orders and never answers them */
+  double stall, wakes_at; /* how long it stands still over its first candidate, and until when */
 } Seat;
 
 struct Post {
@@ -139,6 +140,8 @@ static void carry_out(Seat *seat) {
     seat->reply.result =
         (Result){.timing.seconds = recording.seconds * seat->pace, .code = string_hash(order.job.steps)};
     cost = recording.cost;
+    if (seat->stall > 0 && seat->wakes_at == 0)
+      seat->started_at = seat->wakes_at = seat->started_at + seat->stall;
   } else {
     Plan plan = plan_unpack(order.job.plan);
     Arena *scratch = arena_create();
@@ -154,7 +157,8 @@ static void carry_out(Seat *seat) {
 
 static void plan_report(const Seat *seat) {
   double next = fmin(seat->reported_at + heartbeat_seconds, seat->current.arena ? seat->done_at : INFINITY);
-  world->report_at[seat - world->seats] = seat->current.arena && seat->pace == 0 ? INFINITY : next;
+  world->report_at[seat - world->seats] =
+      seat->current.arena && seat->pace == 0 ? INFINITY : fmax(next, seat->wakes_at);
 }
 
 static void *carry_out_all(void *unused) {
@@ -197,7 +201,7 @@ static void take_order(Seat *seat, Parcel parcel) {
   }
   world->started_at = world->started_at > 0 ? world->started_at : order.arrival;
   PUSH(world->arena, &seat->orders, order);
-  assert_true(seat->orders.count + (seat->current.arena != NULL) <= CAPACITY);
+  assert_true(seat->orders.count + (seat->current.arena != NULL) <= CAPACITY || seat->wakes_at > 0);
   start_order(seat);
 }
 
@@ -396,6 +400,19 @@ static void test_a_hung_workers_jobs_go_to_another(void **state) {
   assert_string_equal(tuning->ending, "trials");
 }
 
+static void assert_own_result(void *arena, const Entry *entry) {
+  assert_true(entry->summary || entry->code == string_hash(steps_encode(arena, entry->steps)));
+}
+
+static void test_a_stalled_workers_late_replies_count_for_nothing(void **state) {
+  Post *post = world_of(*state, 1);
+  post->seats[1].stall = 5;
+  PUSH(*state, &post->recordings, (Recording){.cost = 0.5, .seconds = 1e-3});
+  assert_int_equal(tuned(*state, PRODUCT, (Options){.trials = 30, .budget = 600}, 1)->trials, 30);
+  Diagnostic diagnostic;
+  assert_ok(journal_read(*state, "k.journal", &(Subject){0}, assert_own_result, *state, &diagnostic), &diagnostic);
+}
+
 /* Each candidate costs so much here that no machine's speed matters: only whether plans keep coming. */
 static void test_many_workers_all_get_new_candidates(void **state) {
   Post *post = world_of(*state, 64);
@@ -480,6 +497,7 @@ int main(int count, char **words) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(test_workers_cannot_crown_a_winner),
       FOLDER_TEST(test_a_hung_workers_jobs_go_to_another),
+      FOLDER_TEST(test_a_stalled_workers_late_replies_count_for_nothing),
       FOLDER_TEST(test_many_workers_all_get_new_candidates),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

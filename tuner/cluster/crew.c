@@ -8,12 +8,17 @@ static const double longest_silence = 3, roll_call_seconds = 0.25;
  * so each hears of the latest. */
 enum { MOST_CODES_TOLD = 256 };
 
+/* A job travels under a serial number. Its ticket could mean another by the time that a stalled worker answers. */
+typedef struct {
+  int64_t serial, ticket;
+} Loan;
+
 typedef struct {
   bool joined, in_line;
   int next;     /* the rank behind it in the line */
   int capacity; /* 0 while it is given up for lost */
   double heard;
-  NumberList tickets;
+  LIST(Loan) loans;
   int told, yardstick; /* how many codes it has, and which yardstick */
 } Worker;
 
@@ -26,6 +31,7 @@ struct Crew {
   int size, working, pending;
   int first, last; /* of the line in which those with room take turns. Rank 0 is never a worker */
   int replier;     /* of the latest reply */
+  int64_t next_serial;
   NumberList abandoned;
   double called_at;
   CodeList known;
@@ -66,7 +72,7 @@ void crew_set_yardstick(Crew *crew, StepList steps, double seconds) {
 }
 
 static bool has_room(const Worker *worker) {
-  return worker->tickets.count < worker->capacity;
+  return worker->loans.count < worker->capacity;
 }
 
 static void line_up(Crew *crew, int rank) {
@@ -107,8 +113,9 @@ static void hand_out(Crew *crew, int rank, Job job) {
   if (worker->yardstick != crew->yardstick)
     send_order(crew, rank, (Job){YARDSTICK, .steps = crew->yardstick_steps, .effort.best = crew->yardstick_seconds});
   worker->yardstick = crew->yardstick;
+  PUSH(crew->arena, &worker->loans, (Loan){crew->next_serial, job.ticket});
+  job.ticket = crew->next_serial++;
   send_order(crew, rank, job);
-  PUSH(crew->arena, &worker->tickets, job.ticket);
   crew->pending++;
   line_up(crew, rank);
 }
@@ -124,11 +131,11 @@ void crew_follow_up(Crew *crew, Job job) {
 static void give_up(Crew *crew, int rank, const char *cause) {
   Worker *worker = &crew->workers.items[rank];
   console_note(crew->options, "rank %d %s; the others take its work", rank, cause);
-  FOR_EACH (ticket, worker->tickets)
-    PUSH(crew->arena, &crew->abandoned, ticket);
+  FOR_EACH (loan, worker->loans)
+    PUSH(crew->arena, &crew->abandoned, loan.ticket);
   crew->working -= worker->capacity > 0;
-  crew->pending -= worker->tickets.count;
-  worker->tickets.count = worker->capacity = 0;
+  crew->pending -= worker->loans.count;
+  worker->loans.count = worker->capacity = 0;
 }
 
 static void hear_from(Crew *crew, int rank, int capacity) {
@@ -142,12 +149,13 @@ static void hear_from(Crew *crew, int rank, int capacity) {
   worker->capacity = capacity;
 }
 
-/* False for a ticket that has gone to another worker meanwhile. */
-static bool take_ticket(Crew *crew, int rank, int64_t wanted) {
-  NumberList *tickets = &crew->workers.items[rank].tickets;
-  FOR_EACH (ticket, *tickets)
-    if (ticket == wanted) {
-      tickets->items[ticket_index] = tickets->items[--tickets->count];
+/* Gives the reply its job's ticket. False if the job has been taken back meanwhile. */
+static bool end_loan(Crew *crew, int rank, Reply *reply) {
+  Worker *worker = &crew->workers.items[rank];
+  FOR_EACH (loan, worker->loans)
+    if (loan.serial == reply->ticket) {
+      reply->ticket = loan.ticket;
+      worker->loans.items[loan_index] = worker->loans.items[--worker->loans.count];
       crew->pending--;
       return true;
     }
@@ -177,7 +185,7 @@ bool crew_collect(Crew *crew, Reply *reply) {
     reply_unpack(parcel, reply);
     if (reply->ticket == LEAVING)
       give_up(crew, rank, arena_format(crew->letter, "has left: %s", reply->result.diagnostic.message));
-    bool awaited = take_ticket(crew, rank, reply->ticket);
+    bool awaited = end_loan(crew, rank, reply);
     line_up(crew, rank);
     crew->replier = rank;
     if (awaited)
