@@ -2,7 +2,7 @@
 #include "tuner/kernel.h"
 #include "tuner/lab/machine.h"
 #include "tuner/lab/work.h"
-#include "tuner/runner/runner.h"
+#include "tuner/runner/rivals.h"
 
 #include <math.h>
 
@@ -10,7 +10,7 @@
 static const double least_gain = 1.05;
 /* Such a win, in a call that long, will hold for larger ones. */
 static const double clear_gain = 1.25, long_seconds = 3e-4;
-static const double rung_seconds = 1e-3;
+static const double rung_seconds = 1e-3, rung_growth = 3;
 
 /* Below the second size, an extent such as `n - 8` may still be negative. */
 enum { LEAST_SIZE = 4, VALID_SIZE = 32 };
@@ -28,6 +28,8 @@ static bool time_both(const Runner *runner, Program *const *programs, const Work
   for (int round = 0; round < LEAST_ROUNDS || (round < MOST_ROUNDS && clock_seconds() < end); round++)
     for (int i = 0; i < 2; i++) {
       workload_restore(workload, false);
+      if (runner->opening.cold)
+        flush_arguments(workload->kernel, workload->arguments);
       int64_t start = stopwatch_ticks();
       if (!program_run(programs[i], workload->arguments, &ignored))
         return false;
@@ -36,15 +38,17 @@ static bool time_both(const Runner *runner, Program *const *programs, const Work
   return true;
 }
 
-int64_t find_floor(Runner *runner, Program *program, Program *baseline, Effort effort) {
-  double end = clock_seconds() + effort.seconds, full_work = kernel_work(runner->prepared, runner->workload->inputs);
+int64_t find_floor(Runner *runner, Program *program, Program *baseline, int shrunk, double end) {
+  double expected = 0, full_work = kernel_work(runner->prepared, runner->workload->inputs);
   int64_t floor = 0;
   bool climbing = true;
   team_gather(0, runner->opening.copies);
-  for (int64_t size = LEAST_SIZE; climbing && size < INT32_MAX && clock_seconds() < end; size = next_rung(size)) {
+  for (int64_t size = LEAST_SIZE; climbing && size < INT32_MAX && clock_seconds() + expected < end;
+       size = next_rung(size)) {
+    double start = clock_seconds();
     Arena *arena = arena_create();
     Diagnostic ignored;
-    Example example = {settings_capped(arena, runner, effort.shrunk, size), NULL};
+    Example example = {settings_capped(arena, runner, shrunk, size), NULL};
     double seconds[2] = {INFINITY, INFINITY};
     bool cheap = example_is_cheap(arena, runner, &example, fmin(full_work / 2, REDUCED_WORK));
     climbing = cheap || size < VALID_SIZE;
@@ -55,6 +59,8 @@ int64_t find_floor(Runner *runner, Program *program, Program *baseline, Effort e
       climbing = seconds[1] < long_seconds || clear_gain * seconds[0] > seconds[1];
     }
     arena_destroy(arena);
+    /* An answer that comes after the budget is lost. */
+    expected = rung_growth * (clock_seconds() - start);
   }
   return floor;
 }

@@ -138,12 +138,13 @@ static bool serve_program(Runner *runner, Arena *arena, Action action, const Job
 }
 
 static bool serve_floor(Runner *runner, const Job *job, Result *result) {
+  double end = clock_seconds() + job->effort.seconds;
   Program *program = find_program(runner, ACTION_FLOOR, job, result);
   Program *baseline = find_program(runner, ACTION_FLOOR, &(Job){.steps = NO_STEPS, .effort = job->effort}, result);
   if (!program || !baseline)
     return false;
   limit_wall_time(job->effort.limit);
-  result->floor = find_floor(runner, program, baseline, job->effort);
+  result->floor = find_floor(runner, program, baseline, job->effort.shrunk, end);
   return true;
 }
 

@@ -111,5 +111,5 @@ bool estimate_baseline(Runner *runner, double seconds, double *estimate, Diagnos
 
 /* floors.c */
 
-/* For ACTION_FLOOR. */
-int64_t find_floor(Runner *runner, Program *program, Program *baseline, Effort effort);
+/* For ACTION_FLOOR. It is done by `end`. */
+int64_t find_floor(Runner *runner, Program *program, Program *baseline, int shrunk, double end);

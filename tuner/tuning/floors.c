@@ -20,27 +20,33 @@ static int64_t measure_floor(const Tuning *tuning, int shrunk, double seconds) {
   return seconds > 0 && lab_perform(tuning->lab, ACTION_FLOOR, tuning->best.steps, effort, &result) ? result.floor : 0;
 }
 
+/* A schedule that lost at every smaller size has a floor above the one that it was tuned for. */
+static void put_floor(Arena *arena, SettingList *floors, const char *name, int64_t floor, int64_t most) {
+  if (floor > 0)
+    PUSH(arena, floors, (Setting){name, arena_format(arena, "%" PRId64, floor < most ? floor : most)});
+}
+
 void floors_measure(Tuning *tuning) {
   double end = fmin(clock_seconds() + floors_seconds(tuning, clock_seconds()), tuning->end);
-  const Workload *workload = lab_workload(tuning->lab);
+  const Function *kernel = tuning->kernel->function;
   NumberList sizes = {0};
-  FOR_EACH (parameter, workload->kernel->parameters)
+  FOR_EACH (parameter, kernel->parameters)
     if (parameter_is_size(parameter))
       PUSH(tuning->arena, &sizes, parameter_index);
-  if (tuning->best.steps.count == 0 || clock_seconds() >= end)
+  Floors *floors = &tuning->best.floors;
+  /* Those of an earlier schedule may have had more time than is left now. */
+  if (tuning->best.steps.count == 0 || floors->work.count + floors->sizes.count > 0)
     return;
-  Floors floors = {0};
+  lab_set_deadline(tuning->lab, tuning->end);
   int64_t together = measure_floor(tuning, ALL_SIZES, (end - clock_seconds()) / (sizes.count > 1 ? 2 : 1));
   FOR_EACH (index, sizes) {
-    const char *name = workload->kernel->parameters.items[index]->name;
-    int64_t tuned = workload->inputs[index].value.integer;
+    const char *name = kernel->parameters.items[index]->name;
+    int64_t tuned = tuning->problem.arguments[index].value.integer;
+    if (tuned <= 0)
+      continue;
     double seconds = (end - clock_seconds()) / (sizes.count - index_index);
     int64_t alone = sizes.count > 1 ? measure_floor(tuning, (int)index, seconds) : 0;
-    if (together && together < tuned)
-      PUSH(tuning->arena, &floors.work, (Setting){name, arena_format(tuning->arena, "%" PRId64, together)});
-    if (alone && alone < tuned)
-      PUSH(tuning->arena, &floors.sizes, (Setting){name, arena_format(tuning->arena, "%" PRId64, alone)});
+    put_floor(tuning->arena, &floors->work, name, together, tuned);
+    put_floor(tuning->arena, &floors->sizes, name, alone, tuned - 1);
   }
-  if (!tuning->kept_earlier || !stop_requested)
-    tuning->best.floors = floors;
 }
