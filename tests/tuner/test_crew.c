@@ -265,6 +265,7 @@ Lab *lab_open(Arena *arena, const LabOptions *options, Diagnostic *diagnostic) {
       (Workload){kernel, .reference = arena_allocate(arena, sizeof(Reference) +
                                                                 sizeof(double) * (size_t)kernel->parameters.count)};
   world->workload.reference->exists = true;
+  world->workload.inputs = (Argument *)world->tuning->problem.arguments;
   world->deadline = options->deadline;
   return (Lab *)world;
 }
