@@ -209,6 +209,7 @@ static const Idiom bytes = {
     "(d > 0 ? X[i][j + 1] : 1)|(F[j + 1] ? X[i][j + 1] : 2))\n"
     "$(||A[i][j + 1] += 1|if j > 2 { H[j + 1] = i16(X[i][j - 3]) }|if j + 3 < m { H[j + 1] += i16(X[i][j + 5]) })\n"
     "A[i][j + 1] = (s & 1) == 0 && $(X[i][j + 1] > 2|X[i][$j] > 2|A[i][j + 1] > 2|H[j + 1] > 2|F[j + 1]) ? s : 7\n"
+    "if H[j + 1] > 30000 { A[i][j + 1] = X[i][j $(+ 3|- 1)] }\n" /* never, and it would read past the row */
     "}\n"
     "}\n"
     "}\n",
