@@ -158,6 +158,21 @@ const Expr *expr_bound(Arena *arena, const Expr *expr, IntervalList intervals, B
   return expr;
 }
 
+const Expr *linear_unwrap(Arena *arena, const Expr *expr) {
+  enum { SHORTEST_PERIOD = 32, LARGEST_FACTOR = 1 << 16 };
+  if (!expr_is_op(expr, OP_REMAINDER) || !types_equal(expr->type, TYPE_INDEX))
+    return NULL;
+  Linear index = linear_of(arena, expr->operands.items[0]), period = linear_of(arena, expr->operands.items[1]);
+  Linear earlier = linear_add(arena, index, -1, period);
+  if (period.terms.count == 0 && period.constant < SHORTEST_PERIOD)
+    return NULL;
+  FOR_EACH (term, index.terms)
+    if (term.coefficient > LARGEST_FACTOR || term.coefficient < -LARGEST_FACTOR) /* a hash, which may wrap */
+      return NULL;
+  bool added = period.terms.count > 0 ? earlier.terms.count < index.terms.count : index.constant > period.constant / 2;
+  return linear_expr(arena, added ? earlier : index);
+}
+
 Interval loop_interval(Arena *arena, const Stmt *loop) {
   const Expr *const *range = loop->value->operands.items;
   bool upward = range[RANGE_STEP]->value.integer > 0;

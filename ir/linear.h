@@ -28,6 +28,9 @@ int64_t greatest_common_divisor(int64_t a, int64_t b);
 bool linear_split(Arena *arena, const Expr *expr, const Symbol *symbol, int64_t *coefficient, const Expr **rest);
 /* Whether a - b is a constant. */
 bool linear_difference(Arena *arena, const Expr *a, const Expr *b, int64_t *difference);
+/* Of a periodic index such as `(j + n - 1) % n`: what it equals wherever that lies in 0 .. n, here `j - 1`. NULL for
+ * any other expression. */
+const Expr *linear_unwrap(Arena *arena, const Expr *expr);
 
 /* A symbol with the least and the greatest value that it takes. */
 typedef struct {

@@ -162,6 +162,16 @@ static void test_clamped_subscripts_are_contiguous_in_the_steady_state(void **st
   assert_int_equal(steady_loop(*state, function, 3).arrays, 3);
 }
 
+static void test_periodic_subscripts_are_contiguous_in_the_steady_state(void **state) {
+  const Function *function =
+      realised(*state, SIZES,
+               "kernel k(n: i64, in a: f64[n], out b: f64[n]) {"
+               "  for s in 0 .. floor_divide(n + 3, 4) { for l in 0 .. 4 vector {"
+               "    if 4 * s + l < n { b[4 * s + l] = a[(4 * s + l + n - 1) % n] + a[(4 * s + l + 5) % n] } }}}");
+  assert_int_equal(steady_loop(*state, function, 3).arrays, 3);
+  assert_contains(print_function(*state, function), "a[ramp(4 * s - 1, 1, 4)] + a[ramp(4 * s + 5, 1, 4)]");
+}
+
 static void test_the_origin_of_skewed_strips_is_computed_once(void **state) {
   const Function *function = realised(*state, SHAPES,
                                       "kernel k(m: i64, n: i64, inout A: i32[m][n]) {"
@@ -497,6 +507,7 @@ int main(void) {
       ARENA_TEST(test_a_widened_inner_loop_gets_a_steady_state),
       ARENA_TEST(test_fused_and_sunk_statements_leave_the_steady_state),
       ARENA_TEST(test_clamped_subscripts_are_contiguous_in_the_steady_state),
+      ARENA_TEST(test_periodic_subscripts_are_contiguous_in_the_steady_state),
       ARENA_TEST(test_the_origin_of_skewed_strips_is_computed_once),
       ARENA_TEST(test_short_jammed_rows_still_run_whole_vectors),
       ARENA_TEST(test_strided_blocks_are_transposed_in_registers),

@@ -245,7 +245,8 @@ bool node_writes(const Node *node, const char *array) {
 
 static int64_t stride_of(Arena *arena, const Expr *subscript, const Symbol *position) {
   int64_t stride;
-  return linear_split(arena, subscript, position, &stride, NULL) ? stride : STRIDE_IRREGULAR;
+  const Expr *usual = linear_unwrap(arena, subscript);
+  return linear_split(arena, usual ? usual : subscript, position, &stride, NULL) ? stride : STRIDE_IRREGULAR;
 }
 
 static bool loads_variable(const Expr *expr) {

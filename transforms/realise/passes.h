@@ -7,6 +7,7 @@
 
 Block realise_reductions(Arena *arena, Block block, FpMode fp);
 Block name_origins(Arena *arena, Block block);
+Block guard_wraps(Arena *arena, Block block);
 Block sink_lanes(Arena *arena, Block block);
 Block partition_loops(Arena *arena, Block block);
 bool vectorize_lanes(Arena *arena, Block *block, Diagnostic *diagnostic);
