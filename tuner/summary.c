@@ -44,6 +44,8 @@ static void append_steps(Text *text, const Tuning *tuning) {
 
 static const char *verification(Arena *arena, const Tuning *tuning) {
   int small_sizes = tuning->best.result.small_sizes;
+  if (tuning->baseline_estimated && tuning->best.steps.count == 0)
+    return "it is the baseline";
   return arena_format(arena, "%s %s%s%s", tuning->exact ? "the same bits as" : "within rounding of",
                       tuning->baseline_estimated ? "a first candidate, which matched the baseline at reduced sizes"
                                                  : "the baseline",

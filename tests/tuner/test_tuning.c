@@ -137,6 +137,15 @@ static void test_a_kernel_too_slow_for_the_budget(void **state) {
   assert_false(file_exists("k.yaml"));
 }
 
+/* Nothing shortens this chain, which takes more than the tenth of the budget that a first run may have. */
+static void test_a_slow_kernel_that_nothing_improves(void **state) {
+  write_file("k.ir", "kernel k(n: i64 = 13000, inout x: f64[n]) {\n"
+                     "  for t in 0 .. n { for i in 1 .. n { x[i] = sqrt(x[i] + x[i - 1]) } } }");
+  write_file("c.yaml", "chain: [unroll: {loop: i, factor: 2}]");
+  tune_succeeds(*state, "k.ir --budget 10 --config c.yaml --target cpu");
+  assert_contains(read_file(*state, "k.yaml"), "trials: 1");
+}
+
 static void test_a_kernel_that_never_ends(void **state) {
   write_file("k.ir", "kernel k(inout x: f64) { for t in 0 .. 9000000000000000000 { x = sqrt(x + 1.0) } }");
   tune_fails(*state, 1, "raise --budget", "k.ir --budget 1 --target cpu");
@@ -170,6 +179,7 @@ int main(void) {
       FOLDER_TEST(test_signals_keep_the_best),
       FOLDER_TEST(test_resuming_after_a_kill_repeats_nothing),
       FOLDER_TEST(test_a_kernel_too_slow_for_the_budget),
+      FOLDER_TEST(test_a_slow_kernel_that_nothing_improves),
       FOLDER_TEST(test_a_kernel_that_never_ends),
       FOLDER_TEST(test_a_freed_order_is_checked_within_rounding),
       FOLDER_TEST(test_random_data_is_tamed),

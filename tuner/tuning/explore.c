@@ -195,6 +195,12 @@ static bool next_ticket(Explorer *explorer, int64_t *ticket) {
   return true;
 }
 
+/* Before any has given a reference, a slow candidate that compiles quickly would hold up the seed for long. */
+static bool has_room_here(const Tuning *tuning) {
+  bool blind = !tuning->gpu.name && !lab_workload(tuning->lab)->reference->exists;
+  return crew_working(tuning->crew) < LARGE_CREW && (blind ? lab_pending(tuning->lab) == 0 : lab_has_room(tuning->lab));
+}
+
 /* Workers come first, since timing here holds up the search. */
 static void submit_jobs(Explorer *explorer) {
   Tuning *tuning = explorer->tuning;
@@ -202,7 +208,7 @@ static void submit_jobs(Explorer *explorer) {
   while (crew_has_room(tuning->crew) && next_ticket(explorer, &ticket))
     crew_submit(tuning->crew, job_of(explorer, ticket));
   submit_challenger(explorer);
-  while (crew_working(tuning->crew) < LARGE_CREW && lab_has_room(tuning->lab) && next_ticket(explorer, &ticket))
+  while (has_room_here(tuning) && next_ticket(explorer, &ticket))
     lab_submit(tuning->lab, job_of(explorer, ticket));
 }
 

@@ -180,8 +180,11 @@ static bool run_stages(Tuning *tuning, Diagnostic *diagnostic) {
   if (tuning->gpu.name && tuning->best.steps.count == 0)
     return fail(diagnostic, FAILURE_MACHINE, NOWHERE, "no candidate ran on the GPU%s%s",
                 *tuning->trouble.message ? ": " : " in time; raise --budget", tuning->trouble.message);
+  /* No candidate finished, so the empty schedule stands, unless the budget gave none a chance. */
   if (!has_reference(tuning))
-    return baseline_fail_to_fit(tuning->lab, seconds_of(&tuning->baseline), diagnostic);
+    return tuning->outcomes[OUTCOME_SLOW] > 0 && 3 * seconds_of(&tuning->baseline) < budget(tuning)
+               ? tuning_save(tuning, diagnostic)
+               : baseline_fail_to_fit(tuning->lab, seconds_of(&tuning->baseline), diagnostic);
   if (tuning->baseline_estimated && !lab_check_reference(tuning->lab, diagnostic))
     return false;
   judge_reference(tuning);
