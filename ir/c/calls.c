@@ -192,9 +192,9 @@ static void save(Raiser *raiser, const Symbol *symbol, const Expr *value, Block 
 static void leave_if(Raiser *raiser, const Expr *changed, const Expr *call) {
   Arena *arena = raiser->arena;
   Handover *handover = raiser->handover;
-  const Site *site = map_get(&handover->sites, call->callee);
+  const Site *site = map_get(&handover->sites, call);
   if (!handover->left) {
-    map_put(&handover->sites, call->callee, NEW(arena, Site));
+    map_put(&handover->sites, call, NEW(arena, Site));
     return;
   }
   if (!site) {
@@ -225,5 +225,5 @@ void raise_call(Raiser *raiser, const Stmt *raw) {
   const Expr *changed = watch(&lender);
   assign_variable(raiser, raw->target->symbol, call, raw->location);
   if (changed)
-    leave_if(raiser, changed, call);
+    leave_if(raiser, changed, raw->value);
 }

@@ -73,7 +73,7 @@ static bool is_shared_unsafely(const Import *import, const Stmt *loop, const Sym
       return false;
   FOR_EACH (view, import->views)
     if (is_allocated(view->object) && symbol->name == view->symbol->name &&
-        outermost_object(view->object)->origin->per_thread)
+        outermost_object(view->object)->origin->per_thread && !view->object->part)
       return true;
   return symbol->extents.count == 0;
 }

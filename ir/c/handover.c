@@ -18,7 +18,7 @@
 enum { WORD_BYTES = 8 };
 
 static bool is_site(const Handover *handover, const Stmt *stmt) {
-  return stmt->kind == STMT_ASSIGN && stmt->value->kind == EXPR_CALL && map_get(&handover->sites, stmt->value->callee);
+  return stmt->kind == STMT_ASSIGN && map_get(&handover->sites, stmt->value);
 }
 
 static int count_sites(const Handover *handover, Block block) {
@@ -63,7 +63,7 @@ static SymbolList live_before(Arena *arena, const Handover *handover, Block bloc
   for (int i = block.count - 1; i >= 0; i--) {
     const Stmt *stmt = block.items[i];
     if (is_site(handover, stmt))
-      ((Site *)map_get(&handover->sites, stmt->value->callee))->live = live;
+      ((Site *)map_get(&handover->sites, stmt->value))->live = live;
     if (stmt->kind == STMT_FOR) { /* the first pass finds what the next iteration reads */
       live = with_reads(arena, live, stmt->condition);
       live = symbols_united(arena, live, live_before(arena, handover, stmt->body, live));
@@ -87,7 +87,7 @@ static Block with_exits(Arena *arena, Handover *handover, Block block, int *pass
     PUSH(arena, &out, stmt_with_blocks(arena, stmt, body, with_exits(arena, handover, stmt->otherwise, passed)));
     if (!is_site(handover, stmt))
       continue;
-    Site *site = (Site *)map_get(&handover->sites, stmt->value->callee);
+    Site *site = (Site *)map_get(&handover->sites, stmt->value);
     site->number = ++*passed;
     FOR_EACH (symbol, site->live)
       symbols_add(arena, &handover->saved, symbol);
@@ -187,7 +187,7 @@ static void redeclare(const Resumer *resumer, const Stmt *stmt, Block *out) {
 static const Stmt *restoration(const Resumer *resumer, const Stmt *call) {
   Arena *arena = resumer->arena;
   Block restore = {0};
-  FOR_EACH (symbol, ((const Site *)map_get(&resumer->handover->sites, call->value->callee))->live)
+  FOR_EACH (symbol, ((const Site *)map_get(&resumer->handover->sites, call->value))->live)
     if (symbol->kind == SYMBOL_VARIABLE)
       PUSH(arena, &restore, stmt_assign(arena, expr_read(arena, symbol), saved_value(resumer, symbol)));
   PUSH(arena, &restore, stmt_assign(arena, resumer->sought, expr_index(arena, 0)));

@@ -271,8 +271,16 @@ static const Function *import_raw(Arena *arena, const CFile *file, const RawFunc
   return kernel;
 }
 
+/* A loop's test, and a case that another falls into, stand in the body twice. Each place must be a site of its own. */
+static const Expr *copy_call(Rewriter *rewriter, const Expr *expr) {
+  return expr->kind == EXPR_CALL ? CLONE(rewriter->arena, Expr, expr) : expr;
+}
+
 /* NULL if there is nothing to watch, or the kernel could not hand over. */
-static const Function *import_watching(Arena *arena, const CFile *file, const RawFunction *raw, SettingList settings) {
+static const Function *import_watching(Arena *arena, const CFile *file, const RawFunction *source,
+                                       SettingList settings) {
+  RawFunction *raw = CLONE(arena, RawFunction, source);
+  raw->body = rewrite_block(&(Rewriter){.arena = arena, .expr = copy_call}, source->body);
   Handover handover = {.sites.arena = arena};
   Raiser trial = {.arena = arena, .solver.settings = settings, .function = raw, .handover = &handover};
   if (raw->callees.count == 0 || !raise_function(&trial, &(Block){0}, &(Diagnostic){0}) || handover.sites.count == 0)

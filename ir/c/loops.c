@@ -71,18 +71,24 @@ static bool is_reset(const Finder *finder, const Mover *mover) {
          !names_placeholder(finder, mover->end);
 }
 
-/* The iterations of a loop that nothing stops early but the kernel's leaving; else NULL. */
-static const Expr *full_count(const Finder *finder) {
+/* Negative if the range is empty by far, and NULL if it is not known. */
+static const Expr *count_in_range(const Finder *finder) {
   Arena *arena = finder->arena;
-  FOR_EACH (test, finder->tests)
-    if (!tested_flag(test) || tested_flag(test) != left_flag(finder->raiser))
-      return NULL;
   int64_t step;
   if (!finder->last || !expr_is_pure(finder->last) || !expr_is_integer(finder->step, &step))
     return NULL;
   const Expr *room =
       step < 0 ? index_sum(arena, finder->lo, -1, finder->last, 0) : index_sum(arena, finder->last, -1, finder->lo, 0);
-  return count_or_zero(arena, index_sum(arena, index_floor_divide(arena, room, step < 0 ? -step : step), 0, NULL, 1));
+  return index_sum(arena, index_floor_divide(arena, room, step < 0 ? -step : step), 0, NULL, 1);
+}
+
+/* The iterations of a loop that nothing stops early but the kernel's leaving; else NULL. */
+static const Expr *full_count(const Finder *finder) {
+  FOR_EACH (test, finder->tests)
+    if (!tested_flag(test) || tested_flag(test) != left_flag(finder->raiser))
+      return NULL;
+  const Expr *count = count_in_range(finder);
+  return count ? count_or_zero(finder->arena, count) : NULL;
 }
 
 static void track_rotations(const Finder *finder) {
@@ -149,6 +155,16 @@ static Stmt *loop_for(Finder *finder) {
   return loop;
 }
 
+static const Nest *nest_for(const Finder *finder) {
+  Arena *arena = finder->arena;
+  Raiser *raiser = finder->raiser;
+  Nest nest = {.outer = raiser->nest, .counter = finder->counter, .home = raiser->out};
+  const Expr *count = count_in_range(finder);
+  if (count && is_invariant(&raiser->solver, count))
+    nest.count = count, nest.iteration = iterations_before(finder);
+  return CLONE(arena, Nest, &nest);
+}
+
 static void raise_iteration(Finder *finder, Stmt *loop) {
   Raiser *raiser = finder->raiser;
   Arena *arena = finder->arena;
@@ -156,6 +172,7 @@ static void raise_iteration(Finder *finder, Stmt *loop) {
   SymbolList exits = raiser->exits;
   raiser->exits = (SymbolList){0};
   raiser->scope = scope_in_loop(arena, outer, loop);
+  raiser->nest = nest_for(finder);
   enter_iteration(finder);
   FOR_EACH (test, finder->tests) {
     const Expr *condition = raise_expr(raiser, test);
@@ -168,6 +185,7 @@ static void raise_iteration(Finder *finder, Stmt *loop) {
   loop->body = raise_block(raiser, finder->raw->body);
   check_bases(finder);
   raiser->scope = outer;
+  raiser->nest = raiser->nest->outer;
   raiser->exits = exits;
 }
 

@@ -29,6 +29,7 @@ Object *object_for(Raiser *raiser, ObjectKind kind, Object *parent, const RawSym
   if (kind == OBJECT_FIELD && origin->symbol.name[0] && !strchr(origin->symbol.name, '('))
     object->base.name = arena_format(arena, "%s.%s", parent->base.name, origin->symbol.name);
   object->memory = (Symbol){.kind = SYMBOL_REFERENCE, .name = object->base.name, .type = TYPE_INDEX};
+  object->subscript = (Symbol){.name = "subscript", .type = TYPE_INDEX};
   PUSH(arena, &raiser->objects, object);
   map_put(&raiser->by_symbol, &object->base, object);
   map_put(&raiser->by_symbol, &object->memory, object);
@@ -171,16 +172,21 @@ void declare_object(Raiser *raiser, const Stmt *raw) {
   Object *root = root_object(raiser, raw_symbol(raw->symbol));
   const Expr *bytes = pinned(raiser, "bytes", widen(&raiser->solver, raiser->scope, raise_expr(raiser, raw->value)));
   root->home = raiser->out;
-  root->repeated = raiser->loops.count > 0;
+  root->depth = raiser->loops.count;
+  root->repeated = root->depth > 0;
+  root->zeroed = !raw->undefined;
+  root->part = NULL;
   if (root->lent)
     check_lendable(raiser, root, raw, bytes);
+  else
+    bytes = cut_from_block(raiser, root, bytes);
   FOR_EACH (object, raiser->objects) {
     if (outermost_object(object) != root)
       continue;
     Stmt *array = stmt_var(arena, &object->memory, object == root ? bytes : ctype_bytes(arena, object->origin->type));
     array->undefined = raw->undefined;
     array->location = raw->location;
-    emit_raised(raiser, array);
+    PUSH(arena, root->home, array);
     if (object->cell && root->lent && !raw->undefined)
       assign_variable(raiser, &object->cell->symbol, expr_number(arena, object->cell->symbol.type, 0), raw->location);
     if (!object->cell || root->lent)

@@ -1,7 +1,7 @@
 /* Pointers in memory, and comparisons of pointers.
  *
  * A lone pointer is a variable, and so is each of a short array's, as in `double *buffers[2]`. Those of any other array
- * are the caller's rows, or the function's own offsets into one object. Whatever is stored in the caller's memory is
+ * are the caller's rows, or the function's own, for tables.c. Whatever is stored in the caller's memory is
  * also stored as a number. */
 #include "ir/c/raiser.h"
 
@@ -57,19 +57,10 @@ void declare_changed_pointers(Raiser *raiser) {
   }
 }
 
-static const Expr *refuse_table(Raiser *raiser, const Expr *raw, const char *problem) {
-  note_defect(raiser, raw->location, "%s; use one block of memory with subscripts", problem);
-  return lost_pointer(raiser, raw->location);
-}
-
-static const Expr *subscript_of(Raiser *raiser, const Expr *address) {
-  return divide_bytes(&raiser->solver, offset_part(raiser, address), sizeof(void *));
-}
-
 static const Expr *row_address(Raiser *raiser, Object *table, const Expr *raw, const Expr *address) {
   Arena *arena = raiser->arena;
   const CType *element = type_of(raw)->element;
-  const Expr *row = subscript_of(raiser, address);
+  const Expr *row = table_subscript(raiser, address);
   bool is_plane = element->kind == CTYPE_POINTER && table->kind != OBJECT_ROWS;
   if (!row || table->element->kind != CTYPE_POINTER || !(element->kind == CTYPE_NUMBER || is_plane))
     return refuse_table(raiser, raw,
@@ -126,30 +117,13 @@ static const Expr *load_member(Raiser *raiser, Object *table, const Expr *raw, c
 }
 
 const Expr *load_table_pointer(Raiser *raiser, Object *table, const Expr *raw, const Expr *address) {
-  if (member_count(table) > 0 && subscript_of(raiser, address))
-    return load_member(raiser, table, raw, subscript_of(raiser, address));
-  if (!is_local(table))
-    return row_address(raiser, table, raw, address);
-  Object *target = table->target, *outermost = target ? outermost_object(target) : NULL;
-  if (!target || (is_allocated(target) && (!outermost->home || outermost->repeated)))
-    return refuse_table(raiser, raw, "the rows that this array points to are allocated one by one");
-  return index_sum(raiser->arena, base_of(raiser, target), pointer_unit(type_of(raw)),
-                   element_at(raiser, table, raw, address), 0);
-}
-
-static const Expr *offset_in_target(Raiser *raiser, Object *table, const Expr *raw, const Expr *value) {
-  value = widen(&raiser->solver, raiser->scope, value);
-  Object *target = object_at(raiser, value);
-  const Expr *offset = divide_bytes(&raiser->solver, offset_part(raiser, value), pointer_unit(type_of(raw)));
-  if (!target || !offset || (table->target && table->target != target))
-    return refuse_table(raiser, raw, "the pointers in a local array must all point into the same array");
-  if (raiser->probes == 0)
-    mark_indexed(raiser, table->target = target);
-  return offset;
+  if (member_count(table) > 0 && table_subscript(raiser, address))
+    return load_member(raiser, table, raw, table_subscript(raiser, address));
+  return (is_local(table) ? load_own_pointer : row_address)(raiser, table, raw, address);
 }
 
 void store_table_pointer(Raiser *raiser, Object *table, const Expr *raw, const Expr *address, const Expr *value) {
-  const Expr *subscript = member_count(table) > 0 ? subscript_of(raiser, address) : NULL;
+  const Expr *subscript = member_count(table) > 0 ? table_subscript(raiser, address) : NULL;
   int64_t position;
   if (subscript && expr_is_integer(subscript, &position) && position >= 0 && position < member_count(table)) {
     raise_store(raiser, raw, member_address(raiser, table, (int)position), value);
@@ -157,8 +131,11 @@ void store_table_pointer(Raiser *raiser, Object *table, const Expr *raw, const E
   }
   if (table && raiser->probes == 0)
     learn(raiser, &table->computed);
-  value =
-      table && is_local(table) ? offset_in_target(raiser, table, raw, value) : as_number(raiser, value, raw->location);
+  if (table && is_local(table)) {
+    store_own_pointer(raiser, table, raw, address, value);
+    return;
+  }
+  value = table ? as_number(raiser, value, raw->location) : value; /* a later run may yet find the table */
   emit_raised(raiser, stmt_assign(raiser->arena, element_at(raiser, table, raw, address), value));
 }
 
@@ -167,6 +144,11 @@ static const Expr *test_presence(Raiser *raiser, Object *object, Op op) {
   *present = (Expr){.kind = EXPR_PRESENT, .type = TYPE_BOOL, .symbol = &object->memory};
   if (object->kind == OBJECT_ROWS)
     note_defect(raiser, object->base.location, "a row of `%s` is tested against NULL; leave that test to the caller",
+                object->base.name);
+  if (object->may_be_null)
+    note_defect(raiser, object->base.location,
+                "a pointer into `%s` is tested against NULL, but comes from an array that starts as zeros; keep a flag "
+                "for each of its pointers instead",
                 object->base.name);
   bool nullable =
       object->kind == OBJECT_POINTEE || (object->kind == OBJECT_ROOT && object->origin->role == ROLE_PARAMETER);

@@ -27,7 +27,9 @@ static void raise_branches(Raiser *raiser, const Expr *condition, const Symbol *
   const Scope *outer = raiser->scope;
   Knowledge before = raiser->known, after[2];
   Block sides[2] = {body, otherwise};
+  const Nest *nest = raiser->nest;
   for (int i = 0; i < 2; i++) {
+    raiser->nest = nest ? CLONE(arena, Nest, &((Nest){.counter = nest->counter})) : NULL;
     raiser->known = copy_knowledge(arena, before);
     raiser->scope = scope_given(arena, outer, condition, i == 0);
     if (splits)
@@ -40,6 +42,7 @@ static void raise_branches(Raiser *raiser, const Expr *condition, const Symbol *
     after[i] = raiser->known;
   }
   raiser->scope = outer;
+  raiser->nest = nest;
   emit_raised(raiser, stmt_if(arena, merge_knowledge(raiser, condition, after[0], after[1]), sides[0], sides[1]));
 }
 
@@ -169,7 +172,7 @@ static Block run(Raiser *raiser) {
     object->changer = NULL;
     object->read_first = false;
     object->target = NULL;
-    object->freed = false;
+    object->freed = object->may_be_null = false;
   }
   if (raiser->handover && !left_flag(raiser))
     raiser->handover->sites = (Map){.arena = arena};

@@ -19,6 +19,16 @@ typedef enum {
   OBJECT_LOST,    /* stands for a pointer that could not be followed */
 } ObjectKind;
 
+/* A loop around the current statement. A branch within it has a copy of its own. */
+typedef struct Nest Nest;
+struct Nest {
+  const Nest *outer;
+  const Symbol *counter;
+  const Expr *iteration; /* from 0 */
+  const Expr *count;     /* an invariant; NULL if there is none, or not every iteration gets here */
+  Block *home;           /* which the loop is about to join */
+};
+
 /* A piece of memory. Unless it is indexed, it is one scalar, or its fields are objects. */
 typedef struct Object Object;
 struct Object {
@@ -29,9 +39,10 @@ struct Object {
   const Expr *raw_count; /* of its elements, if declared */
   const CType *record;   /* the struct whose fields have been used */
   Object *holder;        /* in a setup, of what malloc gave: where its address was stored */
-  Object *target;        /* of a local array of pointers: what they all point into */
+  Object *keeper;        /* of what malloc gave in a loop: the local array of pointers that gets it */
   Object **members;      /* of a short array of pointers: each as a field */
   bool computed;         /* of an array of pointers: it is stored to at a subscript that varies */
+  bool irregular;        /* of a local one: it has no `formula` */
   bool indexed, written, tested, restricted;
   /* Of an outermost object: its address is stored, or given to a call. A local one then belongs to the guard, and is a
    * parameter of the kernel. */
@@ -42,8 +53,18 @@ struct Object {
   /* Of one run. */
   const RawCall *changer; /* a call so far that may change it */
   bool read_first;        /* before any such call */
-  const Block *home;      /* where a local is declared, while it is in scope */
-  bool repeated, freed;   /* a loop is around its declaration; `home` frees it */
+  Block *home;            /* where a local is declared, while it is in scope */
+  int depth;              /* the loops around `home` */
+  bool repeated, freed;   /* a loop is around its declaration in the source; `home` frees it */
+  bool zeroed;
+  const Expr *part; /* of a block of rows: the offset of the latest */
+  bool may_be_null; /* a pointer to it has been read from where there may be none */
+  /* Of a local array of pointers. */
+  Object *target;      /* what they all point into */
+  const Expr *formula; /* their offsets there, in terms of `subscript` */
+  Symbol subscript;
+  const Expr *last_subscript; /* that was stored to, and where */
+  const Nest *last_nest;
 
   Symbol base;     /* its name is the object's: "grid.cells" */
   Symbol memory;   /* indexed by bytes, until shapes.c replaces it */
@@ -93,7 +114,7 @@ typedef struct {
 
 /* How a kernel hands the rest of its work to the fallback: see handover.c. The first raising finds only the sites. */
 typedef struct {
-  Map sites; /* by callee */
+  Map sites; /* by call */
   Block source;
   const Symbol *left; /* a flag */
   SymbolList saved;
@@ -123,7 +144,8 @@ typedef struct {
   Knowledge known;
   const Scope *scope;
   Block *out;
-  Block loops;               /* the raw ones around the current statement */
+  Block loops; /* the raw ones around the current statement */
+  const Nest *nest;
   int probes;                /* how many of them are only being tried, to see how their variables move */
   SymbolList exits;          /* the flags that end the loop that is being tried */
   LIST(ObjectPair) distinct; /* pointers that were taken to differ */
@@ -235,6 +257,17 @@ void store_table_pointer(Raiser *raiser, Object *table, const Expr *raw, const E
 /* Starts a run: each of the caller's pointers that the function changes becomes a variable. */
 void declare_changed_pointers(Raiser *raiser);
 const Expr *compare_pointers(Raiser *raiser, const Expr *comparison);
+
+/* tables.c */
+
+/* Notes the defect, and gives a lost pointer. */
+const Expr *refuse_table(Raiser *raiser, const Expr *raw, const char *problem);
+/* NULL if the address may fall between two pointers. */
+const Expr *table_subscript(Raiser *raiser, const Expr *address);
+/* Moves the row's `home` out of loops, as far as its keeper's. Gives the bytes to allocate there. */
+const Expr *cut_from_block(Raiser *raiser, Object *row, const Expr *bytes);
+const Expr *load_own_pointer(Raiser *raiser, Object *table, const Expr *raw, const Expr *address);
+void store_own_pointer(Raiser *raiser, Object *table, const Expr *raw, const Expr *address, const Expr *value);
 
 /* calls.c */
 

@@ -184,8 +184,10 @@ static const Expr *raise_operation(Raiser *raiser, const Expr *raw) {
 }
 
 static const Expr *raise_name(Raiser *raiser, const RawSymbol *raw) {
-  if (raw->role != ROLE_PARAMETER || raw->type->kind != CTYPE_NUMBER)
-    return base_of(raiser, root_object(raiser, raw));
+  if (raw->role != ROLE_PARAMETER || raw->type->kind != CTYPE_NUMBER) {
+    Object *object = root_object(raiser, raw);
+    return index_sum(raiser->arena, base_of(raiser, object), 1, object->part, 0);
+  }
   Symbol *parameter = map_get(&raiser->parameters, raw);
   if (!parameter) {
     parameter = CLONE(raiser->arena, Symbol, &raw->symbol);

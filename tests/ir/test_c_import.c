@@ -208,6 +208,14 @@ static void test_the_baseline_keeps_threads_around_a_call(void **state) {
   assert_becomes(*state, arena_format(*state, format, "reduction(+: sum)", "sum += g(a[i], 0)"), "for i in 0 .. n {");
 }
 
+static void test_rows_allocated_one_by_one_become_an_array(void **state) {
+  assert_becomes(*state,
+                 "#include <stdlib.h>\nvoid f(int n, int m, int *a) { int **t = malloc(n * sizeof *t);\n"
+                 "for (int i = 0; i < n; i++) t[i] = calloc(m, sizeof(int));\n"
+                 "for (int k = 0; k < n; k++) for (int j = 0; j < m; j++) a[j] += t[k][j]++; }",
+                 "t[k][j]");
+}
+
 static void test_a_do_loop_is_counted(void **state) {
   assert_becomes(*state, "void f(int n, int *a) { int i = 0; do a[i] = 1; while (++i < n); }",
                  "for i in 0 .. max(n - 1, 0) + 1 {");
@@ -255,6 +263,11 @@ static void test_what_cannot_be_imported_is_refused(void **state) {
       {"void f(int *a) { a[0] = (long)a % 16; }", "the address of `a` is used as a number"},
       {"struct s { struct s *next; int x; };\nvoid f(struct s *p) { for (; p; p = p->next) p->x = 0; }", "pointer"},
       {"void f(int ****a) { a[1][1][1][1] = 0; }", "one block of memory"},
+      {"#include <stdlib.h>\nint f(int n) { int *t[n]; for (int i = 0; i < n; i++) t[i] = calloc(i + 1, 4); return "
+       "*t[1]; }",
+       "allocated at one size"},
+      {"#include <stdlib.h>\nint f(int n, int *a) { int **t = calloc(9, 8); t[n] = a; return t[1] != 0; }",
+       "starts as zeros"},
       {"void f(int **a) { a[1] = 0; a[2][0] = 0; }", "changes the pointers in this array"},
       {"#include <stdlib.h>\nvoid f(int *a) { free(a); }", "free only what it allocates"},
       {"void f(int n, int *a, int *b) { for (int i = 0; i < n; i++) b[a[i]++] = 0; }", "declare it `restrict`"},
@@ -333,6 +346,7 @@ int main(void) {
       ARENA_TEST(test_a_helper_that_cannot_be_inlined_stays_a_call),
       FOLDER_TEST(test_tuned_code_sees_what_a_call_changes),
       ARENA_TEST(test_the_baseline_keeps_threads_around_a_call),
+      ARENA_TEST(test_rows_allocated_one_by_one_become_an_array),
       ARENA_TEST(test_a_do_loop_is_counted),
       FOLDER_TEST(test_plain_char_is_the_targets),
       ARENA_TEST(test_deep_nesting_is_refused),

@@ -247,6 +247,43 @@ KERNEL void k_own_rows(int n, double *restrict a) {
   free(block);
 }
 
+static double **new_rows(int n, int m) {
+  double **rows = calloc(n, sizeof *rows);
+  for (int i = 0; i < n; i++) {
+    rows[i] = calloc(m, sizeof **rows);
+    if (!rows[i])
+      abort();
+  }
+  return rows;
+}
+
+KERNEL void k_separate_rows(int n, int m, double *a) {
+  double **kept = new_rows(n, m), **swapped = new_rows(n, m);
+  float ***cube = malloc(n * sizeof *cube);
+  for (int i = n - 1; i >= 0; i--) {
+    cube[i] = malloc(m * sizeof **cube);
+    for (int j = 0; j < m; j++) {
+      cube[i][j] = calloc(3, sizeof(float));
+      cube[i][j][j % 3] = swapped[i][j] = kept[i][j] += a[i * m + j] * j;
+    }
+  }
+  for (int i = 0; i < n; i++) {
+    int other = a[i] * n;
+    double *row = swapped[other];
+    swapped[other] = swapped[i];
+    swapped[i] = row;
+  }
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < m; j++)
+      a[i * m + j] = kept[n - 1 - i][j] + 2 * swapped[i][j] + cube[i][m - 1 - j][1];
+  for (int i = 0; i < n; i++) {
+    for (int j = 0; j < m; j++)
+      free(cube[i][j]);
+    free(kept[i]), free(swapped[i]), free(cube[i]);
+  }
+  free(kept), free(swapped), free(cube);
+}
+
 /* Loops and jumps. */
 
 KERNEL int k_at_least_once(int n, unsigned m, int *a) {
@@ -816,6 +853,7 @@ static void call_with_control(void) {
   RUN(rows[2] = m.d[1], k_make_rows(3, 4, m.d[0], rows), rows[2][1] = 7);
   RUN(levels[0] = m.f[1], levels[1] = m.f[0], k_alternate(3, 9, m.d[1], m.d[0]), levels[0][1] = 5);
   RUN(k_own_rows(4, m.d[0]));
+  RUN(k_separate_rows(5, 7, m.d[0]));
   RUN(m.result = k_at_least_once(0, 1, m.i[0]));
   RUN(m.result = k_at_least_once(11, 9, m.i[0]));
   RUN(m.result = (double)k_loops(1, 1, m.l));
