@@ -86,8 +86,25 @@ static void note_change(Raiser *raiser, Object *object, const RawCall *call) {
     set_known(raiser, contents_of(object), NULL);
 }
 
+void note_read_of(Raiser *raiser, Object *object) {
+  if (!object->changer) {
+    object->read_first = true;
+    return;
+  }
+  learn(raiser, &object->reread);
+  if (object->read_until < raiser->calls_passed) {
+    object->read_until = raiser->calls_passed;
+    raiser->learnt = true;
+  }
+}
+
 bool is_watched(const Raiser *raiser, const Object *object) {
-  if (!raiser->handover || !object->reread || !object->cell || object->indexed || is_allocated(object))
+  if (!raiser->handover || !object->reread || is_allocated(object))
+    return false;
+  if (object->indexed) /* only the table of a `double **` */
+    return object->kind != OBJECT_ROWS && object->element->kind == CTYPE_POINTER &&
+           object->element->element->kind == CTYPE_NUMBER;
+  if (!object->cell)
     return false;
   const CType *type = object->cell->type;
   return type->kind == CTYPE_POINTER ||
@@ -139,13 +156,23 @@ const Symbol *left_flag(const Raiser *raiser) {
   return raiser->handover ? raiser->handover->left : NULL;
 }
 
+/* That of a table is the pointers to the rows in use, which the guard counts. */
 static const Symbol *witness_of(Arena *arena, Object *object) {
   if (!object->witness) {
-    object->witness = symbol_new(arena, SYMBOL_REFERENCE, arena_format(arena, "%s.now", object->base.name),
-                                 SCALAR_TYPE(object->cell->type->scalar));
+    object->witness = symbol_new(arena, SYMBOL_REFERENCE, arena_format(arena, "%s.now", object->base.name), TYPE_INDEX);
     object->witness->direction = DIRECTION_INOUT;
   }
-  return object->slot ? object->slot : object->witness;
+  if (!object->indexed) {
+    object->witness->type = SCALAR_TYPE(object->cell->type->scalar);
+    return object->slot ? object->slot : object->witness;
+  }
+  if (object->witness->extents.count == 0) {
+    Symbol *count = symbol_new(arena, SYMBOL_VALUE, arena_format(arena, "%s.watched", object->base.name), TYPE_INDEX);
+    count->inferred = true;
+    count->initial = expr_index(arena, 1);
+    PUSH(arena, &object->witness->extents, expr_read(arena, count));
+  }
+  return object->witness;
 }
 
 static const Expr *reach_of(Lender *lender, const RawCall *call) {
@@ -163,7 +190,8 @@ static const Expr *reach_of(Lender *lender, const RawCall *call) {
     if (!call->writes)
       continue;
     note_change(raiser, object, call);
-    if (is_watched(raiser, object)) {
+    /* What is never read again may have been freed. */
+    if (is_watched(raiser, object) && (raiser->loops.count > 0 || object->read_until >= raiser->calls_passed)) {
       PUSH(raiser->arena, &lender->witnesses, witness_of(raiser->arena, object));
       sum = with_address(raiser->arena, sum, LAST(lender->witnesses), lender->location);
     }
@@ -171,17 +199,49 @@ static const Expr *reach_of(Lender *lender, const RawCall *call) {
   return sum;
 }
 
-/* Notes the witnesses' values, and gives the test for a change. A pointer comes before what lies behind it. */
-static const Expr *watch(const Lender *lender) {
+/* Notes the scalars' values, and gives the test for a change. A pointer comes before what lies behind it. */
+static const Expr *watch_scalars(const Lender *lender) {
   Arena *arena = lender->raiser->arena;
   const Expr *changed = NULL;
   FOR_EACH (witness, lender->witnesses) {
+    if (witness->extents.count > 0)
+      continue;
     Expr *now = expr_read(arena, witness);
     now->location = lender->location;
     const Expr *before = block_bind(arena, lender->raiser->out, "before", now);
     changed = expr_join(arena, OP_OR, changed, expr_binary(arena, OP_NOT_EQUAL, now, before));
   }
   return changed;
+}
+
+static const Expr *element_of(Arena *arena, const Symbol *array, const Symbol *subscript) {
+  ExprList subscripts = {0};
+  PUSH(arena, &subscripts, expr_read(arena, subscript));
+  return expr_load(arena, array, subscripts);
+}
+
+/* Copies a table's pointers. Gives the flag that `after` sets if one of them has changed, or `changed` holds. */
+static const Expr *watch_table(const Lender *lender, const Symbol *table, const Expr *changed, Block *after) {
+  Raiser *raiser = lender->raiser;
+  Arena *arena = raiser->arena;
+  if (raiser->loops.count > 1)
+    note_defect(raiser, lender->location, "a look at every row would cost more than an inner loop's iteration");
+  const Expr *zero = expr_index(arena, 0), *count = table->extents.items[0];
+  Symbol *before = symbol_new(arena, SYMBOL_VARIABLE, "before", TYPE_INDEX);
+  PUSH(arena, &before->extents, count);
+  emit_raised(raiser, stmt_var(arena, before, NULL));
+  const Symbol *row = symbol_new(arena, SYMBOL_VALUE, "watched", TYPE_INDEX);
+  const Stmt *copy = stmt_assign(arena, element_of(arena, before, row), element_of(arena, table, row));
+  emit_raised(raiser, stmt_for(arena, row, zero, count, block_of(arena, copy)));
+
+  const Expr *moved = expr_read(arena, symbol_new(arena, SYMBOL_VARIABLE, "moved", TYPE_BOOL));
+  row = CLONE(arena, Symbol, row);
+  const Expr *differs = expr_binary(arena, OP_NOT_EQUAL, element_of(arena, before, row), element_of(arena, table, row));
+  Stmt *search = stmt_for(arena, row, zero, count, block_of(arena, stmt_assign(arena, moved, differs)));
+  search->condition = expr_unary(arena, OP_NOT, moved);
+  PUSH(arena, after, stmt_var(arena, moved->symbol, changed ? changed : expr_bool(arena, false)));
+  PUSH(arena, after, search);
+  return moved;
 }
 
 static void save(Raiser *raiser, const Symbol *symbol, const Expr *value, Block *out) {
@@ -221,9 +281,15 @@ void raise_call(Raiser *raiser, const Stmt *raw) {
     lender.stray |= type->kind == CTYPE_POINTER && !expr_is_zero(value) && !holds_base(raiser, value);
     PUSH(raiser->arena, &call->operands, lend(&lender, value));
   }
+  raiser->calls_passed += raiser->probes == 0;
   PUSH(raiser->arena, &call->operands, reach_of(&lender, kept));
-  const Expr *changed = watch(&lender);
+  const Expr *changed = watch_scalars(&lender);
+  Block after = {0};
+  FOR_EACH (witness, lender.witnesses)
+    if (witness->extents.count > 0)
+      changed = watch_table(&lender, witness, changed, &after);
   assign_variable(raiser, raw->target->symbol, call, raw->location);
+  block_append(raiser->arena, raiser->out, after);
   if (changed)
     leave_if(raiser, changed, raw->value);
 }

@@ -304,6 +304,20 @@ static void bind_rows(Builder *builder, const View *view) {
               index_sum(arena, table, POINTER_BYTES, levels.items[0].last, POINTER_BYTES), false});
 }
 
+/* The kernel watches those pointers of a table that bind_rows has tested. */
+static void bind_table_witness(Builder *builder, const Object *table) {
+  Arena *arena = builder->arena;
+  const Expr *bytes = expr_index(arena, 0);
+  FOR_EACH (span, builder->spans) {
+    if (span.object == table) {
+      map_put(&builder->addresses, table->witness, span.start);
+      bytes = index_sum(arena, span.end, -1, span.start, 0);
+    }
+  }
+  emit(builder, stmt_let(arena, table->witness->extents.items[0]->symbol,
+                         expr_binary(arena, OP_DIVIDE, bytes, expr_index(arena, POINTER_BYTES))));
+}
+
 static void bind_address(Builder *builder, const View *view) {
   const Expr *address = index_sum(builder->arena, address_of(builder, view->object), 1, view->offset, 0);
   map_put(&builder->addresses, view->symbol, bound_to(builder, view->symbol->name, address));
@@ -487,6 +501,9 @@ bool build_guard(Import *import, const Function *kernel, Diagnostic *diagnostic)
   FOR_EACH (view, import->views)
     if (view->object->kind == OBJECT_ROWS)
       bind_rows(&builder, view);
+  FOR_EACH (object, import->raiser.objects)
+    if (object->indexed && symbols_contain(kernel->parameters, object->witness))
+      bind_table_witness(&builder, object);
   FOR_EACH (assumption, kernel->assumptions)
     require(&builder, assumption);
   FOR_EACH (view, import->views) {

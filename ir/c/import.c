@@ -131,8 +131,11 @@ static void add_parameters_of(Import *import, Function *kernel, const Object *ob
   const Symbol *scalar = scalar_of_object(object);
   if (scalar && !object->indexed && !is_local(object) && is_used(import, kernel, scalar))
     add_parameter(import, kernel, (Symbol *)scalar);
-  if (object->witness && is_used(import, kernel, object->witness))
+  if (object->witness && is_used(import, kernel, object->witness)) {
+    FOR_EACH (count, object->witness->extents)
+      add_parameter(import, kernel, (Symbol *)count->symbol);
     add_parameter(import, kernel, object->witness);
+  }
   FOR_EACH (view, import->views) {
     if (view->object != object || view->symbol->kind != SYMBOL_REFERENCE)
       continue;

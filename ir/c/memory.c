@@ -99,10 +99,7 @@ const Expr *raise_load(Raiser *raiser, const Expr *raw, const Expr *address) {
   }
   if (is_constant(object) && type->kind == CTYPE_NUMBER)
     return expr_literal(raiser->arena, type->scalar, value_load(type->scalar, initial_contents(object), 0));
-  if (object->changer)
-    learn(raiser, &object->reread);
-  else
-    object->read_first = true;
+  note_read_of(raiser, object);
   const Symbol *cell = cell_of(raiser, object, raw);
   if (type->kind == CTYPE_POINTER)
     return load_lone_pointer(raiser, object, raw);

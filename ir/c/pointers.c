@@ -68,6 +68,7 @@ static const Expr *row_address(Raiser *raiser, Object *table, const Expr *raw, c
                         "number, can be imported");
   if (table->written)
     return refuse_table(raiser, raw, "the function changes the pointers in this array, and then follows them");
+  note_read_of(raiser, table);
   check_unchanged(raiser, table, raw->location);
   Object *rows = object_for(raiser, OBJECT_ROWS, table, NULL, element);
   if (!rows->stride) {

@@ -156,7 +156,8 @@ static void check_lifetime(Raiser *raiser, Object *object) {
                 "that allocates it, or let the caller allocate it",
                 object->base.name);
   const Object *whole = outermost_object(object);
-  if (object->cell && whole->kind == OBJECT_POINTEE && is_watched(raiser, whole->parent) && !whole->parent->read_first)
+  bool guard_reads = object->cell || is_watched(raiser, object);
+  if (guard_reads && whole->kind == OBJECT_POINTEE && is_watched(raiser, whole->parent) && !whole->parent->read_first)
     note_defect(raiser, object->base.location, "the guard would read `%s`, which a call may have yet to create",
                 object->base.name);
 }
@@ -167,7 +168,7 @@ static Block run(Raiser *raiser) {
   raiser->known = (Knowledge){0};
   raiser->solver.invariants.count = raiser->solver.margins.count = raiser->distinct.count = raiser->seeds.count = 0;
   raiser->folded = (Map){.arena = arena};
-  raiser->steps = raiser->addressed.count = 0;
+  raiser->steps = raiser->addressed.count = raiser->calls_passed = 0;
   FOR_EACH (object, raiser->objects) {
     object->changer = NULL;
     object->read_first = false;

@@ -47,8 +47,9 @@ struct Object {
   /* Of an outermost object: its address is stored, or given to a call. A local one then belongs to the guard, and is a
    * parameter of the kernel. */
   bool lent;
-  bool reread; /* after a call that may change it */
-  bool idle;   /* an integer that is reread, but decides no range, subscript or size */
+  bool reread;    /* after a call that may change it */
+  int read_until; /* the calls that precede its last read, in source order */
+  bool idle;      /* an integer that is reread, but decides no range, subscript or size */
 
   /* Of one run. */
   const RawCall *changer; /* a call so far that may change it */
@@ -70,7 +71,7 @@ struct Object {
   Symbol memory;   /* indexed by bytes, until shapes.c replaces it */
   RawSymbol *cell; /* the scalar */
   Symbol *slot;    /* of a pointer that the kernel changes: its address as a number, for the caller */
-  Symbol *witness; /* of a scalar that is watched and has no slot: the caller's memory, to see if it changes */
+  Symbol *witness; /* if it is watched and has no slot: the caller's memory, to see if it changes */
   Symbol *stride;  /* between rows, in elements */
   /* Invariants, where they are declared. */
   const Expr *bytes;
@@ -153,6 +154,7 @@ typedef struct {
   LIST(Tracker) trackers; /* of the loops around */
   ObjectList addressed;
   Map folded; /* the raw operations that became literals */
+  int calls_passed;
   int64_t steps;
   Diagnostic defect; /* the first thing that no kernel can express */
 } Raiser;
@@ -274,6 +276,8 @@ void store_own_pointer(Raiser *raiser, Object *table, const Expr *raw, const Exp
 /* With each base in it read from `calls`, so that it is the number that the source has. */
 const Expr *as_number(Raiser *raiser, const Expr *value, Location location);
 void raise_call(Raiser *raiser, const Stmt *raw);
+/* For each read of a scalar, or of a pointer to one of the caller's rows. */
+void note_read_of(Raiser *raiser, Object *object);
 /* Whether the kernel takes the object to be fixed although a call may change it, and leaves if one does. */
 bool is_watched(const Raiser *raiser, const Object *object);
 /* After a run that has learnt nothing else. */

@@ -241,7 +241,7 @@ static void test_what_cannot_be_imported_is_refused(void **state) {
       {"#include <stdlib.h>\nvoid g(int *);\nvoid f(int n) { g(malloc(n)); }", "may outlive the function"},
       {"void g(int *);\nvoid f(int n) { for (int i = 1; i < n; i++) { int a[i]; g(a); } }", "outside loops"},
       {"#include <alloca.h>\nvoid f(int n) { *(int *)alloca(n) = 0; }", "cannot call `alloca`"},
-      {"void g(void);\nvoid f(double **u) { g(); u[1][1] = 0; }", "`g` may change where `u` points"},
+      {"void g(void);\nvoid f(double ***u) { g(); u[1][1][1] = 0; }", "`g` may change where `u` points"},
       {"void g(void);\nstruct { int n; } *s;\nint f(void) { g(); return s->n; }", "`g` may change where `s` points"},
       {"void g(void);\nint n;\nvoid f(int *a, int *b) { n = 9; g(); for (int i = 0; i < n; i++) a[i] = b[i]; }",
        "`g` may change `n`"},

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 
 #define KERNEL __attribute__((weak))
@@ -691,6 +692,9 @@ KERNEL void k_cannot_inline(int n, double *a) {
 
 void upset(int step) __asm__("upset_now");
 void stamp(double *time) __asm__("stamp_now");
+void upset_rows(double **rows, int step) __asm__("upset_rows_now");
+int goes_on(int step) __asm__("goes_on_now");
+void discard(Pair *pair) __asm__("discard_now");
 Pair *shared;
 int upset_at;
 
@@ -737,7 +741,37 @@ KERNEL int k_converges(double *restrict history) {
   return t;
 }
 
+KERNEL void k_upset_rows(int n, double **rows) {
+  for (int t = 0; t < 3; t++) {
+    upset_rows(rows, t);
+    for (int i = 2; i < n; i++)
+      for (int j = 0; j < n; j++)
+        rows[i][j] += rows[i - 1][j];
+  }
+}
+
+KERNEL void k_asks(Pair *pair) {
+  for (int t = 0; goes_on(t); t++)
+    for (int i = 0; i < pair->n; i++)
+      pair->now[i] += t;
+  discard(pair);
+}
+
 /* The data, and the calls. */
+
+void upset_rows_now(double **rows, int step) {
+  if (step == upset_at)
+    rows[1 + step] += 40;
+}
+
+int goes_on_now(int step) {
+  upset(step);
+  return step < 3;
+}
+
+void discard_now(Pair *pair) {
+  munmap(pair, sizeof *pair);
+}
 
 void upset_now(int step) {
   if (step == upset_at)
@@ -904,9 +938,12 @@ static void call_with_data(void) {
 static void call_with_upsets(void) {
   const int steps[] = {-1, 0, 1, 2, 3, 12, 100, 200};
   Pair pair;
-  shared = &pair;
   for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
     upset_at = steps[i];
+    RUN(k_upset_rows(4, (double *[]){NULL, m.d[0], m.d[0] + 5, m.d[0] + 10}));
+    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    RUN(*shared = (Pair){9, m.d[0], m.d[1]}, k_asks(shared));
+    shared = &pair;
     RUN(pair = (Pair){9, m.d[0], m.d[1]}, m.result = k_logs(5, &pair), pair.now[1] = pair.n);
     RUN(pair = (Pair){9, m.d[0], m.d[1]}, m.result = k_converges(m.d[2]));
   }
