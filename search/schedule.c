@@ -150,6 +150,20 @@ static bool check_format(const Yaml *node, Diagnostic *diagnostic) {
               SCHEDULE_FORMAT);
 }
 
+static bool read_floor(Arena *arena, const Yaml *document, const char *key, SettingList *sizes,
+                       Diagnostic *diagnostic) {
+  const Yaml *map = yaml_get(document, key);
+  const char *what = arena_format(arena, "'%s'", key);
+  if (!settings_read(arena, map, what, sizes, diagnostic))
+    return false;
+  int64_t size;
+  for (int i = 0; i < sizes->count; i++)
+    if (!yaml_read_integer(map->items.items[i], arena_format(arena, "a size in %s", what), 0, INT64_MAX, &size,
+                           diagnostic))
+      return false;
+  return true;
+}
+
 bool schedule_read(Arena *arena, const Yaml *document, Schedule *schedule, Diagnostic *diagnostic) {
   static const char *const keys[] = {"format",     "kernel",      "fingerprint", "target", "fp",       "set",
                                      "least_work", "least_sizes", "loops",       "steps",  "measured", NULL};
@@ -162,8 +176,8 @@ bool schedule_read(Arena *arena, const Yaml *document, Schedule *schedule, Diagn
       !target_read(arena, yaml_get(document, "target"), &schedule->target, diagnostic) ||
       !yaml_read_word(arena, yaml_get(document, "fp"), "'fp'", fp_names, &fp, diagnostic) ||
       !settings_read(arena, yaml_get(document, "set"), "'set'", &schedule->set, diagnostic) ||
-      !settings_read(arena, yaml_get(document, "least_work"), "'least_work'", &schedule->floors.work, diagnostic) ||
-      !settings_read(arena, yaml_get(document, "least_sizes"), "'least_sizes'", &schedule->floors.sizes, diagnostic) ||
+      !read_floor(arena, document, "least_work", &schedule->floors.work, diagnostic) ||
+      !read_floor(arena, document, "least_sizes", &schedule->floors.sizes, diagnostic) ||
       !settings_read(arena, yaml_get(document, "loops"), "'loops'", &schedule->loops, diagnostic))
     return false;
   schedule->fp = (FpMode)fp;

@@ -69,6 +69,7 @@ static void test_bad_files_are_located_and_left_alone(void **state) {
       {"steps: []\nsteps: []", "s.yaml:2:1: error: 'steps' is given twice"},
       {"steps: []\nfp: fats", "did you mean 'fast'?"},
       {"steps: []\ntarget: {threads: 2}", "names no 'cpu'"},
+      {"steps: []\nleast_work: {n: 1.5}", "a size in 'least_work'"},
       {"steps: []\ntarget: {cpu: x, threads: 0}", "from 1 to"},
       {"steps: [tyle: {}]", "tile"},
       {"steps: [parallel: i]", "must be a map"},
