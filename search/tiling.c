@@ -10,7 +10,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_SKEWED = 4, TIME_TILE = 20, ROW_TILE = 1024, FEW_ROWS = 8 };
+enum { MAX_SKEWED = 4, TIME_TILE = 20, ROW_TILE = 1024, FEW_ROWS = 8, MOST_PHASES = 4 };
 
 /* Makes one loop of the deepest neighbouring nests inside this loop, and returns it, or NULL. Shallower ones, such as
  * boundary updates, stay beside it. A stencil reaches as far in each direction as a rule, so the shifts of the level
@@ -39,8 +39,8 @@ static const char *fuse_inside(Builder *builder, const char *handle, NumberList 
 }
 
 /* Inner loops go first, by the nearest loop around them first, so that each skew sees plain counters. */
-static bool make_permutable(Builder *builder, StringList path, bool stagger) {
-  for (int inner = path.count - 1; inner > 0; inner--)
+static bool make_permutable(Builder *builder, StringList path, int across, bool stagger) {
+  for (int inner = path.count - 1; inner >= across; inner--)
     for (int outer = inner - 1; outer >= 0; outer--) {
       int64_t factor = 0;
       if (!loop_skew_factor(builder->nest, builder_loop(builder, path.items[inner]),
@@ -54,15 +54,21 @@ static bool make_permutable(Builder *builder, StringList path, bool stagger) {
   return true;
 }
 
+/* The first loop over the data. Before it may stand a short one over the colours or stages of each sweep. */
+static int first_spatial_axis(const Band *band) {
+  return band->count > 2 && band->axes[1].extent <= MOST_PHASES && band->axes[1].carries == CARRIES_DEPENDENCE ? 2 : 1;
+}
+
 /* The innermost loop stays whole if some of its rows fit the cache: long rows suit vectors and prefetchers. */
 static int decide_depth(Builder *builder, const Band *band) {
   int all = band->count < MAX_SKEWED ? band->count : MAX_SKEWED;
-  if (all < 3)
+  int spatial = all - first_spatial_axis(band);
+  if (spatial < 2)
     return all;
   int64_t row[MAX_AXES];
   for (int axis = 0; axis < band->count; axis++)
     row[axis] = axis < all - 1 ? 1 : band->axes[axis].extent;
-  bool fits = band_footprint(band, row) * pow(FEW_ROWS, all - 2) < (double)builder->problem->machine.cache_bytes[1];
+  bool fits = band_footprint(band, row) * pow(FEW_ROWS, spatial - 1) < (double)builder->problem->machine.cache_bytes[1];
   return all - decide_whether(builder, TOPIC_STRUCTURE, "whole rows", "whole",
                               band->triangular || (fits && band->innermost_carries != CARRIES_DEPENDENCE));
 }
@@ -77,23 +83,26 @@ static int64_t wanted_size(const Builder *builder, const Band *band, int depth, 
   for (int other = 0; other < band->count; other++)
     row[other] = other >= depth ? band->axes[other].extent : other == band->count - 1 ? ROW_TILE / 2 : 1;
   double rows = (double)builder->problem->machine.cache_bytes[1] / 2 / fmax(1, band_footprint(band, row));
-  int spatial = (depth < band->count ? depth : depth - 1) - 1;
+  int spatial = (depth < band->count ? depth : depth - 1) - first_spatial_axis(band);
   return (int64_t)fmax(FEW_ROWS, fmin(64, pow(rows, 1.0 / spatial))) / 4 * 4; /* for register tiles */
 }
 
 static bool tile_path(Builder *builder, const Band *band, StringList path, bool threads, int64_t *sizes) {
   Arena *arena = builder->arena;
   int team = builder->problem->machine.threads;
-  int64_t tiles[2];
-  for (int axis = 0; axis < 2; axis++)
-    tiles[axis] = band->axes[axis].extent / wanted_size(builder, band, path.count, axis);
+  int across = first_spatial_axis(band);
+  int64_t sweeps = band->axes[0].extent / wanted_size(builder, band, path.count, 0);
+  int shortest = sweeps <= band->axes[across].extent / wanted_size(builder, band, path.count, across) ? 0 : across;
   for (int axis = 0; axis < path.count; axis++) {
     int64_t wanted = wanted_size(builder, band, path.count, axis);
     int64_t extent = band->axes[axis].extent;
+    sizes[axis] = extent;
+    if (axis > 0 && axis < across)
+      continue;
     /* A wavefront is as wide as its shorter direction has tiles, so those must divide among the threads. It starts up
      * quickly only if the longer direction has many. */
-    bool shorter = threads && axis < 2 && (tiles[axis] < tiles[!axis] || (axis == 0 && tiles[0] == tiles[1]));
-    int64_t most = threads && axis < 2 && !shorter ? extent / (4L * team) : 2 * extent;
+    bool shorter = threads && axis == shortest;
+    int64_t most = threads && axis <= across && !shorter ? extent / (4L * team) : 2 * extent;
     while (wanted > 4 && wanted > most)
       wanted /= 2;
     NumberList around = shorter ? tile_sizes_around(arena, wanted, extent, 1, team)
@@ -255,11 +264,12 @@ bool schedule_skewed(Builder *builder, const char *handle, Scope scope) {
   scope.staggered = path.count == band.count && band.innermost_carries == CARRIES_DEPENDENCE &&
                     decide_whether(builder, TOPIC_LAYOUT, "stagger", "stagger", true);
   int64_t sizes[MAX_SKEWED];
-  if (path.count < 2 || !make_permutable(builder, path, scope.staggered) ||
+  int across = first_spatial_axis(&band);
+  if (path.count <= across || !make_permutable(builder, path, across, scope.staggered) ||
       !tile_path(builder, &band, path, threads, sizes))
     return false;
   if (threads)
-    scope.threaded = builder_try(builder, "wavefront loops=%s.grid,%s.grid", path.items[0], path.items[1]);
+    scope.threaded = builder_try(builder, "wavefront loops=%s.grid,%s.grid", path.items[0], path.items[across]);
   scope.tiled = true;
   scope.settled = false;
   /* In an interval recurrence, the whole rows are sums that reach into the tile. */

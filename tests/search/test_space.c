@@ -44,6 +44,9 @@ static const Kind kinds[] = {
      "for i in 1 .. n - 1 { for j in 0 .. n { B[i][j] = A[i - 1][j] + A[i + 1][j] } }\n"
      "for i in 1 .. n - 1 { for j in 0 .. n { A[i][j] = B[i - 1][j] - B[i + 1][j] } } } }",
      "shift: [0, 1]; by: t, factor: 2; wavefront; vectorize", "n=13"},
+    {"kernel colours" SQUARE "for t in 0 .. n / 2 { for c in 0 .. 2 { for i in 1 .. n - 1 {\n"
+     "for j in 1 + (i + c) % 2 .. n - 1 step 2 { A[i][j] = A[i - 1][j] - A[i + 1][j] + A[i][j + 1] } } } } }",
+     "tile: {loops: [t, c, i]; wavefront: {loops: [t.grid, i.grid]}", "n=13"},
     {"kernel sweep" SQUARE
      "for i in 1 .. n { for j in 1 .. n { A[i][j] = max(A[i - 1][j], A[i][j - 1]) + X[i][j] } } }",
      "wavefront; unroll_and_jam: {loop: i.intra", "n=14"},
