@@ -54,6 +54,7 @@ struct Post {
   int workers;
   LIST(Recording) recordings;
   double baseline, goal;
+  int64_t floor; /* of every size */
   const Tuning *tuning;
   NestCache *cache;
   Arena *replied;
@@ -265,7 +266,6 @@ Lab *lab_open(Arena *arena, const LabOptions *options, Diagnostic *diagnostic) {
       (Workload){kernel, .reference = arena_allocate(arena, sizeof(Reference) +
                                                                 sizeof(double) * (size_t)kernel->parameters.count)};
   world->workload.reference->exists = true;
-  world->workload.inputs = (Argument *)world->tuning->problem.arguments;
   world->deadline = options->deadline;
   return (Lab *)world;
 }
@@ -303,8 +303,9 @@ bool lab_perform(Lab *lab, Action action, StepList steps, Effort effort, Result 
   pause_clock();
   const char *encoded = steps_encode(world->arena, steps);
   *result = (Result){.timing = {steps.count ? replay(encoded).seconds : world->baseline, .runs = 1},
-                     .code = string_hash(encoded)};
-  resume_clock(result->timing.seconds + effort.seconds);
+                     .code = string_hash(encoded),
+                     .floor = world->floor};
+  resume_clock(result->timing.seconds + (action == ACTION_FLOOR ? 0 : effort.seconds));
   return true;
 }
 
@@ -362,7 +363,7 @@ static const Tuning *tuned(Arena *arena, const char *text, Options given, int th
   Kernel *kernel = CLONE(arena, Kernel, &((Kernel){.function = kernel_from(arena, text), .text = text, .fp = FP_FMA}));
   Cpu cpu;
   assert_ok(cpu_describe(arena, NULL, &cpu, &diagnostic), &diagnostic);
-  Store *store = CLONE(arena, Store, &((Store){arena, world, "k.yaml", "k.journal", .schedule_copy = "none.yaml"}));
+  Store *store = CLONE(arena, Store, &((Store){arena, world, "k.yaml", "k.journal", .schedule_copy = "earlier.yaml"}));
   assert_ok(store_open(store, options, &(Subject){.kernel = "k"}, &diagnostic), &diagnostic);
   Tuning *tuning = NEW(arena, Tuning);
   *tuning = (Tuning){.options = options,
@@ -421,6 +422,24 @@ static void test_many_workers_all_get_new_candidates(void **state) {
   const Tuning *tuning = tuned(*state, PRODUCT, (Options){.budget = 70}, 1);
   assert_in_range(tuning->trials, 2 * 64, 3 * 64);
   assert_int_equal(assert_no_repeats(*state, "k.journal"), tuning->trials);
+}
+
+static const char *schedule_with_floor(Arena *arena, int64_t floor, double pace) {
+  Arena *scratch = arena_create();
+  Post *post = world_of(scratch, 0);
+  post->floor = floor;
+  post->seats->pace = pace;
+  PUSH(scratch, &post->recordings, (Recording){.cost = 20, .seconds = 1e-3});
+  tuned(scratch, PRODUCT, (Options){.trials = 1, .budget = 600}, 1);
+  arena_destroy(scratch);
+  return read_file(arena, "k.yaml");
+}
+
+static void test_floors_admit_the_tuned_sizes_and_stay_with_their_schedule(void **state) {
+  const char *floors = "least_work: {m: 40, n: 45, k: 32}\nleast_sizes: {m: 39, n: 45, k: 31}\n";
+  assert_contains(schedule_with_floor(*state, 45, 1), floors);
+  write_file("earlier.yaml", read_file(*state, "k.yaml"));
+  assert_contains(schedule_with_floor(*state, 0, 100), floors);
 }
 
 typedef struct {
@@ -500,6 +519,7 @@ int main(int count, char **words) {
       FOLDER_TEST(test_a_hung_workers_jobs_go_to_another),
       FOLDER_TEST(test_a_stalled_workers_late_replies_count_for_nothing),
       FOLDER_TEST(test_many_workers_all_get_new_candidates),
+      FOLDER_TEST(test_floors_admit_the_tuned_sizes_and_stay_with_their_schedule),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

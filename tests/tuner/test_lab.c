@@ -10,11 +10,11 @@
 
 static const Effort brief = {.limit = INFINITY, .compile_limit = INFINITY, .best = INFINITY};
 
-static Lab *lab_for(Arena *arena, const char *text, FpMode fp, const char *settings) {
+static Lab *lab_with_copies(Arena *arena, const char *text, FpMode fp, const char *settings, int copies) {
   Kernel *kernel = CLONE(arena, Kernel, &((Kernel){.function = kernel_from(arena, text), .text = text, .fp = fp}));
   Diagnostic diagnostic;
   const Prepared *prepared = prepared_for(arena, kernel->function, fp, 16);
-  LabOptions options = {CLONE(arena, Options, &(Options){.copies = 1}),
+  LabOptions options = {CLONE(arena, Options, &(Options){.copies = copies}),
                         kernel,
                         prepared,
                         settings_from(arena, settings),
@@ -23,6 +23,10 @@ static Lab *lab_for(Arena *arena, const char *text, FpMode fp, const char *setti
   Lab *lab = lab_open(arena, &options, &diagnostic);
   assert_ok(lab, &diagnostic);
   return lab;
+}
+
+static Lab *lab_for(Arena *arena, const char *text, FpMode fp, const char *settings) {
+  return lab_with_copies(arena, text, fp, settings, 1);
 }
 
 static Result timed(Arena *arena, Lab *lab, const char *steps, Effort effort) {
@@ -123,6 +127,18 @@ static void test_a_floor_lies_above_the_sizes_at_which_a_schedule_loses(void **s
   }
 }
 
+/* On a busy machine, a copy may get no turn during one short timing. */
+static void test_other_copies_run_on_arrays_of_their_own(void **state) {
+  Lab *lab = lab_with_copies(*state, DOUBLING, FP_FMA, "", 2);
+  const double *other = lab_workload(lab)->rivals[0][2].data;
+  Effort effort = brief;
+  effort.seconds = 0.01;
+  assert_true(other != lab_workload(lab)->arguments[2].data && other[3] == 0);
+  for (int tries = 0; tries < 1000 && other[3] != 6; tries++)
+    assert_int_equal(timed(*state, lab, "", effort).outcome, OUTCOME_OK);
+  assert_true(other[3] == 6);
+}
+
 static void test_each_nest_has_its_lap(void **state) {
   Lab *lab = lab_for(*state,
                      "kernel k(n: i64 = 9, m: i64 = 0, inout x: f64[n], inout y: f64[n], inout z: f64[n]) {\n"
@@ -167,6 +183,7 @@ int main(int count, char **words) {
       ARENA_TEST(test_the_same_code_is_timed_once),
       ARENA_TEST(test_a_slow_run_is_stopped_and_a_candidate_becomes_the_reference),
       ARENA_TEST(test_a_floor_lies_above_the_sizes_at_which_a_schedule_loses),
+      ARENA_TEST(test_other_copies_run_on_arrays_of_their_own),
       ARENA_TEST(test_each_nest_has_its_lap),
       ARENA_TEST(test_a_runner_that_dies_costs_one_result),
   };
