@@ -245,8 +245,11 @@ static const Function *import_raw(Arena *arena, const CFile *file, const RawFunc
   Import import = {.arena = arena,
                    .raiser = {.solver.settings = settings, .handover = handover},
                    .interface = NEW(arena, CInterface)};
-  if (!import_body(&import, raw, diagnostic) || !check_no_addresses(&import, import.body, diagnostic))
+  if (!import_body(&import, raw, diagnostic) || !check_no_addresses(&import, import.body, diagnostic)) {
+    if (handover && import.raiser.defect.failure) /* the source as it stands shows better why it cannot leave */
+      *diagnostic = (Diagnostic){0};
     return NULL;
+  }
   *import.interface =
       (CInterface){.raw = raw, .source = c_source(file), .flags = c_options(file).flags, .notices = raw->notices};
   Function *kernel = NEW(arena, Function);
@@ -280,8 +283,8 @@ static const Expr *copy_call(Rewriter *rewriter, const Expr *expr) {
 }
 
 /* NULL if there is nothing to watch, or the kernel could not hand over. */
-static const Function *import_watching(Arena *arena, const CFile *file, const RawFunction *source,
-                                       SettingList settings) {
+static const Function *import_watching(Arena *arena, const CFile *file, const RawFunction *source, SettingList settings,
+                                       Diagnostic *diagnostic) {
   RawFunction *raw = CLONE(arena, RawFunction, source);
   raw->body = rewrite_block(&(Rewriter){.arena = arena, .expr = copy_call}, source->body);
   Handover handover = {.sites.arena = arena};
@@ -289,7 +292,7 @@ static const Function *import_watching(Arena *arena, const CFile *file, const Ra
   if (raw->callees.count == 0 || !raise_function(&trial, &(Block){0}, &(Diagnostic){0}) || handover.sites.count == 0)
     return NULL;
   const RawFunction *leaving = plan_handover(arena, &handover, raw);
-  return leaving ? import_raw(arena, file, leaving, &handover, settings, &(Diagnostic){0}) : NULL;
+  return leaving ? import_raw(arena, file, leaving, &handover, settings, diagnostic) : NULL;
 }
 
 const Function *c_import(Arena *arena, const CFile *file, const char *name, SettingList settings,
@@ -298,6 +301,10 @@ const Function *c_import(Arena *arena, const CFile *file, const char *name, Sett
   const RawFunction *raw = name ? c_translate(arena, file, name, false, diagnostic) : NULL;
   if (!raw)
     return NULL;
-  const Function *kernel = import_watching(arena, file, raw, settings);
-  return kernel ? kernel : import_raw(arena, file, raw, NULL, settings, diagnostic);
+  Diagnostic watching = {0};
+  const Function *kernel = import_watching(arena, file, raw, settings, &watching);
+  kernel = kernel ? kernel : import_raw(arena, file, raw, NULL, settings, diagnostic);
+  if (!kernel && watching.failure == FAILURE_INPUT) /* the calls are not what stands in the way */
+    *diagnostic = watching;
+  return kernel;
 }

@@ -245,6 +245,8 @@ static void test_what_cannot_be_imported_is_refused(void **state) {
       {"void g(void);\nstruct { int n; } *s;\nint f(void) { g(); return s->n; }", "`g` may change where `s` points"},
       {"void g(void);\nint n;\nvoid f(int *a, int *b) { n = 9; g(); for (int i = 0; i < n; i++) a[i] = b[i]; }",
        "`g` may change `n`"},
+      {"void g(void);\nint *p;\nvoid f(int n, int *at) { g(); for (int i = 0; i < n; i++) p[at[i]] = 0; }",
+       "how much of `p` is used"},
       {"#include <complex.h>\nvoid f(double *a) { a[0] = creal(cexp(I * a[1])); }", "complex numbers"},
       {"void f(__bf16 *h) { h[0] = h[1]; }", "16-bit floats"},
       {"void f(const __fp16 *h, float *a) { a[0] = h[1]; }", "16-bit floats"},
