@@ -62,6 +62,11 @@ static void note_target(Raiser *raiser, Object *table, Object *target, const Exp
   table->last_subscript = table_subscript(raiser, address);
   table->last_nest = raiser->nest;
   const Expr *formula = formula_for(raiser, table, table->last_subscript, offset_part(raiser, value));
+  if (!formula && !table->target && target->part && target->keeper == whole) /* the block would outgrow the source's */
+    note_defect(raiser, target->origin->symbol.location,
+                "each row that this allocates must have its own place in `%s`, in order; allocate the rows once, "
+                "outside other loops",
+                table->base.name);
   if (!formula || (table->target && !exprs_equal(formula, table->formula)))
     learn(raiser, &table->irregular);
   table->formula = table->irregular ? NULL : formula;

@@ -270,6 +270,9 @@ static void test_what_cannot_be_imported_is_refused(void **state) {
        "allocated at one size"},
       {"#include <stdlib.h>\nint f(int n, int *a) { int **t = calloc(9, 8); t[n] = a; return t[1] != 0; }",
        "starts as zeros"},
+      {"#include <stdlib.h>\nint f(int n) { int *t[9]; for (int i = 0; i < n; i++) t[i % 9] = calloc(n, 4); return "
+       "*t[1]; }",
+       "its own place in `t`"},
       {"void f(int **a) { a[1] = 0; a[2][0] = 0; }", "changes the pointers in this array"},
       {"#include <stdlib.h>\nvoid f(int *a) { free(a); }", "free only what it allocates"},
       {"void f(int n, int *a, int *b) { for (int i = 0; i < n; i++) b[a[i]++] = 0; }", "declare it `restrict`"},
