@@ -69,6 +69,10 @@ static void test_a_gpu_takes_no_advice(void **state) {
 
 static void test_refusals(void **state) {
   refused(state, transpose, "stream array=A", "writes no array parameter 'A'");
+  refused(state,
+          "func nestune_send(reached: i64) -> i32 external { return 1 }\n"
+          "kernel k(n: i64, inout y: f64[n]) { for i in 0 .. n { y[i] = 1.0 }\n var done = nestune_send(address(y)) }",
+          "vectorize loop=i; stream array=y", "before its stores are fenced");
   refused(state, transpose, "prefetch array=B loop=i distance=1", "'i' reads no array 'B'");
   refused(state, transpose, "prefetch array=A loop=i distance=1; tile loops=i sizes=4",
           "a later step replaces its loop");
