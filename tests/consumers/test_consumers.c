@@ -93,8 +93,9 @@ static void test_uninstalling_leaves_no_file(void **state) {
   install(*state);
   assert_contains(read_file(*state, "usr/share/man/man1/tune.1"), ".TH");
   write_file("usr/bin/other", "");
-  assert_string_equal(output_of(*state, "\"$CHECKOUT/packaging/install\" --remove usr && find usr -type f"),
-                      "usr/bin/other\n");
+  output_of(*state, "MAKEFLAGS= make -C \"$CHECKOUT\" -f packaging/install.mk uninstall DESTDIR=\"${PWD%/*}\" "
+                    "PREFIX=\"/${PWD##*/}/usr\"");
+  assert_string_equal(output_of(*state, "find usr -type f"), "usr/bin/other\n");
 }
 
 static void test_the_debian_package(void **state) {

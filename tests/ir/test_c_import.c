@@ -118,6 +118,20 @@ static void test_pragmas_keep_their_meaning(void **state) {
   assert_contains(strings_join(*state, interface->notices, "\n"), "on one thread, as it holds `atomic`");
 }
 
+static void test_a_target_region_is_offloaded(void **state) {
+  assert_becomes(*state,
+                 "void f(int n, float *a) {\n#pragma omp target teams distribute parallel for map(tofrom: a[0:n])\n"
+                 "  for (int i = 0; i < n; i++) a[i] *= 2; }",
+                 "offload { | for i in 0 .. n parallel {");
+}
+
+static void test_pragma_scop_chooses_the_kernel(void **state) {
+  assert_becomes(*state,
+                 "void chosen(int *a) {\n#pragma scop\n  for (int i = 0; i < 9; i++) a[i] = 0;\n#pragma endscop\n}\n"
+                 "void caller(int *a) { for (int t = 0; t < 9; t++) chosen(a); }",
+                 "kernel chosen(");
+}
+
 static void test_tasks_and_linear_clauses_have_their_own_variables(void **state) {
   assert_becomes(*state,
                  "void f(int n, int *a) { int k = 1;\n#pragma omp simd linear(k: 3)\n"
@@ -344,6 +358,8 @@ int main(void) {
       ARENA_TEST(test_fields_and_globals_are_parameters),
       ARENA_TEST(test_a_table_is_only_as_long_as_its_data_needs),
       ARENA_TEST(test_pragmas_keep_their_meaning),
+      ARENA_TEST(test_a_target_region_is_offloaded),
+      ARENA_TEST(test_pragma_scop_chooses_the_kernel),
       ARENA_TEST(test_what_cannot_be_imported_is_refused),
       ARENA_TEST(test_tasks_and_linear_clauses_have_their_own_variables),
       ARENA_TEST(test_a_call_holds_back_only_what_it_may_reach),
