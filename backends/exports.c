@@ -37,6 +37,7 @@ static bool is_library_name(Arena *arena, const char *name) {
                                  "sincosf",
                                  "aligned_alloc",
                                  "memalign",
+                                 "syscall",
                                  "abort",
                                  "perror",
                                  "omp_get_max_threads",

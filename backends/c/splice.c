@@ -19,6 +19,18 @@ static const char *own_name(Arena *arena, const Export *export, const char *role
   return arena_format(arena, "nestune_%s_%s", export->name, role);
 }
 
+/* On another architecture the call has no number, so it fails, and the source order runs. */
+static const char *write_probe(Writer *writer, const Expr *probe) {
+  CText *file = writer->section->file;
+  const char *number = file_declare(file, "NESTUNE_SIGPROCMASK",
+                                    "#if defined(__x86_64__)\n#define NESTUNE_SIGPROCMASK %d\n"
+                                    "#elif defined(__aarch64__)\n#define NESTUNE_SIGPROCMASK %d\n"
+                                    "#else\n#define NESTUNE_SIGPROCMASK (-1)\n#endif\n",
+                                    PROBE_NUMBER_X86, PROBE_NUMBER_AARCH64);
+  const char *call = file_import(file, "long", probe->callee->name, "long, ...");
+  return FORMAT(writer, "%s(%s, -1l, (long)(%s), 0l, 8l)", call, number, c_expr(writer, probe->operands.items[0]).text);
+}
+
 static const char *write_raw(Writer *writer, const Expr *expr) {
   const Export *export = writer->context;
   if (expr->kind == EXPR_LOAD && expr->operands.count > 0 && expr->symbol->kind != SYMBOL_CONSTANT) {
@@ -27,6 +39,10 @@ static const char *write_raw(Writer *writer, const Expr *expr) {
                  c_type(writer, expr->type), alias);
     return FORMAT(writer, "(*(%s *)(%s))", alias, c_expr(writer, expr->operands.items[0]).text);
   }
+  if (raw_is_errno_address(expr))
+    return FORMAT(writer, "((long)%s())", file_import(writer->section->file, "int *", expr->callee->name, "void"));
+  if (raw_is_probe(expr))
+    return write_probe(writer, expr);
   if (expr->kind != EXPR_CALL || expr->callee != interface_of(export)->call)
     return NULL;
   StringList arguments = {0};

@@ -1,5 +1,6 @@
 /* The exported function of a kernel from C. It has the source's signature, and hands its arguments and the globals'
  * addresses to the guard and, unless that runs the kernel, to the fallback (see ir/c/interface.h). */
+#include "backends/cpu.h"
 #include "backends/exports.h"
 #include "backends/llvm/passing.h"
 #include "ir/build.h"
@@ -33,6 +34,14 @@ static LLVMValueRef declare_like(Unit *unit, LLVMValueRef function) {
   return LLVMAddFunction(unit->module, llvm_name_of(function), LLVMGlobalGetValueType(function));
 }
 
+static LLVMValueRef lower_probe(Lowering *lowering, const Expr *probe) {
+  LLVMValueRef arguments[] = {
+      llvm_index(lowering, cpu_is_x86(lowering->unit->cpu) ? PROBE_NUMBER_X86 : PROBE_NUMBER_AARCH64),
+      llvm_index(lowering, -1), lower_expr(lowering, probe->operands.items[0]), llvm_index(lowering, 0),
+      llvm_index(lowering, 8)};
+  return emit_external(lowering, probe->callee->name, llvm_type(lowering, TYPE_INDEX), arguments, COUNT_OF(arguments));
+}
+
 static LLVMValueRef lower_raw_expr(Lowering *lowering, const Expr *expr) {
   const Entry *entry = lowering->hooks.context;
   if (expr->kind == EXPR_LOAD && expr->operands.count > 0 && expr->symbol->kind != SYMBOL_CONSTANT) {
@@ -40,6 +49,10 @@ static LLVMValueRef lower_raw_expr(Lowering *lowering, const Expr *expr) {
     LLVMValueRef stored = LLVMBuildLoad2(lowering->builder, llvm_stored_type(lowering, expr->type), address, "");
     return expr->type.scalar == SCALAR_BOOL ? LLVMBuildIsNotNull(lowering->builder, stored, "") : stored;
   }
+  if (raw_is_errno_address(expr))
+    return as_integer(lowering, emit_external(lowering, expr->callee->name, llvm_pointer(lowering), NULL, 0));
+  if (raw_is_probe(expr))
+    return lower_probe(lowering, expr);
   if (expr->kind != EXPR_CALL || expr->callee != entry->interface->call)
     return NULL;
   ValueList arguments = {0};

@@ -1,5 +1,5 @@
 /* Calls that stay as they are: what each is given, and which objects it may read or change. */
-#include "ir/c/raiser.h"
+#include "ir/c/finder.h"
 
 typedef struct {
   Raiser *raiser;
@@ -7,6 +7,7 @@ typedef struct {
   ObjectList given;     /* outermost objects */
   bool stray;           /* it is also given a pointer that another call returned */
   bool saves;           /* it is only the fallback that gets the addresses */
+  bool last;            /* a jump out of all its loops follows the call */
   SymbolList witnesses; /* of the watched objects that it may change */
 } Lender;
 
@@ -96,6 +97,45 @@ void note_read_of(Raiser *raiser, Object *object) {
     object->read_until = raiser->calls_passed;
     raiser->learnt = true;
   }
+  if (object->last_nest_read < raiser->nests_passed) {
+    object->last_nest_read = raiser->nests_passed;
+    raiser->learnt = true;
+  }
+}
+
+static bool reads_memory(const Expr *raw) {
+  return raw->kind == EXPR_LOAD && raw->operands.count > 0;
+}
+
+static bool jumps_out_of(Arena *arena, const Stmt *loop, const Stmt *raw) {
+  ExprList tests = {0};
+  expr_flatten(arena, loop->condition, OP_AND, &tests);
+  FOR_EACH (test, tests)
+    if (raw->kind == STMT_ASSIGN && raw->target->symbol == tested_flag(test))
+      return exprs_equal(raw->value, expr_bool(arena, true));
+  return false;
+}
+
+/* Whether the block holds the call, and after it a jump out of the loop, with no use of memory in between. */
+static bool leaves_after(Arena *arena, const Stmt *loop, Block block, const Stmt *call) {
+  bool called = false;
+  FOR_EACH (raw, block) {
+    if (called && jumps_out_of(arena, loop, raw))
+      return true;
+    if (called && block_has_part(block_of(arena, raw), reads_memory))
+      return false;
+    if (leaves_after(arena, loop, raw->body, call) || leaves_after(arena, loop, raw->otherwise, call))
+      return true;
+    called |= raw == call;
+  }
+  return false;
+}
+
+static bool may_be_read_again(const Lender *lender, const Object *object) {
+  const Raiser *raiser = lender->raiser;
+  if (lender->last)
+    return object->last_nest_read > raiser->nests_passed;
+  return raiser->loops.count > 0 || object->read_until >= raiser->calls_passed;
 }
 
 bool is_watched(const Raiser *raiser, const Object *object) {
@@ -191,7 +231,7 @@ static const Expr *reach_of(Lender *lender, const RawCall *call) {
       continue;
     note_change(raiser, object, call);
     /* What is never read again may have been freed. */
-    if (is_watched(raiser, object) && (raiser->loops.count > 0 || object->read_until >= raiser->calls_passed)) {
+    if (is_watched(raiser, object) && may_be_read_again(lender, object)) {
       PUSH(raiser->arena, &lender->witnesses, witness_of(raiser->arena, object));
       sum = with_address(raiser->arena, sum, LAST(lender->witnesses), lender->location);
     }
@@ -272,6 +312,8 @@ static void leave_if(Raiser *raiser, const Expr *changed, const Expr *call) {
 
 void raise_call(Raiser *raiser, const Stmt *raw) {
   Lender lender = {.raiser = raiser, .location = raw->value->location};
+  const Stmt *outermost = raiser->loops.count > 0 ? raiser->loops.items[0] : NULL;
+  lender.last = outermost && leaves_after(raiser->arena, outermost, outermost->body, raw);
   Expr *call = CLONE(raiser->arena, Expr, raw->value);
   call->operands = (ExprList){0};
   const RawCall *kept = (const RawCall *)call->callee;

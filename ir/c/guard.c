@@ -26,6 +26,7 @@ typedef struct {
   LIST(Span) spans;
   Block *holder, frees; /* the block that allocates the lent objects, and how it must end */
   const Expr *frame;    /* of a kernel that may leave */
+  Prober prober;
 } Builder;
 
 static void emit(Builder *builder, const Stmt *stmt) {
@@ -53,6 +54,38 @@ static const Expr *load_pointer(Arena *arena, const Expr *address) {
   return raw_load(arena, ctype_number(SCALAR_I64), address, NOWHERE);
 }
 
+static const Prober *prober_of(Builder *builder) {
+  Arena *arena = builder->arena;
+  Prober *prober = &builder->prober;
+  if (prober->readable)
+    return prober;
+  prober->readable = expr_read(arena, symbol_new(arena, SYMBOL_VARIABLE, "readable", TYPE_BOOL));
+  prober->page = expr_read(arena, symbol_new(arena, SYMBOL_VARIABLE, "page", TYPE_INDEX));
+  emit(builder, stmt_var(arena, prober->readable->symbol, expr_bool(arena, true)));
+  emit(builder,
+       stmt_var(arena, prober->page->symbol, page_of(arena, expr_read(arena, builder->import->interface->scratch))));
+  return prober;
+}
+
+static void require_readable(Builder *builder, const Expr *doubtful, Block probes) {
+  emit(builder, stmt_if(builder->arena, doubtful, probes, (Block){0}));
+  require(builder, builder->prober.readable);
+}
+
+/* The value of a scalar in memory. */
+static const Expr *load_cell(Builder *builder, Object *object, const CType *type, const Expr *address) {
+  Arena *arena = builder->arena;
+  const Object *outermost = outermost_object(object);
+  bool behind_pointer = outermost->kind != OBJECT_ROOT ||
+                        (outermost->origin->role == ROLE_PARAMETER && outermost->origin->type->kind == CTYPE_POINTER);
+  if (behind_pointer && may_skip_reads(builder->import)) {
+    const Expr *bytes = expr_index(arena, scalar_bytes(type->scalar));
+    emit(builder, probe_bytes(arena, prober_of(builder), address, bytes));
+    require(builder, builder->prober.readable);
+  }
+  return raw_load(arena, type, address, NOWHERE);
+}
+
 static const Expr *address_of(Builder *builder, Object *object);
 
 static void require_present(Builder *builder, Object *object) {
@@ -74,8 +107,10 @@ static const Expr *address_of(Builder *builder, Object *object) {
     return expr_read(arena, &object->origin->symbol);
   require_present(builder, object->parent);
   address = address_of(builder, object->parent);
-  address = object->kind == OBJECT_FIELD ? index_sum(arena, address, 0, NULL, object->origin->offset)
-                                         : bound_to(builder, object->base.name, load_pointer(arena, address));
+  address =
+      object->kind == OBJECT_FIELD
+          ? index_sum(arena, address, 0, NULL, object->origin->offset)
+          : bound_to(builder, object->base.name, load_cell(builder, object->parent, ctype_number(SCALAR_I64), address));
   map_put(&builder->addresses, object, address);
   return address;
 }
@@ -102,7 +137,7 @@ static void bind_cells(Builder *builder, SymbolKind kind) {
     if (kind == SYMBOL_VALUE)
       emit(builder,
            stmt_let(arena, cell,
-                    expr_cast(arena, cell->type.scalar, raw_load(arena, object->cell->type, address, NOWHERE))));
+                    expr_cast(arena, cell->type.scalar, load_cell(builder, object, object->cell->type, address))));
     map_put(&builder->addresses, cell, address);
     add_scalar_span(builder, object);
   }
@@ -273,6 +308,32 @@ static const Expr *bind_strides(Builder *builder, const View *view, const Expr *
                   index_sum(arena, start, -1, row_offset(arena, view, levels, subscripts), 0));
 }
 
+static const Stmt *probe_level(Builder *builder, const Expr *table, Level level) {
+  Arena *arena = builder->arena;
+  const Expr *count = index_sum(arena, level.last, -1, level.first, 1);
+  return probe_bytes(arena, prober_of(builder), index_sum(arena, table, POINTER_BYTES, level.first, 0),
+                     index_product(arena, count, expr_index(arena, POINTER_BYTES)));
+}
+
+static void require_tables(Builder *builder, const View *view, const Expr *table, LevelList levels) {
+  Arena *arena = builder->arena;
+  const Expr *doubtful = may_skip_rows(builder->import, builder->kernel, view->symbol);
+  if (!doubtful)
+    return;
+  Level outer = levels.items[0];
+  Block probes = block_of(arena, probe_level(builder, table, outer));
+  if (levels.count > 1) {
+    const Expr *plane = expr_read(arena, symbol_new(arena, SYMBOL_VALUE, "plane", TYPE_INDEX));
+    Block body = {0};
+    const Expr *rows = block_bind(arena, &body, "rows", row_at(arena, table, &plane, 1));
+    PUSH(arena, &body, probe_level(builder, rows, LAST(levels)));
+    Stmt *planes = stmt_for(arena, plane->symbol, outer.first, index_sum(arena, outer.last, 0, NULL, 1), body);
+    planes->condition = builder->prober.readable;
+    PUSH(arena, &probes, planes);
+  }
+  require_readable(builder, doubtful, probes);
+}
+
 /* The rows that the kernel uses must lie at equal distances. */
 static void bind_rows(Builder *builder, const View *view) {
   Arena *arena = builder->arena;
@@ -283,6 +344,7 @@ static void bind_rows(Builder *builder, const View *view) {
   PUSH(arena, &levels, bind_level(builder, outer, (Dimension){NULL, view->row_shift, view->first_row, view->last_row}));
   if (outer != rows)
     PUSH(arena, &levels, bind_level(builder, rows, LAST(view->inner)));
+  require_tables(builder, view, table, levels);
   const Expr *base = bind_strides(builder, view, table, levels);
   const Expr *even = expr_read(arena, symbol_new(arena, SYMBOL_VARIABLE, "even", TYPE_BOOL));
   for (int i = 0; i < levels.count; i++)
@@ -399,6 +461,27 @@ static const View *view_of(const Builder *builder, const Symbol *array) {
   return NULL;
 }
 
+/* The inspector skips what the source skips, but it makes no calls, and one may end the program or change a size. */
+static void require_sources(Builder *builder, const Expr *needed) {
+  Arena *arena = builder->arena;
+  Block probes = {0};
+  if (builder->import->raiser.function->calls.count == 0)
+    return;
+  FOR_EACH (view, builder->import->views) {
+    if (!block_uses(builder->import->interface->inspector, view->symbol))
+      continue;
+    FOR_EACH (span, builder->spans)
+      if (span.object == view->object) {
+        const Stmt *probe =
+            probe_bytes(arena, prober_of(builder), span.start, index_sum(arena, span.end, -1, span.start, 0));
+        PUSH(arena, &probes,
+             stmt_if(arena, expr_binary(arena, OP_LESS, span.start, span.end), block_of(arena, probe), (Block){0}));
+      }
+  }
+  if (probes.count > 0)
+    require_readable(builder, needed, probes);
+}
+
 static bool measure(Builder *builder, const Symbol *least, Diagnostic *diagnostic) {
   Arena *arena = builder->arena;
   CInterface *interface = builder->import->interface;
@@ -433,6 +516,7 @@ static bool measure(Builder *builder, const Symbol *least, Diagnostic *diagnosti
          "each call first scans the subscripts that depend on data, to test for overlap, and no "
          "time shown counts that; `restrict` on the pointers avoids it");
   PUSH(arena, &inspection, stmt_assign(arena, expr_read(arena, measured), sound));
+  require_sources(builder, needed);
   emit(builder, stmt_var(arena, measured, expr_bool(arena, true)));
   emit(builder, stmt_if(arena, needed, inspection, (Block){0}));
   require(builder, expr_read(arena, measured));

@@ -289,9 +289,12 @@ static const Function *import_watching(Arena *arena, const CFile *file, const Ra
   raw->body = rewrite_block(&(Rewriter){.arena = arena, .expr = copy_call}, source->body);
   Handover handover = {.sites.arena = arena};
   Raiser trial = {.arena = arena, .solver.settings = settings, .function = raw, .handover = &handover};
-  if (raw->callees.count == 0 || !raise_function(&trial, &(Block){0}, &(Diagnostic){0}) || handover.sites.count == 0)
+  if (raw->callees.count == 0 || !raise_function(&trial, &(Block){0}, &(Diagnostic){0}))
     return NULL;
-  const RawFunction *leaving = plan_handover(arena, &handover, raw);
+  bool watches = handover.sites.count > 0;
+  FOR_EACH (object, trial.objects) /* a call that ends its loops needs no site */
+    watches |= is_watched(&trial, object);
+  const RawFunction *leaving = watches ? plan_handover(arena, &handover, raw) : NULL;
   return leaving ? import_raw(arena, file, leaving, &handover, settings, diagnostic) : NULL;
 }
 

@@ -73,6 +73,21 @@ const Expr *frame_address(Arena *arena, const Handover *handover, const Expr *fr
 /* The source's body, which starts at a site if `scratch` holds a frame's address. */
 Block resumable_source(Arena *arena, const Handover *handover, const Symbol *scratch);
 
+/* probe.c */
+
+/* Two variables of the guard. */
+typedef struct {
+  const Expr *readable; /* all that was probed so far */
+  const Expr *page;     /* the latest, which need not be probed again */
+} Prober;
+/* Whether a call, a condition or data may keep the source from any of its reads. */
+bool may_skip_reads(const Import *import);
+/* The condition, on the kernel's values, under which it may not reach all its accesses to the array; NULL for never. */
+const Expr *may_skip_rows(const Import *import, const Function *kernel, const Symbol *array);
+const Expr *page_of(Arena *arena, const Expr *address);
+/* Clears `readable` unless these bytes are. It leaves errno as it was. */
+const Stmt *probe_bytes(Arena *arena, const Prober *prober, const Expr *start, const Expr *bytes);
+
 /* guard.c */
 bool build_guard(Import *import, const Function *kernel, Diagnostic *diagnostic);
 

@@ -208,6 +208,7 @@ void raise_loop(Raiser *raiser, const Stmt *raw) {
   track_rotations(&finder);
   raise_iteration(&finder, loop);
   raiser->loops.count--;
+  raiser->nests_passed += raiser->loops.count == 0;
   raiser->known = before;
   emit_raised(raiser, loop);
   leave_loop(&finder);

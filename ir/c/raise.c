@@ -168,7 +168,7 @@ static Block run(Raiser *raiser) {
   raiser->known = (Knowledge){0};
   raiser->solver.invariants.count = raiser->solver.margins.count = raiser->distinct.count = raiser->seeds.count = 0;
   raiser->folded = (Map){.arena = arena};
-  raiser->steps = raiser->addressed.count = raiser->calls_passed = 0;
+  raiser->steps = raiser->addressed.count = raiser->calls_passed = raiser->nests_passed = 0;
   FOR_EACH (object, raiser->objects) {
     object->changer = NULL;
     object->read_first = false;

@@ -47,9 +47,10 @@ struct Object {
   /* Of an outermost object: its address is stored, or given to a call. A local one then belongs to the guard, and is a
    * parameter of the kernel. */
   bool lent;
-  bool reread;    /* after a call that may change it */
-  int read_until; /* the calls that precede its last read, in source order */
-  bool idle;      /* an integer that is reread, but decides no range, subscript or size */
+  bool reread;        /* after a call that may change it */
+  int read_until;     /* the calls that precede its last read, in source order */
+  int last_nest_read; /* likewise, the outermost loops that have ended */
+  bool idle;          /* an integer that is reread, but decides no range, subscript or size */
 
   /* Of one run. */
   const RawCall *changer; /* a call so far that may change it */
@@ -154,7 +155,7 @@ typedef struct {
   LIST(Tracker) trackers; /* of the loops around */
   ObjectList addressed;
   Map folded; /* the raw operations that became literals */
-  int calls_passed;
+  int calls_passed, nests_passed;
   int64_t steps;
   Diagnostic defect; /* the first thing that no kernel can express */
 } Raiser;

@@ -79,6 +79,28 @@ bool raw_is_free(const Stmt *stmt) {
   return stmt->symbol == &freed;
 }
 
+static const Function errno_location = {.kind = FUNCTION_FUNC, .name = "__errno_location", .external = true};
+static const Function system_call = {.kind = FUNCTION_FUNC, .name = "syscall", .external = true};
+
+const Expr *raw_errno_address(Arena *arena) {
+  Expr call = {.kind = EXPR_CALL, .type = TYPE_INDEX, .callee = &errno_location};
+  return CLONE(arena, Expr, &call);
+}
+
+const Expr *raw_probe(Arena *arena, const Expr *address) {
+  Expr call = {.kind = EXPR_CALL, .type = TYPE_INDEX, .callee = &system_call};
+  PUSH(arena, &call.operands, address);
+  return CLONE(arena, Expr, &call);
+}
+
+bool raw_is_errno_address(const Expr *expr) {
+  return expr->kind == EXPR_CALL && expr->callee == &errno_location;
+}
+
+bool raw_is_probe(const Expr *expr) {
+  return expr->kind == EXPR_CALL && expr->callee == &system_call;
+}
+
 bool raw_is_copyable(const RawSymbol *global) {
   return global->constant || (global->internal && global->contents && !global->other_user);
 }

@@ -105,6 +105,14 @@ bool raw_is_object(const Stmt *stmt);
 /* `let freed = address` */
 const Stmt *raw_free(Arena *arena, const Expr *address, Location location);
 bool raw_is_free(const Stmt *stmt);
+/* Two calls that only a guard makes, each giving an i64. The first is libc's `__errno_location()`. The probe is
+ * `syscall(rt_sigprocmask, -1, address, NULL, 8)`, which changes nothing: Linux reads the 8 bytes before it rejects the
+ * -1, so it fails with EINVAL only if they can be read. */
+const Expr *raw_errno_address(Arena *arena);
+const Expr *raw_probe(Arena *arena, const Expr *address);
+bool raw_is_errno_address(const Expr *expr);
+bool raw_is_probe(const Expr *expr);
+enum { PROBE_NUMBER_X86 = 14, PROBE_NUMBER_AARCH64 = 135 };
 /* Whether generated code may use its own copy of a global that it cannot name; and what to say if not. */
 bool raw_is_copyable(const RawSymbol *global);
 const char *raw_sharing_problem(Arena *arena, const RawSymbol *global);

@@ -2,7 +2,9 @@
  * changed. The tests run this program as it stands, and again with the imported kernels in place of the weak ones.
  * RUN expects a call to reach its kernel, and FALL_BACK expects the guard to turn it away. */
 #include <assert.h>
+#include <errno.h>
 #include <math.h>
+#include <setjmp.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -757,7 +759,102 @@ KERNEL void k_asks(Pair *pair) {
   discard(pair);
 }
 
+KERNEL void k_discards(Pair *pair) {
+  for (int t = 0; t < 9; t++) {
+    if (t == 3) {
+      discard(pair);
+      break;
+    }
+    for (int i = 0; i < pair->n; i++)
+      pair->now[i] += t;
+  }
+}
+
+/* Sources that may stop short of what their sizes say. */
+
+void configure(void) __asm__("configure_now");
+void insist(int holds) __asm__("insist_now");
+int order;
+
+KERNEL void k_configured(double **a) {
+  configure();
+  for (int i = 0; i < order; i++)
+    for (int j = 0; j < 3; j++)
+      a[i][j] *= 2;
+}
+
+KERNEL void k_validates(int n, double **a) {
+  if (!goes_on(n - 2))
+    return;
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < 3; j++)
+      a[i][j] *= 2;
+}
+
+KERNEL void k_flagged(int n, double **restrict a, const int *flag) {
+  if (!*flag)
+    return;
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < 3; j++)
+      a[i][j] *= 2;
+}
+
+KERNEL void k_small_only(int n, int width, double **a) {
+  if (n > 2000)
+    return;
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < width; j++)
+      a[i][j] *= 2;
+}
+
+KERNEL void k_trapezoid(int n, int width, double **a) {
+  for (int i = 0; i < n; i++)
+    for (int j = i; j < width; j++)
+      a[i][j] *= 2;
+}
+
+KERNEL void k_stops(int n, double **a, const int *restrict length) {
+  for (int i = 0; i < n && length[i] > 0; i++)
+    for (int j = 0; j < 3; j++)
+      a[i][j] *= 2;
+}
+
+KERNEL void k_stops_planes(int n, double ***a, const int *restrict length) {
+  for (int i = 0; i < n && length[i] > 0; i++)
+    for (int j = 0; j < 2; j++)
+      for (int k = 0; k < 3; k++)
+        a[i][j][k] *= 2;
+}
+
+KERNEL void k_follows_if(const int *flags, Pair *pair) {
+  if (flags[1])
+    for (int i = 0; i < pair->n; i++)
+      pair->now[i] *= 2;
+}
+
+KERNEL void k_gathers(int n, const int *restrict at, const double *x, double *y) {
+  insist(n <= 4);
+  for (int i = 0; i < n; i++)
+    y[i] = x[at[i]];
+}
+
 /* The data, and the calls. */
+
+static jmp_buf refusal;
+
+void insist_now(int holds) {
+  if (!holds)
+    longjmp(refusal, 1);
+}
+
+static void try_to_gather(int n, const int *at, const double *x, double *y) {
+  if (!setjmp(refusal))
+    k_gathers(n, at, x, y);
+}
+
+void configure_now(void) {
+  order = 4;
+}
 
 void upset_rows_now(double **rows, int step) {
   if (step == upset_at)
@@ -943,6 +1040,8 @@ static void call_with_upsets(void) {
     RUN(k_upset_rows(4, (double *[]){NULL, m.d[0], m.d[0] + 5, m.d[0] + 10}));
     shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     RUN(*shared = (Pair){9, m.d[0], m.d[1]}, k_asks(shared));
+    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    RUN(*shared = (Pair){9, m.d[0], m.d[1]}, k_discards(shared));
     shared = &pair;
     RUN(pair = (Pair){9, m.d[0], m.d[1]}, m.result = k_logs(5, &pair), pair.now[1] = pair.n);
     RUN(pair = (Pair){9, m.d[0], m.d[1]}, m.result = k_converges(m.d[2]));
@@ -950,10 +1049,47 @@ static void call_with_upsets(void) {
   FALL_BACK(pair = (Pair){9, m.d[0], m.d[0] + 1}, m.result = k_logs(0, &pair) > 0);
 }
 
+/* Each table ends where readable memory does. */
+static void call_with_short_tables(void) {
+  enum { HALF = 1 << 16 };
+  char *end = (char *)mmap(NULL, 2 * HALF, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + HALF;
+  mprotect(end, HALF, PROT_NONE);
+  double **rows = (double **)end - 4, **planes[] = {rows, rows + 2, (double **)end, (double **)-8};
+  const int lengths[] = {1, 1, 1, 1, 0};
+  for (int i = 0; i < 4; i++)
+    rows[i] = m.d[0] + 3 * i;
+  upset_at = -1;
+  RUN(order = 4, errno = EDOM, k_configured(rows), m.result = errno);
+  FALL_BACK(order = 5, errno = EDOM, k_configured(rows), m.result = errno);
+  RUN(k_validates(4, rows));
+  FALL_BACK(k_validates(1000, rows));
+  RUN(k_flagged(4, rows, lengths));
+  FALL_BACK(k_flagged(1000, rows, lengths + 4));
+  RUN(k_small_only(4, 3, rows));
+  FALL_BACK(k_small_only(3000, 3, rows));
+  FALL_BACK(k_small_only(1000, 0, rows));
+  RUN(k_trapezoid(3, 3, rows));
+  FALL_BACK(k_trapezoid(1000, 3, rows));
+  RUN(k_stops(4, rows, lengths));
+  FALL_BACK(k_stops(1000, rows, lengths));
+  RUN(k_stops_planes(2, planes, lengths));
+  FALL_BACK(k_stops_planes(3, planes, lengths + 2));
+  FALL_BACK(k_stops_planes(2, planes + 2, lengths + 4));
+  FALL_BACK(k_stops_planes(1, planes + 3, lengths + 4));
+  FALL_BACK(k_stops_planes(2, (double ***)end - 1, lengths + 4));
+  Pair *pair = (Pair *)end - 1;
+  RUN(*pair = (Pair){9, m.d[0], NULL}, k_follows_if(lengths, pair));
+  FALL_BACK(k_follows_if(lengths + 3, pair + 1));
+  int *at = memcpy((int *)end - 4, lengths, 4 * sizeof *at);
+  RUN(try_to_gather(4, at, m.d[0], m.d[1]));
+  FALL_BACK(try_to_gather(5, at, m.d[0], m.d[1]));
+}
+
 int main(void) {
   call_with_subscripts();
   call_with_control();
   call_with_data();
   call_with_upsets();
+  call_with_short_tables();
   return 0;
 }
