@@ -7,6 +7,10 @@
 #include "tuner/cluster/post.h"
 #include "tuner/lab/lab.h"
 
+/* Before the race, a candidate must be this much faster to displace the baseline or an earlier schedule, and a worker's
+ * to be timed again at once. */
+#define LEADING_MARGIN 1.05
+
 typedef struct Crew Crew;
 
 /* `post` is NULL outside an MPI job, and then nobody ever joins. */
@@ -26,6 +30,12 @@ void crew_know(Crew *crew, uint64_t code);
 bool crew_reclaim(Crew *crew, int64_t *ticket);
 /* Steps that the leader has timed. */
 void crew_set_yardstick(Crew *crew, StepList steps, double seconds);
+
+/* How long to wait for a lab before looking for letters. Polling takes time from its runners, so a full one is left
+ * longer. */
+static inline double letter_patience(const Lab *lab) {
+  return (lab_has_room(lab) ? 1 : 10) * POST_PAUSE_SECONDS;
+}
 
 /* Tells the workers to stop, so that they leave the machines quiet. */
 void crew_dismiss(const Crew *crew);

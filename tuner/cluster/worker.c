@@ -14,6 +14,12 @@ typedef struct {
   Job job;
 } Order;
 
+/* A packed reply, in this seat's seconds. */
+typedef struct {
+  Arena *arena;
+  Parcel parcel;
+} Finding;
+
 typedef struct {
   Arena *arena;
   Post *post;
@@ -22,8 +28,9 @@ typedef struct {
   double budget;
   int capacity; /* 0 until it is ready */
   double reported_at;
-  LIST(Order) orders; /* oldest first */
-  Effort effort;      /* the latest, in the leader's seconds */
+  LIST(Order) orders;     /* oldest first */
+  LIST(Finding) findings; /* that wait for a calibration */
+  Effort effort;          /* the latest, in the leader's seconds */
   double baseline_seconds;
   Order yardstick;
   double next_calibration_at;
@@ -88,6 +95,7 @@ static void calibrate(Worker *worker) {
   Effort effort = worker->effort;
   double start = clock_seconds(), leaders = worker->yardstick.job.effort.best;
   effort.best = INFINITY;
+  effort.keep = true;
   effort.limit = 10 * leaders / worker->scale + 1;
   effort.seconds = fmin(effort.seconds, fmax(5 * leaders, 0.012));
   Arena *arena = arena_create();
@@ -98,6 +106,30 @@ static void calibrate(Worker *worker) {
   arena_destroy(arena);
   double now = clock_seconds();
   worker->next_calibration_at = now + fmax(fmin(worker->budget / 4, 30), (now - start) / calibration_share);
+}
+
+/* A scale that was taken in a slow spell flatters every result after it. So one that leads only by its scale waits for
+ * a fresh one. */
+static void hold(Worker *worker, const Reply *reply) {
+  double seconds = reply->result.timing.seconds * LEADING_MARGIN;
+  if (reply->result.outcome == OUTCOME_OK && seconds * worker->scale < worker->effort.best &&
+      seconds >= worker->effort.best)
+    worker->next_calibration_at = 0;
+  Arena *arena = arena_create();
+  PUSH(worker->arena, &worker->findings, (Finding){arena, reply_pack(arena, reply)});
+}
+
+static void report_findings(Worker *worker) {
+  FOR_EACH (finding, worker->findings) {
+    Reply reply;
+    reply_unpack(finding.parcel, &reply);
+    reply.result.timing.seconds *= worker->scale;
+    for (int i = 0; i < reply.laps.count; i++)
+      reply.laps.items[i] *= worker->scale;
+    report(worker, &reply);
+    arena_destroy(finding.arena);
+  }
+  worker->findings.count = 0;
 }
 
 /* Plans go first: they are quick, and what they lead to then fills the backlog. */
@@ -114,6 +146,8 @@ static Order next_order(Worker *worker) {
 static void start_jobs(Worker *worker) {
   if (calibration_is_due(worker) && lab_pending(worker->lab) == 0)
     calibrate(worker);
+  if (!calibration_is_due(worker))
+    report_findings(worker);
   while (worker->orders.count > 0 && lab_has_room(worker->lab) && !calibration_is_due(worker)) {
     Order order = next_order(worker);
     lab_submit(worker->lab, order.job);
@@ -132,12 +166,8 @@ static void work(Worker *worker) {
     effort.best /= worker->scale;
     effort.limit /= fmin(worker->scale, 1);
     Reply reply;
-    if (!lab_collect(worker->lab, effort, POST_PAUSE_SECONDS, &reply))
-      continue;
-    reply.result.timing.seconds *= worker->scale;
-    for (int i = 0; i < reply.laps.count; i++)
-      reply.laps.items[i] *= worker->scale;
-    report(worker, &reply);
+    if (lab_collect(worker->lab, effort, letter_patience(worker->lab), &reply))
+      hold(worker, &reply);
   }
 }
 
@@ -158,6 +188,8 @@ void worker_serve(Post *post, int leader, LabOptions options) {
     report(&worker, &parting);
   FOR_EACH (order, worker.orders)
     arena_destroy(order.arena);
+  FOR_EACH (finding, worker.findings)
+    arena_destroy(finding.arena);
   arena_destroy(worker.yardstick.arena);
   arena_destroy(worker.arena);
 }

@@ -7,9 +7,6 @@
 
 /* The share of the budget that one candidate's repeated runs may take. */
 static const double repeat_share = 0.02;
-/* Before the race, a candidate must be this much faster to displace the baseline or an earlier schedule, and a worker's
- * to be timed again at once. */
-static const double search_margin = 1.05;
 
 enum {
   CHALLENGE = -1,      /* the challenger's ticket */
@@ -66,7 +63,7 @@ static Effort search_effort(const Explorer *explorer) {
 
 static bool would_lead(const Tuning *tuning, const Contender *contender) {
   bool defended = tuning->kept_earlier || tuning->best.steps.count == 0;
-  return seconds_of(contender) * (defended ? search_margin : 1) < time_to_beat(tuning);
+  return seconds_of(contender) * (defended ? LEADING_MARGIN : 1) < time_to_beat(tuning);
 }
 
 /* For a time taken here. */
@@ -84,7 +81,7 @@ static bool rank_result(Explorer *explorer, const char *steps, const Result *res
   Tuning *tuning = explorer->tuning;
   double seconds = result->timing.seconds;
   /* Another machine's noise must not pick the winner. A near tie can wait for the race. */
-  bool challenges = remote && seconds * search_margin < time_to_beat(tuning);
+  bool challenges = remote && seconds * LEADING_MARGIN < time_to_beat(tuning);
   Shortlist *list = challenges ? &explorer->challengers : &tuning->finalists;
   if (!shortlist_admits(list, seconds) && (remote || seconds >= time_to_beat(tuning)))
     return true;
@@ -212,6 +209,12 @@ static void submit_jobs(Explorer *explorer) {
     lab_submit(tuning->lab, job_of(explorer, ticket));
 }
 
+static double patience(const Tuning *tuning) {
+  if (!tuning->store->post)
+    return INFINITY;
+  return crew_working(tuning->crew) < LARGE_CREW ? letter_patience(tuning->lab) : POST_PAUSE_SECONDS;
+}
+
 /* One round of the search's loop. `*idle` says that nothing is out, and nothing more can be planned. */
 static bool advance(Explorer *explorer, bool *idle, Diagnostic *diagnostic) {
   Tuning *tuning = explorer->tuning;
@@ -227,8 +230,8 @@ static bool advance(Explorer *explorer, bool *idle, Diagnostic *diagnostic) {
   /* Timing waits until the workers are served, unless it is of a challenger. */
   if (replies == REPLIES_AT_ONCE && explorer->challenger.steps.count == 0)
     return true;
-  double start = clock_seconds(), patience = replies ? 0 : tuning->store->post ? POST_PAUSE_SECONDS : INFINITY;
-  if (!lab_collect(tuning->lab, search_effort(explorer), patience, &reply))
+  double start = clock_seconds();
+  if (!lab_collect(tuning->lab, search_effort(explorer), replies ? 0 : patience(tuning), &reply))
     return true;
   double now = clock_seconds();
   explorer->next_challenge_at = now + (now - start) * floor((double)crew_size(tuning->crew) / CREW_PER_PAUSE);
