@@ -96,7 +96,8 @@ static Code call_of(Writer *writer, const char *name, const Expr *expr) {
 }
 
 static Code by_name(Writer *writer, const Expr *expr, const Code *operands) {
-  const char *name = operation_name(writer, expr->op, expr->type, LAST(expr->operands)->type);
+  const char *name = expr->op == OP_SQRT ? root_name(writer, expr->type)
+                                         : operation_name(writer, expr->op, expr->type, LAST(expr->operands)->type);
   return called(writer, name, expr->type, operands, expr->operands.count);
 }
 

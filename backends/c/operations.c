@@ -359,6 +359,15 @@ const char *operation_name(Writer *writer, Op op, Type type, Type from) {
                       with_copies(writer, from, "xy", op_info(op)->arity, scalar_result(writer, op, type, from)));
 }
 
+const char *root_name(Writer *writer, Type type) {
+  Type vector = {type.scalar, 16 / scalar_bytes(type.scalar)};
+  if (type.lanes > 1 || !writer->as_written || !x86_suffix(writer, vector))
+    return operation_name(writer, OP_SQRT, type, type);
+  return writer_macro(
+      writer, FORMAT(writer, "root_%s", scalar_name(type.scalar)),
+      FORMAT(writer, "(a) %s(%s)[0]", operation_name(writer, OP_SQRT, vector, vector), splat(writer, vector, "a")));
+}
+
 const char *held_in_register(Writer *writer, const char *value, Type type) {
   bool vector = type.lanes > 1;
   if (!x86_suffix(writer, vector ? type : (Type){type.scalar, 4}))
@@ -383,6 +392,6 @@ const char *accumulation_name(Writer *writer, Type type, bool subtracts) {
       FORMAT(writer,
              "(sum, a, b, home) sum = NESTUNE_GCC(__extension__({ %s a_ = (a), b_ = (b); "
              "register %s r_ __asm__(home) = sum; __asm__(\"%s\" : \"+x\"(r_) : \"%%x\"(a_), \"xm\"(b_)); r_; }), "
-             "%s(%s(a), b, sum))",
+             "%s(%s(a), b, sum)); NESTUNE_GCC(, __asm__(\"\" : \"+x\"(sum)))",
              own, own, instruction, operation_name(writer, OP_FMA, type, type), subtracts ? "-" : ""));
 }

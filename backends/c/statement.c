@@ -136,9 +136,10 @@ static void write_loop(Writer *writer, const Stmt *loop, bool shared) {
     test = FORMAT(writer, " && %s", code_operand(writer, c_expr(writer, loop->condition), op_info(OP_AND)->precedence));
   writer->as_written = !shared && loop->loop.scheduled && !block_contains(loop->body, STMT_FOR);
   const char *advance = pace == 1 ? (step > 0 ? "++" : "--") : FORMAT(writer, " += %" PRId64, step);
+  /* Unless it is monotonic, clang's runtime gives each thread a block of its own to start on. */
   if (shared)
-    write_pragma(writer,
-                 loop->loop.kind == LOOP_DYNAMIC ? "for schedule(dynamic) nowait" : "for schedule(static) nowait");
+    write_pragma(writer, loop->loop.kind == LOOP_DYNAMIC ? "for schedule(monotonic: dynamic) nowait"
+                                                         : "for schedule(static) nowait");
   else if (writer->as_written)
     c_line(writer, "NESTUNE_AS_WRITTEN");
   c_line(writer, "for (long %s = %s; %s %c%s %s%s; %s%s) {", name, first.text, name, step > 0 ? '<' : '>',
