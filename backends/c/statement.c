@@ -124,7 +124,8 @@ static void write_loop(Writer *writer, const Stmt *loop, bool shared) {
   int64_t step = 0;
   expr_is_integer(range->operands.items[RANGE_STEP], &step);
   double magnitude = fmax(first.magnitude, end.magnitude), pace = fabs((double)step);
-  if (!(pace == 1 && !range->inclusive) && !(step && magnitude + pace < safe_magnitude)) {
+  bool on_demand = shared && loop->loop.kind == LOOP_DYNAMIC, plain = pace == 1 && !range->inclusive;
+  if (on_demand ? !plain || step < 0 || first.magnitude > 0 : !plain && !(step && magnitude + pace < safe_magnitude)) {
     write_loop(writer, counted(writer, loop, range), shared);
     return;
   }
@@ -136,14 +137,16 @@ static void write_loop(Writer *writer, const Stmt *loop, bool shared) {
     test = FORMAT(writer, " && %s", code_operand(writer, c_expr(writer, loop->condition), op_info(OP_AND)->precedence));
   writer->as_written = !shared && loop->loop.scheduled && !block_contains(loop->body, STMT_FOR);
   const char *advance = pace == 1 ? (step > 0 ? "++" : "--") : FORMAT(writer, " += %" PRId64, step);
-  /* Unless it is monotonic, clang's runtime gives each thread a block of its own to start on. */
-  if (shared)
-    write_pragma(writer, loop->loop.kind == LOOP_DYNAMIC ? "for schedule(monotonic: dynamic) nowait"
-                                                         : "for schedule(static) nowait");
+  if (shared && !on_demand)
+    write_pragma(writer, "for schedule(static) nowait");
   else if (writer->as_written)
     c_line(writer, "NESTUNE_AS_WRITTEN");
-  c_line(writer, "for (long %s = %s; %s %c%s %s%s; %s%s) {", name, first.text, name, step > 0 ? '<' : '>',
-         range->inclusive ? "=" : "", end.text, test, name, advance);
+  if (on_demand) /* clang's runtime takes several times as long over schedule(dynamic) */
+    c_line(writer, "for (long %s; (%s = __atomic_fetch_add(nestune_next, 1, __ATOMIC_RELAXED)) < %s;) {", name, name,
+           end.text);
+  else
+    c_line(writer, "for (long %s = %s; %s %c%s %s%s; %s%s) {", name, first.text, name, step > 0 ? '<' : '>',
+           range->inclusive ? "=" : "", end.text, test, name, advance);
   write_nested(writer, loop->body);
   writer->as_written = false;
   c_line(writer, "}");
@@ -207,6 +210,11 @@ static void write_parallel(Writer *writer, const Stmt *loop) {
     const LocalArray *array = storage_find(section->storage, symbol);
     if (array && array->home == HOME_SCRATCH)
       pass(&outline, array->owner, true);
+  }
+  if (loop->loop.kind == LOOP_DYNAMIC) {
+    PUSH(writer->arena, &outline.parameters, "long *nestune_next");
+    PUSH(writer->arena, &outline.arguments, FORMAT(writer, "&%s_next", outline.callee->name));
+    c_line(writer, "long %s_next = 0;", outline.callee->name);
   }
   write_loop(outline.callee, inner, true);
   c_store_fence(outline.callee, loop->body);
