@@ -133,19 +133,32 @@ static bool find_group(Arena *arena, Block block, int start, const Block *replac
   return group->count == group->places[0].stride;
 }
 
+static const Expr *shuffled(Arena *arena, const Expr *first, const Expr *second, const int *picks) {
+  Expr *shuffle = CLONE(arena, Expr, &((Expr){.kind = EXPR_ARRAY, .type = first->type}));
+  PUSH(arena, &shuffle->operands, first);
+  PUSH(arena, &shuffle->operands, second);
+  for (int lane = 0; lane < first->type.lanes; lane++)
+    PUSH(arena, &shuffle->operands, expr_index(arena, picks[lane]));
+  return shuffle;
+}
+
+/* Of an odd number of vectors, each element has a lane of its own in what is stored. Once it is there, blends suffice.
+ */
+static const Expr *in_final_lanes(Arena *arena, const Expr *vector, int count, int offset) {
+  int lanes = vector->type.lanes, picks[MAX_LANES] = {0};
+  for (int lane = 0; lane < lanes; lane++)
+    picks[(lane * count + offset) % lanes] = lane;
+  return shuffled(arena, vector, vector, picks);
+}
+
 /* The elements from `start` on, of the vectors' lanes in turn. */
 static const Expr *interleaved(Arena *arena, const Expr *const *vectors, int count, int start) {
   const Expr *result = vectors[0];
-  int lanes = result->type.lanes;
+  int lanes = result->type.lanes, picks[MAX_LANES] = {0};
   for (int step = 1; step < count; step++) {
-    Expr *shuffle = NEW(arena, Expr);
-    *shuffle = (Expr){.kind = EXPR_ARRAY, .type = result->type};
-    PUSH(arena, &shuffle->operands, result);
-    PUSH(arena, &shuffle->operands, vectors[step]);
     for (int lane = 0; lane < lanes; lane++)
-      PUSH(arena, &shuffle->operands,
-           expr_index(arena, chained_pick(lanes, step, lane, (start + lane) % count, (start + lane) / count)));
-    result = shuffle;
+      picks[lane] = chained_pick(lanes, step, lane, (start + lane) % count, count % 2 ? lane : (start + lane) / count);
+    result = shuffled(arena, result, vectors[step], picks);
   }
   return result;
 }
@@ -165,9 +178,11 @@ static void replace_group(const Group *group, Block block, Block *replacements) 
   Arena *arena = group->arena;
   const Expr *values[MAX_DENSE_STRIDE] = {0};
   for (int i = 0; i < group->count; i++) {
-    int position = group->positions[i];
-    values[group->offsets[i] - group->least] =
-        block_bind(arena, &replacements[position], "stored", block.items[position]->value);
+    int position = group->positions[i], offset = (int)(group->offsets[i] - group->least);
+    values[offset] = block_bind(arena, &replacements[position], "stored", block.items[position]->value);
+    if (group->count % 2)
+      values[offset] = block_bind(arena, &replacements[position], "placed",
+                                  in_final_lanes(arena, values[offset], group->count, offset));
   }
   for (int i = 0, lanes = group->places[0].access->type.lanes; i < group->count; i++) {
     Stmt *store = CLONE(arena, Stmt, block.items[group->positions[i]]);
