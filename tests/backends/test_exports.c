@@ -160,6 +160,17 @@ static void test_advice_to_the_caches_reaches_each_cpu(void **state) {
 #endif
 }
 
+/* A call that may set errno could not leave the loop. */
+static void test_a_root_in_a_finished_loop_calls_nothing(void **state) {
+  const Function *kernel = kernel_from(
+      *state, "kernel k(n: i64, a: f64, inout X: f64[n]) { for i in 0 .. n scheduled { X[i] /= sqrt(a) } }");
+  emit_file(*state, export_of(*state, kernel, "haswell"), OUTPUT_C, "k.c");
+  assert_lacks(succeeds(*state, "clang-19 --target=x86_64-linux-gnu -O2 -Wall -S k.c -o -"), "sqrt@PLT");
+#ifdef __x86_64__
+  assert_lacks(succeeds(*state, "gcc -O2 -Wall -S k.c -o -"), "sqrt@PLT");
+#endif
+}
+
 static void test_avx512_masks_narrow_lanes_too(void **state) {
   const Function *kernel = kernel_from(*state, "kernel k(n: i64, inout P: u8[n], inout Q: i16[n], inout X: f64[n]) {\n"
                                                "  let l = ramp(0, 1, 16); let m = l < splat(n, 16)\n"
@@ -216,6 +227,7 @@ int main(void) {
       FOLDER_TEST(test_a_shared_library_stands_alone_and_may_be_closed),
       FOLDER_TEST(test_cross_builds),
       FOLDER_TEST(test_advice_to_the_caches_reaches_each_cpu),
+      FOLDER_TEST(test_a_root_in_a_finished_loop_calls_nothing),
       FOLDER_TEST(test_avx512_masks_narrow_lanes_too),
       FOLDER_TEST(test_awkward_names_stay_safe),
       ARENA_TEST(test_names_that_cannot_be_exported),
