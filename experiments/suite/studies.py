@@ -15,6 +15,7 @@ from suite.workload import Workload
 
 MODES = ("fma", "fast")
 LEAST_SPEEDUP = 0.95  # a race that falls short goes on, since a shared machine can stall threads for a while
+C_OUTPUT_SLOWDOWN = 1.1  # likewise
 DISPATCH_SECONDS = 20e-9
 EARLY_SECONDS = 10
 LADDER = (4, 5, 8, 13, 16, 23, 32, 47, 64, 97, 128, 199, 256, 509, 1024, 2039, 4096, 16381, 65536, 262139, 1048576)
@@ -156,7 +157,10 @@ def as_c_output(bench: Bench) -> Finding:
     source = bench.tuner.apply(bench.kernel, search.library.with_suffix(".yaml"), ".c")
     contenders = {TUNED: workload.contender(search.library)}
     contenders |= {name: workload.contender(compile_output(cc, source), threads=cc) for name, cc in C_OUTPUT.items()}
-    return finding(Race(contenders).run(bench.rounds), search)
+    race = Race(contenders).run(bench.rounds)
+    if max(race.seconds.values()) > C_OUTPUT_SLOWDOWN * race.seconds[TUNED]:
+        race.run(8 * bench.rounds)
+    return finding(race, search)
 
 
 def own_costs(bench: Bench) -> Finding:

@@ -9,7 +9,7 @@ from suite.autoschedulers import PEERS
 from suite.catalog import CATALOG, SIZES
 from suite.peers import C_OUTPUT, OPENBLAS
 from suite.results import TUNED, Result, first_held_out, latest
-from suite.studies import LEAST_SPEEDUP, MODES
+from suite.studies import C_OUTPUT_SLOWDOWN, LEAST_SPEEDUP, MODES
 from suite.tables import by_family, markdown, of_one_rank, of_original, percent, times
 from suite.variants import OTHER_PRODUCTS, SQUARE_PRODUCTS
 
@@ -150,10 +150,8 @@ def of_the_tuner(results: list[Result]) -> Iterator[Target]:
     yield each("retyped kernels, of the original's speed", study(results, "retyped"), of_original, 0.85)
     yield mean("candidates of two one-core ranks, over those of one", study(results, "ranks"), of_one_rank, 1.8)
     for name, compiler in C_OUTPUT.items():
-        slowdown = methodcaller("over", name)
-        yield each(
-            f"`.c` with {compiler}: time ÷ the object's", study(results, "c_output"), slowdown, 1.1, times, most=True
-        )
+        outputs, slowdown = study(results, "c_output"), methodcaller("over", name)
+        yield each(f"`.c` with {compiler}: time ÷ the object's", outputs, slowdown, C_OUTPUT_SLOWDOWN, times, most=True)
 
 
 def summary(results: list[Result]) -> Iterator[str]:
