@@ -379,11 +379,22 @@ const char *held_in_register(Writer *writer, const char *value, Type type) {
   return FORMAT(writer, "%s(%s)", name, value);
 }
 
+/* Whether so many vectors are in scope that clang, left to reorder them, would spill its sums. */
+static bool is_crowded(const Writer *writer) {
+  enum { MANY_VECTORS = 32 };
+  int vectors = 0;
+  FOR_EACH (name, writer->names)
+    vectors += name.symbol->type.lanes > 1;
+  return vectors > MANY_VECTORS;
+}
+
 const char *accumulation_name(Writer *writer, Type type, bool subtracts) {
   const char *suffix = x86_suffix(writer, type);
   if (!suffix || writer->section->cpu.instructions != ISA_AVX2)
     return NULL;
-  const char *name = FORMAT(writer, "%s_product_%s", subtracts ? "subtract" : "add", type_suffix(writer, type));
+  bool pinned = is_crowded(writer);
+  const char *name = FORMAT(writer, "%s_product%s_%s", subtracts ? "subtract" : "add", pinned ? "_in_turn" : "",
+                            type_suffix(writer, type));
   const char *own = c_type(writer, type);
   const char *instruction =
       FORMAT(writer, "vf%smadd231%.2s {%%2, %%1, %%0|%%0, %%1, %%2}", subtracts ? "n" : "", suffix);
@@ -392,6 +403,7 @@ const char *accumulation_name(Writer *writer, Type type, bool subtracts) {
       FORMAT(writer,
              "(sum, a, b, home) sum = NESTUNE_GCC(__extension__({ %s a_ = (a), b_ = (b); "
              "register %s r_ __asm__(home) = sum; __asm__(\"%s\" : \"+x\"(r_) : \"%%x\"(a_), \"xm\"(b_)); r_; }), "
-             "%s(%s(a), b, sum)); NESTUNE_GCC(, __asm__(\"\" : \"+x\"(sum)))",
-             own, own, instruction, operation_name(writer, OP_FMA, type, type), subtracts ? "-" : ""));
+             "%s(%s(a), b, sum))%s",
+             own, own, instruction, operation_name(writer, OP_FMA, type, type), subtracts ? "-" : "",
+             pinned ? "; NESTUNE_GCC(, __asm__(\"\" : \"+x\"(sum)))" : ""));
 }

@@ -125,7 +125,7 @@ const char *operation_name(Writer *writer, Op op, Type type, Type from);
 /* The same for sqrt. In a finished loop it is not the library's, which may set errno and so is never hoisted. */
 const char *root_name(Writer *writer, Type type);
 /* The macro (sum, a, b, home) for the statement sum = fma(a, b, sum), or with -a. It keeps the sum in the register
- * `home`, where gcc would move it about until a tile spills, and keeps clang from reordering the tile. NULL
+ * `home`, where gcc would move it about until a tile spills, and keeps clang from reordering a crowded one. NULL
  * where there are registers to spare, or no such instruction. */
 const char *accumulation_name(Writer *writer, Type type, bool subtracts);
 /* The macro that casts a vector of reals to small integers, and promotes those to i32 without narrowing them first. */
