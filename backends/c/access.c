@@ -84,7 +84,26 @@ static const char *reversed(Writer *writer, const char *vector, int lanes) {
   return c_shuffle(writer, vector, vector, picks, lanes);
 }
 
+/* AVX shuffles quickly only within each half of a register, and gcc does not keep to that by itself. Two loads of half
+ * a register hold the lanes of each half. */
+static const char *load_thirds_by_halves(Writer *writer, Move move) {
+  int lanes = move.type.lanes, half = lanes / 2, last = 2 * half - 2, picks[MAX_LANES];
+  Move part = {.type = {move.type.scalar, half}};
+  const char *pairs[2];
+  for (int i = 0; i < 2; i++)
+    pairs[i] = FORMAT(writer, "__builtin_shufflevector(%s, %s, %s)", vector_at(writer, part, i * last),
+                      vector_at(writer, part, i * last + 3 * half), each_lane(writer, lanes, "@", ", "));
+  for (int lane = 0; lane < lanes; lane++) {
+    int position = lane % half * 3;
+    picks[lane] = lane / half * half + (position < half ? position : lanes + position - last);
+  }
+  return c_shuffle(writer, pairs[0], pairs[1], picks, lanes);
+}
+
 static const char *load_dense(Writer *writer, Move move) {
+  int size = scalar_bytes(move.type.scalar);
+  if (move.layout == 3 && size >= 4 && size * move.type.lanes == 32 && writer->section->cpu.vector_bytes == 32)
+    return load_thirds_by_halves(writer, move);
   const char *result = NULL;
   FOR_EACH (part, dense_parts(writer->arena, move.type.lanes, (int)move.layout)) {
     const char *vector = vector_at(writer, move, part.start);
