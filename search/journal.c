@@ -22,6 +22,7 @@ enum { JOURNAL_FORMAT = 1, MAX_LINE_BYTES = 4 << 20 };
 struct Journal {
   const char *path;
   int descriptor;
+  bool torn; /* it may end in the middle of a line */
 };
 
 const char *steps_encode(Arena *arena, StepList steps) {
@@ -222,8 +223,14 @@ static void close_journal(void *journal) {
   close(((Journal *)journal)->descriptor);
 }
 
+static bool cut_to_lines(const Journal *journal) {
+  return ftruncate(journal->descriptor, complete_size(journal->descriptor)) == 0;
+}
+
 bool journal_append(Journal *journal, const char *line, Diagnostic *diagnostic) {
-  return file_write(journal->descriptor, line, strlen(line)) || file_fail(diagnostic, journal->path, "write");
+  /* Half a line is harmless only at the end. */
+  journal->torn = (journal->torn && !cut_to_lines(journal)) || !file_write(journal->descriptor, line, strlen(line));
+  return !journal->torn || file_fail(diagnostic, journal->path, "write");
 }
 
 static bool set_aside(Arena *arena, const char *path, const char **notice, Diagnostic *diagnostic) {
@@ -239,7 +246,7 @@ Journal *journal_open(Arena *arena, const char *path, const Subject *subject, bo
   if (!journal_check(path, diagnostic))
     return NULL;
   Journal *journal = NEW(arena, Journal);
-  *journal = (Journal){path, open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666)};
+  *journal = (Journal){path, open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666), .torn = true};
   if (journal->descriptor < 0) {
     file_fail(diagnostic, path, "write");
     return NULL;
@@ -263,9 +270,7 @@ Journal *journal_open(Arena *arena, const char *path, const Subject *subject, bo
     return NULL;
   if (size == 0 && resume)
     *notice = arena_format(arena, "there is nothing to resume in %s, so the search starts afresh", path);
-  bool ready = (ftruncate(journal->descriptor, size) == 0 || file_fail(diagnostic, path, "write")) &&
-               (size > 0 || journal_append(journal, subject_print(arena, subject), diagnostic));
-  return ready ? journal : NULL;
+  return size > 0 || journal_append(journal, subject_print(arena, subject), diagnostic) ? journal : NULL;
 }
 
 const char *journal_path(const Journal *journal) {

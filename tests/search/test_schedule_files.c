@@ -3,7 +3,9 @@
 #include "tests/support/command.h"
 
 #include <math.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -172,6 +174,23 @@ static void test_a_journal_survives_a_cut_at_any_byte(void **state) {
   }
 }
 
+static void test_a_failed_write_spoils_no_later_entry(void **state) {
+  add_entry(*state, false, 1);
+  const char *text = read_file(*state, "j"), *line = strchr(text, '\n') + 1, *notice = NULL;
+  Diagnostic diagnostic;
+  Subject subject = subject_for(*state, "n=1");
+  Journal *journal = journal_open(*state, "j", &subject, true, &notice, &diagnostic);
+  struct rlimit usual;
+  getrlimit(RLIMIT_FSIZE, &usual);
+  signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &(struct rlimit){strlen(text) + 20, usual.rlim_max});
+  bool appended = journal_append(journal, line, &diagnostic);
+  setrlimit(RLIMIT_FSIZE, &usual);
+  assert_false(appended);
+  assert_ok(journal_append(journal, line, &diagnostic), &diagnostic);
+  assert_true(total_seconds(*state, "j") == 2);
+}
+
 static void test_a_malformed_entry_is_refused_with_its_line(void **state) {
   static const char *const cases[][2] = {
       {"--- {at: soon, outcome: ok}", "'at' must be a number, not 'soon'"},
@@ -212,6 +231,17 @@ static void test_only_the_same_subject_resumes(void **state) {
   Subject subject = subject_for(*state, "n=2");
   assert_null(journal_open(*state, "j", &subject, true, &notice, &diagnostic));
   assert_diagnostic(&diagnostic, FAILURE_INPUT, "--set n=1, not n=2");
+  const Subject others[] = {{"syrk", subject.fingerprint, FP_FMA, subject.set, {0}},
+                            {"gemm", "another", FP_FMA, subject.set, {0}},
+                            {"gemm", subject.fingerprint, FP_FMA, settings_from(*state, "n=1"), subject.set}};
+  static const char *const differences[] = {"'gemm', not 'syrk'", "has changed", "other --input"};
+  for (int i = 0; i < COUNT_OF(others); i++) {
+    Arena *own = arena_create();
+    write_file("copy", read_file(own, "j"));
+    assert_null(journal_open(own, "copy", &others[i], true, &notice, &diagnostic));
+    assert_diagnostic(&diagnostic, FAILURE_INPUT, differences[i]);
+    arena_destroy(own);
+  }
   write_file("notes", "my notes");
   assert_null(journal_open(*state, "notes", &subject, false, &notice, &diagnostic));
   assert_diagnostic(&diagnostic, FAILURE_INPUT, "not a journal");
@@ -226,6 +256,7 @@ int main(void) {
       FOLDER_TEST(test_text_stays_text),
       FOLDER_TEST(test_writers_at_once_all_keep_their_results),
       FOLDER_TEST(test_a_journal_survives_a_cut_at_any_byte),
+      FOLDER_TEST(test_a_failed_write_spoils_no_later_entry),
       FOLDER_TEST(test_a_malformed_entry_is_refused_with_its_line),
       FOLDER_TEST(test_an_earlier_journal_is_kept),
       FOLDER_TEST(test_only_the_same_subject_resumes),
