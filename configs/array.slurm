@@ -8,7 +8,6 @@
 #SBATCH --ntasks=1
 #SBATCH --exclusive
 #SBATCH --time=15:00
-#SBATCH --signal=B:USR1@60
 #SBATCH --open-mode=append
 
 set -f

@@ -7,8 +7,7 @@
 #SBATCH --ntasks-per-node=1
 #SBATCH --exclusive
 #SBATCH --time=30:00
-#SBATCH --signal=B:USR1@60
 #SBATCH --open-mode=append
 
-# Only with exec does the signal reach the ranks. `exec mpirun` works too.
+# Only with exec does a signal from `scancel --batch` reach the ranks. `exec mpirun` works too.
 exec srun --mpi=pmix --cpu-bind=none "${TUNE:-tune}" --resume "$@"
