@@ -112,9 +112,10 @@ static void test_ranks_share_one_search(void **state) {
 
 static void test_binding_does_not_shrink_the_threads(void **state) {
   prepare_job();
-  for (int ranks = 1; ranks <= 2; ranks++) {
+  static const char *const launches[] = {"-np 1", "-np 2", "-np 1 timeout 600 timeout 600"};
+  for (int i = 0; i < COUNT_OF(launches); i++) {
     Finished finished =
-        succeeded(shell(*state, MPIRUN " --bind-to hwthread -np %d " SEARCH " --trials 1 -o %d.yaml", ranks, ranks));
+        succeeded(shell(*state, MPIRUN " --bind-to hwthread %s " SEARCH " --trials 1 -o %d.yaml", launches[i], i));
     assert_int_equal(document_number(*state, document_from(*state, finished.out), "target.threads"), core_count());
   }
 }

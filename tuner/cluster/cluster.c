@@ -29,7 +29,8 @@ static bool gather_facts(RankFacts *facts, const char *cpu, Diagnostic *diagnost
   if (boot)
     fclose(boot);
   snprintf(facts->cpu, sizeof facts->cpu, "%s", cpu);
-  return machine_find_processors(launcher_has_bound(), &facts->processors, diagnostic);
+  launcher_unbind();
+  return machine_find_processors(false, &facts->processors, diagnostic);
 }
 
 static void describe_seats(const Options *options, const Cluster *cluster) {
@@ -93,25 +94,32 @@ static void close_descriptor(void *descriptor) {
   close(*(int *)descriptor);
 }
 
-/* The copy lives in memory. One that is cut short for want of it fails when it is read. */
-static const char *share_file(Arena *arena, const Cluster *cluster, const char *path) {
-  enum { CHUNK_BYTES = 8 << 20 };
-  bool sends = cluster->rank == 0, keeps = !sends && cluster->seats[cluster->rank].taken;
-  int descriptor = sends && path ? open(path, O_RDONLY | O_CLOEXEC) : keeps ? memfd_create("copy", MFD_CLOEXEC) : -1;
+static int close_with(Arena *arena, int descriptor) {
   if (descriptor >= 0)
     arena_defer(arena, close_descriptor, CLONE(arena, int, &descriptor));
+  return descriptor;
+}
+
+/* Returns where this rank can read it. A copy lives in memory, and one that is cut short for want of that fails when it
+ * is read. Rank 0 needs one only of a pipe. */
+static const char *share_file(Arena *arena, const Cluster *cluster, const char *path) {
+  enum { CHUNK_BYTES = 8 << 20 };
+  bool sends = cluster->rank == 0;
+  int original = sends && path ? close_with(arena, open(path, O_RDONLY | O_CLOEXEC)) : -1;
+  bool keeps = sends ? original >= 0 && lseek(original, 0, SEEK_CUR) < 0 : cluster->seats[cluster->rank].taken;
+  int copy = keeps ? close_with(arena, memfd_create("copy", MFD_CLOEXEC)) : -1;
   Arena *scratch = arena_create();
   char *chunk = arena_allocate(scratch, CHUNK_BYTES);
   for (;;) {
-    ssize_t size = sends && descriptor >= 0 ? read(descriptor, chunk, CHUNK_BYTES) : 0;
+    ssize_t size = original >= 0 ? read(original, chunk, CHUNK_BYTES) : 0;
     post_broadcast(cluster->post, &size, sizeof size);
     if (size <= 0)
       break;
     post_broadcast(cluster->post, chunk, (size_t)size);
-    keeps = keeps && file_write(descriptor, chunk, (size_t)size);
+    keeps = keeps && file_write(copy, chunk, (size_t)size);
   }
   arena_destroy(scratch);
-  return arena_format(arena, "/proc/self/fd/%d", descriptor);
+  return sends && copy < 0 ? path : arena_format(arena, "/proc/self/fd/%d", copy);
 }
 
 /* Its `start` may be in a file of its own, so that goes as steps. */
@@ -137,12 +145,14 @@ static void share_files(Arena *arena, const Cluster *cluster, Options *options, 
   options->inputs = inputs;
 }
 
-void cluster_send_work(Arena *arena, const Cluster *cluster, const Tuning *tuning) {
+void cluster_send_work(Arena *arena, const Cluster *cluster, Tuning *tuning) {
   if (!cluster->post || !share_text(arena, cluster, tuning ? tuning->kernel->text : NULL) || !tuning)
     return;
   share_text(arena, cluster, yaml_print(arena, schedule_yaml(arena, &tuning->schedule)));
   share_config(arena, cluster, tuning->problem.config);
-  share_files(arena, cluster, CLONE(arena, Options, tuning->options), CLONE(arena, Store, tuning->store));
+  Options *options = CLONE(arena, Options, tuning->options);
+  share_files(arena, cluster, options, CLONE(arena, Store, tuning->store));
+  tuning->options = options;
   double left = tuning->end - clock_seconds();
   post_broadcast(cluster->post, &left, sizeof left);
   limit_waiting(0);

@@ -16,7 +16,7 @@ typedef struct {
 bool cluster_join(Arena *arena, const Options *options, const char *cpu, Cluster *cluster, Diagnostic *diagnostic);
 
 /* Rank 0 sends the kernel and the files that the tuning reads, or with NULL calls the job off. */
-void cluster_send_work(Arena *arena, const Cluster *cluster, const Tuning *tuning);
+void cluster_send_work(Arena *arena, const Cluster *cluster, Tuning *tuning);
 /* Every other rank fills the tuning's kernel, config, schedule, end and store, and points the options at its own copies
  * of the files. False if the job is called off or the rank cannot take part. */
 bool cluster_receive_work(Arena *arena, const Cluster *cluster, Options *options, Tuning *tuning,

@@ -3,9 +3,11 @@
 #include "tuner/options.h"
 
 #include <math.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 static long variable(const char *name) {
   const char *text = getenv(name);
@@ -33,8 +35,34 @@ bool launcher_is_follower(void) {
   return variable("PMI_RANK") > 0 || (variable("SLURM_STEP_NUM_TASKS") > 1 && variable("SLURM_PROCID") > 0);
 }
 
-bool launcher_has_bound(void) {
-  return variable("OMPI_MCA_orte_bound_at_launch") > 0;
+#define BOUND_VARIABLE "OMPI_MCA_orte_bound_at_launch"
+
+/* The rest of the first record in a process's file under /proc that starts with `label`, as a number; else 0. */
+static long process_number(pid_t process, const char *name, char separator, const char *label) {
+  char path[64], *record = NULL;
+  snprintf(path, sizeof path, "/proc/%d/%s", process, name);
+  FILE *file = fopen(path, "re");
+  if (!file)
+    return 0;
+  long number = 0;
+  for (size_t size = 0; !number && getdelim(&record, &size, separator, file) > 0;)
+    if (strncmp(record, label, strlen(label)) == 0)
+      number = strtol(record + strlen(label), NULL, 10);
+  free(record);
+  fclose(file);
+  return number;
+}
+
+void launcher_unbind(void) {
+  if (variable(BOUND_VARIABLE) <= 0)
+    return;
+  /* Scripts that stand between mpirun and this process are bound too. */
+  pid_t launcher = getppid();
+  while (process_number(launcher, "environ", '\0', BOUND_VARIABLE "=") > 0)
+    launcher = (pid_t)process_number(launcher, "status", '\n', "PPid:");
+  cpu_set_t cpus;
+  if (sched_getaffinity(launcher, sizeof cpus, &cpus) == 0)
+    sched_setaffinity(0, sizeof cpus, &cpus);
 }
 
 double launcher_seconds_left(void) {

@@ -7,7 +7,7 @@
 bool launcher_find_job(bool *found, Diagnostic *diagnostic);
 /* Whether it is any rank or task but the first. */
 bool launcher_is_follower(void);
-/* Whether mpirun has bound it to fewer CPUs than the job has. */
-bool launcher_has_bound(void);
+/* Gives it all the CPUs that the job has on this node, where mpirun has bound it to fewer. */
+void launcher_unbind(void);
 /* What is left of a Slurm job's time limit, or INFINITY. */
 double launcher_seconds_left(void);
