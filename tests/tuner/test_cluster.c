@@ -4,6 +4,7 @@
 #include "tests/support/command.h"
 #include "tests/tuner/kernels.h"
 #include "tuner/cluster/seating.h"
+#include "tuner/tuning/store.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -51,6 +52,9 @@ static void test_ranks_never_share_a_core(void **state) {
   RankFacts mixed[] = {rank_on("a", "x", 0, 4, 1), rank_on("b", "y", 0, 4, 1), rank_on("c", "x", 0, 4, 1),
                        rank_on("d", "y", 0, 4, 1), rank_on("e", "x", 0, 8, 1)};
   assert_string_equal(seating(*state, mixed, 5, 0, 1), "4@0 4@1 4@0 4@1 8@4");
+  for (int rank = 0; rank < COUNT_OF(bound); rank++)
+    bound[rank].gpus = 2;
+  assert_string_equal(seating(*state, bound, 4, 0, 1), "1@0x2 1@0x2 - -");
 }
 
 static void test_separate_tasks_are_refused(void **state) {
@@ -118,6 +122,59 @@ static void test_binding_does_not_shrink_the_threads(void **state) {
         succeeded(shell(*state, MPIRUN " --bind-to hwthread %s " SEARCH " --trials 1 -o %d.yaml", launches[i], i));
     assert_int_equal(document_number(*state, document_from(*state, finished.out), "target.threads"), core_count());
   }
+}
+
+static void test_an_input_may_come_through_a_pipe(void **state) {
+  prepare_job();
+  tune_succeeds(*state, "run k.ir --output A=a.npy");
+  succeeded(shell(*state, "cat a.npy | " MPIRUN " -np 2 " SEARCH " --threads 1 --trials 1 --input A=/dev/stdin"));
+}
+
+/* That of a run which begins now. */
+static Store *store_for(Arena *arena) {
+  static const Options options = {.quiet = true};
+  Diagnostic diagnostic;
+  Store *store = CLONE(arena, Store, &((Store){arena, .schedule_path = "k.yaml", .journal_path = "k.journal"}));
+  assert_ok(store_open(store, &options, &(Subject){0}, &diagnostic), &diagnostic);
+  return store;
+}
+
+/* Returns the time that the file then holds. */
+static int save_seconds(Arena *arena, Store *store, int seconds) {
+  Yaml *measured = yaml_new(arena, YAML_MAP);
+  yaml_put(arena, measured, "seconds", yaml_real(arena, seconds));
+  Schedule schedule = {.kernel = "gemm",
+                       .fingerprint = "1234567890e12345",
+                       .target = {.cpu = "znver4", .threads = 2},
+                       .has_fp = true,
+                       .set = settings_from(arena, "m=4,alpha=0.50"),
+                       .steps = steps_from(arena, "tile loops=i sizes=8"),
+                       .measured = measured};
+  Diagnostic diagnostic;
+  assert_ok(store_save(store, &schedule, &diagnostic), &diagnostic);
+  return (int)document_number(arena, document_from(arena, read_file(arena, "k.yaml")), "measured.seconds");
+}
+
+static void test_runs_that_overlap_keep_the_faster_schedule(void **state) {
+  Store *one = store_for(*state), *other = store_for(*state);
+  assert_int_equal(save_seconds(*state, one, 5), 5);
+  assert_int_equal(save_seconds(*state, other, 9), 5);
+  assert_int_equal(save_seconds(*state, other, 3), 3);
+  assert_int_equal(save_seconds(*state, one, 4), 3);
+  /* A run has timed its own schedule, and the one that it found, beside the winner. */
+  assert_int_equal(save_seconds(*state, other, 6), 6);
+  assert_int_equal(save_seconds(*state, store_for(*state), 7), 7);
+}
+
+static void test_a_log_has_plain_lines_within_the_time_limit(void **state) {
+  write_file("k.ir", PRODUCT);
+  pid_t job = shell_start(*state, "SLURM_JOB_END_TIME=$(($(date +%%s) + 50)) exec " SEARCH " --budget 1h 2>log");
+  await_occurrences("log", " s left, ", 1);
+  kill(job, SIGUSR1);
+  shell_finish(*state, job);
+  const char *log = read_file(*state, "log");
+  assert_contains(log, "the budget is cut to");
+  assert_null(strpbrk(log, "\r\033"));
 }
 
 static Finished on_two_nodes(Arena *arena, const char *kind, const char *command) {
@@ -248,20 +305,29 @@ static void test_faults_lose_nothing(void **state) {
     suffer_fault(*state, (Fault){round / 2 % 3, signals[round % 2]}, &seed);
 }
 
-static void test_a_hung_workers_candidates_go_to_another(void **state) {
+static void lose_a_worker(Arena *arena, const char *flags, int signal) {
   prepare_job();
-  pid_t job = shell_start(*state, "exec " MPIRUN " -np 2 " SEARCH " --threads 1 --trials 24 --budget 10m");
+  pid_t job = shell_start(arena, "exec " MPIRUN " %s -np 2 " SEARCH " --threads 1 --trials 24 --budget 10m", flags);
   await_occurrences("k.journal", "outcome:", 11);
-  NumberList ranks = children_of(*state, job);
+  NumberList ranks = children_of(arena, job);
   pid_t worker = 0;
   FOR_EACH (rank, ranks)
-    if (shell(*state, "ls -l /proc/%d/fd | grep -q k.journal", (int)rank).status != 0)
+    if (shell(arena, "ls -l /proc/%d/fd | grep -q k.journal", (int)rank).status != 0)
       worker = (pid_t)rank;
-  assert_true(worker > 0 && kill(worker, SIGSTOP) == 0);
+  assert_true(worker > 0 && kill(worker, signal) == 0);
   await_occurrences("k.journal", "outcome:", 25);
-  kill(worker, SIGCONT);
-  assert_contains(shell_finish(*state, job).err, "rank 1 has stopped answering");
-  assert_int_equal(assert_no_repeats(*state, "k.journal"), 24);
+  if (signal == SIGSTOP)
+    kill(worker, SIGCONT);
+  assert_contains(shell_finish(arena, job).err, "rank 1 has stopped answering");
+  assert_int_equal(assert_no_repeats(arena, "k.journal"), 24);
+}
+
+static void test_a_hung_workers_candidates_go_to_another(void **state) {
+  lose_a_worker(*state, "", SIGSTOP);
+}
+
+static void test_a_dead_workers_candidates_go_to_another(void **state) {
+  lose_a_worker(*state, "--enable-recovery", SIGKILL);
 }
 
 int main(int count, char **words) {
@@ -276,11 +342,15 @@ int main(int count, char **words) {
       FOLDER_TEST(test_the_default_is_a_thread_for_each_core),
       FOLDER_TEST(test_ranks_share_one_search),
       FOLDER_TEST(test_binding_does_not_shrink_the_threads),
+      FOLDER_TEST(test_an_input_may_come_through_a_pipe),
+      FOLDER_TEST(test_runs_that_overlap_keep_the_faster_schedule),
+      FOLDER_TEST(test_a_log_has_plain_lines_within_the_time_limit),
       FOLDER_TEST(test_nodes_need_no_shared_files),
       FOLDER_TEST(test_unlike_nodes_get_a_schedule_each),
       FOLDER_TEST(test_slurm),
       FOLDER_TEST(test_faults_lose_nothing),
       FOLDER_TEST(test_a_hung_workers_candidates_go_to_another),
+      FOLDER_TEST(test_a_dead_workers_candidates_go_to_another),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

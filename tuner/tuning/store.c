@@ -1,7 +1,10 @@
 #include "tuner/tuning/store.h"
 
+#include "ir/text.h"
 #include "tuner/console.h"
 #include "tuner/lab/lab.h"
+
+#include <math.h>
 
 typedef enum { FILING_ENTRY, FILING_SCHEDULE, FILING_SUMMARY } Filing;
 
@@ -29,9 +32,23 @@ static bool open_journal(Store *store, Diagnostic *diagnostic) {
   return true;
 }
 
+/* None if the file is missing or unsound. Saving says what is wrong with it. */
+static ScheduleList saved_schedules(Arena *arena, const Store *store) {
+  ScheduleList schedules = {0};
+  return schedules_read(arena, store->schedule_path, &schedules, &(Diagnostic){0}) ? schedules : (ScheduleList){0};
+}
+
+static uint64_t identity(Arena *arena, const Schedule *schedule) {
+  return string_hash(yaml_print_json(arena, schedule_yaml(arena, schedule)));
+}
+
 bool store_open(Store *store, const Options *options, const Subject *subject, Diagnostic *diagnostic) {
   store->options = options;
   store->subject = CLONE(store->arena, Subject, subject);
+  store->familiar = (Table){.arena = store->arena, .value_bytes = sizeof(bool)};
+  ScheduleList schedules = saved_schedules(store->arena, store);
+  FOR_EACH (schedule, schedules)
+    table_enter(&store->familiar, identity(store->arena, &schedule));
   return options->resume ? open_journal(store, diagnostic) : journal_check(store->journal_path, diagnostic);
 }
 
@@ -56,13 +73,44 @@ bool store_append(Store *store, const Entry *entry, Diagnostic *diagnostic) {
   return appended;
 }
 
-bool store_save(Store *store, const Schedule *schedule, Diagnostic *diagnostic) {
-  if (has_files(store))
-    return is_sound(store, diagnostic) && schedule_save(store->schedule_path, schedule, diagnostic);
-  Arena *arena = arena_create();
-  send_filing(store, FILING_SCHEDULE, yaml_print(arena, schedule_yaml(arena, schedule)), NULL);
-  arena_destroy(arena);
+static double measured_seconds(const Schedule *schedule) {
+  double seconds = INFINITY;
+  return yaml_read_real(yaml_get(schedule->measured, "seconds"), "", &seconds, &(Diagnostic){0}) ? seconds : INFINITY;
+}
+
+/* What another run has saved since this one began was in no race here, so only the recorded times can decide. */
+static bool is_outdone(Arena *arena, Store *store, const Schedule *own) {
+  ScheduleList schedules = saved_schedules(arena, store);
+  FOR_EACH (other, schedules)
+    if (schedules_same_purpose(&other, own))
+      return !table_find(&store->familiar, identity(arena, &other)) &&
+             strings_equal(other.fingerprint, own->fingerprint) && measured_seconds(&other) < measured_seconds(own);
+  return false;
+}
+
+static bool save(Arena *arena, Store *store, const Schedule *schedule, Diagnostic *diagnostic) {
+  if (!has_files(store)) {
+    send_filing(store, FILING_SCHEDULE, yaml_print(arena, schedule_yaml(arena, schedule)), NULL);
+    return true;
+  }
+  if (!is_sound(store, diagnostic))
+    return false;
+  if (!is_outdone(arena, store, schedule)) {
+    table_enter(&store->familiar, identity(arena, schedule));
+    return schedule_save(store->schedule_path, schedule, diagnostic);
+  }
+  if (!store->outdone)
+    console_note(store->options, "another run has saved a faster schedule in %s, which stays unless this run beats it",
+                 store->schedule_path);
+  store->outdone = true;
   return true;
+}
+
+bool store_save(Store *store, const Schedule *schedule, Diagnostic *diagnostic) {
+  Arena *arena = arena_create();
+  bool saved = save(arena, store, schedule, diagnostic);
+  arena_destroy(arena);
+  return saved;
 }
 
 void store_summarise(Store *store, Summary summary) {
@@ -85,7 +133,7 @@ static bool file(Arena *arena, Store *store, Filing filing, Parcel parcel, Diagn
   YamlList documents = {0};
   Schedule schedule;
   return yaml_parse(arena, &(Source){"letter", text}, &documents, diagnostic) &&
-         schedule_read(arena, documents.items[0], &schedule, diagnostic) && store_save(store, &schedule, diagnostic);
+         schedule_read(arena, documents.items[0], &schedule, diagnostic) && save(arena, store, &schedule, diagnostic);
 }
 
 void store_poll(Store *store) {

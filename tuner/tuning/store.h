@@ -2,6 +2,7 @@
 #pragma once
 
 #include "search/journal.h"
+#include "search/table.h"
 #include "tuner/cluster/post.h"
 #include "tuner/options.h"
 
@@ -18,6 +19,8 @@ typedef struct {
   const Options *options;                   /* this and the rest are only on rank 0 */
   const Subject *subject;
   Journal *journal; /* once it is open */
+  Table familiar;   /* the schedules that the file held at the start, and those that this run has saved */
+  bool outdone;     /* by another run, as the user has been told */
   LIST(Summary) summaries;
   Diagnostic trouble; /* from writing for another rank */
 } Store;
@@ -26,6 +29,7 @@ typedef struct {
  * place until there is a result to write. */
 bool store_open(Store *store, const Options *options, const Subject *subject, Diagnostic *diagnostic);
 bool store_append(Store *store, const Entry *entry, Diagnostic *diagnostic);
+/* Leaves in place a faster schedule that another run has saved meanwhile. */
 bool store_save(Store *store, const Schedule *schedule, Diagnostic *diagnostic);
 void store_summarise(Store *store, Summary summary);
 /* Call it often. Rank 0 writes what has come, and the others look for its request to stop. */
