@@ -22,10 +22,11 @@ bool node_awaits(const Nest *nest, const Node *later, const Node *earlier, int d
 typedef struct {
   const char *array, *earlier, *later; /* "the write of A[i][j] (line 4)" */
   bool is_float_reduction;             /* only rounding stands in the way of reordering them */
+  bool in_source;                      /* the user wrote both; otherwise the array is one of ours */
 } Obstacle;
 typedef LIST(Obstacle) ObstacleList;
 
-/* Why a loop carries a dependence: one for each array. */
+/* Why a loop carries a dependence: one for each array, and of several the hardest to remove. */
 ObstacleList loop_obstacles(Arena *arena, const Nest *nest, const Node *loop);
 
 /* The least factor, up to a small limit, for `skew loop by` after which no dependence within one iteration of the loops

@@ -54,13 +54,22 @@ static const char *one_line(Arena *arena, const char *code) {
   }
 }
 
+/* A header's code is its loop or `if` without the bodies, and would read as a second, empty one. */
+static const char *statement_text(Arena *arena, const Node *node) {
+  Stmt code = *statement_code(node);
+  if (!node_is_header(node) && node->parent->kind != NODE_BRANCH)
+    return one_line(arena, print_stmt(arena, &code));
+  code.loop.handle = NULL;
+  const char *text = print_stmt(arena, &code);
+  return arena_format(arena, "evaluates '%.*s'", (int)(strrchr(text, '{') - text - 1), text);
+}
+
 static void explain_node(Text *text, const Nest *nest, const Node *node, int indent) {
   text_append(text, "%*s", 2 * indent, "");
   if (node->kind == NODE_LOOP) {
     explain_loop(text, nest, node);
   } else if (node->kind == NODE_STATEMENT) {
-    text_append(text, "%s (line %d): %s", node->handle, node->location.line,
-                one_line(text->arena, print_stmt(text->arena, statement_code(node))));
+    text_append(text, "%s (line %d): %s", node->handle, node->location.line, statement_text(text->arena, node));
   } else if (node->kind == NODE_ARM) {
     text_append(text, "%s", node_position(node) == 1 ? "then" : "else");
   } else {
@@ -117,90 +126,4 @@ const char *nest_explain_change(Arena *arena, const Nest *before, const Nest *af
   Text text = {.arena = arena};
   explain_root(&text, after, first, now.count);
   return text_string(&text);
-}
-
-/* The nest after a step, or NULL if it is refused. Keys and values take turns in `fields`, since a handle may hold any
- * separator. */
-#define ATTEMPT(arena, nest, name, ...) attempt(arena, nest, name, (const char *[]){__VA_ARGS__, NULL})
-static const Nest *attempt(Arena *arena, const Nest *nest, const char *name, const char *const *fields) {
-  Diagnostic ignored;
-  Step *step = step_new(arena, name, NOWHERE, &ignored);
-  for (; *fields; fields += 2)
-    if (!step_add(arena, step, fields[0], fields[1], NOWHERE, &ignored))
-      return NULL;
-  return nest ? nest_apply(arena, nest, step, &ignored) : NULL;
-}
-
-static StringList steps_allowed(Arena *arena, const Nest *nest, const Node *loop) {
-  StringList allowed = {0};
-  if (ATTEMPT(arena, nest, "parallel", "loop", loop->handle))
-    PUSH(arena, &allowed, "parallel");
-  if (ATTEMPT(arena, nest, "vectorize", "loop", loop->handle))
-    PUSH(arena, &allowed, "vectorize");
-  if (node_collect(arena, loop, NODE_LOOP).count > 1 &&
-      ATTEMPT(arena, nest, "unroll_and_jam", "loop", loop->handle, "factor", "4"))
-    PUSH(arena, &allowed, "unroll_and_jam");
-  const Node *outer = loop->parent;
-  int64_t factor;
-  if (outer->kind != NODE_LOOP || !outer->handle || !loop_skew_factor(nest, loop, outer, &factor))
-    return allowed;
-  const char *by = arena_format(arena, "%d", (int)factor);
-  if (factor)
-    nest = ATTEMPT(arena, nest, "skew", "loop", loop->handle, "by", outer->handle, "factor", by);
-  if (ATTEMPT(arena, nest, "tile", "loops", outer->handle, "loops", loop->handle, "sizes", "32", "sizes", "32"))
-    PUSH(arena, &allowed,
-         arena_format(arena, factor ? "tile with %s after a skew by %s" : "tile with %s", outer->handle, by));
-  return allowed;
-}
-
-typedef struct {
-  Text text;
-  const Prepared *prepared;
-  const Prepared *freed; /* the kernel under --fp fast, once it is needed */
-} Adviser;
-
-static void advise_on_rounding(Arena *arena, Adviser *adviser, const Node *loop, StringList allowed) {
-  Diagnostic ignored;
-  if (!adviser->freed)
-    adviser->freed = pipeline_prepare(adviser->text.arena, adviser->prepared->source, FP_FAST,
-                                      adviser->prepared->nest->vector_bytes, &ignored);
-  if (!adviser->freed || !(loop = nest_find(adviser->freed->nest, loop->handle)))
-    return;
-  StringList gained = {0}, freed = steps_allowed(arena, adviser->freed->nest, loop);
-  FOR_EACH (step, freed)
-    if (strings_find(allowed, step) < 0)
-      PUSH(arena, &gained, step);
-  if (gained.count > 0)
-    text_append(&adviser->text, "  only rounding fixes that order: --fp fast or a reduce clause would allow %s\n",
-                strings_join(arena, gained, ", "));
-}
-
-static void advise_on_loop(Adviser *adviser, const Node *loop) {
-  Arena *arena = arena_create();
-  Text *text = &adviser->text;
-  const Nest *nest = adviser->prepared->nest;
-  StringList allowed = steps_allowed(arena, nest, loop);
-  text_append(text, "loop %s (line %d) %s%s\n", loop->handle, loop->location.line,
-              allowed.count ? "allows " : "must run in order", strings_join(arena, allowed, ", "));
-  if (loop->pinned && loop->pinned->condition)
-    text_append(text, "  it can stop early, so each iteration waits for the one before\n");
-  ObstacleList obstacles = loop_obstacles(arena, nest, loop);
-  bool only_rounding = obstacles.count > 0;
-  FOR_EACH (obstacle, obstacles) {
-    text_append(text, "  %s keeps it in order: %s comes before %s in a later iteration\n", obstacle.array,
-                obstacle.earlier, obstacle.later);
-    only_rounding &= obstacle.is_float_reduction;
-  }
-  if (only_rounding)
-    advise_on_rounding(arena, adviser, loop, allowed);
-  arena_destroy(arena);
-}
-
-const char *kernel_advise(Arena *arena, const Prepared *prepared) {
-  Adviser adviser = {.text = {.arena = arena}, .prepared = prepared};
-  NodeList loops = node_collect(arena, prepared->nest->root, NODE_LOOP);
-  FOR_EACH (loop, loops)
-    if (loop->handle)
-      advise_on_loop(&adviser, loop);
-  return text_string(&adviser.text);
 }

@@ -7,6 +7,6 @@
 const char *nest_explain(Arena *arena, const Nest *nest);
 /* The same after a step, less the outermost loops and statements at either end that it left alone. */
 const char *nest_explain_change(Arena *arena, const Nest *before, const Nest *after);
-/* For each loop: the steps that it allows, what blocks the others, and which of those a free order of rounding would
- * allow. Each claim is proved by applying the step. */
+/* For each loop: the steps that it allows, what blocks the others, and what would free it: another order of
+ * rounding, private work arrays, or fission. Each claim is proved by applying the step. */
 const char *kernel_advise(Arena *arena, const Prepared *prepared);

@@ -61,39 +61,68 @@ bool node_awaits(const Nest *nest, const Node *later, const Node *earlier, int d
   return awaits;
 }
 
+/* How hard a dependence is to remove: a sum may be reordered and a value copied, but a result must be waited for. */
+typedef enum { HARD_NONE, HARD_ROUNDING, HARD_REUSE, HARD_FLOW } Hardness;
+
 typedef struct {
   Arena *arena;
   const Node *loop;
-  SymbolList symbols;
-  ObstacleList obstacles; /* one for each symbol */
+  const Symbol *symbol;
+  Hardness found, possible;
+  Obstacle obstacle;
 } ObstacleFinder;
 
+/* Ends the inquiry once nothing harder can turn up. */
 static bool note_obstacle(const Distance *distance, void *context) {
   ObstacleFinder *finder = context;
   const Dependence *dependence = distance->dependence;
-  if (dependence->divisible || !distance_is_carried(distance, finder->loop, node_depth(finder->loop)))
+  const Access *source = dependence->source, *target = dependence->target;
+  Hardness hardness = dependence->accumulates ? HARD_ROUNDING : target->write ? HARD_REUSE : HARD_FLOW;
+  bool is_news = distance->rough || (source->load->symbol == finder->symbol && hardness > finder->found);
+  if (!is_news || dependence->divisible || !distance_is_carried(distance, finder->loop, node_depth(finder->loop)))
     return false;
   if (distance->rough)
     return true;
-  const Symbol *symbol = dependence->source->load->symbol;
-  Obstacle obstacle = {symbol->name, access_text(finder->arena, dependence->source),
-                       access_text(finder->arena, dependence->target), dependence->accumulates};
-  if (!symbols_contain(finder->symbols, symbol)) {
-    PUSH(finder->arena, &finder->symbols, symbol);
-    PUSH(finder->arena, &finder->obstacles, obstacle);
-  }
-  for (int i = 0; i < finder->symbols.count; i++)
-    if (finder->symbols.items[i] == symbol && finder->obstacles.items[i].is_float_reduction &&
-        !obstacle.is_float_reduction)
-      finder->obstacles.items[i] = obstacle;
-  return false;
+  finder->found = hardness;
+  finder->obstacle = (Obstacle){finder->symbol->name, access_text(finder->arena, source),
+                                access_text(finder->arena, target), .is_float_reduction = dependence->accumulates,
+                                .in_source = source->load->location.line && target->load->location.line};
+  return hardness >= finder->possible;
+}
+
+static void find_obstacle(const Nest *nest, NodeList statements, ObstacleFinder *finder) {
+  NodeList users = {0};
+  bool is_read = false, only_combined = true;
+  FOR_EACH (node, statements)
+    FOR_EACH (access, node->statement->accesses) {
+      if (access->load->symbol != finder->symbol)
+        continue;
+      if (users.count == 0 || LAST(users) != node)
+        PUSH(finder->arena, &users, node);
+      Op op = statement_combining_op(node->statement, finder->symbol);
+      only_combined &= op != OP_COUNT && op == statement_combining_op(users.items[0]->statement, finder->symbol);
+      is_read |= !access->write;
+    }
+  finder->possible = only_combined ? HARD_ROUNDING : is_read ? HARD_FLOW : HARD_REUSE;
+  distance_exists_among(nest, users, note_obstacle, finder);
 }
 
 ObstacleList loop_obstacles(Arena *arena, const Nest *nest, const Node *loop) {
-  ObstacleFinder finder = {.arena = arena, .loop = loop};
   model_begin(nest->model);
-  distance_exists_among(nest, node_collect(arena, loop, NODE_STATEMENT), note_obstacle, &finder);
-  return finder.obstacles;
+  NodeList statements = node_collect(arena, loop, NODE_STATEMENT);
+  SymbolList written = {0};
+  FOR_EACH (node, statements)
+    FOR_EACH (access, node->statement->accesses)
+      if (access->write && !symbols_contain(written, access->load->symbol))
+        PUSH(arena, &written, access->load->symbol);
+  ObstacleList obstacles = {0};
+  FOR_EACH (symbol, written) {
+    ObstacleFinder finder = {arena, loop, .symbol = symbol};
+    find_obstacle(nest, statements, &finder);
+    if (finder.found != HARD_NONE)
+      PUSH(arena, &obstacles, finder.obstacle);
+  }
+  return obstacles;
 }
 
 /* Takes the function. */
