@@ -79,6 +79,12 @@ const char *strings_nearest(StringList choices, const char *word) {
   return nearest;
 }
 
+const char *strings_suggest(Arena *arena, StringList choices, const char *word) {
+  const char *nearest = strings_nearest(choices, word);
+  return nearest ? arena_format(arena, "did you mean '%s'?", nearest)
+                 : arena_format(arena, "use one of: %s", strings_join(arena, choices, ", "));
+}
+
 uint64_t string_hash(const char *string) {
   uint64_t hash = 0xcbf29ce484222325;
   for (; *string; string++)

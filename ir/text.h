@@ -19,6 +19,8 @@ int strings_find(StringList list, const char *string); /* the index, or -1 */
 const char *strings_join(Arena *arena, StringList list, const char *separator);
 /* The choice that `word` most likely misspells, or NULL if none is close. */
 const char *strings_nearest(StringList choices, const char *word);
+/* The end of a message about a word that is none of the choices: the nearest, else all of them. */
+const char *strings_suggest(Arena *arena, StringList choices, const char *word);
 
 /* FNV-1a. Schedule files store it as a kernel's fingerprint, so it never changes. */
 uint64_t string_hash(const char *string);

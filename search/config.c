@@ -116,19 +116,13 @@ static bool read_blank(Reader *reader, Template *template, Step *first, const ch
   return true;
 }
 
-static const Field *field_named(const StepType *type, const char *key) {
-  for (int index = 0; index < MAX_FIELDS; index++)
-    if (strings_equal(type->fields[index].key, key))
-      return &type->fields[index];
-  return NULL;
-}
-
 /* A list holds choices where a step takes one value. In a list of numbers each place may hold choices, and a list of
  * lists of names offers each of them whole. */
 static bool read_field(Reader *reader, Template *template, Step *first, const Yaml *key, const Yaml *value) {
-  const Field *field = field_named(first->type, key->text);
-  if (!field)
+  int index = step_field_index(first->type, key->text);
+  if (index < 0)
     return step_add(reader->arena, first, key->text, "", key->location, reader->diagnostic);
+  const Field *field = &first->type->fields[index];
   YamlList items;
   if (!read_choices(reader, value, field->key, &items))
     return false;

@@ -11,15 +11,6 @@
 
 enum { MAX_VALUES = 256, MAX_TEXT_BYTES = 1024 };
 
-static bool fail_unknown(Arena *arena, const char *what, const char *word, StringList choices, Location location,
-                         Diagnostic *diagnostic) {
-  const char *nearest = strings_nearest(choices, word);
-  if (nearest)
-    return fail(diagnostic, FAILURE_INPUT, location, "unknown %s '%.100s'; did you mean '%s'?", what, word, nearest);
-  return fail(diagnostic, FAILURE_INPUT, location, "unknown %s '%.100s'; choose from %s", what, word,
-              strings_join(arena, choices, ", "));
-}
-
 Step *step_new(Arena *arena, const char *name, Location location, Diagnostic *diagnostic) {
   StringList names = {0};
   for (const StepType *const *type = step_types; *type; type++) {
@@ -27,11 +18,11 @@ Step *step_new(Arena *arena, const char *name, Location location, Diagnostic *di
       return CLONE(arena, Step, (&(Step){.type = *type, .location = location}));
     PUSH(arena, &names, (*type)->name);
   }
-  fail_unknown(arena, "step", name, names, location, diagnostic);
+  fail(diagnostic, FAILURE_INPUT, location, "unknown step '%.100s'; %s", name, strings_suggest(arena, names, name));
   return NULL;
 }
 
-static int field_index(const StepType *type, const char *key) {
+int step_field_index(const StepType *type, const char *key) {
   for (int i = 0; i < MAX_FIELDS && type->fields[i].key; i++)
     if (strings_equal(type->fields[i].key, key))
       return i;
@@ -54,7 +45,8 @@ static bool check_value(Arena *arena, const Field *field, const char *value, Loc
   if (strings_find(words, value) >= 0)
     return true;
   if (field->kind == FIELD_WORD)
-    return fail_unknown(arena, arena_format(arena, "value of '%s'", field->key), value, words, location, diagnostic);
+    return fail(diagnostic, FAILURE_INPUT, location, "'%s' cannot be '%.100s'; %s", field->key, value,
+                strings_suggest(arena, words, value));
   if (field->kind != FIELD_NUMBER)
     return is_name(value) || fail(diagnostic, FAILURE_INPUT, location,
                                   "'%s' needs a name of 1 to %d bytes, with no backquote or control character",
@@ -69,12 +61,13 @@ static bool check_value(Arena *arena, const Field *field, const char *value, Loc
 }
 
 bool step_add(Arena *arena, Step *step, const char *key, const char *value, Location location, Diagnostic *diagnostic) {
-  int index = field_index(step->type, key);
+  int index = step_field_index(step->type, key);
   if (index < 0) {
     StringList keys = {0};
     for (int i = 0; i < MAX_FIELDS && step->type->fields[i].key; i++)
       PUSH(arena, &keys, step->type->fields[i].key);
-    return fail_unknown(arena, arena_format(arena, "key of %s", step->type->name), key, keys, location, diagnostic);
+    return fail(diagnostic, FAILURE_INPUT, location, "%s has no key '%.100s'; %s", step->type->name, key,
+                strings_suggest(arena, keys, key));
   }
   const Field *field = &step->type->fields[index];
   if (step->values[index].count == (field->list ? MAX_VALUES : 1))
@@ -129,7 +122,7 @@ Step *step_copy(Arena *arena, const Step *step) {
 }
 
 StringList step_list(const Step *step, const char *key) {
-  int index = field_index(step->type, key);
+  int index = step_field_index(step->type, key);
   return index < 0 ? (StringList){0} : step->values[index];
 }
 

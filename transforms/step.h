@@ -45,6 +45,7 @@ extern const StepType *const step_types[];
 
 /* Fails on an unknown name, with the nearest one. */
 Step *step_new(Arena *arena, const char *name, Location location, Diagnostic *diagnostic);
+int step_field_index(const StepType *type, const char *key); /* -1 for an unknown key */
 /* Appends one value to a field. Fails on an unknown key, or a value that the field does not take. */
 bool step_add(Arena *arena, Step *step, const char *key, const char *value, Location location, Diagnostic *diagnostic);
 /* Fails if a required field is absent. */
