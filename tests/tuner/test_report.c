@@ -59,6 +59,15 @@ static void test_one_slow_candidate_is_no_choice_that_mattered(void **state) {
   assert_lacks(page, "<td>reverse<");
 }
 
+static void test_the_charts_show_the_baseline_that_the_figures_do(void **state) {
+  static const char format[] =
+      HEADER "--- {at: 0, outcome: ok, seconds: %d, target: {cpu: other}, steps: []}\n"
+             "--- {at: 1, outcome: ok, seconds: 1, target: {cpu: other}, steps: [licm]}\n"
+             "--- {at: 2, target: {cpu: other}, summary: {baseline: {seconds: 4}, best: {seconds: 1}}}\n";
+  const char *steady = report_of(*state, arena_format(*state, format, 4));
+  assert_string_equal(report_of(*state, arena_format(*state, format, 9)), steady);
+}
+
 static void test_text_stays_text(void **state) {
   const char *page = report_of(
       *state,
@@ -131,6 +140,7 @@ int main(void) {
       FOLDER_TEST(test_a_real_search_fills_every_section),
       FOLDER_TEST(test_the_choice_that_matters_comes_first),
       FOLDER_TEST(test_one_slow_candidate_is_no_choice_that_mattered),
+      FOLDER_TEST(test_the_charts_show_the_baseline_that_the_figures_do),
       FOLDER_TEST(test_text_stays_text),
       FOLDER_TEST(test_bad_journals),
       FOLDER_TEST(test_a_browser_shows_100000_candidates),

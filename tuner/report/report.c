@@ -51,13 +51,16 @@ static void append_figure(Text *page, const char *label, const char *value) {
   text_append(page, "<div><b>%s</b>%s</div>\n", value, label);
 }
 
-/* The race's times if the search reached its end, else the journal's. */
+/* The race's time if the search reached its end, else the journal's. */
+static double baseline_seconds(const History *history) {
+  double raced = summary_number(history, "baseline", "seconds");
+  return isnan(raced) ? history->baseline : raced;
+}
+
 static void append_figures(Text *page, const History *history) {
-  double baseline = summary_number(history, "baseline", "seconds"), best = summary_number(history, "best", "seconds");
-  if (isnan(baseline) || isnan(best)) {
-    baseline = history->baseline;
+  double baseline = baseline_seconds(history), best = summary_number(history, "best", "seconds");
+  if (isnan(best))
     best = fmin(baseline, history->fastest.count ? history->fastest.items[0].seconds : INFINITY);
-  }
   bool estimated = strings_equal(summary_field(history, "baseline", "estimated"), "true");
   text_append(page, "<div class=figures>\n");
   if (isfinite(baseline)) {
@@ -74,8 +77,9 @@ static void append_figures(Text *page, const History *history) {
 
 /* A chart of times against tuning time, with the baseline across it. It spans `points` and the whole search. */
 static Chart begin_times(Text *page, const History *history, PointList points, bool logarithmic) {
+  double baseline = baseline_seconds(history);
   Axis x = {logarithmic ? points.items[0].x : 0, 0, logarithmic, false, "tuning time (s)"};
-  Axis y = {history->baseline, isfinite(history->baseline) ? history->baseline : 0, true, true, "time of one run"};
+  Axis y = {baseline, isfinite(baseline) ? baseline : 0, true, true, "time of one run"};
   FOR_EACH (trial, history->trials)
     x.most = fmax(x.most, trial.at);
   FOR_EACH (point, points) {
@@ -83,8 +87,8 @@ static Chart begin_times(Text *page, const History *history, PointList points, b
     y.most = fmax(y.most, point.y);
   }
   Chart chart = chart_begin(page, x, y);
-  if (isfinite(history->baseline)) {
-    Point ends[] = {{chart.x.least, history->baseline}, {chart.x.most, history->baseline}};
+  if (isfinite(baseline)) {
+    Point ends[] = {{chart.x.least, baseline}, {chart.x.most, baseline}};
     chart_line(&chart, (PointList){ends, 2, 2}, "baseline");
     chart_label(&chart, ends[1], "baseline");
   }
