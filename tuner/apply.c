@@ -79,8 +79,7 @@ static bool add_build(Builder *builder, const Schedule *schedule, Diagnostic *di
   Build build = {.schedule = schedule,
                  .sizes = workload_tuned_shape(arena, builder->kernel->function, schedule, (SettingList){0})};
   if (!cpu_describe(arena, options->cpu ? options->cpu : schedule->target.cpu, &build.cpu, diagnostic))
-    return options->cpu ? fail(diagnostic, FAILURE_USAGE, NOWHERE, "%s", diagnostic->message)
-                        : fail(diagnostic, FAILURE_INPUT, schedule->location, "%s", diagnostic->message);
+    return fail(diagnostic, FAILURE_INPUT, schedule->location, "%s", diagnostic->message);
   build.code = kernel_realise(arena, options, builder->kernel, prepared_for(arena, builder->prepared, &build.cpu),
                               schedule, diagnostic);
   if (!build.code)
@@ -183,8 +182,7 @@ static bool add_versions(Builder *builder, Diagnostic *diagnostic) {
   return true;
 }
 
-/* The form of the output, or -1 for IR. */
-static bool find_form(const char *path, int *form, Diagnostic *diagnostic) {
+bool apply_find_form(const char *path, int *form, Diagnostic *diagnostic) {
   static const char *extensions[] = {".ir", ".o", ".so", ".ll", ".s", ".c", ".ptx"};
   *form = strings_find((StringList){extensions, COUNT_OF(extensions), 0}, path_extension(path)) - 1;
   return *form >= -1 ||
@@ -200,6 +198,11 @@ static bool check_header(const Options *options, Diagnostic *diagnostic) {
   return !extension || options_check_output(options, options->header, diagnostic);
 }
 
+static bool check_cpu(Arena *arena, const char *name, Diagnostic *diagnostic) {
+  return !name || cpu_describe(arena, name, &(Cpu){0}, diagnostic) ||
+         fail(diagnostic, FAILURE_USAGE, NOWHERE, "%s", diagnostic->message);
+}
+
 static const char *make_header(Arena *arena, const char *path, ExportList exports, Diagnostic *diagnostic) {
   const char *name = basename(path), *extension = path_extension(name);
   return backend_header(arena, exports, strings_equal(extension, ".h") ? HEADER_C : HEADER_FORTRAN,
@@ -213,8 +216,9 @@ static bool write_bytes(const char *path, const void *data, size_t size, Diagnos
 bool command_apply(Arena *arena, const Options *options, Diagnostic *diagnostic) {
   KernelList kernels = {0};
   int form = 0;
-  if (!find_form(options->output, &form, diagnostic) || !options_check_output(options, options->output, diagnostic) ||
-      !check_header(options, diagnostic) || !kernels_load(arena, options, &kernels, diagnostic) ||
+  if (!apply_find_form(options->output, &form, diagnostic) ||
+      !options_check_output(options, options->output, diagnostic) || !check_header(options, diagnostic) ||
+      !check_cpu(arena, options->cpu, diagnostic) || !kernels_load(arena, options, &kernels, diagnostic) ||
       !kernels_adopt(arena, options, options->schedules.items[0], &kernels, diagnostic))
     return false;
   ExportList exports = {0};

@@ -276,16 +276,17 @@ static bool take_command(Arena *arena, StringList *operands, Command *command, D
   return true;
 }
 
-static bool take_operands(StringList operands, Options *options, Diagnostic *diagnostic) {
+static bool take_operands(Arena *arena, StringList operands, Options *options, Diagnostic *diagnostic) {
   const CommandInfo *command = &command_table[options->command];
   int schedules = operands.count - 1;
   bool needs_output = (options->command == COMMAND_APPLY || options->command == COMMAND_REPORT) && !options->output;
-  const char *mistake = operands.count == 0
-                            ? options->command == COMMAND_REPORT ? "JOURNAL is missing" : "KERNEL is missing"
-                        : schedules < command->least_schedules ? "SCHEDULE is missing"
-                        : schedules > command->most_schedules  ? "too many files are named"
-                        : needs_output                         ? "-o is missing"
-                                                               : NULL;
+  const char *mistake =
+      operands.count == 0 ? options->command == COMMAND_REPORT ? "JOURNAL is missing" : "KERNEL is missing"
+      : schedules < command->least_schedules ? "SCHEDULE is missing"
+      : schedules > command->most_schedules
+          ? arena_format(arena, "too many files are named, from '%s' on", operands.items[1 + command->most_schedules])
+      : needs_output ? "-o is missing"
+                     : NULL;
   if (mistake)
     return fail(diagnostic, FAILURE_USAGE, NOWHERE, "%s; the usage is 'tune %s%s [options]', and --help says more",
                 mistake, command->name, command->operands);
@@ -311,7 +312,7 @@ bool options_parse(Arena *arena, int count, char **words, Options *options, Diag
       return false;
   }
   return options->help || options->version || options->manual || options->completion ||
-         take_operands(operands, options, diagnostic);
+         take_operands(arena, operands, options, diagnostic);
 }
 
 bool options_check_output(const Options *options, const char *path, Diagnostic *diagnostic) {

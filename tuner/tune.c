@@ -39,7 +39,9 @@ static bool check_schedule_file(Arena *arena, const char *path, const char *jour
   if (!file_check_writable(path, diagnostic))
     return false;
   if (stat(path, &status) != 0)
-    return true;
+    return !apply_find_form(path, &(int){0}, &(Diagnostic){0}) ||
+           fail(diagnostic, FAILURE_USAGE, NOWHERE,
+                "a search writes a schedule, so end its name in .yaml; 'tune apply' then builds %s from that", path);
   if (!S_ISREG(status.st_mode))
     return fail(diagnostic, FAILURE_USAGE, NOWHERE, "-o must name an ordinary file, and %s is not one", path);
   return schedules_read(arena, path, &(ScheduleList){0}, diagnostic);

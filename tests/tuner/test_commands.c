@@ -141,6 +141,8 @@ static void test_a_failed_apply_leaves_its_output(void **state) {
     tune_fails(*state, 1, cases[i][1], "apply k.ir s.yaml -o k.o");
     assert_string_equal(read_file(*state, "k.o"), "old");
   }
+  write_file("s.yaml", "target: {cpu: x86-64}\nsteps: []");
+  assert_lacks(tune_fails(*state, 2, "unknown CPU 'abacus'", "apply k.ir s.yaml -o k.o --cpu abacus").err, "note:");
   write_file("s.yaml", "steps: []");
   tune_fails(*state, 2, "would overwrite an input", "apply k.ir s.yaml -o ./k.ir");
   tune_fails(*state, 2, ".so", "apply k.ir s.yaml -o k.exe");

@@ -73,6 +73,7 @@ static void test_mistakes_are_named(void **state) {
       {"k.ir --cpu znver3", "does not go with"},
       {"apply k.ir s.yaml", "-o OUT"},
       {"k.ir s.yaml", "too many files"},
+      {"k.ir --set m=1 n=2", "from 'n=2' on"},
       {"check", "KERNEL is missing; the usage is 'tune check KERNEL"},
       {"apply k.ir -o k.o", "SCHEDULE is missing"},
       {"report j -o j.html --fp fast", "does not go with 'tune report JOURNAL"},

@@ -54,6 +54,7 @@ static void test_files_are_judged_before_any_work(void **state) {
   tune_fails(*state, 1, "k.ir:", "k.ir -o k.ir");
   tune_fails(*state, 1, "no/k.yaml", "k.ir -o no/k.yaml");
   tune_fails(*state, 1, "not a journal", "k.ir -o s.yaml --journal k.ir");
+  tune_fails(*state, 2, "'tune apply' then builds k.o", "k.ir -o k.o --trials 1");
   tune_fails(*state, 2, "name two files", "k.ir -o s.yaml --journal s.yaml");
   tune_fails(*state, 1, "can be reordered only where", "k.ir -o s.yaml --set m=-1");
   tune_fails(*state, 1, "none.yaml", "k.ir -o s.yaml --config none.yaml");
