@@ -189,8 +189,11 @@ static Code scalar_operation(Writer *writer, const Expr *expr, Code *operands, b
     return integer_operation(writer, expr, operands, safe);
   if (expr->op == OP_NEGATE)
     return prefixed(writer, "-", operands[0]);
-  return op_info(expr->op)->precedence ? infix(writer, expr->op, operands[0], operands[1])
-                                       : by_name(writer, expr, operands);
+  if (!op_info(expr->op)->precedence)
+    return by_name(writer, expr, operands);
+  Code code = infix(writer, expr->op, operands[0], operands[1]);
+  bool must_round = expr->op == OP_MULTIPLY && writer->section->source->fp != FP_FAST;
+  return must_round ? called(writer, rounded_name(writer, expr->type), expr->type, &code, 1) : code;
 }
 
 const char *c_shuffle(Writer *writer, const char *first, const char *second, const int *picks, int lanes) {

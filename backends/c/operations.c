@@ -115,6 +115,16 @@ static const char *scalar_result(Writer *writer, Op op, Type type, Type from) {
   }
 }
 
+/* clang knows a library function by its symbol, under any name in C, except in a caller without built-ins. */
+static const char *unrecognised(Writer *writer, const char *function, const char *real, int arity) {
+  const char *name = FORMAT(writer, "%s_as_is", function);
+  const char *parameters = arity == 1 ? FORMAT(writer, "%s a", real) : FORMAT(writer, "%s a, %s b", real, real);
+  return file_declare(writer->section->file, name,
+                      "#ifdef __clang__\nstatic __attribute__((const, noinline, no_builtin)) %s %s(%s) {\n"
+                      "  return %s(%.*s);\n}\n#else\n#define %s %s\n#endif\n",
+                      real, name, parameters, function, 3 * arity - 2, "a, b", name, function);
+}
+
 /* A compiler would fold its built-in function with another libm, or turn pow into products. */
 static const char *library_function(Writer *writer, Op op, Type type) {
   const char *name =
@@ -125,7 +135,9 @@ static const char *library_function(Writer *writer, Op op, Type type) {
   const char *parameters = op_info(op)->arity == 1 ? real : FORMAT(writer, "%s, %s", real, real);
   const char *result = FORMAT(writer, "__attribute__((const)) %s", real);
   const Section *section = writer->section;
-  if (section->source->fp != FP_FAST || !cpu_has_vector_math(&section->cpu, op))
+  if (section->source->fp != FP_FAST)
+    return unrecognised(writer, file_import(section->file, result, name, parameters), real, op_info(op)->arity);
+  if (!cpu_has_vector_math(&section->cpu, op))
     return file_import(section->file, result, name, parameters);
   const char *alias = FORMAT(writer, "nestune_fast_%s", name);
   return file_declare(section->file, alias, "extern NESTUNE_SIMD %s %s(%s) __asm__(\"%s\");\n", result, alias,
@@ -366,6 +378,11 @@ const char *root_name(Writer *writer, Type type) {
   return writer_macro(
       writer, FORMAT(writer, "root_%s", scalar_name(type.scalar)),
       FORMAT(writer, "(a) %s(%s)[0]", operation_name(writer, OP_SQRT, vector, vector), splat(writer, vector, "a")));
+}
+
+const char *rounded_name(Writer *writer, Type type) {
+  return writer_macro(writer, FORMAT(writer, "rounded_%s", scalar_name(type.scalar)),
+                      "(a) NESTUNE_GCC(__builtin_assoc_barrier(a), (a))");
 }
 
 const char *held_in_register(Writer *writer, const char *value, Type type) {

@@ -130,6 +130,9 @@ const char *root_name(Writer *writer, Type type);
 const char *accumulation_name(Writer *writer, Type type, bool subtracts);
 /* The macro that casts a vector of reals to small integers, and promotes those to i32 without narrowing them first. */
 const char *promoted_cast_name(Writer *writer, Type type, Type from);
+/* Keeps a scalar product from fusing. In spite of fp-contract=off, gcc 12's vectorizer fuses those of complex numbers.
+ */
+const char *rounded_name(Writer *writer, Type type);
 /* The value, in a register of its own. gcc would rather load a vector again for each use, and clang pack the scalars
  * that a loop carries into vectors. */
 const char *held_in_register(Writer *writer, const char *value, Type type);

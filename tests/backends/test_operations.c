@@ -138,6 +138,23 @@ static void test_nothing_fuses_or_folds_by_itself(void **state) {
                    "");
 }
 
+/* One power in a thousand differs from its shortcut. */
+static void test_powers_take_no_shortcuts(void **state) {
+  assert_every_way(*state,
+                   "kernel k(n: i64 = 20000, in X: f64[n], out R: f64[4][n], out S: f32[n]) { for i in 0 .. n {\n"
+                   "  let x = abs(X[i]); R[0][i] = pow(x, 2.0); R[1][i] = pow(x, 0.5); R[2][i] = pow(x, -1.0)\n"
+                   "  R[3][i] = pow(8.0, x); S[i] = pow(f32(x), 2.0) } }",
+                   "");
+}
+
+static void test_complex_products_do_not_fuse(void **state) {
+  assert_every_way(*state,
+                   "kernel k(n: i64 = 99, in A: f64[n][2], in B: f64[n][2], out C: f64[n][2]) { for i in 0 .. n {\n"
+                   "  let real = A[i][0] * B[i][0]; let imaginary = A[i][0] * B[i][1]\n"
+                   "  C[i][0] = real - A[i][1] * B[i][1]; C[i][1] = imaginary + A[i][1] * B[i][0] } }",
+                   "");
+}
+
 static void test_only_the_chosen_side_is_evaluated(void **state) {
   assert_every_way(*state,
                    "kernel k(n: i64 = 9, d: i64 = 0, in X: i64[n], optional in s: i64, out R: i64[3][n + 1]) {\n"
@@ -182,6 +199,8 @@ int main(void) {
       FOLDER_TEST(test_scalars),
       FOLDER_TEST(test_vectors),
       FOLDER_TEST(test_nothing_fuses_or_folds_by_itself),
+      FOLDER_TEST(test_powers_take_no_shortcuts),
+      FOLDER_TEST(test_complex_products_do_not_fuse),
       FOLDER_TEST(test_only_the_chosen_side_is_evaluated),
       FOLDER_TEST(test_fast_math_is_close),
       FOLDER_TEST(test_fast_math_calls_vector_functions),
