@@ -57,9 +57,11 @@ static const Symbol *renestable_counter(Solver *solver, const FlatAccess *access
     const Expr *const *range = loop->value->operands.items;
     bool plain = exprs_equal(range[RANGE_LO], expr_index(solver->arena, 0)) &&
                  exprs_equal(range[RANGE_STEP], expr_index(solver->arena, 1));
-    return plain && is_invariant(solver, range[RANGE_HI]) && divide_exactly(solver, range[RANGE_HI], extent)
-               ? loop->symbol
-               : NULL;
+    if (!plain || !is_invariant(solver, range[RANGE_HI]))
+      return NULL;
+    /* Splitting a loop over one row would give that loop again. */
+    const Expr *row_count = divide_exactly(solver, range[RANGE_HI], extent);
+    return row_count && !exprs_equal(row_count, expr_index(solver->arena, 1)) ? loop->symbol : NULL;
   }
   return NULL;
 }

@@ -55,6 +55,14 @@ static void test_flat_subscripts_get_rows(void **state) {
                  "for k in 0 .. n | c[k][k'2] = 0 | c[i][j] += 1");
 }
 
+static void test_a_loop_that_leaves_its_row_stays_one_loop(void **state) {
+  assert_becomes(
+      *state,
+      "void f(int n, int m, double *a, double *d) {\n"
+      "  for (int i = 1; i < n; i++) for (int j = 0; j < m; j++) d[i * m + j] = a[i * m + j] - a[i * m + j - 1]; }",
+      "for j in 0 .. m { | d[i][j] =");
+}
+
 static void test_settings_tell_a_window_from_a_matrix(void **state) {
   const char *text = "void f(int n, int k, int s, const float *x, float *y) {\n"
                      "  for (int i = 0; i < n; i++) for (int j = 0; j < k; j++) y[i] += x[i * s + j]; }";
@@ -352,6 +360,7 @@ static void test_static_data_is_not_split_between_objects(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(test_flat_subscripts_get_rows),
+      ARENA_TEST(test_a_loop_that_leaves_its_row_stays_one_loop),
       ARENA_TEST(test_settings_tell_a_window_from_a_matrix),
       ARENA_TEST(test_loops_keep_their_counters),
       ARENA_TEST(test_swapped_pointers_alternate),
