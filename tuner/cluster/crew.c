@@ -130,7 +130,8 @@ void crew_follow_up(Crew *crew, Job job) {
 
 static void give_up(Crew *crew, int rank, const char *cause) {
   Worker *worker = &crew->workers.items[rank];
-  console_note(crew->options, "rank %d %s; the others take its work", rank, cause);
+  if (!stop_requested)
+    console_note(crew->options, "rank %d %s; the others take its work", rank, cause);
   FOR_EACH (loan, worker->loans)
     PUSH(crew->arena, &crew->abandoned, loan.ticket);
   crew->working -= worker->capacity > 0;
