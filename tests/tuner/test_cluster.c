@@ -305,16 +305,20 @@ static void test_faults_lose_nothing(void **state) {
     suffer_fault(*state, (Fault){round / 2 % 3, signals[round % 2]}, &seed);
 }
 
+static pid_t find_rank(Arena *arena, pid_t job, int rank) {
+  NumberList processes = children_of(arena, job);
+  FOR_EACH (process, processes)
+    if (shell(arena, "grep -qzx OMPI_COMM_WORLD_RANK=%d /proc/%d/environ", rank, (int)process).status == 0)
+      return (pid_t)process;
+  test_fail("the job has no rank %d", rank);
+}
+
 static void lose_a_worker(Arena *arena, const char *flags, int signal) {
   prepare_job();
   pid_t job = shell_start(arena, "exec " MPIRUN " %s -np 2 " SEARCH " --threads 1 --trials 24 --budget 10m", flags);
   await_occurrences("k.journal", "outcome:", 11);
-  NumberList ranks = children_of(arena, job);
-  pid_t worker = 0;
-  FOR_EACH (rank, ranks)
-    if (shell(arena, "ls -l /proc/%d/fd | grep -q k.journal", (int)rank).status != 0)
-      worker = (pid_t)rank;
-  assert_true(worker > 0 && kill(worker, signal) == 0);
+  pid_t worker = find_rank(arena, job, 1);
+  assert_int_equal(kill(worker, signal), 0);
   await_occurrences("k.journal", "outcome:", 25);
   if (signal == SIGSTOP)
     kill(worker, SIGCONT);
@@ -328,6 +332,16 @@ static void test_a_hung_workers_candidates_go_to_another(void **state) {
 
 static void test_a_dead_workers_candidates_go_to_another(void **state) {
   lose_a_worker(*state, "--enable-recovery", SIGKILL);
+}
+
+/* On two cores, one of the others is a worker and one has no seat. The budget is longer than await_end waits. */
+static void test_no_rank_waits_for_a_dead_rank_0(void **state) {
+  prepare_job();
+  pid_t job = shell_start(*state, "exec " MPIRUN " --enable-recovery -np 3 " SEARCH " --threads 1 --budget 100");
+  await_occurrences("k.journal", "outcome:", 2);
+  assert_int_equal(kill(find_rank(*state, job, 0), SIGKILL), 0);
+  await_end(*state, children_of(*state, job));
+  shell_finish(*state, job);
 }
 
 int main(int count, char **words) {
@@ -351,6 +365,7 @@ int main(int count, char **words) {
       FOLDER_TEST(test_faults_lose_nothing),
       FOLDER_TEST(test_a_hung_workers_candidates_go_to_another),
       FOLDER_TEST(test_a_dead_workers_candidates_go_to_another),
+      FOLDER_TEST(test_no_rank_waits_for_a_dead_rank_0),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,6 +14,8 @@
 
 /* How long rank 0 waits for goodbyes, and how long the others wait for a rank 0 that is overdue. */
 static const double parting_seconds = 1, overdue_seconds = 5;
+/* The least silence of rank 0 that passes for its death. */
+static const double orphan_seconds = 10;
 /* What a large job may take beyond its budget to start MPI, and for any later step that needs every rank. */
 static const double starting_seconds = 60, meeting_seconds = 20;
 
@@ -145,6 +147,15 @@ static void share_files(Arena *arena, const Cluster *cluster, Options *options, 
   options->inputs = inputs;
 }
 
+/* Returns the seconds that rank 0 has left. Without rank 0, the others would hold their nodes for all of them. */
+static double share_start(const Cluster *cluster, double left) {
+  post_broadcast(cluster->post, &left, sizeof left);
+  limit_waiting(0);
+  if (launcher_outlives_ranks())
+    post_watch(cluster->post, fmax(left / 10, orphan_seconds));
+  return left;
+}
+
 void cluster_send_work(Arena *arena, const Cluster *cluster, Tuning *tuning) {
   if (!cluster->post || !share_text(arena, cluster, tuning ? tuning->kernel->text : NULL) || !tuning)
     return;
@@ -153,9 +164,7 @@ void cluster_send_work(Arena *arena, const Cluster *cluster, Tuning *tuning) {
   Options *options = CLONE(arena, Options, tuning->options);
   share_files(arena, cluster, options, CLONE(arena, Store, tuning->store));
   tuning->options = options;
-  double left = tuning->end - clock_seconds();
-  post_broadcast(cluster->post, &left, sizeof left);
-  limit_waiting(0);
+  share_start(cluster, tuning->end - clock_seconds());
 }
 
 bool cluster_receive_work(Arena *arena, const Cluster *cluster, Options *options, Tuning *tuning,
@@ -166,9 +175,7 @@ bool cluster_receive_work(Arena *arena, const Cluster *cluster, Options *options
   const Source *schedule = &(Source){"letter", share_text(arena, cluster, NULL)};
   tuning->problem.config = share_config(arena, cluster, NULL);
   share_files(arena, cluster, options, tuning->store);
-  double left = 0;
-  post_broadcast(cluster->post, &left, sizeof left);
-  limit_waiting(0);
+  double left = share_start(cluster, 0);
   tuning->end = clock_seconds() + left;
   YamlList documents = {0};
   if (!cluster->seats[cluster->rank].taken || !yaml_parse(arena, schedule, &documents, diagnostic) ||
@@ -188,7 +195,8 @@ static void tell_all(const Cluster *cluster, LetterKind kind, bool word) {
 static bool await_word(const Cluster *cluster, LetterKind kind, double deadline) {
   enum { NAP_MICROSECONDS = 40000 };
   bool word = false;
-  while (post_receive(cluster->post, NULL, kind, &word, sizeof word, NULL) < 0 && clock_seconds() < deadline)
+  while (post_receive(cluster->post, NULL, kind, &word, sizeof word, NULL) < 0 && clock_seconds() < deadline &&
+         !post_is_orphan(cluster->post))
     usleep(NAP_MICROSECONDS);
   return word;
 }
@@ -197,9 +205,11 @@ bool cluster_end(const Cluster *cluster, Store *store, double deadline) {
   if (!cluster->post)
     return true;
   if (cluster->rank > 0) {
-    bool ended = await_word(cluster, LETTER_END, deadline + overdue_seconds);
+    /* A goodbye promises to stay, so rank 0 gets none if it is given up. */
+    if (!await_word(cluster, LETTER_END, deadline + overdue_seconds))
+      return false;
     post_send(cluster->post, 0, LETTER_GOODBYE, NULL, 0, (Parcel){0});
-    return ended && await_word(cluster, LETTER_RELEASE, clock_seconds() + overdue_seconds);
+    return await_word(cluster, LETTER_RELEASE, clock_seconds() + overdue_seconds);
   }
   for (; store->summaries.count < cluster->leaders && !stop_requested && clock_seconds() < deadline; post_pause())
     store_poll(store);

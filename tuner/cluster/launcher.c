@@ -35,6 +35,10 @@ bool launcher_is_follower(void) {
   return variable("PMI_RANK") > 0 || (variable("SLURM_STEP_NUM_TASKS") > 1 && variable("SLURM_PROCID") > 0);
 }
 
+bool launcher_outlives_ranks(void) {
+  return !getenv("OMPI_COMM_WORLD_SIZE") || variable("OMPI_MCA_orte_enable_recovery") > 0;
+}
+
 #define BOUND_VARIABLE "OMPI_MCA_orte_bound_at_launch"
 
 /* The rest of the first record in a process's file under /proc that starts with `label`, as a number; else 0. */

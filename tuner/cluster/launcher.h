@@ -7,6 +7,8 @@
 bool launcher_find_job(bool *found, Diagnostic *diagnostic);
 /* Whether it is any rank or task but the first. */
 bool launcher_is_follower(void);
+/* Whether the job goes on when a rank has died, as under srun. */
+bool launcher_outlives_ranks(void);
 /* Gives it all the CPUs that the job has on this node, where mpirun has bound it to fewer. */
 void launcher_unbind(void);
 /* What is left of a Slurm job's time limit, or INFINITY. */

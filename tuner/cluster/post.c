@@ -1,5 +1,8 @@
 #include "tuner/cluster/post.h"
 
+#include "tuner/lab/stopwatch.h"
+
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -28,6 +31,9 @@ struct Post {
   int rank, size;
   LIST(Letter) outgoing;
   LIST(Letter) incoming; /* oldest first */
+  double patience;       /* with rank 0, or 0 if it is not watched */
+  double silence, watched_at;
+  bool asked;
 };
 
 static void free_letters(void *post) {
@@ -97,9 +103,37 @@ static bool probe(LetterKind kind, MPI_Status *status) {
   return found;
 }
 
+void post_watch(Post *post, double patience) {
+  post->patience = patience;
+}
+
+static void keep_watch(Post *post) {
+  static const double interval = 0.25;
+  double now = clock_seconds(), passed = now - post->watched_at;
+  if (post->patience == 0 || passed < interval)
+    return;
+  post->watched_at = now;
+  /* A job that was suspended as a whole has had no chance to answer. */
+  post->silence += fmin(passed, 2 * interval);
+  for (int rank; (rank = post_receive(post, NULL, LETTER_PING, NULL, 0, NULL)) >= 0;) {
+    if (post->rank == 0)
+      post_send(post, rank, LETTER_PING, NULL, 0, (Parcel){0});
+    post->silence = 0;
+    post->asked = false;
+  }
+  if (post->rank > 0 && !post->asked && post->silence > post->patience / 4) {
+    post_send(post, 0, LETTER_PING, NULL, 0, (Parcel){0});
+    post->asked = true;
+  }
+}
+
+bool post_is_orphan(const Post *post) {
+  return post->asked && post->silence > post->patience;
+}
+
 bool post_has(Post *post, LetterKind kind) {
-  (void)post;
-  return probe(kind, &(MPI_Status){0});
+  keep_watch(post);
+  return probe(kind, &(MPI_Status){0}) || (kind == LETTER_END && post_is_orphan(post));
 }
 
 static bool start_receiving(Post *post, LetterKind kind) {
@@ -125,6 +159,7 @@ static bool has_arrived(Post *post, int index) {
 }
 
 int post_receive(Post *post, Arena *arena, LetterKind kind, void *head, size_t size, Parcel *parcel) {
+  keep_watch(post);
   for (int index = 0; index < post->incoming.count || start_receiving(post, kind); index++) {
     Letter *place = &post->incoming.items[index];
     if (place->kind != kind || !has_arrived(post, index))
@@ -182,6 +217,12 @@ bool post_has(Post *post, LetterKind kind) {
   abort();
 }
 int post_receive(Post *post, Arena *arena, LetterKind kind, void *head, size_t size, Parcel *parcel) {
+  abort();
+}
+void post_watch(Post *post, double patience) {
+  abort();
+}
+bool post_is_orphan(const Post *post) {
   abort();
 }
 void post_gather(Post *post, const void *own, size_t size, void *all) {

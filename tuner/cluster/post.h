@@ -13,6 +13,7 @@ typedef enum {
   LETTER_END,    /* from rank 0 */
   LETTER_GOODBYE,
   LETTER_RELEASE, /* from rank 0, once all have said goodbye */
+  LETTER_PING,    /* to rank 0, and back */
 } LetterKind;
 
 typedef struct Post Post;
@@ -32,6 +33,11 @@ int post_receive(Post *post, Arena *arena, LetterKind kind, void *head, size_t s
 /* How long a rank should sleep between two looks for letters. */
 #define POST_PAUSE_SECONDS 0.002
 void post_pause(void);
+
+/* From now on, a rank that looks for letters also asks rank 0 for a sign of life. After `patience` seconds without one
+ * it is an orphan, for which post_has finds a LETTER_END. Rank 0 must call it too. */
+void post_watch(Post *post, double patience);
+bool post_is_orphan(const Post *post);
 
 /* These two are for the start, when all ranks are alive. Every rank calls them. */
 void post_gather(Post *post, const void *own, size_t size, void *all);
