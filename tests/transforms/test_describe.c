@@ -1,8 +1,10 @@
 /* What the search and the command learn from the model. */
+#include "ir/text.h"
 #include "ir/verify.h"
 #include "tests/support/support.h"
 #include "transforms/describe.h"
 #include "transforms/pipeline.h"
+#include "transforms/polyhedral/legality.h"
 
 static const char *const heat = "kernel k(steps: i64 = 5, n: i64 = 100, inout u: f32[n], inout v: f32[n]) {\n"
                                 "  for t in 0 .. steps {\n"
@@ -61,6 +63,41 @@ static bool in_bounds(Arena *arena, const char *body, const char *settings, bool
   const Prepared *prepared = prepared_for(arena, kernel_from(arena, text), FP_STRICT, 32);
   const Argument *arguments = shapes_from(arena, prepared->canonical, settings);
   return pipeline_check_bounds(prepared, arguments, complete, diagnostic);
+}
+
+/* Enough sums for a first look that ignores their guards, each of which is `guard` and a number. */
+static const char *guarded_sums(Arena *arena, const char *guard, const char *last) {
+  Text text = {.arena = arena};
+  text_append(&text, "kernel k(n: i64 = 100, inout a: f64[n], inout c: f64[n], in b: f64[n]) {\n"
+                     "for t in 0 .. n { for i in 0 .. n {\n");
+  for (int i = 0; i < 20; i++)
+    text_append(&text, "if %s %d { %s[t] += b[i] }\n", guard, i, i < 18 ? "a" : "c");
+  text_append(&text, "%s } } }", last);
+  return text_string(&text);
+}
+
+static void test_guards_decide_whether_many_sums_are_reductions(void **state) {
+  const struct {
+    const char *guard;
+    Carries carries;
+    int reductions;
+  } cases[] = {{"i >", CARRIES_REDUCTION, 2}, {"i ==", CARRIES_REDUCTION, 2}, {"i == 3 && t >", CARRIES_NOTHING, 0}};
+  for (size_t i = 0; i < COUNT_OF(cases); i++) {
+    const Nest *nest = nest_from(*state, guarded_sums(*state, cases[i].guard, ""), FP_FAST, "parallel loop=i");
+    assert_int_equal(loop_carries(nest, nest_find(nest, "t")), CARRIES_NOTHING);
+    assert_int_equal(loop_carries(nest, nest_find(nest, "i")), cases[i].carries);
+    assert_int_equal(loop_reductions(*state, nest, nest_find(nest, "i")).count, cases[i].reductions);
+  }
+}
+
+static void test_guards_decide_whether_many_sums_need_partial_results(void **state) {
+  const char *reader = "if i == 3 && t > 0 { c[t] += a[0] }";
+  nest_from(*state, guarded_sums(*state, "i == 3 && t >", reader), FP_FAST, "parallel loop=i");
+  const Function *kernel = kernel_from(*state, guarded_sums(*state, "t > 0 && i >", reader));
+  Diagnostic diagnostic;
+  assert_null(pipeline_schedule(*state, prepared_for(*state, kernel, FP_FAST, 32),
+                                steps_from(*state, "parallel loop=i"), &diagnostic));
+  assert_contains(diagnostic.message, "partial results");
 }
 
 static void test_bounds_are_judged_without_running(void **state) {
@@ -122,6 +159,8 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(test_shifts_and_skews),
       ARENA_TEST(test_what_loops_carry_and_how_they_move),
+      ARENA_TEST(test_guards_decide_whether_many_sums_are_reductions),
+      ARENA_TEST(test_guards_decide_whether_many_sums_need_partial_results),
       ARENA_TEST(test_bounds_are_judged_without_running),
       ARENA_TEST(test_shapes_are_judged_at_the_given_sizes),
       ARENA_TEST(test_shapes_are_judged_under_conditions_and_in_callees),

@@ -290,7 +290,7 @@ static bool may_pass_unguarded(Arena *arena, const Inquiry *inquiry, Distance pa
   pair.rough = true;
   FOR_EACH (dependence, dependences) {
     pair.dependence = &dependence;
-    if (dependence.freed || passes(arena, inquiry, pair, depth))
+    if (passes(arena, inquiry, pair, depth))
       return true;
   }
   return false;

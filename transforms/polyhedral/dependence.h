@@ -24,7 +24,7 @@ typedef struct {
 /* From the instances of `target` to those of `source` that must come before them. */
 isl_map *instances_awaited(const Nest *nest, const Node *source, const Node *target);
 
-/* A property that a distance has if any of its vectors does. */
+/* A property that a distance has if any of its vectors does. A rough one, freed or not, proves nothing by having it. */
 typedef bool DistanceTest(const Distance *distance, void *context);
 
 /* Whether some distance from `source` to `target` passes the test, over `depth` loops that each has around it, shared

@@ -20,25 +20,30 @@ typedef struct {
   Arena *arena;
   const Node *loop;
   int depth;
-  bool reduction_found;
   const Node *by;
   int64_t amount; /* a factor or a shift on trial */
 } Question;
 
-static bool carries_dependence(const Distance *distance, void *context) {
-  Question *question = context;
-  bool carried = distance_is_carried(distance, question->loop, question->depth);
-  question->reduction_found |= carried && distance->dependence->freed;
-  return carried && !distance->dependence->divisible;
+static bool is_carried(const Distance *distance, void *context) {
+  const Question *question = context;
+  return distance_is_carried(distance, question->loop, question->depth);
+}
+
+static bool is_carried_in_order(const Distance *distance, void *question) {
+  return !distance->dependence->divisible && is_carried(distance, question);
 }
 
 Carries loop_carries_at(const Nest *nest, const Node *loop, int depth) {
+  if (loop->pinned && loop->pinned->condition)
+    return CARRIES_DEPENDENCE;
   Question question = {.arena = begin(nest), .loop = loop, .depth = depth};
-  bool ordered =
-      (loop->pinned && loop->pinned->condition) ||
-      distance_exists_among(nest, node_collect(question.arena, loop, NODE_STATEMENT), carries_dependence, &question);
+  NodeList statements = node_collect(question.arena, loop, NODE_STATEMENT);
+  Carries carries = CARRIES_NOTHING;
+  if (distance_exists_among(nest, statements, is_carried, &question))
+    carries = distance_exists_among(nest, statements, is_carried_in_order, &question) ? CARRIES_DEPENDENCE
+                                                                                      : CARRIES_REDUCTION;
   arena_destroy(question.arena);
-  return ordered ? CARRIES_DEPENDENCE : question.reduction_found ? CARRIES_REDUCTION : CARRIES_NOTHING;
+  return carries;
 }
 
 Carries loop_carries(const Nest *nest, const Node *loop) {

@@ -197,30 +197,43 @@ bool nest_check(Nest *nest, const Step *step, Diagnostic *diagnostic) {
 typedef struct {
   Arena *arena;
   const Node *loop;
-  SymbolList symbols;
+  const Symbol *symbol;
   ReductionList reductions;
 } ReductionFinder;
 
 static bool note_reduction(const Distance *distance, void *context) {
   ReductionFinder *finder = context;
   const Reduction *reduction = distance->dependence->freed;
-  if (reduction && !symbols_contain(finder->symbols, reduction->symbol) &&
-      distance_is_carried(distance, finder->loop, node_depth(finder->loop)) &&
-      !access_outside_reduction(finder->arena, finder->loop, reduction)) {
-    PUSH(finder->arena, &finder->symbols, reduction->symbol);
+  if (!reduction || reduction->symbol != finder->symbol ||
+      !distance_is_carried(distance, finder->loop, node_depth(finder->loop)) ||
+      access_outside_reduction(finder->arena, finder->loop, reduction))
+    return false;
+  if (!distance->rough)
     PUSH(finder->arena, &finder->reductions, *reduction);
-  }
-  return false;
+  return true;
+}
+
+static void find_reduction(const Nest *nest, NodeList statements, ReductionFinder *finder) {
+  NodeList updating = {0};
+  FOR_EACH (node, statements)
+    if (statement_update(node->statement, finder->symbol))
+      PUSH(finder->arena, &updating, node);
+  distance_exists_among(nest, updating, note_reduction, finder);
 }
 
 ReductionList loop_reductions(Arena *arena, const Nest *nest, const Node *loop) {
   ReductionFinder finder = {.arena = arena, .loop = loop};
   if (!must_split_reductions(loop) && !loop->marks.jam)
     return finder.reductions;
-  NodeList statements = node_collect(arena, loop, NODE_STATEMENT), updating = {0};
+  NodeList statements = node_collect(arena, loop, NODE_STATEMENT);
+  SymbolList asked = {0};
   FOR_EACH (node, statements)
-    if (node->statement->updates.count > 0)
-      PUSH(arena, &updating, node);
-  distance_exists_among(nest, updating, note_reduction, &finder);
+    FOR_EACH (update, node->statement->updates) {
+      finder.symbol = update.reduction.symbol;
+      if (symbols_contain(asked, finder.symbol))
+        continue;
+      PUSH(arena, &asked, finder.symbol);
+      find_reduction(nest, statements, &finder);
+    }
   return finder.reductions;
 }
