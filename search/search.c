@@ -42,8 +42,6 @@ struct Search {
   int planned, accepted, repeats;
   const char *start; /* from the config or pragmas, or remembered before the first plan */
   double start_seconds;
-  double size;
-  bool size_exact;
 };
 
 static void release_proposals(void *search) {
@@ -173,37 +171,40 @@ static Expansion walk_once(const Search *search, Arena *scratch, Walk *walk, con
 
 /* Walks a small space to its end. Of a large one it takes Knuth's estimate: the mean, over random paths, of the product
  * of the numbers of options along the path. */
-static void count_space(Search *search) {
+SpaceSize search_count(const Search *search, bool (*out_of_time)(void *context), void *context) {
   Arena *arena = arena_create();
+  /* A path that is cut short leaves wrong answers in its cache, so the search must not share it. */
+  Search counter = {.problem = search->problem, .cache = nest_cache_create(arena)};
+  counter.problem.out_of_time = out_of_time;
+  counter.problem.context = context;
   Walk walk = walk_start(arena, 0);
-  Table chains = {.arena = arena, .value_bytes = 1};
+  Table chains = {.arena = arena, .value_bytes = sizeof(bool)};
+  SpaceSize size = {0};
   double products = 0;
   int paths = 0;
-  for (int effort = 0; !walk.finished && !problem_out_of_time(&search->problem) && effort < MAX_COUNTED_STEPS;
-       paths++) {
+  for (int effort = 0; !size.exact && effort < MAX_COUNTED_STEPS; paths++) {
     Arena *scratch = arena_create();
-    Expansion expansion = walk_once(search, scratch, &walk, search->start);
+    Expansion expansion = walk_once(&counter, scratch, &walk, search->start);
+    double product = 1;
+    FOR_EACH (answer, expansion.answers.answers)
+      product *= answer.count;
+    bool is_candidate = expansion.steps && expansion.chain;
+    arena_destroy(scratch);
+    if (problem_out_of_time(&counter.problem))
+      break;
     effort += 1 + expansion.effort;
-    if (expansion.steps && expansion.chain) {
-      table_enter(&chains, expansion.chain);
-      double product = 1;
-      FOR_EACH (answer, expansion.answers.answers)
-        product *= answer.count;
+    size.exact = walk.finished;
+    if (is_candidate) {
+      bool *seen = table_enter(&chains, expansion.chain);
+      size.candidates += !*seen;
+      *seen = true;
       products += product;
     }
-    arena_destroy(scratch);
   }
-  search->size_exact = walk.finished && !problem_out_of_time(&search->problem);
-  search->size =
-      search->size_exact ? (double)chains.count : fmax((double)chains.count, round(products / fmax(paths, 1)));
+  if (!size.exact)
+    size.candidates = fmax(size.candidates, round(products / fmax(paths, 1)));
   arena_destroy(arena);
-}
-
-double search_space_size(const Search *search) {
-  return search->size;
-}
-bool search_size_is_exact(const Search *search) {
-  return search->size_exact;
+  return size;
 }
 
 static int choose_first(void *context, const Decision *decision) {
@@ -267,7 +268,5 @@ Search *search_create(Arena *arena, const Problem *problem, Diagnostic *diagnost
     search->guide = guide_create(arena, problem->seed);
     search->parts = parts_create(arena, problem->seed);
   }
-  if (problem->strategy == STRATEGY_EXHAUSTIVE)
-    count_space(search);
   return search;
 }

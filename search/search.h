@@ -63,7 +63,12 @@ const Candidate *search_propose(Search *search);
 
 /* Tells it of steps that were measured elsewhere: the baseline (no steps), a journal's entries, an earlier schedule. */
 void search_remember(Search *search, StepList steps, double seconds);
-/* How many candidates an exhaustive search enumerates. */
-double search_space_size(const Search *search);
-/* If not, the space was too large to count in a moment, and its size is an estimate. */
-bool search_size_is_exact(const Search *search);
+
+typedef struct {
+  double candidates;
+  bool exact; /* if not, it is an estimate, and 0 if counting stopped before it met a candidate */
+} SpaceSize;
+
+/* How many candidates an exhaustive search enumerates. It takes a moment at most, and less if `out_of_time`, which
+ * stands in for the problem's and may be NULL, says so. The search is unchanged. */
+SpaceSize search_count(const Search *search, bool (*out_of_time)(void *context), void *context);

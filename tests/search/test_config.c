@@ -86,8 +86,9 @@ static void test_a_chain_is_enumerated_without_its_refused_choices(void **state)
                                        "  - interchange: {loops: [[p, j.intra], [p, i.intra]]}\n"
                                        "  - one_of: [none, parallel: {loop: [p, i.grid]}]\n");
   Search *search = search_with(*state, PRODUCT, STRATEGY_EXHAUSTIVE, path);
-  assert_true(search_size_is_exact(search));
-  assert_int_equal(search_space_size(search), 12);
+  SpaceSize size = search_count(search, NULL, NULL);
+  assert_true(size.exact);
+  assert_int_equal(size.candidates, 12);
   StringList chains = proposals(*state, search, 100);
   assert_int_equal(chains.count, 12);
   assert_true(

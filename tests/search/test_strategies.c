@@ -106,8 +106,9 @@ static void test_it_resumes_from_the_best_that_it_remembers(void **state) {
 static void test_every_strategy_spends_a_small_space(void **state) {
   const char *text = "kernel scale(n: i64 = 100000, inout x: f64[n]) { for i in 0 .. n { x[i] *= 2.0 } }";
   Search *exhaustive = search_from(*state, problem_from(*state, text, STRATEGY_EXHAUSTIVE));
-  assert_true(search_size_is_exact(exhaustive));
-  int size = (int)search_space_size(exhaustive);
+  SpaceSize counted = search_count(exhaustive, NULL, NULL);
+  assert_true(counted.exact);
+  int size = (int)counted.candidates;
   assert_true(size > 20);
   assert_int_equal(run(*state, exhaustive, 2 * size).chains.count, size);
   assert_int_equal(run(*state, search_from(*state, problem_from(*state, text, STRATEGY_GUIDED)), 2 * size).chains.count,
@@ -207,6 +208,16 @@ static void test_it_stops_in_the_middle_of_a_proposal(void **state) {
   }
 }
 
+static void test_a_count_that_is_cut_short_estimates_and_leaves_the_search_whole(void **state) {
+  const char *text = "kernel scale(n: i64 = 100000, inout x: f64[n]) { for i in 0 .. n { x[i] *= 2.0 } }";
+  Search *search = search_from(*state, problem_from(*state, text, STRATEGY_EXHAUSTIVE));
+  SpaceSize none = search_count(search, count_down, &(int){1}), some = search_count(search, count_down, &(int){40});
+  assert_true(!none.exact && none.candidates == 0);
+  assert_true(!some.exact && some.candidates > 0);
+  int size = (int)search_count(search, NULL, NULL).candidates;
+  assert_int_equal(run(*state, search, 2 * size).chains.count, size);
+}
+
 static void test_chains_put_together_from_many_nests_replay(void **state) {
   Text text = {.arena = *state};
   text_append(&text, "kernel many(n: i64 = 300, inout A: f64[n][n], inout v: f64[n]) {\n");
@@ -238,6 +249,7 @@ int main(void) {
       ARENA_TEST(test_chains_put_together_from_many_nests_replay),
       ARENA_TEST(test_nests_are_tuned_side_by_side),
       ARENA_TEST(test_it_stops_in_the_middle_of_a_proposal),
+      ARENA_TEST(test_a_count_that_is_cut_short_estimates_and_leaves_the_search_whole),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

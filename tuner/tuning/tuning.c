@@ -211,6 +211,22 @@ static bool is_out_of_time(void *context) {
   return tuning->lab ? lab_is_closed(tuning->lab) : stop_requested || clock_seconds() >= tuning->end;
 }
 
+static bool must_stop_counting(void *deadline) {
+  return stop_requested || clock_seconds() >= *(const double *)deadline;
+}
+
+/* The size only informs, so counting gets a tenth of the time that is left. */
+static void announce_space(const Tuning *tuning) {
+  double now = clock_seconds(), deadline = now + (tuning->end - now) / 10;
+  SpaceSize size = search_count(tuning->search, must_stop_counting, &deadline);
+  if (size.exact)
+    console_note(tuning->options, "the space holds %.0f candidates", size.candidates);
+  else if (size.candidates > 0)
+    console_note(tuning->options, "the space holds about %.2g candidates", size.candidates);
+  else
+    console_note(tuning->options, "there is no time to count the space");
+}
+
 bool tuning_run(Arena *arena, Tuning *tuning, Diagnostic *diagnostic) {
   const Options *options = tuning->options;
   tuning->arena = arena;
@@ -222,10 +238,7 @@ bool tuning_run(Arena *arena, Tuning *tuning, Diagnostic *diagnostic) {
   if (!(tuning->search = search_create(arena, &tuning->problem, diagnostic)))
     return false;
   if (options->strategy == STRATEGY_EXHAUSTIVE)
-    console_note(options,
-                 search_size_is_exact(tuning->search) ? "the space holds %.0f candidates"
-                                                      : "the space holds about %.2g candidates",
-                 search_space_size(tuning->search));
+    announce_space(tuning);
   tuning->crew = crew_create(arena, tuning->alone ? NULL : tuning->store->post, options);
   LabOptions lab = tuning_lab_options(tuning);
   lab.tick = tuning_tick;
