@@ -7,6 +7,13 @@
 
 enum { SHOWN_COLUMNS = 160 };
 
+bool locations_contain(LocationList locations, Location location) {
+  FOR_EACH (other, locations)
+    if (other.source == location.source && other.line == location.line && other.column == location.column)
+      return true;
+  return false;
+}
+
 static bool continues_character(char byte) {
   return ((unsigned char)byte & 0xc0) == 0x80;
 }

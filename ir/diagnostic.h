@@ -13,8 +13,11 @@ typedef struct {
   const Source *source;
   int line, column;
 } Location;
+typedef LIST(Location) LocationList;
 
 #define NOWHERE ((Location){0})
+
+bool locations_contain(LocationList locations, Location location);
 
 typedef enum {
   FAILURE_NONE,

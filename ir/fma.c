@@ -22,8 +22,16 @@ static const Expr *fuse(Rewriter *rewriter, const Expr *expr) {
   return sum;
 }
 
-Block fuse_multiply_adds(Arena *arena, Block block) {
-  return rewrite_block(&(Rewriter){.arena = arena, .expr = fuse}, block);
+static bool spare(Rewriter *rewriter, const Stmt *stmt, Block *out) {
+  bool spared = stmt->body.count + stmt->otherwise.count == 0 &&
+                locations_contain(*(const LocationList *)rewriter->context, stmt->location);
+  if (spared)
+    PUSH(rewriter->arena, out, stmt);
+  return spared;
+}
+
+Block fuse_multiply_adds(Arena *arena, Block block, LocationList spared) {
+  return rewrite_block(&(Rewriter){.arena = arena, .expr = fuse, .stmt = spare, .context = &spared}, block);
 }
 
 const Expr *keep_from_fusing(Arena *arena, const Expr *expr) {

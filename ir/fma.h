@@ -4,6 +4,7 @@
 
 #include "ir/ir.h"
 
-Block fuse_multiply_adds(Arena *arena, Block block);
+/* Leaves alone the simple statements that stand at one of the `spared` locations. */
+Block fuse_multiply_adds(Arena *arena, Block block, LocationList spared);
 /* The same value, in a form that no sum around it takes in. */
 const Expr *keep_from_fusing(Arena *arena, const Expr *expr);

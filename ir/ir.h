@@ -171,7 +171,8 @@ struct Function {
   /* Conditions on the parameters under which a reordered body equals the source. Whoever calls it tests them. */
   ExprList assumptions;
   FpMode fp;
-  bool hoisted; /* a licm step has decided what leaves loops, so LLVM's own LICM must not run */
+  LocationList unfused; /* of the statements that got no FMAs, so that a C kernel's fallback can round alike */
+  bool hoisted;         /* a licm step has decided what leaves loops, so LLVM's own LICM must not run */
   /* A func that stands for a call that stays as C has it, such as printf. It is never inlined, and only applied code
    * really makes the call; elsewhere it returns 1. */
   bool external;

@@ -26,7 +26,7 @@ const Function *c_fallback(Arena *arena, const Function *code) {
   Function *fallback = on_raw_parameters(arena, code->interface);
   fallback->body = code->interface->fallback;
   if (code->fp != FP_STRICT)
-    fallback->body = fuse_multiply_adds(arena, fallback->body);
+    fallback->body = fuse_multiply_adds(arena, fallback->body, code->unfused);
   return fallback;
 }
 

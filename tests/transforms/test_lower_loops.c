@@ -231,6 +231,35 @@ static void test_products_fuse_by_one_rule(void **state) {
   assert_lacks(one_line(*state, canonical_of(*state, source, FP_STRICT)), "fma");
 }
 
+static void test_a_sum_that_nothing_can_run_beside_stays_unfused(void **state) {
+  static const struct {
+    const char *body;
+    bool fused;
+  } cases[] = {
+      {"for i in 0 .. n { r += x[i] * y[i] }", false},
+      {"for i in 0 .. n { for j in 0 .. n { r = r - A[i][j] * x[j] } }", false},
+      {"for i in 0 .. n { var s = 0.0; for j in 0 .. i { s += x[j] * y[i - j] }; for j in 0 ..= i { x[j] += s } }",
+       false},
+      {"for i in 0 .. n reduce(+: r) { r += x[i] * y[i] }", true},
+      {"for i in 0 .. n { r = r * x[i] + y[i] }", true},
+      {"for i in 0 .. n { y[i] += r * x[i] }", true},
+      {"for i in 0 .. n { let row = n - 1 - i; for j in 0 .. n { y[row] += A[i][j] * x[j] } }", true},
+      {"for i in 0 .. n { var s = y[i]; for j in 0 .. i { s -= A[i][j] * x[j] }; x[i] = s }", true},
+      {"for i in 0 .. n { for j in 0 .. n { x[j] = A[i][j] }; r = 0.0; for j in 0 .. n { r += x[j] * x[j] }; y[i] = r "
+       "}",
+       true},
+  };
+  for (int i = 0; i < COUNT_OF(cases); i++) {
+    const Function *source = kernel_from(
+        *state,
+        arena_format(*state, "kernel k(n: i64, in A: f64[n][n], inout x: f64[n], inout y: f64[n], inout r: f64) { %s }",
+                     cases[i].body));
+    if (block_has_op(canonical_of(*state, source, FP_FMA)->body, OP_FMA) != cases[i].fused)
+      test_fail("this went the other way: %s", cases[i].body);
+    assert_true(block_has_op(canonical_of(*state, source, FP_FAST)->body, OP_FMA));
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(test_own_loops_take_their_handles_first),
@@ -251,6 +280,7 @@ int main(void) {
       ARENA_TEST(test_only_the_last_iteration_stores_an_element),
       ARENA_TEST(test_a_guarded_extremum_loses_its_guard),
       ARENA_TEST(test_products_fuse_by_one_rule),
+      ARENA_TEST(test_a_sum_that_nothing_can_run_beside_stays_unfused),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

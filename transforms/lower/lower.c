@@ -27,12 +27,13 @@ Block expand_block(Arena *arena, Block block) {
   return inline_calls(arena, block);
 }
 
-static Block canonicalise(Arena *arena, Block block, FpMode fp) {
+static Block canonicalise(Arena *arena, Block block, FpMode fp, LocationList *unfused) {
   block = expand_block(arena, block);
   block = decide_runs(arena, block);
   block = narrow_scopes(arena, block);
   block = remove_dead_stores(arena, block);
-  return fp == FP_STRICT ? block : fuse_multiply_adds(arena, block);
+  *unfused = fp == FP_FMA ? find_lone_sums(arena, block) : (LocationList){0};
+  return fp == FP_STRICT ? block : fuse_multiply_adds(arena, block, *unfused);
 }
 
 /* Messages cite lines, so a statement that lowering made takes the place of the next one, else of the one around it. */
@@ -53,10 +54,12 @@ const Function *lower_function(Arena *arena, const Function *function, FpMode fp
   if (!function)
     return NULL;
   StringList handles;
-  Block body = canonicalise(arena, name_own_loops(arena, function->body, &handles), fp);
+  LocationList unfused;
+  Block body = canonicalise(arena, name_own_loops(arena, function->body, &handles), fp, &unfused);
   body = locate_block(arena, name_other_loops(arena, body, handles), function->location);
   Function *canonical = function_with_body(arena, function, body);
   canonical->fp = fp;
+  canonical->unfused = unfused;
   return canonical;
 }
 
@@ -68,7 +71,7 @@ static bool drop_handle(Rewriter *rewriter, const Stmt *stmt, Block *out) {
 }
 
 static void append_assignment(Arena *arena, const Expr *target, const Expr *value, FpMode fp, Block *out) {
-  Block block = canonicalise(arena, block_of(arena, stmt_assign(arena, target, value)), fp);
+  Block block = canonicalise(arena, block_of(arena, stmt_assign(arena, target, value)), fp, &(LocationList){0});
   block_append(arena, out, rewrite_block(&(Rewriter){.arena = arena, .stmt = drop_handle}, block));
 }
 

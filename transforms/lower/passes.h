@@ -27,6 +27,7 @@ Block inline_calls(Arena *arena, Block block);
 Block decide_runs(Arena *arena, Block block);
 Block narrow_scopes(Arena *arena, Block block);
 Block remove_dead_stores(Arena *arena, Block block);
+LocationList find_lone_sums(Arena *arena, Block block);
 
 /* What becomes of the value that a location holds when a statement starts. */
 typedef enum {

@@ -425,6 +425,11 @@ KERNEL void k_roundings(int n, double *y) {
     double x = y[i] / 7;
     y[i] = (x - third * seven) * (0.1 * 0.7 - x) + (sizeof x > 4 ? x * third : x) - x * x;
   }
+  /* Each product cancels another, except for the rounding error that an FMA would keep. */
+  double lone = 0;
+  for (int i = 0; i < n; i++)
+    lone = lone + y[i] * y[i] - y[i] * y[i];
+  y[0] = 1e15 * lone;
 }
 
 /* Structs, globals and local memory. */
