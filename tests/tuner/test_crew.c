@@ -424,6 +424,18 @@ static void test_many_workers_all_get_new_candidates(void **state) {
   assert_int_equal(assert_no_repeats(*state, "k.journal"), tuning->trials);
 }
 
+/* The leader is still timing its own candidate when the search ends. */
+static void test_results_that_wait_at_the_end_are_kept(void **state) {
+  Post *post = world_of(*state, 4);
+  post->seats->pace = 1e5;
+  post->seats[1].stall = 1;
+  PUSH(*state, &post->recordings, (Recording){.cost = 10, .seconds = 1e-3});
+  tuned(*state, PRODUCT, (Options){.budget = 70}, 1);
+  for (int rank = 1; rank <= post->workers; rank++)
+    assert_false(post->seats[rank].current.job.steps && post->seats[rank].current.arena &&
+                 post->seats[rank].done_at < post->ended_at);
+}
+
 static const char *schedule_with_floor(Arena *arena, int64_t floor, double pace) {
   Arena *scratch = arena_create();
   Post *post = world_of(scratch, 0);
@@ -519,6 +531,7 @@ int main(int count, char **words) {
       FOLDER_TEST(test_a_hung_workers_jobs_go_to_another),
       FOLDER_TEST(test_a_stalled_workers_late_replies_count_for_nothing),
       FOLDER_TEST(test_many_workers_all_get_new_candidates),
+      FOLDER_TEST(test_results_that_wait_at_the_end_are_kept),
       FOLDER_TEST(test_floors_admit_the_tuned_sizes_and_stay_with_their_schedule),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -249,6 +249,10 @@ bool tuning_explore(Tuning *tuning, Diagnostic *diagnostic) {
     lab_set_deadline(tuning->lab, race_end(tuning) - final_seconds(tuning));
   }
   crew_dismiss(tuning->crew);
+  /* Results that came while the last candidate was being timed here. */
+  for (Reply reply; sound && crew_collect(tuning->crew, &reply);)
+    if (ticket_of(&explorer, reply.ticket)->candidate->encoded)
+      sound = take_result(&explorer, &reply, true, diagnostic);
   tuning->seats = 1 + crew_size(tuning->crew);
   FOR_EACH (challenger, explorer.challengers)
     shortlist_add(&tuning->finalists, &challenger);
