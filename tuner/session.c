@@ -15,8 +15,7 @@ bool session_open(Arena *arena, Session *session, Diagnostic *diagnostic) {
   const Options *options = session->options;
   const Kernel *kernel = session->kernel;
   Processors processors;
-  if (!cpu_describe(arena, NULL, &session->host, diagnostic) ||
-      !machine_find_processors(false, &processors, diagnostic) ||
+  if (!cpu_describe(arena, NULL, &session->host, diagnostic) || !machine_find_processors(&processors, diagnostic) ||
       !(session->prepared =
             pipeline_prepare(arena, kernel->function, kernel->fp, session->host.vector_bytes, diagnostic)))
     return false;

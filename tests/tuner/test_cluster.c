@@ -76,7 +76,7 @@ static void test_the_schedule_records_its_conditions(void **state) {
 static int core_count(void) {
   Processors processors;
   Diagnostic diagnostic;
-  assert_ok(machine_find_processors(false, &processors, &diagnostic), &diagnostic);
+  assert_ok(machine_find_processors(&processors, &diagnostic), &diagnostic);
   return CPU_COUNT(&processors.cores);
 }
 

@@ -32,7 +32,7 @@ static bool gather_facts(RankFacts *facts, const char *cpu, Diagnostic *diagnost
     fclose(boot);
   snprintf(facts->cpu, sizeof facts->cpu, "%s", cpu);
   launcher_unbind();
-  return machine_find_processors(false, &facts->processors, diagnostic);
+  return machine_find_processors(&facts->processors, diagnostic);
 }
 
 static void describe_seats(const Options *options, const Cluster *cluster) {

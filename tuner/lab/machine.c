@@ -41,10 +41,10 @@ static bool take_core(hwloc_obj_t core, const cpu_set_t *usable, int most, cpu_s
   return count > 0;
 }
 
-bool machine_find_processors(bool inherit, Processors *processors, Diagnostic *diagnostic) {
+bool machine_find_processors(Processors *processors, Diagnostic *diagnostic) {
   *processors = (Processors){0};
   cpu_set_t *cpus = &processors->cpus;
-  if (sched_getaffinity(inherit ? getppid() : 0, sizeof *cpus, cpus) != 0)
+  if (sched_getaffinity(0, sizeof *cpus, cpus) != 0)
     return fail(diagnostic, FAILURE_MACHINE, NOWHERE, "cannot tell which CPUs this process may use");
   /* Under OMP_PROC_BIND the runtime binds the process to its first place before main runs. */
   for (int place = 0; place < omp_get_num_places(); place++) {

@@ -11,8 +11,8 @@ typedef struct {
   cpu_set_t cores; /* that they belong to, numbered so that neighbours share caches */
 } Processors;
 
-/* Those that this process was given, before OpenMP bound it to one. With `inherit`, also those of its parent. */
-bool machine_find_processors(bool inherit, Processors *processors, Diagnostic *diagnostic);
+/* Those that this process was given, before OpenMP bound it to one. */
+bool machine_find_processors(Processors *processors, Diagnostic *diagnostic);
 /* The threads of one copy: as given, or with 0 so many that the copies have one on each core. A core's second hardware
  * thread adds no arithmetic units, and halves the caches that tiles are sized for. */
 int processors_threads(const Processors *processors, int given, int copies);
