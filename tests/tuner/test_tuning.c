@@ -47,6 +47,16 @@ static void test_the_earlier_schedule_enters_the_race(void **state) {
   assert_int_equal(count_occurrences(read_file(*state, "k.yaml"), "kernel: gemm"), 1);
 }
 
+static void test_a_schedule_whose_loops_are_gone_is_replaced(void **state) {
+  write_file("k.ir", PRODUCT);
+  write_file("one.yaml", "chain: [interchange: {loops: [p, j]}, vectorize: {loop: j}]");
+  tuned(*state, "k.ir --config one.yaml --strategy exhaustive --budget 30");
+  output_of(*state, "sed -i '/^- /d; s/^steps:.*/steps: [reverse: {loop: gone}]/' k.yaml");
+  Finished finished = tune_succeeds(*state, "k.ir --trials 2 --target cpu");
+  assert_contains(finished.err, "no longer works");
+  assert_lacks(read_file(*state, "k.yaml"), "gone");
+}
+
 static void test_files_are_judged_before_any_work(void **state) {
   write_file("k.ir", PRODUCT);
   write_file("k.yaml", "steps: [");
@@ -174,6 +184,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(test_a_search_leaves_a_schedule_that_applies),
       FOLDER_TEST(test_the_earlier_schedule_enters_the_race),
+      FOLDER_TEST(test_a_schedule_whose_loops_are_gone_is_replaced),
       FOLDER_TEST(test_files_are_judged_before_any_work),
       FOLDER_TEST(test_a_search_that_cannot_start_leaves_the_journal_in_place),
       FOLDER_TEST(test_a_full_disk_leaves_the_schedule_whole),

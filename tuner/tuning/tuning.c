@@ -131,7 +131,7 @@ static bool measure_earlier(Tuning *tuning, Diagnostic *diagnostic) {
   Effort effort = baseline_effort(budget(tuning), 4 * seconds_of(&tuning->baseline) + 1);
   if (!lab_perform(tuning->lab, ACTION_TIME, tuning->earlier.steps, effort, result))
     return baseline_fail_to_fit(tuning->lab, seconds_of(&tuning->baseline), diagnostic);
-  if (result->outcome == OUTCOME_FAILED && !result_is_bug(result))
+  if (result->outcome == OUTCOME_FAILED && result->diagnostic.failure != FAILURE_INPUT && !result_is_bug(result))
     return lab_fail(tuning->lab, tuning->earlier.steps, result, diagnostic);
   if (result->outcome > OUTCOME_SLOW)
     console_note(tuning->options, "the schedule in %s no longer works, and will be replaced: %s",
