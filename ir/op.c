@@ -85,13 +85,20 @@ static const OpInfo table[OP_COUNT] = {
     [OP_EXTRACT] = {BUILTIN("extract", 2, OPERANDS_ANY)},
     [OP_ANY] = {BUILTIN("any", 1, OPERANDS_BOOL)},
     [OP_WEAVE] = {BUILTIN("weave", 3, OPERANDS_ANY)},
+    [OP_SLIDE] = {BUILTIN("slide", 3, OPERANDS_ANY)},
 };
 
 const OpInfo *op_info(Op op) {
   return &table[op];
 }
 
-int op_weave_source(int lane, int lanes, int k) {
+bool op_shuffles(Op op) {
+  return op == OP_WEAVE || op == OP_SLIDE;
+}
+
+int op_shuffle_source(Op op, int lane, int lanes, int k) {
+  if (op == OP_SLIDE)
+    return lane + k;
   int size = k < 0 ? -k : k;
   return (lane & ~size) + (k < 0 ? size : 0) + (lane & size ? lanes : 0);
 }

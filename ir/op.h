@@ -35,6 +35,7 @@ typedef enum {
   /* (a, b, k): alternate blocks of |k| lanes from two vectors; their even blocks if k > 0, else their odd ones.
    * k is an i64 literal, a power of 2 or the negative of one, and 2 * k divides the lanes. */
   OP_WEAVE,
+  OP_SLIDE, /* (a, b, k): the lanes of a from k on, and then the first k of b. k is an i64 literal below the lanes */
   OP_COUNT,
 } Op;
 /* clang-format on */
@@ -56,8 +57,9 @@ typedef struct {
 const OpInfo *op_info(Op op);
 bool op_divides(Op op); /* so that, on integers, it traps on zero */
 
-/* Which lane of a weave's operands, counting through `a` and then `b`, becomes this lane of its result. */
-int op_weave_source(int lane, int lanes, int k);
+bool op_shuffles(Op op); /* a weave or a slide */
+/* Which lane of its operands, counting through `a` and then `b`, becomes this lane of its result. */
+int op_shuffle_source(Op op, int lane, int lanes, int k);
 
 /* Computes one lane of any operation before OP_RANDOM. `operand` is the type of the last operand. False if it traps. */
 bool op_evaluate(Op op, Scalar result, Scalar operand, const Value *operands, Value *value);

@@ -319,6 +319,10 @@ bool is_loop(const Stmt *stmt, LoopKind kind) {
   return stmt->kind == STMT_FOR && stmt->loop.kind == kind;
 }
 
+bool is_innermost_loop(const Stmt *stmt) {
+  return stmt->kind == STMT_FOR && !block_contains(stmt->body, STMT_FOR);
+}
+
 bool is_parallel_loop(const Stmt *stmt) {
   return is_loop(stmt, LOOP_PARALLEL) || is_loop(stmt, LOOP_DYNAMIC);
 }

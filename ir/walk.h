@@ -87,6 +87,7 @@ int expr_size(const Expr *expr); /* in nodes */
 void expr_flatten(Arena *arena, const Expr *expr, Op op, ExprList *terms);
 
 bool is_loop(const Stmt *stmt, LoopKind kind);
+bool is_innermost_loop(const Stmt *stmt);
 bool is_parallel_loop(const Stmt *stmt); /* a parallel or a dynamic one */
 bool is_launch(const Stmt *stmt);        /* a block loop */
 /* What the threads of a GPU block do together: a barrier, a cooperative loop or the declaration of shared memory. */

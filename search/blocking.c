@@ -378,12 +378,44 @@ static void mark_innermost(Blocking *blocking) {
   FOR_EACH (stream, band->streams)
     if (width && !window && stream_steps_along_row(&stream, tile.inner) && stream.rank > 1)
       seed = width;
-  NumberList factors = window ? NUMBERS(1, extent) : NUMBERS(1, 2, 4, 8, seed);
+  NumberList factors = window ? NUMBERS(1, extent) : tile.diagonal ? NUMBERS(tile.width) : NUMBERS(1, 2, 4, 8, seed);
   int64_t factor = decide_number(builder, TOPIC_UNROLL, "unroll", factors, seed);
   if (factor > 1)
     builder_try(builder, "unroll loop=%s factor=%" PRId64, handle_of(blocking, tile.inner, "intra"), factor);
   if (window && factor == extent)
     unroll_window(blocking);
+}
+
+/* Whether two of its loads, or two places of an unrolled window, are neighbours along the axis. */
+static bool is_reread_along(const Blocking *blocking, const Stream *stream, int axis) {
+  const Band *band = blocking->band;
+  bool windowed = false;
+  for (int other = 0; other < band->count && stream_steps_along_row(stream, axis); other++)
+    windowed |= other != axis && band->axes[other].reduces && stream_steps_along_row(stream, other);
+  return windowed || stream_overlap(blocking->builder->arena, stream, axis) > 0;
+}
+
+/* A vector of a whole line straddles two unless it is aligned, so a shuffle is then cheaper than a load. */
+static void mark_carry(Blocking *blocking) {
+  Builder *builder = blocking->builder;
+  const Band *band = blocking->band;
+  RegisterTile tile = blocking->tile;
+  int place = band->count - 1;
+  while (place > 0 && band->axes[blocking->order[place]].reduces &&
+         band->axes[blocking->order[place]].extent <= LARGEST_WINDOW)
+    place--;
+  int axis = blocking->order[place];
+  bool again = tile.diagonal;
+  bool shifted = false;
+  FOR_EACH (stream, band->streams) {
+    again |= axis != tile.vector && stream_overlap(builder->arena, &stream, axis) > 0;
+    shifted |= tile.vector != NO_AXIS && is_reread_along(blocking, &stream, tile.vector);
+  }
+  const Machine *machine = &builder->problem->machine;
+  if ((again || shifted) && builder_allows(builder, "carry") &&
+      (tile.diagonal || decide_whether(builder, TOPIC_LAYOUT, "carry", "carry",
+                                       !shifted || tile.width * band->element_bytes >= machine->line_bytes)))
+    builder_try(builder, "carry loop=%s", handle_of(blocking, axis, "intra"));
 }
 
 /* A buffer is filled in the innermost loop outside the tile that changes its contents. */
@@ -447,6 +479,7 @@ void schedule_band(Builder *builder, const Band *band, Scope scope) {
   mark_threads(&blocking);
   mark_lanes(&blocking);
   mark_innermost(&blocking);
+  mark_carry(&blocking);
   mark_packs(&blocking);
   mark_prefetches(&blocking);
 }

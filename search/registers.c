@@ -113,6 +113,9 @@ double vector_access_cost(Motion motion, bool transposed, int width) {
 }
 
 static double access_cost(const Operand *operand, const RegisterTile *tile) {
+  /* Of a diagonal's neighbours, one is transposed and the others are shuffled. */
+  if (tile->diagonal && motion_along(operand, tile->vector) == MOTION_FAR)
+    return vector_access_cost(MOTION_FAR, true, tile->width) * (operand->read + operand->written) / operand->copies;
   Motion motion = operand->packable ? MOTION_UNIT : motion_along(operand, tile->vector);
   bool transposed = transposes_along(operand, tile, tile->inner) ||
                     (transposes_along(operand, tile, tile->jammed) && tile->jam % tile->width == 0);
@@ -236,6 +239,12 @@ static bool can_be_innermost(const Band *band, int axis) {
          (band->perfect && (band->axes[axis].carries == CARRIES_NOTHING || is_last_ordered(band, axis)));
 }
 
+/* Staggered rows can run in lanes, which then lie along a diagonal. Only `carry` makes that fast. */
+static bool is_diagonal(const Chart *chart, int vector, int inner) {
+  return chart->scope.staggered && inner == chart->band->count - 1 && vector == inner - 1 && vector != NO_AXIS &&
+         builder_allows(chart->builder, "carry") && builder_allows(chart->builder, "unroll");
+}
+
 static bool can_vectorize(const Chart *chart, int axis, int inner) {
   const Band *band = chart->band;
   if (chart->scope.width || !builder_allows(chart->builder, "vectorize") || band->axes[axis].extent < 2 ||
@@ -243,10 +252,12 @@ static bool can_vectorize(const Chart *chart, int axis, int inner) {
     return false;
   if (band->axes[axis].carries == CARRIES_NOTHING)
     return axis == inner || band->axes[inner].carries != CARRIES_NOTHING;
-  if (axis != inner || (band->axes[axis].carries == CARRIES_DEPENDENCE && axis < band->count - 1))
-    return false;
-  if (band->axes[axis].carries == CARRIES_REDUCTION || band->innermost_carries != CARRIES_DEPENDENCE)
-    return true;
+  if (!is_diagonal(chart, axis, inner)) {
+    if (axis != inner || (band->axes[axis].carries == CARRIES_DEPENDENCE && axis < band->count - 1))
+      return false;
+    if (band->axes[axis].carries == CARRIES_REDUCTION || band->innermost_carries != CARRIES_DEPENDENCE)
+      return true;
+  }
   /* Lanes may still respect what it carries: reads ahead of the writes, or a distance longer than a vector. */
   Checkpoint before = builder_checkpoint(chart->builder);
   bool legal = !band->axes[axis].reduces && builder_try(chart->builder, "vectorize loop=%s width=%d",
@@ -335,9 +346,8 @@ static void list_tiles(Chart *chart) {
         if (jammed == NO_AXIS ||
             (jammable[jammed] && jammed != vector && jammed != inner && jam_helps(chart, jammed, inner) &&
              !(band->axes[jammed].reduces && band->axes[inner].reduces)))
-          add_factors(
-              chart,
-              (RegisterTile){.inner = inner, .vector = vector, .jammed = jammed, .width = width_along(chart, vector)});
+          add_factors(chart, (RegisterTile){inner, vector, jammed, width_along(chart, vector),
+                                            .diagonal = is_diagonal(chart, vector, inner)});
     }
   }
 }

@@ -9,6 +9,7 @@ typedef struct {
   int vector, jammed; /* axes, or NO_AXIS. The vector axis may be jammed too, for several vectors */
   int width;          /* lanes in a vector; 1 without one */
   int vectors, jam;   /* jam factors of those two axes */
+  bool diagonal;      /* its lanes are staggered rows */
   bool transposes;    /* if the innermost loop is unrolled by the width */
   double cost;        /* estimated cycles for each point */
 } RegisterTile;

@@ -215,7 +215,11 @@ static OptionList list_structures(Builder *builder, const Band *band, Scope scop
   bool stalls = band->count == 2 && band->innermost_carries == CARRIES_DEPENDENCE &&
                 (band->innermost->children.count == 1 || scope.staggered);
   if (banded || band->perfect)
-    PUSH(arena, &options, (Option){"band", STRUCTURE_BAND, banded || stalls ? 1 : 1.2});
+    PUSH(arena, &options,
+         (Option){"band", STRUCTURE_BAND,
+                  stalls && scope.staggered ? 0.6
+                  : banded || stalls        ? 1
+                                            : 1.2});
   if (!band->perfect && find_movable(builder, band, true) != NO_AXIS)
     PUSH(arena, &options, (Option){"rows", STRUCTURE_ROWS, banded ? 1.1 : 1});
   if (!independent && !banded)

@@ -4,13 +4,14 @@
 #include "ir/walk.h"
 #include "search/blocking.h"
 #include "search/normalise.h"
+#include "search/registers.h"
 #include "search/threads.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-enum { MAX_SKEWED = 4, TIME_TILE = 20, ROW_TILE = 1024, FEW_ROWS = 8, MOST_PHASES = 4 };
+enum { MAX_SKEWED = 4, TIME_TILE = 20, ROW_TILE = 1024, SHORT_ROW = 64, FEW_ROWS = 8, MOST_PHASES = 4 };
 
 /* Makes one loop of the deepest neighbouring nests inside this loop, and returns it, or NULL. Shallower ones, such as
  * boundary updates, stay beside it. A stencil reaches as far in each direction as a rule, so the shifts of the level
@@ -59,42 +60,64 @@ static int first_spatial_axis(const Band *band) {
   return band->count > 2 && band->axes[1].extent <= MOST_PHASES && band->axes[1].carries == CARRIES_DEPENDENCE ? 2 : 1;
 }
 
-/* The innermost loop stays whole if some of its rows fit the cache: long rows suit vectors and prefetchers. */
-static int decide_depth(Builder *builder, const Band *band) {
-  int all = band->count < MAX_SKEWED ? band->count : MAX_SKEWED;
+typedef enum {
+  CUT_ROWS,  /* the innermost loop stays whole: long rows suit vectors and prefetchers */
+  CUT_ALL,   /* for the second cache */
+  CUT_SMALL, /* into a few short rows, which each sweep finds in the first cache */
+} Cut;
+
+static int cut_depth(const Band *band, Cut cut) {
+  return (band->count < MAX_SKEWED ? band->count : MAX_SKEWED) - (cut == CUT_ROWS);
+}
+
+static Cut decide_cut(Builder *builder, const Band *band) {
+  int all = cut_depth(band, CUT_ALL);
   int spatial = all - first_spatial_axis(band);
   if (spatial < 2)
-    return all;
+    return CUT_ALL;
   int64_t row[MAX_AXES];
   for (int axis = 0; axis < band->count; axis++)
     row[axis] = axis < all - 1 ? 1 : band->axes[axis].extent;
   bool fits = band_footprint(band, row) * pow(FEW_ROWS, spatial - 1) < (double)builder->problem->machine.cache_bytes[1];
-  return all - decide_whether(builder, TOPIC_STRUCTURE, "whole rows", "whole",
-                              band->triangular || (fits && band->innermost_carries != CARRIES_DEPENDENCE));
+  bool recurs = band->innermost_carries == CARRIES_DEPENDENCE;
+  Option options[] = {{"rows", CUT_ROWS, band->triangular || (fits && !recurs) ? 1 : 1.2},
+                      {"all", CUT_ALL, 1.1},
+                      {"small", CUT_SMALL, 1.02}};
+  bool sweeps = spatial == 2 && !recurs && !band->triangular;
+  return (Cut)decide(builder, TOPIC_STRUCTURE, "cut", (OptionList){options, 2 + sweeps, 0}).number;
 }
 
-/* A tile, with the margin that skewing drags through it, should fill half of the second cache. */
-static int64_t wanted_size(const Builder *builder, const Band *band, int depth, int axis) {
+/* A tile, with the margin that skewing drags through it, should fill half of the second cache, or all of the first. */
+static int64_t wanted_size(const Builder *builder, const Band *band, Cut cut, int depth, int axis) {
+  const int64_t *caches = builder->problem->machine.cache_bytes;
   if (axis == 0)
     return band->count > 3 ? TIME_TILE / 2 : band->count > 2 ? TIME_TILE : 4 * TIME_TILE;
-  if (axis == band->count - 1)
-    return ROW_TILE;
   int64_t row[MAX_AXES];
   for (int other = 0; other < band->count; other++)
     row[other] = other >= depth ? band->axes[other].extent : other == band->count - 1 ? ROW_TILE / 2 : 1;
-  double rows = (double)builder->problem->machine.cache_bytes[1] / 2 / fmax(1, band_footprint(band, row));
+  double rows = (double)caches[cut != CUT_SMALL] / 2 / fmax(1, band_footprint(band, row));
+  if (axis == band->count - 1)
+    return cut == CUT_SMALL ? (int64_t)fmax(2, round(rows * 3)) * SHORT_ROW : ROW_TILE;
+  if (cut == CUT_SMALL)
+    return FEW_ROWS / 2;
   int spatial = (depth < band->count ? depth : depth - 1) - first_spatial_axis(band);
   return (int64_t)fmax(FEW_ROWS, fmin(64, pow(rows, 1.0 / spatial))) / 4 * 4; /* for register tiles */
 }
 
-static bool tile_path(Builder *builder, const Band *band, StringList path, bool threads, int64_t *sizes) {
+/* Staggered rows run as lanes or copies, and what is left of a tile after whole strips runs slowly. */
+static int64_t granule_of(const Builder *builder, const Band *band, Scope scope, int axis) {
+  return scope.staggered && axis >= band->count - 2 ? native_width(builder, band) : 1;
+}
+
+static bool tile_path(Builder *builder, const Band *band, StringList path, Cut cut, Scope scope, bool threads,
+                      int64_t *sizes) {
   Arena *arena = builder->arena;
   int team = builder->problem->machine.threads;
   int across = first_spatial_axis(band);
-  int64_t sweeps = band->axes[0].extent / wanted_size(builder, band, path.count, 0);
-  int shortest = sweeps <= band->axes[across].extent / wanted_size(builder, band, path.count, across) ? 0 : across;
+  int64_t sweeps = band->axes[0].extent / wanted_size(builder, band, cut, path.count, 0);
+  int shortest = sweeps <= band->axes[across].extent / wanted_size(builder, band, cut, path.count, across) ? 0 : across;
   for (int axis = 0; axis < path.count; axis++) {
-    int64_t wanted = wanted_size(builder, band, path.count, axis);
+    int64_t wanted = wanted_size(builder, band, cut, path.count, axis);
     int64_t extent = band->axes[axis].extent;
     sizes[axis] = extent;
     if (axis > 0 && axis < across)
@@ -105,8 +128,11 @@ static bool tile_path(Builder *builder, const Band *band, StringList path, bool 
     int64_t most = threads && axis <= across && !shorter ? extent / (4L * team) : 2 * extent;
     while (wanted > 4 && wanted > most)
       wanted /= 2;
-    NumberList around = shorter ? tile_sizes_around(arena, wanted, extent, 1, team)
+    int64_t granule = granule_of(builder, band, scope, axis);
+    NumberList around = shorter ? tile_sizes_around(arena, wanted, extent, granule, team)
                                 : NUMBERS(wanted, (wanted + 3) / 4 + 1, wanted / 2, wanted * 2, wanted * 4);
+    FOR_EACH (size, around)
+      around.items[size_index] = (size + granule - 1) / granule * granule;
     int64_t size = decide_number(builder, TOPIC_TILE, arena_format(arena, "tile %d", axis), around, around.items[0]);
     sizes[axis] = size ? size : extent;
   }
@@ -256,7 +282,8 @@ bool schedule_skewed(Builder *builder, const char *handle, Scope scope) {
   band.innermost_carries = band_of(builder, band.innermost).axes[0].carries;
   bool threads = may_thread(builder, scope) && builder_allows(builder, "wavefront") &&
                  decide_whether(builder, TOPIC_LAYOUT, "wavefront", "wavefront", worth_threads(builder, loop));
-  int depth = decide_depth(builder, &band);
+  Cut cut = decide_cut(builder, &band);
+  int depth = cut_depth(&band, cut);
   StringList path = {0};
   NumberList shifts = {0};
   for (const char *next = handle; next; next = path.count < depth ? fuse_inside(builder, next, &shifts) : NULL)
@@ -266,7 +293,7 @@ bool schedule_skewed(Builder *builder, const char *handle, Scope scope) {
   int64_t sizes[MAX_SKEWED];
   int across = first_spatial_axis(&band);
   if (path.count <= across || !make_permutable(builder, path, across, scope.staggered) ||
-      !tile_path(builder, &band, path, threads, sizes))
+      !tile_path(builder, &band, path, cut, scope, threads, sizes))
     return false;
   if (threads)
     scope.threaded = builder_try(builder, "wavefront loops=%s.grid,%s.grid", path.items[0], path.items[across]);

@@ -8,10 +8,6 @@
 
 enum { LINE_BYTES = 64 };
 
-static bool is_innermost(const Stmt *stmt) {
-  return stmt->kind == STMT_FOR && !block_contains(stmt->body, STMT_FOR);
-}
-
 /* Masks stand at edges, which are not worth advice. */
 static bool is_plain_access(const Expr *expr, const Step *step) {
   return expr->kind == EXPR_LOAD && expr->operands.count > 0 && !expr->mask &&
@@ -43,7 +39,7 @@ static const Expr *is_larger(Arena *arena, const Symbol *array, int64_t bytes) {
 }
 
 static bool stream_in_loop(Rewriter *rewriter, const Stmt *stmt, Block *out) {
-  if (!is_innermost(stmt))
+  if (!is_innermost_loop(stmt))
     return false;
   Arena *arena = rewriter->arena;
   Streaming streaming = {.step = rewriter->context};
@@ -112,7 +108,7 @@ static bool ask_ahead(void *context, const Expr *expr) {
 static bool prefetch_before(Rewriter *rewriter, const Stmt *stmt, Block *out) {
   Prefetching *prefetching = rewriter->context;
   if (stmt->kind == STMT_FOR) {
-    Prefetching inside = {rewriter->arena, prefetching->step, prefetching->loop, .innermost = is_innermost(stmt)};
+    Prefetching inside = {rewriter->arena, prefetching->step, prefetching->loop, .innermost = is_innermost_loop(stmt)};
     if (strings_equal(stmt->loop.handle, step_text(inside.step, "loop", NULL)))
       inside.loop = stmt;
     PUSH(inside.arena, out,
@@ -125,15 +121,11 @@ static bool prefetch_before(Rewriter *rewriter, const Stmt *stmt, Block *out) {
   return false;
 }
 
-const Function *advise_caches(Arena *arena, const Function *function, const Nest *nest, Diagnostic *diagnostic) {
+const Function *advise_caches(Arena *arena, const Function *function, const Nest *nest) {
   Block body = function->body;
   if (nest->prefetches.count + nest->streams.count == 0 || block_has(body, is_launch))
     return function;
   FOR_EACH (step, nest->prefetches) {
-    if (!nest_find(nest, step_text(step, "loop", NULL))) {
-      step_refuse(step, diagnostic, "a later step replaces its loop; put it after that step");
-      return NULL;
-    }
     Prefetching prefetching = {.arena = arena, .step = step};
     body = rewrite_block(&(Rewriter){.arena = arena, .stmt = prefetch_before, .context = &prefetching}, body);
   }

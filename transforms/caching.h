@@ -4,5 +4,5 @@
 #include "transforms/nest.h"
 
 /* Carries out the nest's `stream` and `prefetch` steps, in the innermost loops of its realised function. A function
- * with launches stays as it is. Refuses a `prefetch` whose loop a later step has consumed. */
-const Function *advise_caches(Arena *arena, const Function *function, const Nest *nest, Diagnostic *diagnostic);
+ * with launches stays as it is. */
+const Function *advise_caches(Arena *arena, const Function *function, const Nest *nest);

@@ -33,7 +33,7 @@ static Nest *apply(Arena *arena, Arena *nodes, const Nest *nest, const Step *ste
   next->root = node_clone(nodes, nest->root);
   next->hoisting.capacity = next->specialisations.capacity = 0;
   next->findings = findings_create(arena, nest->model->context, nest->findings);
-  next->streams.capacity = next->prefetches.capacity = 0;
+  next->streams.capacity = next->prefetches.capacity = next->carries.capacity = 0;
   model_begin(nest->model);
   bool applied = step_validate(step, diagnostic) && step->type->apply(next, step, diagnostic) &&
                  check_size(next, step, diagnostic);

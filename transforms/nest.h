@@ -66,7 +66,7 @@ struct Nest {
   LIST(LicmScope) hoisting;
   StepList specialisations;
   Findings *findings; /* for this nest and those that it was made from */
-  StepList streams, prefetches;
+  StepList streams, prefetches, carries;
   /* While a step is applied: whether a statement that follows a loop counts as standing right behind what it depends on
    * instead of at the loop's end, and whether there was such a statement. */
   bool comes_early, could_come_early;

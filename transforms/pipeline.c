@@ -5,6 +5,7 @@
 #include "transforms/gpu/gpu.h"
 #include "transforms/lower/lower.h"
 #include "transforms/polyhedral/sizes.h"
+#include "transforms/realise/carry.h"
 #include "transforms/realise/realise.h"
 #include "transforms/specialize.h"
 
@@ -37,7 +38,17 @@ const Function *pipeline_run(Arena *arena, const Prepared *prepared, StepList st
   return nest ? pipeline_realise(arena, nest, prepared->resident, diagnostic) : NULL;
 }
 
+/* For steps that wait for the final code. */
+static bool check_loops_live(const Nest *nest, StepList steps, Diagnostic *diagnostic) {
+  FOR_EACH (step, steps)
+    if (!nest_find(nest, step_text(step, "loop", NULL)))
+      return step_refuse(step, diagnostic, "a later step replaces its loop; put it after that step");
+  return true;
+}
+
 const Function *pipeline_realise(Arena *arena, const Nest *nest, bool resident, Diagnostic *diagnostic) {
+  if (!check_loops_live(nest, nest->prefetches, diagnostic) || !check_loops_live(nest, nest->carries, diagnostic))
+    return NULL;
   const Function *function = verified(nest_generate(arena, nest, diagnostic), STAGE_SCHEDULED, diagnostic);
   if (!function)
     return NULL;
@@ -45,9 +56,13 @@ const Function *pipeline_realise(Arena *arena, const Nest *nest, bool resident, 
   function = gpu_form_launches(arena, function, diagnostic);
   function = function ? realise_function(arena, function, diagnostic) : NULL;
   function = function ? gpu_stage_shared(arena, function, diagnostic) : NULL;
+  StringList carried = {0};
+  FOR_EACH (step, nest->carries)
+    PUSH(arena, &carried, step_text(step, "loop", NULL));
+  function = function ? carry_elements(arena, function, carried) : NULL;
   for (int i = 0; function && i < nest->hoisting.count; i++)
     function = licm_function(arena, function, nest->hoisting.items[i]);
-  function = function ? advise_caches(arena, function, nest, diagnostic) : NULL;
+  function = function ? advise_caches(arena, function, nest) : NULL;
   function = function ? gpu_place_data(arena, function, nest->kernel, resident, diagnostic) : NULL;
   return verified(function, STAGE_REALISED, diagnostic);
 }

@@ -205,10 +205,10 @@ const char *c_shuffle(Writer *writer, const char *first, const char *second, con
   return FORMAT(writer, "__builtin_shufflevector(%s, %s%s)", first, second, text_string(&text));
 }
 
-static Code woven(Writer *writer, const Expr *expr, const Code *operands) {
+static Code shuffled(Writer *writer, const Expr *expr, const Code *operands) {
   int lanes = expr->type.lanes, picks[MAX_LANES];
   for (int lane = 0; lane < lanes; lane++)
-    picks[lane] = op_weave_source(lane, lanes, (int)LAST(expr->operands)->value.integer);
+    picks[lane] = op_shuffle_source(expr->op, lane, lanes, (int)LAST(expr->operands)->value.integer);
   return code_primary(c_shuffle(writer, operands[0].text, operands[1].text, picks, lanes), expr->type);
 }
 
@@ -229,7 +229,8 @@ static Code vector_operation(Writer *writer, const Expr *expr, const Code *opera
   case OP_MULTIPLY: return wraps ? infix(writer, expr->op, operands[0], operands[1]) : by_name(writer, expr, operands);
   case OP_SELECT:
     return expr->operands.items[0]->type.lanes == 1 ? chosen(writer, operands) : by_name(writer, expr, operands);
-  case OP_WEAVE: return woven(writer, expr, operands);
+  case OP_SLIDE:
+  case OP_WEAVE: return shuffled(writer, expr, operands);
   default: return by_name(writer, expr, operands);
   }
 }
@@ -276,7 +277,7 @@ static const Expr *defined_as(Writer *writer, const Expr *expr) {
 /* Drops the choices that the mask has made already in the lanes that matter. */
 static const Expr *drop_choice(Rewriter *rewriter, const Expr *expr) {
   const Lanes *lanes = rewriter->context;
-  if (expr->kind != EXPR_OP || expr->type.lanes == 1 || expr->op == OP_WEAVE || op_divides(expr->op))
+  if (expr->kind != EXPR_OP || expr->type.lanes == 1 || op_shuffles(expr->op) || op_divides(expr->op))
     return expr;
   if (expr->op != OP_SELECT)
     return NULL;

@@ -76,11 +76,19 @@ static const Expr *extracted_lane(Splitter *splitter, const Expr *vector, const 
   return expr_binary(arena, OP_EXTRACT, chosen, expr_binary(arena, OP_REMAINDER, lane, expr_index(arena, lanes)));
 }
 
-/* A weave of blocks that are no shorter than a piece only picks pieces. NULL for any other. */
-static const Expr *woven_piece(Splitter *splitter, const Expr *weave, int piece) {
-  int all = weave->type.lanes, lanes = piece_type(splitter, weave->type).lanes;
-  int k = (int)LAST(weave->operands)->value.integer, source = op_weave_source(piece * lanes, all, k);
-  return abs(k) < lanes ? NULL : expr_piece(splitter, weave->operands.items[source / all], source % all / lanes);
+/* A slide, and a weave of blocks that are no shorter than a piece, take adjacent lanes of their operands for each
+ * piece. NULL for any other weave. */
+static const Expr *shuffled_piece(Splitter *splitter, const Expr *shuffle, int piece) {
+  const Expr *const *operands = shuffle->operands.items;
+  int all = shuffle->type.lanes, lanes = piece_type(splitter, shuffle->type).lanes;
+  int k = (int)operands[2]->value.integer, source = op_shuffle_source(shuffle->op, piece * lanes, all, k);
+  if (shuffle->op == OP_WEAVE && abs(k) < lanes)
+    return NULL;
+  const Expr *low = expr_piece(splitter, operands[source / all], source % all / lanes);
+  if (source % lanes == 0)
+    return low;
+  const Expr *high = expr_piece(splitter, operands[(source + lanes) / all], (source + lanes) % all / lanes);
+  return expr_ternary(splitter->arena, OP_SLIDE, low, high, expr_index(splitter->arena, source % lanes));
 }
 
 /* A scalar is its own every piece. */
@@ -93,7 +101,7 @@ static const Expr *expr_piece(Splitter *splitter, const Expr *expr, int piece) {
     return any_piece(splitter, operands[0]);
   if (expr_is_op(expr, OP_EXTRACT) && count_pieces(splitter, operands[0]->type) > 1)
     return extracted_lane(splitter, operands[0], operands[1]);
-  const Expr *picked = expr_is_op(expr, OP_WEAVE) ? woven_piece(splitter, expr, piece) : NULL;
+  const Expr *picked = expr->kind == EXPR_OP && op_shuffles(expr->op) ? shuffled_piece(splitter, expr, piece) : NULL;
   if (picked)
     return picked;
   Expr *result = CLONE(arena, Expr, expr);

@@ -124,10 +124,10 @@ LLVMValueRef emit_steps(Lowering *lowering, Type type, LLVMValueRef stride) {
   return LLVMBuildMul(lowering->builder, numbers, emit_splat(lowering, stride, type.lanes), "");
 }
 
-static LLVMValueRef weave(Lowering *lowering, const Expr *expr, LLVMValueRef a, LLVMValueRef b) {
+static LLVMValueRef shuffle(Lowering *lowering, const Expr *expr, LLVMValueRef a, LLVMValueRef b) {
   int picks[MAX_LANES];
   for (int lane = 0; lane < expr->type.lanes; lane++)
-    picks[lane] = op_weave_source(lane, expr->type.lanes, LAST(expr->operands)->value.integer);
+    picks[lane] = op_shuffle_source(expr->op, lane, expr->type.lanes, LAST(expr->operands)->value.integer);
   return emit_shuffle(lowering, a, b, picks, expr->type.lanes);
 }
 
@@ -158,7 +158,8 @@ static LLVMValueRef operate(Lowering *lowering, const Expr *expr, LLVMValueRef *
   case OP_SPLAT: return emit_splat(lowering, a, type.lanes);
   case OP_RAMP: return LLVMBuildAdd(builder, emit_splat(lowering, a, type.lanes), emit_steps(lowering, type, b), "");
   case OP_EXTRACT: return from.lanes > 1 ? LLVMBuildExtractElement(builder, a, b, "") : a;
-  case OP_WEAVE: return weave(lowering, expr, a, b);
+  case OP_SLIDE:
+  case OP_WEAVE: return shuffle(lowering, expr, a, b);
   case OP_ANY: return any(lowering, a, from.lanes);
   default: return lower_math(lowering, expr, operands);
   }

@@ -132,12 +132,12 @@ static void evaluate_op_lanes(Machine *machine, const Expr *expr, int lanes, Val
     ramp.step = evaluate(machine, operands[1], NULL).integer;
     for (int lane = 0; lane < lanes; lane++)
       values[lane] = value_normalise(expr->type.scalar, (Value){.integer = range_at(ramp, lane)});
-  } else if (expr->op == OP_WEAVE) {
+  } else if (op_shuffles(expr->op)) {
     Value both[2 * MAX_LANES];
     evaluate_lanes(machine, operands[0], lanes, both);
     evaluate_lanes(machine, operands[1], lanes, both + lanes);
     for (int lane = 0; lane < lanes; lane++)
-      values[lane] = both[op_weave_source(lane, lanes, (int)operands[2]->value.integer)];
+      values[lane] = both[op_shuffle_source(expr->op, lane, lanes, (int)operands[2]->value.integer)];
   } else if (expr->op == OP_RANDOM) {
     for (int lane = 0; lane < lanes; lane++)
       values[lane] = draw(machine, expr->type.scalar);

@@ -147,7 +147,7 @@ static void write_operation(Printer *printer, const Expr *expr, bool typed) {
     return;
   }
   if (info->compares || expr->op >= OP_RANDOM)
-    typed = expr->op == OP_EXTRACT || expr->op == OP_WEAVE ||
+    typed = expr->op == OP_EXTRACT || op_shuffles(expr->op) ||
             (info->arity == 2 && (shows_type(expr->operands.items[0]) || shows_type(LAST(expr->operands))));
   else
     typed = typed || shows_type(expr);

@@ -195,7 +195,7 @@ const Expr *typing_operation(Parser *parser, Op op, ExprList operands, Location 
   if (op_info(op)->operands == OPERANDS_BOOL) {
     FOR_EACH (operand, operands)
       items[operand_index] = typing_convert(parser, operand, SCALAR_BOOL, "a condition");
-  } else if (op == OP_EXTRACT || op == OP_WEAVE) {
+  } else if (op == OP_EXTRACT || op_shuffles(op)) {
     for (int i = 0; i < operands.count - 1; i++)
       items[i] = typing_settle(parser, items[i]);
     LAST(operands) = typing_index(parser, LAST(operands), "a lane");

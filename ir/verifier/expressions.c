@@ -161,11 +161,18 @@ static void check_class(Verifier *verifier, const Expr *expr, const Expr *operan
                 classes[info->operands].name, text, scalar_name(scalar), classes[info->operands].cast, text, other);
 }
 
-static Type weave_type(Verifier *verifier, const Expr *expr) {
+static Type shuffle_type(Verifier *verifier, const Expr *expr) {
   Type type = expr->operands.items[0]->type;
   const Expr *block = expr->operands.items[2];
   check_type(verifier, expr->operands.items[1], type, "this operand, like the one before it,");
   check_type(verifier, block, TYPE_INDEX, "a number of lanes");
+  if (expr->op == OP_SLIDE) {
+    REQUIRE(verifier,
+            block->kind == EXPR_LITERAL && block->value.integer > 0 && block->value.integer < type.lanes &&
+                expr->rank == 0,
+            expr->location, "`slide` takes two vectors and a literal from 1 to one less than their lanes");
+    return type;
+  }
   bool fits = false;
   for (int size = 1; type.lanes % (2 * size) == 0; size *= 2)
     fits |= block->kind == EXPR_LITERAL && (block->value.integer == size || block->value.integer == -size);
@@ -184,8 +191,8 @@ static Type operation_type(Verifier *verifier, const Expr *expr) {
   check_class(verifier, expr, operands[op == OP_SELECT]);
   if (op == OP_CAST)
     return (Type){expr->type.scalar, type.lanes};
-  if (op == OP_WEAVE)
-    return weave_type(verifier, expr);
+  if (op_shuffles(op))
+    return shuffle_type(verifier, expr);
   if (op == OP_EXTRACT)
     check_type(verifier, operands[1], TYPE_INDEX, "a lane");
   else if (expr->operands.count > 1)

@@ -66,7 +66,8 @@ static void test_gathers_columns_and_scatters(void **state) {
                    "  R[3][few] = f32(l); R[4][few] when(l > splat(2, 8)) = f32(l)\n"
                    "  D[ramp(0, 1, 3)][ramp(2, -1, 3)] = X[ramp(0, 1, 3)][0]\n"
                    "  if any(inside && l > splat(4, 8)) { R[5][0] = extract(f32(l), n % 8) }\n"
-                   "  var v: f32x8 = R[0][l]; v = weave(v, f32(l), 2) + weave(v, f32(l), -4); R[0][l] = v }",
+                   "  var v: f32x8 = R[0][l]; v = weave(v, f32(l), 2) + weave(v, f32(l), -4)\n"
+                   "  v += slide(v, f32(l), 3); R[0][l] = v }",
                    "n=3; n=6; n=11");
 }
 
@@ -77,6 +78,7 @@ static void test_vectors_wider_than_a_register(void **state) {
       "  Q[ramp(1, 1, 32)] = Q[l]; Q[ramp(39, -1, 32)] when(bright) = u8(f32(P[l]) * X[l] * splat(f32(3), 32))\n"
       "  at[i64(at[l] & splat(i32(31), 32))] when(at[l] > splat(i32(2), 32)) = i32(l)\n"
       "  var v: f64x32 = f64(X[l]); v = weave(v, f64(l), -16); v = weave(f64(P[l]), v, 1) + weave(v, v, 4)\n"
+      "  v = slide(v, f64(l), 8) + slide(f64(l), v, 29) + slide(v, v, 2)\n"
       "  R[0][l] = v; R[1][l] = f64(i16(P[l] when(l < splat(n, 32)))); R[2][l] = f64(i8(v - splat(2.5, 32)))\n"
       "  R[3][l] = splat(extract(v, n % 32) + extract(v, 21) + (any(l == splat(n, 32)) ? 1.0 : 0.0), 32) }";
   assert_every_way(*state, text, "n=0; n=3; n=13; n=30; n=255");

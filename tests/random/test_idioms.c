@@ -1,6 +1,7 @@
 /* The differential test on the kinds of kernel that some transformations need, and that random kernels seldom are.
  *
- * IDIOM_CASES=first,count chooses the seeds of each idiom. A failure prints its seed and a shrunk kernel. */
+ * IDIOM_CASES=first,count chooses the seeds of each idiom, and an argument one test. A failure prints its seed and a
+ * shrunk kernel. */
 #include "tests/support/support.h"
 
 #include "ir/random.h"
@@ -32,6 +33,7 @@ static const char *const shorthands['z' + 1] = {
     ['g'] = "$(if true|if true|if j > 1|if i == j|if j == 2|if i + j < m|if d > 0|if X[i][j] > 0.5) { $u }\n",
     ['u'] = "A[i + $(1|1|1|1|1|1|1|1|1|1|1|0)][j + 1] $(=|+=) $v",
     ['v'] = "$(X[i][j]|X[j][i]|X[i][0]|0.5|B[i][j]|A[i + 1][j + 1]|A[i + 1][$j]|A[$(i|i + 2)][$j])",
+    ['k'] = "[i + $(2|2|2|1|3)][j + $(2|2|1|3|0|4|7)]",
     ['t'] = "T[$(i|i|p|i + 1)][$(p|p|p + 1|j - 1|j)]",
 };
 
@@ -215,6 +217,25 @@ static const Idiom bytes = {
     "}\n",
     "vectorize loop=j width=$(2|4|4); $(||unroll_and_jam loop=$(i|j) factor=2)", "\\? X\\["};
 
+static const Idiom neighbours = {
+    "in X: f32[n + 12][m + 26],\n inout A: f32[n + 12][m + 26],\n inout B: f32[n + 12][m + 26],\n) {\n"
+    "$(|||var B: f32[n + 12][m + 26])\n"
+    "for i in $(0 .. n + 8|0 .. n + 8|n + 7 ..= 0 step -1) {\n"
+    "for j in $(0 .. m + 18|0 .. m + 18|0 .. m + 18|m + 17 ..= 0 step -1|0 .. m + 18 step 2|0 .. min(i, m) + 9) {\n"
+    "let s = $(X|X|A|B)$k + $(X|X|A)$k * $(0.5|X$k|X[i][j % 4]|(d > 0 ? X$k : 0.5))\n"
+    "$(||B[i + 2][j + 2] = s + X$k|if s > 0.9 { B$k = s }|B[i][0] += s)\n"
+    "A[i + 2][j + 2] = 0.25 * (s + $(X$k|X$k|B$k|A[i + 2][j + 1]|A[i + 1][j + 2] - A[i + 2][j + 1]|A$k - A$k))\n"
+    "$(||||A$k *= 0.5|B$k = A$k|if d > 0 { B[i][j] += A$k }|A[2][m] = s)\n"
+    "}\n"
+    "}\n"
+    "}\n",
+    "$(|vectorize loop=j width=$(2|3|4|8); $(|unroll_and_jam loop=j factor=2;)|"
+    "vectorize loop=j width=4; interchange loops=j,i;|"
+    "skew loop=j by=i factor=$(1|2|6); vectorize loop=i width=$(2|4|4); unroll loop=j factor=$(4|4|3);|"
+    "skew loop=j by=i factor=$(0|1|6); vectorize loop=i width=4; unroll loop=j factor=4;)"
+    "$(|unroll_and_jam loop=i factor=$(2|3);) carry loop=$(i|j)",
+    "slide"};
+
 /* Where the choice that starts here ends: at a bar or a closing parenthesis. */
 static const char *end_of_choice(const char *choice) {
   for (int depth = 0; depth > 0 || !strchr("|)", *choice); choice++)
@@ -318,7 +339,14 @@ static void test_bytes_that_were_read_lose_their_masks(void **state) {
   check_idiom(bytes);
 }
 
-int main(void) {
+static void test_neighbours_are_carried(void **state) {
+  (void)state;
+  check_idiom(neighbours);
+}
+
+int main(int count, char **words) {
+  if (count > 1)
+    cmocka_set_test_filter(words[1]);
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(test_pipelines_overlap),
       cmocka_unit_test(test_work_arrays_become_private),
@@ -328,6 +356,7 @@ int main(void) {
       cmocka_unit_test(test_the_parts_of_a_split_loop_get_their_own_locals),
       cmocka_unit_test(test_crowded_bodies_keep_their_order),
       cmocka_unit_test(test_bytes_that_were_read_lose_their_masks),
+      cmocka_unit_test(test_neighbours_are_carried),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

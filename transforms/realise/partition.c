@@ -35,14 +35,20 @@ static const Expr *bind_clamped(Facts facts, const char *name, const Expr *bound
   return block_bind(arena, out, name, simplify_given(facts, expr_binary(arena, OP_MAX, clamped, lo)));
 }
 
+static Block as_edge(Place place, Block block) {
+  Arena *arena = place.facts.arena;
+  return roll_up(arena, place.lanes.count == 0 ? serialise_diagonals(arena, block) : block);
+}
+
 static Block split_loop(Place place, bool edge, const Stmt *loop) {
   Arena *arena = place.facts.arena;
+  Place outside = place;
   if (place_varies(place, loop->value)) /* each lane has a loop of its own */
     place = (Place){.facts = place.facts, .loops = place.loops};
   Steady steady = steady_iterations(place, loop, !edge);
   const Expr *lo = loop->value->operands.items[RANGE_LO], *hi = loop->value->operands.items[RANGE_HI];
   const Expr *first = lo, *end = hi;
-  Block out = {0}, rolled = roll_up(arena, loop->body);
+  Block out = {0}, rolled = as_edge(outside, loop->body);
   if (steady.lo) {
     first = bind_clamped(place.facts, "first", steady.lo, lo, hi, &out);
     block_append(arena, &out, loop_part(arena, loop, lo, first, rolled));
@@ -52,7 +58,8 @@ static Block split_loop(Place place, bool edge, const Stmt *loop) {
   Block middle = loop_part(arena, loop, first, end, steady_block(arena, steady, true, loop->body));
   if (steady.test) {
     /* A short tile still runs whole vectors along its rows, since masked stores can be very slow. */
-    Block partial = loop_part(arena, loop, first, end, roll_up(arena, steady_block(arena, steady, false, loop->body)));
+    Block partial =
+        loop_part(arena, loop, first, end, as_edge(outside, steady_block(arena, steady, false, loop->body)));
     middle = block_of(arena, stmt_if(arena, steady.test, middle, partial));
   }
   block_append(arena, &out, middle);

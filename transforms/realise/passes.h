@@ -23,6 +23,8 @@ Block gather_readers(Arena *arena, Block block);
 Block speculate_tile(Facts facts, const Stmt *loop);
 /* For edges, where small code matters more: makes unroll loops serial, unless that keeps an array out of registers. */
 Block roll_up(Arena *arena, Block block);
+/* For edges outside all lanes. Under masks, a diagonal's gathers and scatters are slower than its lanes one by one. */
+Block serialise_diagonals(Arena *arena, Block block);
 /* A local array that promote_small_arrays may take. */
 bool is_small_array(const Symbol *symbol);
 /* A vector load that transpose_loads may make contiguous. */

@@ -161,13 +161,22 @@ typedef struct {
   const Expr *variables[MAX_LANES];
 } Square;
 
-/* The one subscript that lanes differ in, if they lie in different rows; else -1. */
+/* The one subscript but the last that lanes differ in, if they lie in successive rows; else -1. */
 static int row_subscript(const Expr *access) {
   int row = -1;
   FOR_EACH (subscript, access->operands)
-    if (subscript->type.lanes > 1)
-      row = row == -1 && has_stride(subscript, 1) && subscript != LAST(access->operands) ? subscript_index : -2;
+    if (subscript->type.lanes > 1 && subscript_index < access->operands.count - 1)
+      row = row == -1 && (has_stride(subscript, 1) || has_stride(subscript, -1)) ? subscript_index : -2;
   return is_strided_load(access) && row >= 0 ? row : -1;
+}
+
+/* Whether it stays in one row, which is none of the square's. */
+static bool lies_beside(const Square *square, const Expr *access, int row) {
+  const Expr *rows = square->first.load->operands.items[row], *own = access->operands.items[row];
+  int64_t apart;
+  if (own->type.lanes > 1 || !linear_difference(square->arena, own, rows->operands.items[0], &apart))
+    return false;
+  return has_stride(rows, 1) ? apart < 0 || apart >= square->lanes : apart > 0 || apart <= -square->lanes;
 }
 
 /* Which of the square's columns the access is, or -1. */
@@ -178,9 +187,10 @@ static int column_in(Square *square, const Expr *access) {
   int row = row_subscript(own);
   int64_t apart = 0;
   if (row_subscript(access) != row || access->type.lanes != square->lanes ||
+      !exprs_equal(LAST(access->operands.items[row]->operands), LAST(own->operands.items[row]->operands)) ||
       !linear_difference(square->arena, access->operands.items[row]->operands.items[0],
                          own->operands.items[row]->operands.items[0], &apart)) {
-    square->obscure = true;
+    square->obscure |= !lies_beside(square, access, row);
     return -1;
   }
   Column column = column_of(square->arena, access, 0);

@@ -14,6 +14,7 @@ steps:
   - licm
   - stream: {array: C, above: 1048576}
   - prefetch: {array: A, loop: jo, distance: 8}
+  - carry: {loop: jo}
   - unroll:
       <<: {loop: 'j.intra'}
       factor: full
