@@ -43,11 +43,12 @@ char *arena_vformat(Arena *arena, const char *format, va_list arguments) __attri
     pushed_to->items[pushed_to->count++] = pushed_item;                                                     \
   } while (0)
 
-/* FOR_EACH (stmt, block) { ... } binds a copy of each item. `list` is evaluated repeatedly. `break` and `continue`
- * work, and `stmt_index` is the item's position. NOLINTBEGIN(bugprone-macro-parentheses): `item` is declared here. */
-#define FOR_EACH(item, list)                                                                                \
-  for (int item##_index = 0, item##_going = 1; item##_going && item##_index < (list).count; item##_index++) \
-    for (__typeof__(*(list).items) item = (item##_going = 0, (list).items[item##_index]); !item##_going;    \
+/* FOR_EACH (stmt, block) { ... } binds a copy of each item. `list` is evaluated repeatedly, so a call's result does not
+ * compile. `break` and `continue` work, and `stmt_index` is the item's position.
+ * NOLINTBEGIN(bugprone-macro-parentheses): `item` is declared here. */
+#define FOR_EACH(item, list)                                                                                    \
+  for (int item##_index = 0, item##_going = 1; item##_going && item##_index < (&(list))->count; item##_index++) \
+    for (__typeof__(*(list).items) item = (item##_going = 0, (list).items[item##_index]); !item##_going;        \
          item##_going = 1)
 /* NOLINTEND(bugprone-macro-parentheses) */
 #define LAST(list) ((list).items[(list).count - 1])

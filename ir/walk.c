@@ -1,6 +1,7 @@
 #include "ir/walk.h"
 
 #include "ir/build.h"
+#include "ir/map.h"
 
 void visit_expr(const Visitor *visitor, const Expr *expr) {
   if (!expr || (visitor->expr && !visitor->expr(visitor->context, expr)))
@@ -379,12 +380,13 @@ void symbols_add(Arena *arena, SymbolList *symbols, const Symbol *symbol) {
 typedef struct {
   Arena *arena;
   Effects effects;
+  Map declared;       /* the same as the list, which unrolling makes long */
   const Expr *target; /* of the statement being visited, until it is reached */
 } EffectFinder;
 
 static bool find_expr_effects(void *context, const Expr *expr) {
   EffectFinder *finder = context;
-  if (!expr->symbol || symbols_contain(finder->effects.declared, expr->symbol))
+  if (!expr->symbol || map_get(&finder->declared, expr->symbol))
     return true;
   SymbolList *list = expr == finder->target ? &finder->effects.written : &finder->effects.read;
   finder->target = NULL;
@@ -405,7 +407,9 @@ static void find_block_effects(EffectFinder *finder, Block block) {
     if (stmt->symbol) {
       FOR_EACH (extent, stmt->symbol->extents)
         visit_expr(&visitor, extent);
-      symbols_add(finder->arena, &finder->effects.declared, stmt->symbol);
+      if (!map_get(&finder->declared, stmt->symbol))
+        PUSH(finder->arena, &finder->effects.declared, stmt->symbol);
+      map_put(&finder->declared, stmt->symbol, stmt);
     }
     visit_expr(&visitor, stmt->condition);
     if (stmt->assign)
@@ -419,7 +423,7 @@ static void find_block_effects(EffectFinder *finder, Block block) {
 }
 
 Effects block_effects(Arena *arena, Block block) {
-  EffectFinder finder = {.arena = arena};
+  EffectFinder finder = {.arena = arena, .declared.arena = arena};
   find_block_effects(&finder, block);
   return finder.effects;
 }

@@ -308,6 +308,10 @@ static void add_factors(Chart *chart, RegisterTile tile) {
   NumberList across = factors_for(chart, NUMBERS(1, 2, 3, 4, 6, 8), tile.vector, tile.width);
   NumberList down = factors_for(chart, NUMBERS(2, 3, 4, 5, 6, 8, 10, 12, 14, 16), tile.jammed, 1);
   int64_t most = chart->builder->problem->machine.vector_registers;
+  /* A transposition is unrolled by the width too, and each of its squares takes that many registers. */
+  FOR_EACH (operand, chart->operands)
+    tile.transposes |= transposes_along(&operand, &tile, tile.inner);
+  most = tile.transposes ? 2 * most / tile.width : most;
   FOR_EACH (vectors, across)
     FOR_EACH (jam, down) {
       if (vectors * jam > most && (vectors_index > 0 || jam_index > 0))
@@ -413,7 +417,5 @@ RegisterTile decide_register_tile(Builder *builder, const Band *band, Scope scop
     NumberList widths = tile.width > 2 ? NUMBERS(tile.width, tile.width / 2) : NUMBERS(tile.width);
     tile.width = (int)decide_number(builder, TOPIC_WIDTH, "width", widths, extent < tile.width ? extent : tile.width);
   }
-  FOR_EACH (operand, chart.operands)
-    tile.transposes |= transposes_along(&operand, &tile, tile.inner);
   return tile;
 }

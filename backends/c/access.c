@@ -105,7 +105,8 @@ static const char *load_dense(Writer *writer, Move move) {
   if (move.layout == 3 && size >= 4 && size * move.type.lanes == 32 && writer->section->cpu.vector_bytes == 32)
     return load_thirds_by_halves(writer, move);
   const char *result = NULL;
-  FOR_EACH (part, dense_parts(writer->arena, move.type.lanes, (int)move.layout)) {
+  DensePartList parts = dense_parts(writer->arena, move.type.lanes, (int)move.layout);
+  FOR_EACH (part, parts) {
     const char *vector = vector_at(writer, move, part.start);
     result = result ? c_shuffle(writer, result, vector, part.picks, move.type.lanes) : vector;
   }

@@ -181,7 +181,8 @@ static LLVMValueRef load_vector(Lowering *lowering, const Access *access, int64_
 
 static LLVMValueRef load_dense(Lowering *lowering, const Access *access) {
   LLVMValueRef result = NULL;
-  FOR_EACH (part, dense_parts(lowering->unit->arena, access->lanes, (int)access->literal_stride)) {
+  DensePartList parts = dense_parts(lowering->unit->arena, access->lanes, (int)access->literal_stride);
+  FOR_EACH (part, parts) {
     LLVMValueRef vector = load_vector(lowering, access, part.start);
     result = result ? emit_shuffle(lowering, result, vector, part.picks, access->lanes) : vector;
   }

@@ -36,7 +36,8 @@ static void find_captures(Lowering *caller, Region *region) {
   region->captures = outline_captures(caller, &inside);
   if (caller->storage->uses_threads)
     outline_capture(caller, &region->captures, &threads_symbol);
-  FOR_EACH (symbol, block_effects(arena, region->loop->body).declared) {
+  SymbolList declared = block_effects(arena, region->loop->body).declared;
+  FOR_EACH (symbol, declared) {
     const LocalArray *array = storage_find(caller->storage, symbol);
     if (array && array->home == HOME_SCRATCH) {
       outline_capture(caller, &region->captures, array->owner);
