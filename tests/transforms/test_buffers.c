@@ -191,6 +191,14 @@ static void test_a_fused_pipeline_keeps_a_ring_of_rows(void **state) {
                   "var t: f32[8][w]");
 }
 
+static void test_a_local_outlives_the_store_that_it_ends_in(void **state) {
+  const char *kernel = "kernel k(n: i64 = 9, in X: f64[n], out A: f64[n], out B: f64[n]) {\n"
+                       "  for i in 0 .. n { let s = X[i] + 1.0; B[i] = s * s; A[i] = 0.25 * s } }";
+  right(state, kernel, "fission loop=i parts=1,3,2", "");
+  right(state, kernel, "fission loop=i; fuse loops=i.b,i.c shift=2,0", "");
+  assert_contains(code(state, kernel, "fission loop=i"), "A[i_a] = X[i_a] + 1.0");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(test_a_blocked_product),
@@ -207,6 +215,7 @@ int main(void) {
       ARENA_TEST(test_fusion_shrinks_an_intermediate),
       ARENA_TEST(test_the_parts_of_a_split_loop_keep_their_own_scalars),
       ARENA_TEST(test_a_fused_pipeline_keeps_a_ring_of_rows),
+      ARENA_TEST(test_a_local_outlives_the_store_that_it_ends_in),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

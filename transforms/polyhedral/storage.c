@@ -180,6 +180,31 @@ static const Statement *final_store(const Usage *usage) {
   return last;
 }
 
+/* Whether two users of one copy always meet in the same iteration of the loops around both, and in this order. */
+static bool runs_just_before(const Usage *usage, int earlier, int later) {
+  const Node *first = usage->users.items[earlier], *second = usage->users.items[later];
+  int depth = node_inner_depth(node_common_ancestor(first, second));
+  isl_map *pairs = isl_map_apply_range(COPY(usage->elements[earlier]), isl_map_reverse(COPY(usage->elements[later])));
+  if (node_precedes(first, second)) {
+    isl_map *together = map_equate(COPY(pairs), depth);
+    pairs = isl_map_subtract(pairs, together);
+  }
+  return !set_has_points(isl_map_wrap(pairs));
+}
+
+/* No dependence keeps a statement that only reads a copy from running after the store has overwritten it. */
+static bool store_comes_last(const Usage *usage, const Statement *store) {
+  FOR_EACH (reader, usage->users) {
+    bool writes = reader->statement == store;
+    FOR_EACH (access, reader->statement->accesses)
+      writes |= access->write && access->local == usage->local;
+    FOR_EACH (user, usage->users)
+      if (!writes && user->statement == store && !runs_just_before(usage, reader_index, user_index))
+        return false;
+  }
+  return true;
+}
+
 /* Whether nothing but the store touches its array while a copy is alive. */
 static bool array_is_idle(Generator *generator, const Usage *usage, const Node *scope, const Statement *store) {
   const Symbol *array = store->code->target->symbol;
@@ -294,7 +319,7 @@ static void place_local(Generator *generator, NodeList statements, const Local *
   Node *scope = find_scope(arena, &usage);
   Layout layout = find_layout(generator, &usage, scope);
   const Statement *store = layout.kept.count ? final_store(&usage) : NULL;
-  if (store && array_is_idle(generator, &usage, scope, store)) {
+  if (store && store_comes_last(&usage, store) && array_is_idle(generator, &usage, scope, store)) {
     layout.alias = store->code->target;
     layout.symbol = layout.alias->symbol;
     PUSH(arena, &generator->aliases, (Replacement){.symbol = local->symbol, .renamed = layout.symbol});
