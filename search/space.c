@@ -8,6 +8,7 @@
 #include "search/normalise.h"
 #include "search/registers.h"
 #include "search/rows.h"
+#include "search/threads.h"
 #include "search/tiling.h"
 
 #include <inttypes.h>
@@ -27,6 +28,7 @@ typedef enum {
   STRUCTURE_STRIPS,
   STRUCTURE_SWAP,
   STRUCTURE_JOIN,
+  STRUCTURE_THREADS,
 } Structure;
 
 enum {
@@ -204,6 +206,14 @@ static void list_distributions(Builder *builder, const Band *band, bool fused, b
     PUSH(builder->arena, options, (Option){"strips", STRUCTURE_STRIPS, strips_cost(builder, band, coarse)});
 }
 
+/* Our lanes are as wide as C's promotions make them. LLVM finds out when narrower ones do. */
+static bool widens_integers(const Band *band) {
+  FOR_EACH (stream, band->streams)
+    if (stream.bytes <= 2 && stream.bytes < band->element_bytes && stream_steps_along_row(&stream, band->count - 1))
+      return !band_is_dense(band);
+  return false;
+}
+
 static OptionList list_structures(Builder *builder, const Band *band, Scope scope) {
   Arena *arena = builder->arena;
   bool independent = band->axes[0].carries != CARRIES_DEPENDENCE;
@@ -243,6 +253,9 @@ static OptionList list_structures(Builder *builder, const Band *band, Scope scop
     PUSH(arena, &options, (Option){"split", STRUCTURE_SPLIT, 0.8});
   /* LLVM's own vectorizer gets an untouched nest. One that takes no time is not worth compiling otherwise. */
   double untouched = worth_threads(builder, builder_loop(builder, band->axes[0].handle)) ? 3 : 1.5;
+  if (band->depth == 0 && independent && untouched > 2 && may_thread(builder, scope) &&
+      builder_allows(builder, "parallel"))
+    PUSH(arena, &options, (Option){"threads", STRUCTURE_THREADS, widens_integers(band) ? 1.01 : 1.4});
   if (band->depth == 0)
     PUSH(arena, &options, (Option){NONE, STRUCTURE_NONE, builder->share < 1e-4 ? 0.5 : untouched});
   return options;
@@ -265,6 +278,7 @@ static bool build_structure(Builder *builder, const Band *band, Structure struct
       return false;
     schedule_rows(builder, handle, scope);
     return true;
+  case STRUCTURE_THREADS: return mark_parallel(builder, handle, 1, band->axes[0].sloped);
   case STRUCTURE_STRIPS: return schedule_strips(builder, handle, scope);
   case STRUCTURE_SWAP:
     if (!swap_inner_loops(builder, band))

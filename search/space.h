@@ -9,6 +9,7 @@
  *   pivot       split the loops inside at this loop's counter (tiling.h)
  *   swap        interchange two sequential loops, if that frees the inner one
  *   join        fuse a free loop of each nest inside, and move it outward
+ *   threads     only put the loop on threads, and leave the rest to LLVM
  *   inside      leave the loop alone, and go on with those inside it
  *
  * Everything follows from what loops carry, their extents and the strides of accesses. */

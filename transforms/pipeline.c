@@ -3,6 +3,7 @@
 #include "ir/verify.h"
 #include "transforms/caching.h"
 #include "transforms/gpu/gpu.h"
+#include "transforms/leftovers.h"
 #include "transforms/lower/lower.h"
 #include "transforms/polyhedral/sizes.h"
 #include "transforms/realise/carry.h"
@@ -63,6 +64,7 @@ const Function *pipeline_realise(Arena *arena, const Nest *nest, bool resident, 
   for (int i = 0; function && i < nest->hoisting.count; i++)
     function = licm_function(arena, function, nest->hoisting.items[i]);
   function = function ? advise_caches(arena, function, nest) : NULL;
+  function = function ? release_leftovers(arena, function, nest) : NULL;
   function = function ? gpu_place_data(arena, function, nest->kernel, resident, diagnostic) : NULL;
   return verified(function, STAGE_REALISED, diagnostic);
 }

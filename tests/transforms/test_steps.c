@@ -517,6 +517,16 @@ static void test_a_consumed_handle_lists_the_live_ones(void **state) {
   assert_diagnostic(&diagnostic, FAILURE_INPUT, "the live handles are i.grid, i.intra, j, p");
 }
 
+static void test_a_nest_without_lanes_is_left_to_the_compiler(void **state) {
+  const char *text = code(state,
+                          "kernel k(n: i64, inout A: f32[n][n], inout B: f32[n][n]) {\n"
+                          "  for i in 0 .. n { for j in 0 .. n { A[i][j] += 1.0 } }\n"
+                          "  for p in 0 .. n { for q in 0 .. n { B[p][q] += 1.0 } } }",
+                          "parallel loop=i; unroll_and_jam loop=p factor=2");
+  assert_contains(text, "for j in 0 .. n {");
+  assert_contains(text, "for q in 0 .. n scheduled {");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(test_tile),
@@ -559,6 +569,7 @@ int main(void) {
       ARENA_TEST(test_run_time_steps),
       ARENA_TEST(test_specialize),
       ARENA_TEST(test_a_consumed_handle_lists_the_live_ones),
+      ARENA_TEST(test_a_nest_without_lanes_is_left_to_the_compiler),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
