@@ -406,15 +406,16 @@ static void mark_carry(Blocking *blocking) {
     place--;
   int axis = blocking->order[place];
   bool again = tile.diagonal;
-  bool shifted = false;
+  int shifted = 0; /* the bytes of the widest vector that overlaps another */
   FOR_EACH (stream, band->streams) {
     again |= axis != tile.vector && stream_overlap(builder->arena, &stream, axis) > 0;
-    shifted |= tile.vector != NO_AXIS && is_reread_along(blocking, &stream, tile.vector);
+    if (tile.vector != NO_AXIS && is_reread_along(blocking, &stream, tile.vector) &&
+        tile.width * stream.bytes > shifted)
+      shifted = tile.width * stream.bytes;
   }
-  const Machine *machine = &builder->problem->machine;
+  bool likely = !shifted || shifted >= builder->problem->machine.line_bytes;
   if ((again || shifted) && builder_allows(builder, "carry") &&
-      (tile.diagonal || decide_whether(builder, TOPIC_LAYOUT, "carry", "carry",
-                                       !shifted || tile.width * band->element_bytes >= machine->line_bytes)))
+      (tile.diagonal || decide_whether(builder, TOPIC_LAYOUT, "carry", "carry", likely)))
     builder_try(builder, "carry loop=%s", handle_of(blocking, axis, "intra"));
 }
 

@@ -50,6 +50,20 @@ static void test_diagonals_are_stored_by_rows(void **state) {
   assert_lacks(code(state, table, DIAGONALS "unroll_and_jam loop=i factor=2; carry loop=j"), "-1, 4)] =");
 }
 
+static void test_a_branch_on_a_diagonal_needs_no_mask(void **state) {
+  const char *common = "kernel k(m: i64 = 9, n: i64 = 30, in a: i32[m], in b: i32[n], inout T: i32[m][n]) {\n"
+                       "  for i in 0 .. m { for j in 0 .. n {\n"
+                       "    if i == 0 || j == 0 { T[i][j] = 0 } else if a[i] < b[j] { T[i][j] = T[i - 1][j - 1] + 1 }\n"
+                       "    else { let above = T[i - 1][j]; T[i][j] = max(above, T[i][j - 1]) } } } }";
+  right(state, common, DIAGONALS "carry loop=j", "; m=1,n=1; m=17,n=41");
+  assert_lacks(code(state, common, DIAGONALS "carry loop=j"), "when(");
+  /* Only the data keeps this one from reading before the array. */
+  right(state,
+        "kernel k(m: i64 = 9, n: i64 = 30, in a: u8[m], inout T: i32[m][n]) { for i in 0 .. m { for j in 0 .. n {\n"
+        "  if i64(a[i]) < min(i, j) { T[i][j] = T[i - 1][j - 1] } else { T[i][j] = i32(j) } } } }",
+        DIAGONALS "carry loop=j", "; m=300,n=280");
+}
+
 static void test_its_loop_must_last(void **state) {
   refused(state, blur, "carry loop=i; tile loops=i sizes=8", "a later step replaces its loop");
 }
@@ -61,6 +75,7 @@ int main(void) {
       ARENA_TEST(test_a_recurrence_stays_in_a_register),
       ARENA_TEST(test_a_store_that_could_be_anywhere_prevents_it),
       ARENA_TEST(test_diagonals_are_stored_by_rows),
+      ARENA_TEST(test_a_branch_on_a_diagonal_needs_no_mask),
       ARENA_TEST(test_its_loop_must_last),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

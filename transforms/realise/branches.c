@@ -23,18 +23,31 @@ bool needs_mask(Arena *arena, const Expr *side, const Expr *condition) {
   return expr_may_trap(rewrite_expr(&rewriter, side));
 }
 
-/* `if c { x = a } else { x = b }` as `x = c ? a : b`, which needs no masked store. */
-static const Stmt *merge_stores(Arena *arena, const Stmt *stmt) {
-  if (stmt->body.count != 1 || stmt->otherwise.count != 1)
+/* The one assignment that an arm comes to once its names are written out, if that stays short. */
+static const Stmt *sole_store(Arena *arena, Block arm) {
+  enum { LONGEST = 100 };
+  Rewriter names = {.arena = arena};
+  FOR_EACH (stmt, arm) {
+    if (stmt_index == arm.count - 1) {
+      stmt = stmt->kind == STMT_IF ? merge_stores(arena, stmt) : stmt;
+      return stmt && stmt->kind == STMT_ASSIGN ? rewrite_children(&names, stmt) : NULL;
+    }
+    const Expr *value = stmt->kind == STMT_LET ? rewrite_expr(&names, stmt->value) : NULL;
+    if (!value || expr_has_effect(value) || expr_size(value) > LONGEST)
+      return NULL;
+    rewriter_bind(&names, stmt->symbol, value);
+  }
+  return NULL;
+}
+
+const Stmt *merge_stores(Arena *arena, const Stmt *branch) {
+  const Stmt *first = sole_store(arena, branch->body), *second = first ? sole_store(arena, branch->otherwise) : NULL;
+  if (!second || !exprs_equal(first->target, second->target))
     return NULL;
-  const Stmt *first = stmt->body.items[0], *second = stmt->otherwise.items[0];
-  if (second->kind == STMT_IF)
-    second = merge_stores(arena, second);
-  if (!second || first->kind != STMT_ASSIGN || second->kind != STMT_ASSIGN ||
-      !exprs_equal(first->target, second->target))
-    return NULL;
-  return stmt_assign(arena, first->target,
-                     expr_ternary(arena, OP_SELECT, stmt->condition, first->value, second->value));
+  Stmt *store =
+      stmt_assign(arena, first->target, expr_ternary(arena, OP_SELECT, branch->condition, first->value, second->value));
+  store->location = branch->location;
+  return store;
 }
 
 /* `if t < x { x = t }` as `x = t < x ? t : x`. The condition reads x, so it exists, and no other thread writes it. */

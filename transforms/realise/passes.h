@@ -9,6 +9,7 @@ Block realise_reductions(Arena *arena, Block block, FpMode fp);
 Block name_origins(Arena *arena, Block block);
 Block guard_wraps(Arena *arena, Block block);
 Block sink_lanes(Arena *arena, Block block);
+Block speculate_diagonals(Arena *arena, Block block);
 Block partition_loops(Arena *arena, Block block);
 bool vectorize_lanes(Arena *arena, Block *block, Diagnostic *diagnostic);
 Block jam_lanes(Arena *arena, Block block);
@@ -25,6 +26,8 @@ Block speculate_tile(Facts facts, const Stmt *loop);
 Block roll_up(Arena *arena, Block block);
 /* For edges outside all lanes. Under masks, a diagonal's gathers and scatters are slower than its lanes one by one. */
 Block serialise_diagonals(Arena *arena, Block block);
+/* `if c { x = a } else { x = b }` as `x = c ? a : b`, which needs no masked store. NULL for any other `if`. */
+const Stmt *merge_stores(Arena *arena, const Stmt *branch);
 /* A local array that promote_small_arrays may take. */
 bool is_small_array(const Symbol *symbol);
 /* A vector load that transpose_loads may make contiguous. */

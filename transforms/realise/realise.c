@@ -41,7 +41,8 @@ static bool check_growth(Block block, Diagnostic *diagnostic) {
 
 const Function *realise_function(Arena *arena, const Function *function, Diagnostic *diagnostic) {
   Block body = simplify_block(arena, name_origins(arena, realise_reductions(arena, function->body, function->fp)));
-  body = simplify_block(arena, partition_loops(arena, sink_lanes(arena, guard_wraps(arena, body))));
+  body = speculate_diagonals(arena, sink_lanes(arena, guard_wraps(arena, body)));
+  body = simplify_block(arena, partition_loops(arena, body));
   if (!block_has(body, is_lane_loop))
     return function_with_body(arena, function, body);
   if (!check_growth(body, diagnostic) || !vectorize_lanes(arena, &body, diagnostic))

@@ -43,31 +43,3 @@ static bool roll_stmt(Rewriter *rewriter, const Stmt *stmt, Block *out) {
 Block roll_up(Arena *arena, Block block) {
   return rewrite_block(&(Rewriter){.arena = arena, .stmt = roll_stmt}, block);
 }
-
-static bool stores_diagonal(const Stmt *stmt, const Symbol *lane) {
-  int moved = 0;
-  if (stmt->kind == STMT_ASSIGN)
-    FOR_EACH (subscript, stmt->target->operands)
-      moved += expr_uses(subscript, lane);
-  FOR_EACH (inner, stmt->body)
-    moved += 2 * stores_diagonal(inner, lane);
-  return moved > 1;
-}
-
-static bool is_diagonal_loop(const Stmt *stmt) {
-  return is_loop(stmt, LOOP_VECTOR) && stores_diagonal(stmt, stmt->symbol);
-}
-
-static bool serialise_stmt(Rewriter *rewriter, const Stmt *stmt, Block *out) {
-  if (!is_lockstep_loop(stmt))
-    return false;
-  Stmt *loop = rewrite_children(rewriter, stmt);
-  loop->loop.kind = LOOP_SERIAL;
-  PUSH(rewriter->arena, out, loop);
-  return true;
-}
-
-Block serialise_diagonals(Arena *arena, Block block) {
-  return block_has(block, is_diagonal_loop) ? rewrite_block(&(Rewriter){.arena = arena, .stmt = serialise_stmt}, block)
-                                            : block;
-}
