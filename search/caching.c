@@ -68,3 +68,16 @@ void decide_prefetches(Builder *builder, const Band *band, const RegisterTile *t
       builder_try(builder, "prefetch array=%s loop=%s distance=%" PRId64, stream.symbol->name, sweep.handle, turns);
   }
 }
+
+void decide_row_prefetches(Builder *builder, const Band *band) {
+  if (band->single || band->count != 2 || !builder_allows(builder, "prefetch"))
+    return;
+  StringList arrays = {0};
+  FOR_EACH (stream, band->streams)
+    if (stream_is_distant(builder, band, &stream) && stream_motion(&stream, 0) == MOTION_FAR &&
+        stream_motion(&stream, 1) == MOTION_UNIT && strings_find(arrays, stream.symbol->name) < 0)
+      PUSH(builder->arena, &arrays, stream.symbol->name);
+  if (arrays.count > 0 && decide_whether(builder, TOPIC_LAYOUT, "prefetch rows", "prefetch", false))
+    FOR_EACH (array, arrays)
+      builder_try(builder, "prefetch array=%s loop=%s distance=1", array, band->axes[0].handle);
+}

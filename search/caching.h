@@ -19,3 +19,5 @@ typedef struct {
 
 /* Decides on prefetches where the hardware's own would not get going. It comes after the band's other steps. */
 void decide_prefetches(Builder *builder, const Band *band, const RegisterTile *tile, Sweep sweep);
+/* For a loop over rows with several stages: main memory would rest while the later ones work from the cache. */
+void decide_row_prefetches(Builder *builder, const Band *band);

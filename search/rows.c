@@ -122,6 +122,8 @@ void schedule_rows(Builder *builder, const char *handle, Scope scope) {
     scope.threaded = mark_parallel(builder, handle, (int64_t)width * jam, band.axes[0].sloped);
   scope.jam = jam * (scope.jam ? scope.jam : 1);
   scope.lanes |= width * jam > 1;
+  if (lanes == LANES_PLAIN)
+    decide_row_prefetches(builder, &band);
   schedule_children(builder, builder_loop(builder, handle), scope);
   if (width > 1)
     builder_try(builder, "vectorize loop=%s width=%d", handle, width);

@@ -124,6 +124,14 @@ static void test_constants_fold_or_keep_their_contents(void **state) {
                   "y[i] = 0.5 + w[i] * 1.5");
 }
 
+static void test_an_assumption_may_name_a_constant(void **state) {
+  assert_contains(lowered(*state,
+                          "const least: i64[2] = [0, 1]\n"
+                          "kernel k(n: i64 = 3, out y: f64[n]) assume n >= least[n % 2] { y[0] = 1.0 }",
+                          ""),
+                  "assume n >= least[n % 2]");
+}
+
 static void test_endless_inlining_is_refused(void **state) {
   Text text = {.arena = *state};
   text_append(&text, "func g0(x: f64) -> f64 { return x + 1.0 }\n");
@@ -200,6 +208,7 @@ int main(void) {
       ARENA_TEST(test_an_update_stays_one_statement),
       ARENA_TEST(test_an_external_call_is_neither_inlined_nor_dropped),
       ARENA_TEST(test_constants_fold_or_keep_their_contents),
+      ARENA_TEST(test_an_assumption_may_name_a_constant),
       ARENA_TEST(test_endless_inlining_is_refused),
       ARENA_TEST(test_partial_results_combine),
   };

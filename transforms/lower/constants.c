@@ -99,6 +99,9 @@ static bool resolve_stmt(Rewriter *rewriter, const Stmt *stmt, Block *out) {
 static const Function *resolve_function(Arena *arena, Resolver *resolver, const Function *function) {
   Rewriter rewriter = {.arena = arena, .expr = resolve_expr, .stmt = resolve_stmt, .context = resolver};
   Function *resolved = function_with_body(arena, function, rewrite_block(&rewriter, function->body));
+  resolved->assumptions = (ExprList){0};
+  FOR_EACH (assumption, function->assumptions)
+    PUSH(arena, &resolved->assumptions, rewrite_expr(&rewriter, assumption));
   resolved->identity = rewrite_expr(&rewriter, function->identity);
   return resolved;
 }
