@@ -158,10 +158,11 @@ bool band_is_dense(const Band *band) {
   return band_reuse(band) >= MUCH_REUSE;
 }
 
-Band band_without_window(Band band) {
+Band band_without_window(const Builder *builder, Band band) {
   while (band.count > 2 && band.axes[band.count - 1].reduces && band.axes[band.count - 1].extent <= LARGEST_WINDOW) {
     band.count--;
     band.innermost = band.innermost->parent;
+    band.innermost_carries = band_of(builder, band.innermost).axes[0].carries;
   }
   return band;
 }

@@ -77,7 +77,7 @@ double band_reuse(const Band *band);
 /* Whether every array is used many times over, so that arithmetic can bound the speed rather than memory. */
 bool band_is_dense(const Band *band);
 /* Without the short sums at its inner end, such as a stencil's window. */
-Band band_without_window(Band band);
+Band band_without_window(const Builder *builder, Band band);
 /* How many of its loops could run on threads, were they outermost. */
 int count_free(const Band *band);
 /* The outermost loop of that kind that an interchange can bring to the top, or NO_AXIS. */

@@ -44,7 +44,9 @@ static void add_stage(const Builder *builder, const Band *stage, Estimate *estim
   bool stalls = stage->innermost_carries == CARRIES_DEPENDENCE;
   double latency = stalls ? chain_latency(stage, inner) : 0;
   double scalar = fmax(stage->operations, scalars) / 2;
-  double body = stalls ? scalar : fmin(scalar, fmax(stage->operations, along) / 2 / width);
+  /* A loop as short as a window is unrolled instead. */
+  double filled = stage->axes[inner].extent <= LARGEST_WINDOW ? 1 : width;
+  double body = stalls ? scalar : fmin(scalar, fmax(stage->operations, along) / 2 / filled);
   double cycles[LANES_COUNT] = {
       [LANES_PLAIN] = fmax(body, latency) + misses + shared_misses,
       [LANES_JAM] = 1.1 * fmax(body * (1 - 0.5 * shared / fmax(scalars, stage->operations)), latency / 4) + misses +
@@ -71,8 +73,9 @@ static Estimate estimate_stages(const Builder *builder, const Node *loop) {
   FOR_EACH (inner, loops)
     if (inner != loop && node_collect(builder->arena, inner, NODE_LOOP).count == 1) {
       Band stage = band_between(builder, loop, inner);
+      Band outside = band_without_window(builder, stage);
       if (stage.innermost == inner)
-        add_stage(builder, &stage, &estimate);
+        add_stage(builder, &outside, &estimate);
       else if (inner->pinned)
         add_pinned_stage(builder, inner, inner->parent == loop, &estimate);
     }

@@ -278,8 +278,7 @@ bool schedule_skewed(Builder *builder, const char *handle, Scope scope) {
     if (sweep->kind == NODE_LOOP && sweep->handle && !triangular)
       into_memory_order(builder, sweep->handle);
   const Node *loop = builder_loop(builder, handle);
-  Band band = band_without_window(band_of(builder, loop));
-  band.innermost_carries = band_of(builder, band.innermost).axes[0].carries;
+  Band band = band_without_window(builder, band_of(builder, loop));
   bool threads = may_thread(builder, scope) && builder_allows(builder, "wavefront") &&
                  decide_whether(builder, TOPIC_LAYOUT, "wavefront", "wavefront", worth_threads(builder, loop));
   Cut cut = decide_cut(builder, &band);

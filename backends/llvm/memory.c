@@ -145,6 +145,22 @@ static LLVMValueRef spread(Lowering *lowering, LLVMValueRef vector, int lanes, i
                      : emit_shuffle(lowering, vector, LLVMConstNull(LLVMTypeOf(vector)), picks, lanes * stride);
 }
 
+/* The same for a mask, by testing its bits. LLVM would shuffle them one by one. */
+static LLVMValueRef spread_mask(Lowering *lowering, LLVMValueRef mask, int lanes, int stride) {
+  if (stride == 1 || LLVMIsConstant(mask))
+    return spread(lowering, mask, lanes, stride);
+  LLVMBuilderRef builder = lowering->builder;
+  LLVMTypeRef word = llvm_type(lowering, SCALAR_TYPE(lanes > 32 ? SCALAR_I64 : SCALAR_I32));
+  LLVMValueRef bits[MAX_LANES * MAX_DENSE_STRIDE];
+  for (int i = 0; i < lanes * stride; i++)
+    bits[i] = LLVMConstInt(word, i % stride ? 0 : UINT64_C(1) << (i / stride), false);
+  LLVMValueRef packed =
+      LLVMBuildBitCast(builder, mask, LLVMIntTypeInContext(lowering->unit->context, (unsigned)lanes), "");
+  LLVMValueRef all = emit_splat(lowering, LLVMBuildZExtOrBitCast(builder, packed, word, ""), lanes * stride);
+  return LLVMBuildIsNotNull(builder, LLVMBuildAnd(builder, all, LLVMConstVector(bits, (unsigned)(lanes * stride)), ""),
+                            "");
+}
+
 static LLVMValueRef reversed(Lowering *lowering, LLVMValueRef vector, int lanes) {
   return vector ? pick(lowering, vector, lanes, lanes - 1, -1) : NULL;
 }
@@ -203,7 +219,7 @@ static LLVMValueRef load_ascending(Lowering *lowering, const Access *access) {
   if (access->mask && is_private(access))
     return emit_select(lowering, access->mask, load_vector(lowering, access, 0), LLVMConstNull(access->vector));
   if (access->mask && is_dense(lowering, access)) {
-    LLVMValueRef mask = spread(lowering, access->mask, access->lanes, stride);
+    LLVMValueRef mask = spread_mask(lowering, access->mask, access->lanes, stride);
     LLVMValueRef wide = move_masked(lowering, access, address_at(lowering, access, NULL), mask, NULL);
     return pick(lowering, wide, access->lanes, 0, stride);
   }
@@ -252,7 +268,7 @@ static void store_ascending(Lowering *lowering, const Access *access, LLVMValueR
     aligned(LLVMBuildStore(builder, value, address_at(lowering, access, NULL)), alignment_of(lowering, access));
   } else if (is_dense(lowering, access) && (access->mask || lowering->unit->cpu->has_masks)) {
     LLVMValueRef mask = access->mask ? access->mask : llvm_integer(lowering, (Type){SCALAR_BOOL, lanes}, 1);
-    move_masked(lowering, access, address_at(lowering, access, NULL), spread(lowering, mask, lanes, stride),
+    move_masked(lowering, access, address_at(lowering, access, NULL), spread_mask(lowering, mask, lanes, stride),
                 spread(lowering, value, lanes, stride));
   } else if (access->mask || !access->stride) {
     move_masked(lowering, access, every_address(lowering, access), access->mask, value);
