@@ -104,9 +104,10 @@ static int64_t wanted_size(const Builder *builder, const Band *band, Cut cut, in
   return (int64_t)fmax(FEW_ROWS, fmin(64, pow(rows, 1.0 / spatial))) / 4 * 4; /* for register tiles */
 }
 
-/* Staggered rows run as lanes or copies, and what is left of a tile after whole strips runs slowly. */
+/* Staggered rows run as lanes or copies, and so do the sums of a triangle's tile. A part of a strip runs slowly. */
 static int64_t granule_of(const Builder *builder, const Band *band, Scope scope, int axis) {
-  return scope.staggered && axis >= band->count - 2 ? native_width(builder, band) : 1;
+  bool lanes = scope.staggered ? axis >= band->count - 2 : band->triangular && axis == band->count - 2;
+  return lanes ? native_width(builder, band) : 1;
 }
 
 static bool tile_path(Builder *builder, const Band *band, StringList path, Cut cut, Scope scope, bool threads,
