@@ -51,7 +51,8 @@ static void test_dead_code_goes(void **state) {
                  "  let unused = y[0]; var idle: f64[n];"
                  "  for never in 5 .. 2 { y[0] = 1 }; for empty in 0 .. n { if 1 > 2 { y[0] = 2 } };"
                  "  if true { let t = y[1]; y[2] = t }; for once in 5 .. 2 at_least_once { y[0] = once } }");
-  FOR_EACH (word, split_text(*state, "unused,idle,never,empty,if", ','))
+  StringList words = split_text(*state, "unused,idle,never,empty,if", ',');
+  FOR_EACH (word, words)
     assert_lacks(text, word);
 }
 
@@ -62,7 +63,8 @@ static void test_scheduled_ranges_settle_guards(void **state) {
                                 "    let i = 8 * s + l;"
                                 "    for once in i .. min(i + 1, n) scheduled {"
                                 "      if i >= 0 && i < n { y[min(once, n - 1)] = 1 } else { y[0] = 2 } }}}}");
-  FOR_EACH (word, split_text(*state, "once,min,if,let", ','))
+  StringList words = split_text(*state, "once,min,if,let", ',');
+  FOR_EACH (word, words)
     assert_lacks(text, word);
 }
 

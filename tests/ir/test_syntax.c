@@ -11,9 +11,12 @@
 /* The statements as they print, on one line. */
 static const char *printed_body(Arena *arena, const char *body) {
   StringList lines = {0};
-  FOR_EACH (stmt, kernel_from(arena, reprinted(arena, in_kernel(arena, body)))->body)
-    FOR_EACH (line, split_text(arena, print_stmt(arena, stmt), '\n'))
+  Block block = kernel_from(arena, reprinted(arena, in_kernel(arena, body)))->body;
+  FOR_EACH (stmt, block) {
+    StringList own = split_text(arena, print_stmt(arena, stmt), '\n');
+    FOR_EACH (line, own)
       PUSH(arena, &lines, line);
+  }
   return strings_join(arena, lines, " ");
 }
 
