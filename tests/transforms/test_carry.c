@@ -64,6 +64,13 @@ static void test_a_branch_on_a_diagonal_needs_no_mask(void **state) {
         DIAGONALS "carry loop=j", "; m=300,n=280");
 }
 
+static void test_a_question_about_an_array_is_no_access(void **state) {
+  right(state,
+        "kernel k(n: i64 = 9, optional inout A: f64[n][n], out C: f64[n][n]) { if present(A) {\n"
+        "  for i in 0 .. n { for j in 0 .. n { A[i][j] = 2.0; C[i][j] = present(A) ? 1.0 : 0.0 } } } }",
+        "vectorize loop=i width=4; unroll loop=j factor=4; carry loop=j", "");
+}
+
 static void test_its_loop_must_last(void **state) {
   refused(state, blur, "carry loop=i; tile loops=i sizes=8", "a later step replaces its loop");
 }
@@ -76,6 +83,7 @@ int main(void) {
       ARENA_TEST(test_a_store_that_could_be_anywhere_prevents_it),
       ARENA_TEST(test_diagonals_are_stored_by_rows),
       ARENA_TEST(test_a_branch_on_a_diagonal_needs_no_mask),
+      ARENA_TEST(test_a_question_about_an_array_is_no_access),
       ARENA_TEST(test_its_loop_must_last),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -25,12 +25,13 @@ bool needs_mask(Arena *arena, const Expr *side, const Expr *condition) {
 
 /* The one assignment that an arm comes to once its names are written out, if that stays short. */
 static const Stmt *sole_store(Arena *arena, Block arm) {
-  enum { LONGEST = 100 };
+  enum { LONGEST = 200 };
   Rewriter names = {.arena = arena};
   FOR_EACH (stmt, arm) {
     if (stmt_index == arm.count - 1) {
       stmt = stmt->kind == STMT_IF ? merge_stores(arena, stmt) : stmt;
-      return stmt && stmt->kind == STMT_ASSIGN ? rewrite_children(&names, stmt) : NULL;
+      stmt = stmt && stmt->kind == STMT_ASSIGN ? rewrite_children(&names, stmt) : NULL;
+      return stmt && (arm.count == 1 || expr_size(stmt->value) <= LONGEST) ? stmt : NULL;
     }
     const Expr *value = stmt->kind == STMT_LET ? rewrite_expr(&names, stmt->value) : NULL;
     if (!value || expr_has_effect(value) || expr_size(value) > LONGEST)

@@ -190,7 +190,7 @@ static int column_in(Square *square, const Expr *access) {
       !exprs_equal(LAST(access->operands.items[row]->operands), LAST(own->operands.items[row]->operands)) ||
       !linear_difference(square->arena, access->operands.items[row]->operands.items[0],
                          own->operands.items[row]->operands.items[0], &apart)) {
-    square->obscure |= !lies_beside(square, access, row);
+    square->obscure |= access->kind != EXPR_LOAD || !lies_beside(square, access, row);
     return -1;
   }
   Column column = column_of(square->arena, access, 0);
