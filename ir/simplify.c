@@ -129,11 +129,42 @@ static const Expr *fold_index(Facts facts, const Expr *expr) {
   return expr;
 }
 
+static bool find_lane(const Expr *vector, int lane, Value *value) {
+  int64_t base, stride = 0;
+  if (!(expr_is_op(vector, OP_SPLAT) ||
+        (expr_is_op(vector, OP_RAMP) && expr_is_integer(LAST(vector->operands), &stride))) ||
+      !expr_is_integer(vector->operands.items[0], &base))
+    return false;
+  *value =
+      value_normalise(vector->type.scalar, (Value){.integer = (int64_t)((uint64_t)base + (uint64_t)stride * lane)});
+  return true;
+}
+
+/* In how many lanes a comparison of literal vectors holds, such as the mask of a loop of known length; else -1. */
+static int count_true_lanes(const Expr *expr) {
+  if (expr->kind != EXPR_OP || !op_info(expr->op)->compares)
+    return -1;
+  int count = 0;
+  for (int lane = 0; lane < expr->type.lanes; lane++) {
+    Value sides[2], holds;
+    if (!find_lane(expr->operands.items[0], lane, &sides[0]) || !find_lane(LAST(expr->operands), lane, &sides[1]))
+      return -1;
+    op_evaluate(expr->op, SCALAR_BOOL, LAST(expr->operands)->type.scalar, sides, &holds);
+    count += holds.integer != 0;
+  }
+  return count;
+}
+
 static const Expr *fold_operation(const Simplifier *simplifier, const Expr *expr) {
   Arena *arena = simplifier->facts.arena;
   const Expr *first = expr->operands.items[0], *last = LAST(expr->operands), *literal = fold_literals(arena, expr);
   if (literal)
     return literal;
+  int true_lanes = count_true_lanes(expr);
+  if (true_lanes == 0 || true_lanes == expr->type.lanes)
+    return expr_number(arena, expr->type, true_lanes > 0);
+  if (expr->op == OP_ANY && count_true_lanes(first) > 0)
+    return expr_bool(arena, true);
   switch (expr->op) {
   case OP_AND:
   case OP_OR: return fold_logic(expr);
@@ -255,7 +286,7 @@ static bool is_cheap_index(Facts facts, const Expr *value) {
 static void simplify_let(Rewriter *rewriter, const Symbol *symbol, const Expr *value, Block *out) {
   Simplifier *simplifier = rewriter->context;
   const Expr *scalar = expr_is_op(value, OP_SPLAT) ? value->operands.items[0] : value;
-  if (scalar->kind == EXPR_LITERAL || value->kind == EXPR_NAME ||
+  if (scalar->kind == EXPR_LITERAL || value->kind == EXPR_NAME || count_true_lanes(value) > 0 ||
       (simplifier->scheduled && is_cheap_index(simplifier->facts, value))) {
     rewriter_bind(rewriter, symbol, value);
     return;

@@ -160,8 +160,20 @@ static const char *vector_library_call(Writer *writer, Op op, Type type) {
   return FORMAT(writer, "%s(%.*s)", name, 4 * arity - 2, "a_, b_");
 }
 
+static const char *integer_extremum(Writer *writer, Op op, Type type) {
+  int bits = 8 * scalar_bytes(type.scalar) * type.lanes;
+  if (scalar_bytes(type.scalar) != 4 || !x86_suffix(writer, type) || writer->section->cpu.instructions < ISA_AVX2)
+    return NULL;
+  const char *plain = c_type(writer, signed_type(writer, type));
+  return FORMAT(writer, "(%s)__builtin_ia32_p%s%cd%d%s((%s)a_, (%s)b_%s)", c_type(writer, type), op_info(op)->spelling,
+                scalar_is_signed(type.scalar) ? 's' : 'u', bits, bits == 512 ? "_mask" : "", plain, plain,
+                bits == 512 ? FORMAT(writer, ", (%s)a_, -1", plain) : "");
+}
+
 /* gcc does not reliably find these instructions in code that works lane by lane. */
 static const char *gcc_builtin(Writer *writer, Op op, Type type) {
+  if ((op == OP_MIN || op == OP_MAX) && scalar_is_integer(type.scalar))
+    return integer_extremum(writer, op, type);
   const char *suffix = scalar_is_float(type.scalar) ? x86_suffix(writer, type) : NULL;
   bool has =
       op == OP_MIN || op == OP_MAX || op == OP_SQRT || (op == OP_FMA && writer->section->cpu.instructions >= ISA_AVX2);

@@ -52,7 +52,7 @@ static void write_scalar(Writer *writer, const Stmt *stmt) {
   if (stmt->kind == STMT_LET) {
     name->definition = stmt->value;
     name->code.magnitude = value.magnitude;
-    if (is_array_load(stmt->value))
+    if (is_array_load(stmt->value) && symbol->type.lanes > 1)
       value.text = held_in_register(writer, value.text, symbol->type);
   }
   c_line(writer, "%s%s %s = %s;", stmt->kind == STMT_LET ? "const " : "", c_type(writer, symbol->type), name->own_name,

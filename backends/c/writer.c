@@ -23,14 +23,19 @@ static bool is_wide_weave(const Expr *expr) {
   return expr_is_op(expr, OP_WEAVE) && expr->type.lanes >= 8;
 }
 
+static bool is_slide(const Expr *expr) {
+  return expr_is_op(expr, OP_SLIDE);
+}
+
 static void keep_gcc_to_the_schedule(const Section *section, Text *code) {
   /* These would reorder a register tile or its stores. */
   text_append(code,
               "#pragma GCC optimize(\"no-tree-ter,no-tree-reassoc,no-predictive-commoning,no-schedule-insns2\")\n");
   /* A short loop is slow across two lines of the cache. */
   text_append(code, "#pragma GCC optimize(\"align-loops=32\")\n");
-  /* A large transposed tile has too many rows for each to have its address in a register. */
-  if (block_has_part(section->source->body, is_wide_weave))
+  /* A large transposed tile has too many rows for each to have its address in a register. The rows of diagonals
+   * start at different columns, which costs more than that. */
+  if (block_has_part(section->source->body, is_wide_weave) && !block_has_part(section->source->body, is_slide))
     text_append(code, "#pragma GCC optimize(\"no-ivopts\")\n");
 }
 

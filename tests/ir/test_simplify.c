@@ -113,6 +113,20 @@ static void test_random_guards_keep_their_meaning(void **state) {
   }
 }
 
+static void test_a_mask_of_known_lanes_folds(void **state) {
+  const Function *kernel =
+      kernel_from(*state, "kernel k(inout y: f32[12]) {\n"
+                          "  let all = ramp(0, 1, 8) < splat(12, 8); let few = ramp(8, 1, 8) < splat(12, 8)\n"
+                          "  y[ramp(0, 1, 8)] when(all) = splat(f32(1), 8)\n"
+                          "  if any(few) { y[ramp(8, 1, 8)] when(few) = splat(f32(2), 8) } }");
+  const Function *simple = function_with_body(*state, kernel, simplify_block(*state, kernel->body));
+  assert_same_results(*state, kernel, simple, "");
+  const char *text = print_function(*state, simple);
+  assert_contains(text, "y[ramp(0, 1, 8)] = ");
+  assert_contains(text, "y[ramp(8, 1, 8)] when(");
+  assert_lacks(text, "any");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(test_only_indices_are_taken_not_to_wrap),
@@ -121,6 +135,7 @@ int main(void) {
       ARENA_TEST(test_scheduled_ranges_settle_guards),
       ARENA_TEST(test_data_may_wrap_in_a_scheduled_loop),
       ARENA_TEST(test_random_guards_keep_their_meaning),
+      ARENA_TEST(test_a_mask_of_known_lanes_folds),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

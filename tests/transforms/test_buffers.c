@@ -199,6 +199,15 @@ static void test_a_local_outlives_the_store_that_it_ends_in(void **state) {
   assert_contains(code(state, kernel, "fission loop=i"), "A[i_a] = X[i_a] + 1.0");
 }
 
+static void test_a_register_tile_starts_from_the_constant_that_was_stored(void **state) {
+  const char *kernel =
+      "kernel k(in A: f64[5][3], in B: f64[3][6], out C: f64[5][6]) {\n"
+      "  for i in 0 .. 5 { for j in 0 .. 6 { C[i][j] = 2.0; for p in 0 .. 3 { C[i][j] += A[i][p] * B[p][j] } } } }";
+  const char *steps = "vectorize loop=j width=4; unroll_and_jam loop=j factor=2; promote loop=p";
+  right(state, kernel, steps, "");
+  assert_lacks(code(state, kernel, steps), "= C[");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(test_a_blocked_product),
@@ -216,6 +225,7 @@ int main(void) {
       ARENA_TEST(test_the_parts_of_a_split_loop_keep_their_own_scalars),
       ARENA_TEST(test_a_fused_pipeline_keeps_a_ring_of_rows),
       ARENA_TEST(test_a_local_outlives_the_store_that_it_ends_in),
+      ARENA_TEST(test_a_register_tile_starts_from_the_constant_that_was_stored),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -15,6 +15,7 @@ bool vectorize_lanes(Arena *arena, Block *block, Diagnostic *diagnostic);
 Block jam_lanes(Arena *arena, Block block);
 Block unroll_lanes(Arena *arena, Block block);
 Block promote_small_arrays(Arena *arena, Block block);
+Block forward_constants(Arena *arena, Block block);
 Block unmask_loads(Arena *arena, Block block);
 Block transpose_loads(Arena *arena, Block block);
 Block transpose_stores(Arena *arena, Block block);
