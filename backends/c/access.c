@@ -337,7 +337,7 @@ void c_store(Writer *writer, const Stmt *assignment) {
   const char *target = c_expr(writer, access).text, *source = c_expr(writer, value).text;
   bool carried = writer->as_written && !access->operands.count && expr_uses(value, access->symbol);
   if (carried && access->type.lanes == 1 && scalar_is_float(access->type.scalar))
-    source = held_in_register(writer, source, access->type);
+    source = held_in_register(writer, source, access->type, FOR_CLANG);
   c_line(writer, "%s = %s;", target, source);
 }
 

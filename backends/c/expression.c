@@ -205,11 +205,20 @@ const char *c_shuffle(Writer *writer, const char *first, const char *second, con
   return FORMAT(writer, "__builtin_shufflevector(%s, %s%s)", first, second, text_string(&text));
 }
 
+static const Expr *defined_as(Writer *writer, const Expr *expr) {
+  const Expr *definition = expr->kind == EXPR_NAME ? writer_find(writer, expr->symbol).definition : NULL;
+  return definition ? definition : expr;
+}
+
 static Code shuffled(Writer *writer, const Expr *expr, const Code *operands) {
   int lanes = expr->type.lanes, picks[MAX_LANES];
   for (int lane = 0; lane < lanes; lane++)
     picks[lane] = op_shuffle_source(expr->op, lane, lanes, (int)LAST(expr->operands)->value.integer);
-  return code_primary(c_shuffle(writer, operands[0].text, operands[1].text, picks, lanes), expr->type);
+  const char *sides[] = {operands[0].text, operands[1].text};
+  for (int i = 0; i < COUNT_OF(sides); i++) /* clang would insert a splat's one value in several steps */
+    if (expr_is_op(defined_as(writer, expr->operands.items[i]), OP_SPLAT))
+      sides[i] = held_in_register(writer, sides[i], expr->type, FOR_CLANG);
+  return code_primary(c_shuffle(writer, sides[0], sides[1], picks, lanes), expr->type);
 }
 
 static Code vector_operation(Writer *writer, const Expr *expr, const Code *operands) {
@@ -268,11 +277,6 @@ typedef struct {
   const Expr *mask;
   bool holds;
 } Lanes;
-
-static const Expr *defined_as(Writer *writer, const Expr *expr) {
-  const Expr *definition = expr->kind == EXPR_NAME ? writer_find(writer, expr->symbol).definition : NULL;
-  return definition ? definition : expr;
-}
 
 /* Drops the choices that the mask has made already in the lanes that matter. */
 static const Expr *drop_choice(Rewriter *rewriter, const Expr *expr) {

@@ -115,16 +115,6 @@ static const char *scalar_result(Writer *writer, Op op, Type type, Type from) {
   }
 }
 
-/* clang knows a library function by its symbol, under any name in C, except in a caller without built-ins. */
-static const char *unrecognised(Writer *writer, const char *function, const char *real, int arity) {
-  const char *name = FORMAT(writer, "%s_as_is", function);
-  const char *parameters = arity == 1 ? FORMAT(writer, "%s a", real) : FORMAT(writer, "%s a, %s b", real, real);
-  return file_declare(writer->section->file, name,
-                      "#ifdef __clang__\nstatic __attribute__((const, noinline, no_builtin)) %s %s(%s) {\n"
-                      "  return %s(%.*s);\n}\n#else\n#define %s %s\n#endif\n",
-                      real, name, parameters, function, 3 * arity - 2, "a, b", name, function);
-}
-
 /* A compiler would fold its built-in function with another libm, or turn pow into products. */
 static const char *library_function(Writer *writer, Op op, Type type) {
   const char *name =
@@ -134,10 +124,10 @@ static const char *library_function(Writer *writer, Op op, Type type) {
   const char *real = c_type(writer, type);
   const char *parameters = op_info(op)->arity == 1 ? real : FORMAT(writer, "%s, %s", real, real);
   const char *result = FORMAT(writer, "__attribute__((const)) %s", real);
-  const Section *section = writer->section;
-  if (section->source->fp != FP_FAST)
-    return unrecognised(writer, file_import(section->file, result, name, parameters), real, op_info(op)->arity);
-  if (!cpu_has_vector_math(&section->cpu, op))
+  Section *section = writer->section;
+  if (section->source->fp != FP_FAST && strings_find(section->exact_calls, name) < 0)
+    PUSH(writer->arena, &section->exact_calls, name);
+  if (section->source->fp != FP_FAST || !cpu_has_vector_math(&section->cpu, op))
     return file_import(section->file, result, name, parameters);
   const char *alias = FORMAT(writer, "nestune_fast_%s", name);
   return file_declare(section->file, alias, "extern NESTUNE_SIMD %s %s(%s) __asm__(\"%s\");\n", result, alias,
@@ -285,9 +275,12 @@ static const char *vector_cast(Writer *writer, Type type, Type from) {
     return scalar_bytes(type.scalar) < scalar_bytes(from.scalar) ? clamped(writer, type, from, type)
                                                                  : saturated(writer, type, from);
   const char *converted = vector_converted(writer, from.scalar == SCALAR_BOOL ? "-a_" : "a_", from, type);
-  return widens_at_once(writer, type, from) ? FORMAT(writer, "NESTUNE_GCC(((%s){%s}), %s)", c_type(writer, type),
-                                                     each_lane(writer, type.lanes, "a_[@]", ", "), converted)
-                                            : converted;
+  if (!widens_at_once(writer, type, from))
+    return converted;
+  /* Unless it is held, gcc may take a vector of small integers apart. */
+  const char *whole = scalar_bytes(from.scalar) < 4 ? held_in_register(writer, "a_", from, FOR_GCC) : "a_";
+  return FORMAT(writer, "a_ = %s; NESTUNE_GCC(((%s){%s}), %s)", whole, c_type(writer, type),
+                each_lane(writer, type.lanes, "a_[@]", ", "), converted);
 }
 
 MaskBits mask_bits(Writer *writer, const char *mask, int lanes) {
@@ -397,15 +390,15 @@ const char *rounded_name(Writer *writer, Type type) {
                       "(a) NESTUNE_GCC(__builtin_assoc_barrier(a), (a))");
 }
 
-const char *held_in_register(Writer *writer, const char *value, Type type) {
-  bool vector = type.lanes > 1;
-  if (!x86_suffix(writer, vector ? type : (Type){type.scalar, 4}))
+const char *held_in_register(Writer *writer, const char *value, Type type, Compiler compiler) {
+  int bytes = type.lanes == 1 ? 16 : scalar_bytes(type.scalar) * type.lanes;
+  if (type.scalar == SCALAR_BOOL || bytes % 4 != 0 || !x86_suffix(writer, (Type){SCALAR_F32, bytes / 4}))
     return value;
   const char *hold = "__asm__(\"\" : \"+v\"(h_))";
-  const char *result = FORMAT(writer, "NESTUNE_GCC(%s, %s); h_", vector ? hold : "", vector ? "" : hold);
-  const char *name = writer_macro(writer, FORMAT(writer, "held_%s", type_suffix(writer, type)),
-                                  with_copies(writer, type, "h", 1, result));
-  return FORMAT(writer, "%s(%s)", name, value);
+  const char *result =
+      FORMAT(writer, "NESTUNE_GCC(%s, %s); h_", compiler == FOR_GCC ? hold : "", compiler == FOR_GCC ? "" : hold);
+  const char *name = FORMAT(writer, "%s_%s", compiler == FOR_GCC ? "held" : "hidden", type_suffix(writer, type));
+  return FORMAT(writer, "%s(%s)", writer_macro(writer, name, with_copies(writer, type, "h", 1, result)), value);
 }
 
 /* Whether so many vectors are in scope that clang, left to reorder them, would spill its sums. */

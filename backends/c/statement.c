@@ -53,7 +53,7 @@ static void write_scalar(Writer *writer, const Stmt *stmt) {
     name->definition = stmt->value;
     name->code.magnitude = value.magnitude;
     if (is_array_load(stmt->value) && symbol->type.lanes > 1)
-      value.text = held_in_register(writer, value.text, symbol->type);
+      value.text = held_in_register(writer, value.text, symbol->type, FOR_GCC);
   }
   c_line(writer, "%s%s %s = %s;", stmt->kind == STMT_LET ? "const " : "", c_type(writer, symbol->type), name->own_name,
          value.text);
@@ -159,6 +159,12 @@ typedef struct {
   SymbolList passed;
 } Outline;
 
+/* Such a vector is made again inside, where the writer can then see what its lanes hold. */
+static bool is_made_of_scalars(const Expr *definition) {
+  return definition && (expr_is_op(definition, OP_SPLAT) || expr_is_op(definition, OP_RAMP)) &&
+         expr_is_pure(definition);
+}
+
 /* Each thread gets its own slice of a `sliced` array. */
 static void pass(Outline *outline, const Symbol *symbol, bool sliced) {
   Writer *caller = outline->caller, *callee = outline->callee;
@@ -168,6 +174,14 @@ static void pass(Outline *outline, const Symbol *symbol, bool sliced) {
   Name outer = writer_find(caller, symbol);
   if (outer.is_literal) {
     PUSH(caller->arena, &callee->names, outer);
+    return;
+  }
+  if (is_made_of_scalars(outer.definition)) {
+    Stmt *let = stmt_let(caller->arena, symbol, outer.definition);
+    Effects effects = block_effects(caller->arena, block_of(caller->arena, let));
+    FOR_EACH (part, effects.read)
+      pass(outline, part, false);
+    write_scalar(callee, let);
     return;
   }
   const char *argument = writer_argument(caller, symbol);

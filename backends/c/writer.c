@@ -33,6 +33,8 @@ static void keep_gcc_to_the_schedule(const Section *section, Text *code) {
               "#pragma GCC optimize(\"no-tree-ter,no-tree-reassoc,no-predictive-commoning,no-schedule-insns2\")\n");
   /* A short loop is slow across two lines of the cache. */
   text_append(code, "#pragma GCC optimize(\"align-loops=32\")\n");
+  /* gcc has too few registers left for the addresses on both sides of a choice that a counter makes. */
+  text_append(code, "#pragma GCC optimize(\"split-loops\")\n");
   /* A large transposed tile has too many rows for each to have its address in a register. The rows of diagonals
    * start at different columns, which costs more than that. */
   if (block_has_part(section->source->body, is_wide_weave) && !block_has_part(section->source->body, is_slide))
@@ -43,8 +45,13 @@ static void keep_gcc_to_the_schedule(const Section *section, Text *code) {
 void section_end(Section *section) {
   Text *code = &section->file->code;
   bool fast = section->source->fp == FP_FAST;
-  text_append(code, "#ifdef __clang__\n#pragma float_control(precise, on, push)\n#pragma clang fp %s\n#else\n",
+  text_append(code, "#ifdef __clang__\n#pragma float_control(precise, on, push)\n#pragma clang fp %s\n",
               fast ? "contract(fast) reassociate(on)" : "contract(off)");
+  /* clang knows a library function by its symbol, under any name in C. */
+  if (section->exact_calls.count)
+    text_append(code, "#pragma clang attribute push(__attribute__((no_builtin(\"%s\"))), apply_to = function)\n",
+                strings_join(code->arena, section->exact_calls, "\", \""));
+  text_append(code, "#else\n");
   Scheduling scheduling = section->scheduling;
   text_append(
       code, "#pragma GCC push_options\n#pragma GCC optimize(\"O%d,no-fast-math,no-math-errno,no-trapping-math,%s\")\n",
@@ -56,7 +63,8 @@ void section_end(Section *section) {
   text_append(code, "%s%s\n", text_string(&section->macros), text_string(&section->functions));
   FOR_EACH (name, section->macro_names)
     text_append(code, "#undef %s\n", name);
-  text_append(code, "#ifdef __clang__\n#pragma float_control(pop)\n#else\n#pragma GCC pop_options\n#endif\n");
+  text_append(code, "#ifdef __clang__\n%s#pragma float_control(pop)\n#else\n#pragma GCC pop_options\n#endif\n",
+              section->exact_calls.count ? "#pragma clang attribute pop\n" : "");
 }
 
 /* clang orders instructions for the CPU that it tunes for, and spills a register tile if that is not the object's. It

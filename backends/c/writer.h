@@ -32,7 +32,8 @@ typedef struct {
   const Map *moderate;
   Text macros, functions;
   StringList macro_names;
-  int outlined; /* functions so far */
+  StringList exact_calls; /* library functions that no compiler may evaluate or rewrite */
+  int outlined;           /* functions so far */
 } Section;
 
 /* An expression. */
@@ -133,9 +134,10 @@ const char *promoted_cast_name(Writer *writer, Type type, Type from);
 /* Keeps a scalar product from fusing. In spite of fp-contract=off, gcc 12's vectorizer fuses those of complex numbers.
  */
 const char *rounded_name(Writer *writer, Type type);
-/* The value, in a register of its own. gcc would rather load a vector again for each use, and clang pack the scalars
- * that a loop carries into vectors. */
-const char *held_in_register(Writer *writer, const char *value, Type type);
+typedef enum { FOR_GCC, FOR_CLANG } Compiler;
+/* The value, in a register of its own, where that compiler cannot see how it was made. gcc would rather load a vector
+ * again for each use, and clang pack the scalars that a loop carries into vectors. */
+const char *held_in_register(Writer *writer, const char *value, Type type, Compiler compiler);
 const char *vector_converted(Writer *writer, const char *value, Type from, Type to);
 
 /* A mask as an integer, in which lane l is bit l * spacing. */
