@@ -49,6 +49,12 @@ static void test_packing_anywhere(void **state) {
   right(state, scaled, "tile loops=j sizes=6; vectorize loop=j.intra width=4; pack array=B loop=j.grid", sizes);
 }
 
+static void test_lanes_from_different_rows_are_packed_in_squares(void **state) {
+  assert_contains(checked(state, scaled, "vectorize loop=i width=4; pack array=A", sizes), "weave(");
+  right(state, scaled, "vectorize loop=i width=2; unroll_and_jam loop=i factor=3; parallel loop=j; pack array=A",
+        sizes);
+}
+
 static const char *moments(Arena *arena, const char *body) {
   return arena_format(arena,
                       "kernel k(n: i64 = 5, d: i64 = 7, in X: f64[d][n], inout mean: f64[n], inout C: f64[n][n]) {\n"
@@ -212,6 +218,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(test_a_blocked_product),
       ARENA_TEST(test_packing_anywhere),
+      ARENA_TEST(test_lanes_from_different_rows_are_packed_in_squares),
       ARENA_TEST(test_a_buffer_takes_in_what_moves_with_it),
       ARENA_TEST(test_a_guarded_read_is_packed_without_its_guard),
       ARENA_TEST(test_a_triangle_packs_each_read_apart),

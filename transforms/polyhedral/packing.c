@@ -1,6 +1,7 @@
 /* Realises pack steps. A read's buffer has a dimension for each inner loop that moves it, and its copy is one more
  * statement, whose points are the read's own without the other loops. Inside GPU threads the buffer is the block's. */
 #include "ir/build.h"
+#include "ir/linear.h"
 #include "transforms/polyhedral/affine.h"
 #include "transforms/polyhedral/draft.h"
 
@@ -150,6 +151,22 @@ static LoopKind copy_kind(const Packer *packer, bool outermost) {
   return LOOP_SERIAL;
 }
 
+/* Where vector lanes lie in different rows, a loop along the rows that is unrolled by their number makes square blocks,
+ * which are transposed in registers. 0 for any other loop. */
+static int square_side(const Packer *packer, Axis along) {
+  bool innermost = along.copy_depth == packer->outer.count + packer->axes.count - 1;
+  int64_t stride;
+  if (packer->block || !innermost ||
+      !linear_split(packer->generator->arena, LAST(packer->load->operands),
+                    packer->generator->positions.items[along.depth], &stride, NULL) ||
+      stride != 1)
+    return 0;
+  FOR_EACH (axis, packer->axes)
+    if (draft_group_size(axis.loop) > 1 && axis.loop->marks.vector)
+      return axis.loop->marks.vector;
+  return 0;
+}
+
 static Node *copy_nest(Packer *packer, const Stmt *copy, const char *name) {
   Arena *arena = packer->generator->arena;
   Node *nest = draft_statement(packer->generator, copy, packer->copied);
@@ -165,6 +182,8 @@ static Node *copy_nest(Packer *packer, const Stmt *copy, const char *name) {
         loop->marks.jam = axis.loop->marks.jam;
         loop->marks.vector = axis.loop->marks.vector;
         loop->draft->aligned = axis.loop->draft->aligned = true;
+      } else {
+        loop->marks.unroll = square_side(packer, axis);
       }
       node_insert(arena, loop, 0, nest);
       nest = loop;
