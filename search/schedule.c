@@ -262,14 +262,15 @@ static int lock_file(const char *path, struct stat *status) {
   }
 }
 
-bool schedule_save(const char *path, const Schedule *schedule, Diagnostic *diagnostic) {
+bool schedule_save(const char *path, const Schedule *schedule, bool (*stays)(void *context), void *context,
+                   Diagnostic *diagnostic) {
   struct stat status;
   bool existed = lstat(path, &status) == 0;
   int lock = lock_file(path, &status);
   if (lock < 0)
     return file_fail(diagnostic, path, "write");
   Arena *arena = arena_create();
-  bool saved = rewrite_file(arena, path, schedule, diagnostic);
+  bool saved = (stays && stays(context)) || rewrite_file(arena, path, schedule, diagnostic);
   if (!saved && !existed && status.st_size == 0)
     unlink(path);
   arena_destroy(arena);

@@ -42,8 +42,10 @@ typedef LIST(Schedule) ScheduleList;
 /* Appends the file's schedules. */
 bool schedules_read(Arena *arena, const char *path, ScheduleList *schedules, Diagnostic *diagnostic);
 /* Replaces the file's schedule of the same purpose, or adds this one, and keeps every other byte. The file is locked
- * meanwhile and changes in one move. One that does not parse is left alone. */
-bool schedule_save(const char *path, const Schedule *schedule, Diagnostic *diagnostic);
+ * meanwhile and changes in one move. One that does not parse is left alone, and so is one that `stays` keeps: it is
+ * asked under the lock, and may be NULL. */
+bool schedule_save(const char *path, const Schedule *schedule, bool (*stays)(void *context), void *context,
+                   Diagnostic *diagnostic);
 /* Whether they have the same kernel, target, fp and set. */
 bool schedules_same_purpose(const Schedule *a, const Schedule *b);
 

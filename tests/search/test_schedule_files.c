@@ -2,9 +2,11 @@
 #include "search/journal.h"
 #include "tests/support/command.h"
 
+#include <fcntl.h>
 #include <math.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -28,7 +30,7 @@ static Schedule schedule_for(Arena *arena, const char *settings, const char *ste
 
 static void save(Schedule schedule) {
   Diagnostic diagnostic;
-  assert_ok(schedule_save("s.yaml", &schedule, &diagnostic), &diagnostic);
+  assert_ok(schedule_save("s.yaml", &schedule, NULL, NULL, &diagnostic), &diagnostic);
 }
 
 static void test_every_style_reads_the_same(void **state) {
@@ -55,7 +57,7 @@ static void assert_rejected(Arena *arena, const char *text, const char *message)
   assert_false(schedules_read(arena, "s.yaml", &(ScheduleList){0}, &diagnostic));
   assert_diagnostic(&diagnostic, FAILURE_INPUT, message);
   Schedule schedule = schedule_for(arena, "n=1", "parallel loop=i");
-  assert_false(schedule_save("s.yaml", &schedule, &diagnostic));
+  assert_false(schedule_save("s.yaml", &schedule, NULL, NULL, &diagnostic));
   assert_string_equal(read_file(arena, "s.yaml"), text);
 }
 
@@ -116,6 +118,23 @@ static void test_text_stays_text(void **state) {
     assert_string_equal(document_text(*state, document_from(*state, json), "kernel"), names[i]);
   }
   assert_contains(read_file(*state, "s.yaml"), "kernel: \"no\"\nfingerprint: \"1234567890e12345\"");
+}
+
+static bool stays_if_locked(void *path) {
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  assert_true(descriptor >= 0);
+  bool locked = flock(descriptor, LOCK_EX | LOCK_NB) != 0;
+  close(descriptor);
+  return locked;
+}
+
+static void test_no_writer_comes_between_the_decision_and_the_save(void **state) {
+  save(schedule_for(*state, "n=1", "parallel loop=i"));
+  const char *before = read_file(*state, "s.yaml");
+  Schedule slower = schedule_for(*state, "n=1", "reverse loop=i");
+  Diagnostic diagnostic;
+  assert_ok(schedule_save("s.yaml", &slower, stays_if_locked, "s.yaml", &diagnostic), &diagnostic);
+  assert_string_equal(read_file(*state, "s.yaml"), before);
 }
 
 static void test_writers_at_once_all_keep_their_results(void **state) {
@@ -257,6 +276,7 @@ int main(void) {
       FOLDER_TEST(test_bad_files_are_located_and_left_alone),
       FOLDER_TEST(test_saving_replaces_only_its_own_document),
       FOLDER_TEST(test_text_stays_text),
+      FOLDER_TEST(test_no_writer_comes_between_the_decision_and_the_save),
       FOLDER_TEST(test_writers_at_once_all_keep_their_results),
       FOLDER_TEST(test_a_journal_survives_a_cut_at_any_byte),
       FOLDER_TEST(test_a_failed_write_spoils_no_later_entry),

@@ -88,22 +88,33 @@ static bool is_outdone(Arena *arena, Store *store, const Schedule *own) {
   return false;
 }
 
-static bool save(Arena *arena, Store *store, const Schedule *schedule, Diagnostic *diagnostic) {
-  if (!has_files(store)) {
-    send_filing(store, FILING_SCHEDULE, yaml_print(arena, schedule_yaml(arena, schedule)), NULL);
-    return true;
-  }
-  if (!is_sound(store, diagnostic))
+typedef struct {
+  Arena *arena;
+  Store *store;
+  const Schedule *schedule;
+} Saving;
+
+static bool other_stays(void *context) {
+  const Saving *saving = context;
+  Store *store = saving->store;
+  if (!is_outdone(saving->arena, store, saving->schedule)) {
+    table_enter(&store->familiar, identity(saving->arena, saving->schedule));
     return false;
-  if (!is_outdone(arena, store, schedule)) {
-    table_enter(&store->familiar, identity(arena, schedule));
-    return schedule_save(store->schedule_path, schedule, diagnostic);
   }
   if (!store->outdone)
     console_note(store->options, "another run has saved a faster schedule in %s, which stays unless this run beats it",
                  store->schedule_path);
   store->outdone = true;
   return true;
+}
+
+static bool save(Arena *arena, Store *store, const Schedule *schedule, Diagnostic *diagnostic) {
+  if (!has_files(store)) {
+    send_filing(store, FILING_SCHEDULE, yaml_print(arena, schedule_yaml(arena, schedule)), NULL);
+    return true;
+  }
+  return is_sound(store, diagnostic) &&
+         schedule_save(store->schedule_path, schedule, other_stays, &(Saving){arena, store, schedule}, diagnostic);
 }
 
 bool store_save(Store *store, const Schedule *schedule, Diagnostic *diagnostic) {
