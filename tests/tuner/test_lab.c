@@ -3,30 +3,33 @@
 #include "tests/support/command.h"
 #include "tests/tuner/kernels.h"
 #include "tuner/lab/lab.h"
+#include "tuner/lab/machine.h"
 
+#include <glob.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 static const Effort brief = {.limit = INFINITY, .compile_limit = INFINITY, .best = INFINITY};
+static const Options one_copy = {.copies = 1}, two_copies = {.copies = 2}, cold = {.copies = 1, .cold = true};
 
-static Lab *lab_with_copies(Arena *arena, const char *text, FpMode fp, const char *settings, int copies) {
-  Kernel *kernel = CLONE(arena, Kernel, &((Kernel){.function = kernel_from(arena, text), .text = text, .fp = fp}));
+/* `how` needs only the options, the threads and any tick. */
+static Lab *lab_as(Arena *arena, const char *text, FpMode fp, const char *settings, LabOptions how) {
+  how.kernel = CLONE(arena, Kernel, &((Kernel){.function = kernel_from(arena, text), .text = text, .fp = fp}));
+  how.prepared = prepared_for(arena, how.kernel->function, fp, 16);
+  how.settings = settings_from(arena, settings);
+  how.deadline = INFINITY;
   Diagnostic diagnostic;
-  const Prepared *prepared = prepared_for(arena, kernel->function, fp, 16);
-  LabOptions options = {CLONE(arena, Options, &(Options){.copies = copies}),
-                        kernel,
-                        prepared,
-                        settings_from(arena, settings),
-                        .threads = 2,
-                        .deadline = INFINITY};
-  Lab *lab = lab_open(arena, &options, &diagnostic);
+  Lab *lab = lab_open(arena, &how, &diagnostic);
   assert_ok(lab, &diagnostic);
   return lab;
 }
 
 static Lab *lab_for(Arena *arena, const char *text, FpMode fp, const char *settings) {
-  return lab_with_copies(arena, text, fp, settings, 1);
+  return lab_as(arena, text, fp, settings, (LabOptions){&one_copy, .threads = 2});
 }
 
 static Result timed(Arena *arena, Lab *lab, const char *steps, Effort effort) {
@@ -129,7 +132,7 @@ static void test_a_floor_lies_above_the_sizes_at_which_a_schedule_loses(void **s
 
 /* On a busy machine, a copy may get no turn during one short timing. */
 static void test_other_copies_run_on_arrays_of_their_own(void **state) {
-  Lab *lab = lab_with_copies(*state, DOUBLING, FP_FMA, "", 2);
+  Lab *lab = lab_as(*state, DOUBLING, FP_FMA, "", (LabOptions){&two_copies, .threads = 2});
   const double *other = lab_workload(lab)->rivals[0][2].data;
   Effort effort = brief;
   effort.seconds = 0.01;
@@ -155,8 +158,12 @@ static void test_each_nest_has_its_lap(void **state) {
   assert_true(laps.items[0] > 0 && laps.items[1] == 0 && laps.items[2] == 0 && laps.items[3] > 0);
 }
 
-static pid_t first_child(Arena *arena) {
-  return (pid_t)strtol(read_file(arena, arena_format(arena, "/proc/self/task/%d/children", getpid())), NULL, 10);
+static pid_t child(Arena *arena, int index) {
+  char *rest = (char *)read_file(arena, arena_format(arena, "/proc/self/task/%d/children", getpid()));
+  long id = 0;
+  for (int i = 0; i <= index; i++)
+    id = strtol(rest, &rest, 10);
+  return (pid_t)id;
 }
 
 static void test_a_runner_that_dies_costs_one_result(void **state) {
@@ -164,13 +171,118 @@ static void test_a_runner_that_dies_costs_one_result(void **state) {
   Lab *lab = lab_for(*state, PRODUCT, FP_FMA, "");
   for (int i = 0; i < COUNT_OF(signals); i++) {
     assert_int_equal(timed(*state, lab, "", brief).outcome, OUTCOME_OK);
-    pid_t runner = first_child(*state);
+    pid_t runner = child(*state, 0);
     assert_true(runner > 0 && kill(runner, signals[i]) == 0);
     Result result = collected(*state, lab, "reverse loop=i");
     assert_int_equal(result.outcome, OUTCOME_FAILED);
     assert_int_equal(result.signal, signals[i]);
   }
   assert_int_equal(collected(*state, lab, "reverse loop=i").outcome, OUTCOME_OK);
+}
+
+#define IGNORING "kernel k(n: i64, in ignored: u8[n], out y: f64) { y = 1.0 }"
+
+/* A flush brings back a page that was taken away, as a read does. The kernel reads none. */
+static void test_cold_runs_flush_every_page(void **state) {
+  enum { PAGES = 24 };
+  size_t bytes = PAGES * (size_t)getpagesize();
+  for (int flushes = 0; flushes < 2; flushes++) {
+    Lab *lab = lab_as(*state, IGNORING, FP_FMA, arena_format(*state, "n=%zu", bytes),
+                      (LabOptions){flushes ? &cold : &one_copy, .threads = 2});
+    assert_int_equal(timed(*state, lab, "", brief).outcome, OUTCOME_OK);
+    void *ignored = lab_workload(lab)->inputs[1].data;
+    assert_int_equal(madvise(ignored, bytes, MADV_REMOVE), 0);
+    assert_int_equal(timed(*state, lab, "", brief).outcome, OUTCOME_OK);
+    unsigned char present[PAGES];
+    assert_int_equal(mincore(ignored, bytes, present), 0);
+    for (int page = 0; page < PAGES; page++)
+      assert_int_equal(present[page] & 1, flushes);
+  }
+}
+
+enum { STAT_STATE = 3, STAT_FAULTS = 10 };
+
+/* The rest of a `stat` file from that field on. */
+static const char *stat_field(Arena *arena, const char *folder, int field) {
+  const char *rest = strrchr(read_file(arena, arena_format(arena, "%s/stat", folder)), ')');
+  for (int i = 2; i < field; i++)
+    rest = strchr(rest, ' ') + 1;
+  return rest;
+}
+
+/* Each new page is a fault of its own. Pages that another process has made are mapped many to a fault. */
+static void test_each_thread_makes_its_share_of_the_pages(void **state) {
+  enum { SHARE = 12000 };
+  assert_int_equal(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0), 0);
+  lab_for(*state, IGNORING, FP_FMA, arena_format(*state, "n=%ld", 2L * SHARE * getpagesize()));
+  assert_int_equal(prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0), 0);
+  pid_t runner = child(*state, 0);
+  const char *process = arena_format(*state, "/proc/%d", runner);
+  long all = strtol(stat_field(*state, process, STAT_FAULTS), NULL, 10);
+  long first = strtol(stat_field(*state, arena_format(*state, "%s/task/%d", process, runner), STAT_FAULTS), NULL, 10);
+  assert_true(first >= SHARE - 1);
+  assert_in_range(all - first, SHARE - 1, SHARE + SHARE / 2);
+}
+
+/* Looks at the runners while the lab waits for them. */
+typedef struct {
+  Arena *arena;
+  bool seen;
+} Watch;
+
+static Lab *watched_lab(Watch *watch, const Options *options, void (*look)(void *watch)) {
+  if (machine_cpu_count() < 2)
+    skip();
+  return lab_as(watch->arena, PRODUCT, FP_FMA, "m=200,n=200,k=200",
+                (LabOptions){options, .threads = 1, .tick = look, .context = watch});
+}
+
+static const Effort lengthy = {
+    .limit = INFINITY, .compile_limit = INFINITY, .best = INFINITY, .seconds = 0.2, .again = true};
+enum { LOOKS = 50 };
+
+static void look_for_two_pinned_threads(void *context) {
+  Watch *watch = context;
+  glob_t threads = {0};
+  cpu_set_t taken = {0}, own;
+  glob(arena_format(watch->arena, "/proc/%d/task/*", child(watch->arena, 0)), 0, NULL, &threads);
+  for (size_t i = 0; i < threads.gl_pathc; i++) {
+    pid_t thread = (pid_t)strtol(strrchr(threads.gl_pathv[i], '/') + 1, NULL, 10);
+    if (sched_getaffinity(thread, sizeof own, &own) == 0 && CPU_COUNT(&own) == 1)
+      CPU_OR(&taken, &taken, &own);
+  }
+  globfree(&threads);
+  watch->seen |= CPU_COUNT(&taken) == 2;
+}
+
+static void test_each_copy_is_pinned_to_a_cpu_of_its_own(void **state) {
+  Watch watch = {*state, false};
+  Lab *lab = watched_lab(&watch, &two_copies, look_for_two_pinned_threads);
+  for (int tries = 0; tries < LOOKS && !watch.seen; tries++)
+    assert_int_equal(timed(*state, lab, "", lengthy).outcome, OUTCOME_OK);
+  assert_true(watch.seen);
+}
+
+static void look_for_a_stopped_runner(void *context) {
+  Watch *watch = context;
+  for (pid_t i = 0, runner; (runner = child(watch->arena, i)); i++)
+    watch->seen |= *stat_field(watch->arena, arena_format(watch->arena, "/proc/%d", runner), STAT_STATE) == 'T';
+}
+
+static void test_a_runner_that_compiles_stands_still_while_another_is_timed(void **state) {
+  static const char *const steps[] = {"", "unroll loop=p factor=16; unroll_and_jam loop=j factor=8"};
+  Watch watch = {*state, false};
+  Lab *lab = watched_lab(&watch, &one_copy, look_for_a_stopped_runner);
+  timed(*state, lab, "", brief);
+  for (int tries = 0; tries < LOOKS && !watch.seen; tries++) {
+    for (int i = 0; i < COUNT_OF(steps); i++)
+      lab_submit(lab, (Job){.steps = steps_encode(*state, steps_from(*state, steps[i])), .effort = lengthy});
+    for (Reply reply; lab_pending(lab) > 0;) {
+      assert_true(lab_collect(lab, lengthy, INFINITY, &reply));
+      assert_int_equal(reply.result.outcome, OUTCOME_OK);
+    }
+  }
+  assert_true(watch.seen);
 }
 
 int main(int count, char **words) {
@@ -186,6 +298,10 @@ int main(int count, char **words) {
       ARENA_TEST(test_other_copies_run_on_arrays_of_their_own),
       ARENA_TEST(test_each_nest_has_its_lap),
       ARENA_TEST(test_a_runner_that_dies_costs_one_result),
+      ARENA_TEST(test_cold_runs_flush_every_page),
+      ARENA_TEST(test_each_thread_makes_its_share_of_the_pages),
+      ARENA_TEST(test_each_copy_is_pinned_to_a_cpu_of_its_own),
+      ARENA_TEST(test_a_runner_that_compiles_stands_still_while_another_is_timed),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
