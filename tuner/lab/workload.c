@@ -157,6 +157,15 @@ void workload_touch(const Workload *workload) {
   }
 }
 
+void workload_pad(const Workload *workload, bool padded) {
+  for (int i = 0; i < workload->kernel->parameters.count; i++) {
+    const Argument *array = &workload->arguments[i];
+    char *after = array->data ? (char *)array->data + round_up(array->bytes, ALIGNMENT) : NULL;
+    if (after && mprotect(after, page_bytes(), padded ? PROT_READ | PROT_WRITE : PROT_NONE) == 0 && padded)
+      *after = 0; /* a page that is not yet there is as slow */
+  }
+}
+
 void workload_restore(const Workload *workload, bool all) {
   for (int i = 0; i < workload->kernel->parameters.count; i++)
     if (all ? workload->roles[i].written : workload->roles[i].updated)

@@ -25,7 +25,9 @@ static int64_t next_rung(int64_t size) {
 static bool time_both(const Runner *runner, Program *const *programs, const Workload *workload, double *seconds) {
   Diagnostic ignored;
   double end = clock_seconds() + rung_seconds;
-  for (int round = 0; round < LEAST_ROUNDS || (round < MOST_ROUNDS && clock_seconds() < end); round++)
+  for (int round = 0; round < LEAST_ROUNDS || (round < MOST_ROUNDS && clock_seconds() < end); round++) {
+    if (round == 1)
+      workload_pad(workload, true);
     for (int i = 0; i < 2; i++) {
       workload_restore(workload, false);
       if (runner->opening.cold)
@@ -35,6 +37,7 @@ static bool time_both(const Runner *runner, Program *const *programs, const Work
         return false;
       seconds[i] = fmin(seconds[i], stopwatch_seconds(&runner->stopwatch, stopwatch_ticks() - start));
     }
+  }
   return true;
 }
 

@@ -222,7 +222,10 @@ bool run_timed(Runner *runner, Program *program, Effort effort, Result *result) 
                    ? take_sample(&sampler, workload->arguments, diagnostic) && workload_compare(workload, diagnostic)
                    : workload_make_reference(workload, take_sample, &sampler, options, diagnostic);
   /* Fetching and comparing a GPU's results takes far longer than its runs, and is not their time. */
-  right = right && repeat(&sampler, program->resident ? clock_seconds() : start, diagnostic);
+  start = program->resident ? clock_seconds() : start;
+  workload_pad(runner->workload, true);
+  right = right && repeat(&sampler, start, diagnostic);
+  workload_pad(runner->workload, false);
   finish_sampling(&sampler, result);
   if (!right)
     return false;
