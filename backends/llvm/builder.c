@@ -28,6 +28,8 @@ Lowering *lowering_begin(Unit *unit, const Function *source, const char *name, L
   lowering->source = source;
   lowering->function = LLVMAddFunction(unit->module, name, type);
   LLVMSetLinkage(lowering->function, LLVMInternalLinkage);
+  /* A short loop's speed depends on its place in a cache line, which must be the same wherever the code is linked. */
+  LLVMSetAlignment(lowering->function, 64);
   llvm_attribute(lowering->function, LLVMAttributeFunctionIndex, "nounwind", 0);
   if (unit->cpu)
     name_cpu(unit->arena, lowering->function, unit->cpu);
