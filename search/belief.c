@@ -42,9 +42,10 @@ static Effect effect_of(const Beliefs *beliefs, uint64_t context, Alternative op
   return effect ? *effect : (Effect){0};
 }
 
-/* Estimates are rough, so they count for less than their face value. */
+/* Estimates are rough, so they count for less than their face value. Those of structures are little more than ranks. */
 static double estimate_of(const Change *change) {
-  return log1p(change->answer.share * expm1(0.8 * (change->to.estimate - change->from.estimate)));
+  double trust = change->answer.topic == TOPIC_STRUCTURE ? 0.5 : 0.8;
+  return log1p(change->answer.share * expm1(trust * (change->to.estimate - change->from.estimate)));
 }
 
 Forecast beliefs_forecast(const Beliefs *beliefs, const Change *change) {
@@ -53,9 +54,9 @@ Forecast beliefs_forecast(const Beliefs *beliefs, const Change *change) {
   History history = known ? *known : (History){0};
   Effect before = effect_of(beliefs, change->context, change->from);
   Effect after = effect_of(beliefs, change->context, change->to);
-  /* An option that was never measured is taken to be like those of its decision that were. */
-  double unknown = 1 - after.certainty;
-  double bias = unknown * fmax(0, history.surprise) / (prior_weight + history.results);
+  /* An option that was never measured is taken to be like those of its decision that were, unless it is a structure. */
+  double unknown = 1 - after.certainty, likeness = change->answer.topic == TOPIC_STRUCTURE ? 0 : unknown;
+  double bias = likeness * fmax(0, history.surprise) / (prior_weight + history.results);
   double scale = (prior_weight + history.squares) / (prior_weight + history.results);
   return (Forecast){estimate + spread * (after.mean - before.mean + bias),
                     spread * spread * scale * (1.1 - before.certainty + unknown) + 0.2 * unknown * estimate * estimate};

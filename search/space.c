@@ -214,6 +214,19 @@ static bool widens_integers(const Band *band) {
   return false;
 }
 
+/* Recurrences down columns take their lanes across those, with nothing cut. Only main memory needs longer runs. */
+static bool sweeps_columns(const Builder *builder, const Band *band) {
+  if (band->count != 2 || band->axes[0].carries != CARRIES_NOTHING || band->innermost_carries != CARRIES_DEPENDENCE)
+    return false;
+  bool columns = false;
+  FOR_EACH (stream, band->streams) {
+    if (stream_is_distant(builder, band, &stream))
+      return false;
+    columns |= stream_motion(&stream, 0) == MOTION_UNIT && stream_motion(&stream, 1) == MOTION_FAR;
+  }
+  return columns && !stages_disagree(builder, builder_loop(builder, band->axes[0].handle));
+}
+
 static OptionList list_structures(Builder *builder, const Band *band, Scope scope) {
   Arena *arena = builder->arena;
   bool independent = band->axes[0].carries != CARRIES_DEPENDENCE;
@@ -231,7 +244,7 @@ static OptionList list_structures(Builder *builder, const Band *band, Scope scop
                   : banded || stalls        ? 1
                                             : 1.2});
   if (!band->perfect && find_movable(builder, band, true) != NO_AXIS)
-    PUSH(arena, &options, (Option){"rows", STRUCTURE_ROWS, banded ? 1.1 : 1});
+    PUSH(arena, &options, (Option){"rows", STRUCTURE_ROWS, banded ? 1.1 : sweeps_columns(builder, band) ? 0.55 : 1});
   if (!independent && !banded)
     PUSH(arena, &options, (Option){"inside", STRUCTURE_INSIDE, 1.05});
   if (!independent && !banded && !scope.tiled && has_pivot(builder, band))
