@@ -11,6 +11,7 @@ from suite.peers import COMPILERS, OPENBLAS
 from suite.roofline import MEMORY
 
 TUNED, BASELINE, ORIGINAL = "tuned", "baseline", "original"
+EARLY = f"{TUNED} early"  # the candidate that led after ten seconds
 
 
 class Case(NamedTuple):
@@ -54,6 +55,9 @@ class Result(Finding):
     def over(self, *names: str) -> float:
         """The tuned code's speed, with the fastest of `names` as 1. NaN if there is none."""
         return self.seconds.get(self.fastest(names), math.nan) / self.seconds[TUNED]
+
+    def early(self) -> float:
+        return 1 / self.over(EARLY)
 
     def speedup(self) -> float:
         return self.over(*COMPILERS)

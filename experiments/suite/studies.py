@@ -7,7 +7,7 @@ from suite import autoschedulers
 from suite.catalog import CATALOG, KERNELS, SIZES, Kernel, Settings, evaluate, settings_text
 from suite.peers import C_OUTPUT, COMPILERS, compile_output, compile_with, compiled_peers, openblas_peer
 from suite.race import Race, time_alone
-from suite.results import BASELINE, ORIGINAL, TUNED, Finding
+from suite.results import BASELINE, EARLY, ORIGINAL, TUNED, Finding
 from suite.roofline import MEMORY, arithmetic_seconds, memory_peers, peak
 from suite.tuner import Search, Tuner
 from suite.variants import IMAGES, OTHER_PRODUCTS, RETYPED, SLOW_PRODUCT, SMALL_PRODUCT, SQUARE_PRODUCTS, many_nests
@@ -41,9 +41,8 @@ class Bench:
 
 def finding(race: Race, search: Search, note: str = "", **figures: float) -> Finding:
     """With the figures that any search gives."""
-    early = min((seconds for at, seconds in search.history if at <= EARLY_SECONDS), default=float("inf"))
     figures |= {"trials": search.trials, "wall": search.wall, "reported": search.reported}
-    figures |= {"early": search.least / early, "nearly": search.first_within(search.least / 0.9)[1]}
+    figures |= {"nearly": search.first_within(search.least / 0.9)[1]}
     figures |= {"wrong candidates": search.summary["outcomes"]["wrong"]}
     return Finding(race.seconds, race.wrong, figures, note)
 
@@ -51,6 +50,8 @@ def finding(race: Race, search: Search, note: str = "", **figures: float) -> Fin
 def against_compilers(bench: Bench) -> Finding:
     search, workload = bench.search(), bench.workload()
     libraries = compiled_peers(bench.kernel, bench.fp) | {TUNED: search.library}
+    if search.wall > 2 * EARLY_SECONDS:
+        libraries[EARLY] = bench.tuner.library(bench.kernel, bench.fp, search.steps_at(EARLY_SECONDS))
     contenders = {name: workload.contender(library) for name, library in libraries.items()}
     race = Race(contenders | memory_peers(workload) | openblas_peer(workload), [COMPILERS, MEMORY]).run(bench.rounds)
     if race.least(COMPILERS) < LEAST_SPEEDUP * race.seconds[TUNED]:
@@ -74,7 +75,7 @@ def against_autoschedulers(bench: Bench) -> Finding:
 def at_other_sizes(bench: Bench) -> Finding:
     """Gives the times at the worst size, and notes every size that misses."""
     kernel, search = bench.kernel, bench.search()
-    libraries = {BASELINE: bench.tuner.baseline(kernel, bench.fp), "clang": compile_with("clang", kernel, bench.fp)}
+    libraries = {BASELINE: bench.tuner.library(kernel, bench.fp), "clang": compile_with("clang", kernel, bench.fp)}
     libraries[TUNED] = search.library
 
     def speedup(race: Race, rival: str = BASELINE) -> float:
@@ -138,7 +139,7 @@ def against_random(bench: Bench) -> Finding:
 def with_slow_baseline(bench: Bench) -> Finding:
     search, workload = bench.search(), bench.workload()
     race = Race(openblas_peer(workload) | {TUNED: workload.contender(search.library)}).run(bench.rounds)
-    return finding(race, search, baseline=workload.contender(bench.tuner.baseline(bench.kernel, bench.fp)).time())
+    return finding(race, search, baseline=workload.contender(bench.tuner.library(bench.kernel, bench.fp)).time())
 
 
 def with_many_nests(bench: Bench) -> Finding:

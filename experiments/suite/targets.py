@@ -8,7 +8,7 @@ from statistics import geometric_mean
 from suite.autoschedulers import PEERS
 from suite.catalog import CATALOG, SIZES
 from suite.peers import C_OUTPUT, OPENBLAS
-from suite.results import TUNED, Result, first_held_out, latest
+from suite.results import EARLY, TUNED, Result, first_held_out, latest
 from suite.studies import C_OUTPUT_SLOWDOWN, LEAST_SPEEDUP, MODES
 from suite.tables import by_family, markdown, of_one_rank, of_original, percent, times
 from suite.variants import OTHER_PRODUCTS, SQUARE_PRODUCTS
@@ -130,9 +130,8 @@ def against_libraries(results: list[Result]) -> Iterator[Target]:
 
 def of_the_tuner(results: list[Result]) -> Iterator[Target]:
     searches = study(results, "compilers")
-    # A short search has little time to improve on its first ten seconds.
-    long = [result for result in searches if result.budget >= 30 and result.seconds[TUNED] < 0.1]
-    yield each("our final speed, within the first 10 s", long, figure("early"), 0.9)
+    long = [result for result in searches if EARLY in result.seconds and result.seconds[TUNED] < 0.1]
+    yield each("our final speed, within the first 10 s", long, Result.early, 0.9)
     yield each("five seeds, slowest ÷ fastest", study(results, "seeds"), figure("spread"), 1.1, times, most=True)
     yield each(
         "candidates to match the random strategy, of its own",

@@ -21,6 +21,10 @@ from suite.native import digest, processor_name
 Command = Sequence[str | Path]
 
 
+def seconds_of(entry: dict[str, Any]) -> float:
+    return float(entry["seconds"]) if entry["outcome"] in ("ok", "same") else math.inf
+
+
 @dataclass(frozen=True)
 class Search:
     library: Path  # the applied schedule
@@ -37,14 +41,20 @@ class Search:
         return float(self.summary["best"]["seconds"])
 
     @cached_property
+    def entries(self) -> list[dict[str, Any]]:
+        """The baseline's, and then each candidate's."""
+        documents = yaml.load_all(self.library.with_suffix(".journal").read_text(), yaml.CSafeLoader)
+        return [entry for entry in documents if "outcome" in entry]
+
+    @property
     def history(self) -> list[tuple[float, float]]:
-        """When the baseline and then each candidate was measured, and its time: infinity if it gave none."""
-        entries = yaml.load_all(self.library.with_suffix(".journal").read_text(), yaml.CSafeLoader)
-        return [
-            (float(entry["at"]), float(entry["seconds"]) if entry["outcome"] in ("ok", "same") else math.inf)
-            for entry in entries
-            if "outcome" in entry
-        ]
+        """When each was measured, and its time."""
+        return [(float(entry["at"]), seconds_of(entry)) for entry in self.entries]
+
+    def steps_at(self, seconds: float) -> list[Any]:
+        """Those of the candidate that led after so much tuning time."""
+        measured = (entry for entry in self.entries if float(entry["at"]) <= seconds)
+        return list(min(measured, key=seconds_of, default={"steps": []})["steps"])
 
     def first_within(self, seconds: float) -> tuple[float, float]:
         """How many candidates and how much tuning time it took to be that fast; infinite if it never was."""
@@ -94,10 +104,10 @@ class Tuner:
         subprocess.run([*self.command(kernel, "apply"), schedule, "-q", "-o", output], check=True)
         return output
 
-    def baseline(self, kernel: Kernel, fp: str) -> Path:
-        """A library of the kernel without any steps."""
-        schedule = self.folder / f"{kernel.name}-baseline-{fp}-{digest(self.build, kernel.text)}.yaml"
-        schedule.write_text(f"{{fp: {fp}, steps: []}}\n")
+    def library(self, kernel: Kernel, fp: str, steps: Sequence[Any] = ()) -> Path:
+        """Without steps, it is the baseline."""
+        schedule = self.folder / f"{kernel.name}-steps-{fp}-{digest(self.build, kernel.text, steps)}.yaml"
+        schedule.write_text(yaml.safe_dump({"fp": fp, "steps": list(steps)}))
         return self.apply(kernel, schedule)
 
     def analysis_seconds(self, kernel: Kernel) -> float:
