@@ -115,6 +115,20 @@ static const char *scalar_result(Writer *writer, Op op, Type type, Type from) {
   }
 }
 
+/* Even in a caller without built-ins, clang's vectorizers know these by their symbols. A power then becomes a product,
+ * and a sine and cosine become one call. For the others, a further jump would cost a sixth of their time. */
+static const char *unrecognised(Writer *writer, Op op, const char *function, const char *real) {
+  if (op != OP_POW && op != OP_SIN && op != OP_COS)
+    return function;
+  int arity = op_info(op)->arity;
+  const char *name = FORMAT(writer, "%s_as_is", function);
+  const char *parameters = arity == 1 ? FORMAT(writer, "%s a", real) : FORMAT(writer, "%s a, %s b", real, real);
+  return file_declare(writer->section->file, name,
+                      "#ifdef __clang__\nstatic __attribute__((const, noinline, no_builtin)) %s %s(%s) {\n"
+                      "  return %s(%.*s);\n}\n#else\n#define %s %s\n#endif\n",
+                      real, name, parameters, function, 3 * arity - 2, "a, b", name, function);
+}
+
 /* A compiler would fold its built-in function with another libm, or turn pow into products. */
 static const char *library_function(Writer *writer, Op op, Type type) {
   const char *name =
@@ -125,9 +139,12 @@ static const char *library_function(Writer *writer, Op op, Type type) {
   const char *parameters = op_info(op)->arity == 1 ? real : FORMAT(writer, "%s, %s", real, real);
   const char *result = FORMAT(writer, "__attribute__((const)) %s", real);
   Section *section = writer->section;
-  if (section->source->fp != FP_FAST && strings_find(section->exact_calls, name) < 0)
-    PUSH(writer->arena, &section->exact_calls, name);
-  if (section->source->fp != FP_FAST || !cpu_has_vector_math(&section->cpu, op))
+  if (section->source->fp != FP_FAST) {
+    if (strings_find(section->exact_calls, name) < 0)
+      PUSH(writer->arena, &section->exact_calls, name);
+    return unrecognised(writer, op, file_import(section->file, result, name, parameters), real);
+  }
+  if (!cpu_has_vector_math(&section->cpu, op))
     return file_import(section->file, result, name, parameters);
   const char *alias = FORMAT(writer, "nestune_fast_%s", name);
   return file_declare(section->file, alias, "extern NESTUNE_SIMD %s %s(%s) __asm__(\"%s\");\n", result, alias,
@@ -277,10 +294,11 @@ static const char *vector_cast(Writer *writer, Type type, Type from) {
   const char *converted = vector_converted(writer, from.scalar == SCALAR_BOOL ? "-a_" : "a_", from, type);
   if (!widens_at_once(writer, type, from))
     return converted;
+  const char *lanes = FORMAT(writer, "NESTUNE_GCC(((%s){%s}), %s)", c_type(writer, type),
+                             each_lane(writer, type.lanes, "a_[@]", ", "), converted);
   /* Unless it is held, gcc may take a vector of small integers apart. */
   const char *whole = scalar_bytes(from.scalar) < 4 ? held_in_register(writer, "a_", from, FOR_GCC) : "a_";
-  return FORMAT(writer, "a_ = %s; NESTUNE_GCC(((%s){%s}), %s)", whole, c_type(writer, type),
-                each_lane(writer, type.lanes, "a_[@]", ", "), converted);
+  return strings_equal(whole, "a_") ? lanes : FORMAT(writer, "a_ = %s; %s", whole, lanes);
 }
 
 MaskBits mask_bits(Writer *writer, const char *mask, int lanes) {

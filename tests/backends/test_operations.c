@@ -145,6 +145,11 @@ static void test_powers_take_no_shortcuts(void **state) {
                    "  let x = abs(X[i]); R[0][i] = pow(x, 2.0); R[1][i] = pow(x, 0.5); R[2][i] = pow(x, -1.0)\n"
                    "  R[3][i] = pow(8.0, x); S[i] = pow(f32(x), 2.0) } }",
                    "");
+  /* With work around a call, a compiler finds the loop worth vectorizing. */
+  assert_every_way(*state,
+                   "kernel k(n: i64 = 20000, in X: f64[n], out R: f64[n]) { for i in 0 .. n { let x = abs(X[i])\n"
+                   "  R[i] = pow(x / 3.0, 2.0) / (x + 1.0) + (sin(3.0 * x) - cos(3.0 * x)) / (x + 2.0) } }",
+                   "");
 }
 
 static void test_complex_products_do_not_fuse(void **state) {

@@ -68,7 +68,7 @@ static inline const Built *build_export(Arena *arena, Export export, Way way) {
   emit_file(arena, export, way == WAY_PORTABLE_OBJECT ? OUTPUT_OBJECT : OUTPUT_C, input);
   static int libraries; /* dlopen would take an old name for the old library */
   const char *library = arena_format(arena, "./kernel%d.so", libraries++);
-  succeeds(arena, arena_format(arena, "%s -O1 -Wall -Wextra -fPIC -shared call.c %s -lgomp -lm -o %s",
+  succeeds(arena, arena_format(arena, "%s -O2 -Wall -Wextra -fPIC -shared call.c %s -lgomp -lm -o %s",
                                way == WAY_CLANG ? "clang-19" : "gcc -fopenmp", input, library));
   void *handle = dlopen(library, RTLD_NOW);
   if (!handle)
