@@ -1,6 +1,8 @@
 /* Where values live after scheduling: locals, promoted elements and packed buffers. */
 #include "tests/transforms/steps.h"
 
+#include <string.h>
+
 static const char *const scaled = "kernel k(m: i64 = 7, n: i64 = 13, d: i64 = 5, alpha: f64 = 1.5, in A: f64[m][d],\n"
                                   "         in B: f64[d][n], inout C: f64[m][n]) {\n"
                                   "  for j in 0 .. n { for p in 0 .. d { for i in 0 .. m {\n"
@@ -51,6 +53,8 @@ static void test_packing_anywhere(void **state) {
 
 static void test_lanes_from_different_rows_are_packed_in_squares(void **state) {
   assert_contains(checked(state, scaled, "vectorize loop=i width=4; pack array=A", sizes), "weave(");
+  assert_null(
+      strstr(code(state, scaled, "vectorize loop=i width=8; unroll_and_jam loop=i factor=32; pack array=A"), "weave("));
   right(state, scaled, "vectorize loop=i width=2; unroll_and_jam loop=i factor=3; parallel loop=j; pack array=A",
         sizes);
 }

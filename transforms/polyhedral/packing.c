@@ -154,17 +154,21 @@ static LoopKind copy_kind(const Packer *packer, bool outermost) {
 /* Where vector lanes lie in different rows, a loop along the rows that is unrolled by their number makes square blocks,
  * which are transposed in registers. 0 for any other loop. */
 static int square_side(const Packer *packer, Axis along) {
+  enum { MOST_COPIES = 128 };
+  const Generator *generator = packer->generator;
+  const Expr *column = LAST(packer->load->operands);
   bool innermost = along.copy_depth == packer->outer.count + packer->axes.count - 1;
-  int64_t stride;
+  int64_t stride, side = 0, copies = 1;
   if (packer->block || !innermost ||
-      !linear_split(packer->generator->arena, LAST(packer->load->operands),
-                    packer->generator->positions.items[along.depth], &stride, NULL) ||
-      stride != 1)
+      !linear_split(generator->arena, column, generator->positions.items[along.depth], &stride, NULL) || stride != 1)
     return 0;
-  FOR_EACH (axis, packer->axes)
-    if (draft_group_size(axis.loop) > 1 && axis.loop->marks.vector)
-      return axis.loop->marks.vector;
-  return 0;
+  FOR_EACH (axis, packer->axes) {
+    copies *= draft_group_size(axis.loop);
+    if (draft_group_size(axis.loop) > 1 && axis.loop->marks.vector &&
+        !expr_uses(column, generator->positions.items[axis.depth]))
+      side = axis.loop->marks.vector;
+  }
+  return copies <= MOST_COPIES ? (int)side : 0;
 }
 
 static Node *copy_nest(Packer *packer, const Stmt *copy, const char *name) {
