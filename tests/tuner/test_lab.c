@@ -200,31 +200,6 @@ static void test_cold_runs_flush_every_page(void **state) {
   }
 }
 
-static bool is_readable(const void *address) {
-  int ends[2];
-  assert_int_equal(pipe(ends), 0);
-  bool readable = write(ends[1], address, 1) == 1;
-  close(ends[0]);
-  close(ends[1]);
-  return readable;
-}
-
-static void test_the_page_after_an_array_is_usable_only_between_checks(void **state) {
-  Lab *lab = lab_for(*state, DOUBLING, FP_FMA, "n=16");
-  const double *end = (const double *)lab_workload(lab)->arguments[2].data + 16;
-  for (int turn = 0; turn < 3; turn++) {
-    workload_pad(lab_workload(lab), turn == 1);
-    assert_true(is_readable(end - 1) && is_readable(end) == (turn == 1));
-  }
-  assert_int_equal(timed(*state, lab, "", brief).outcome, OUTCOME_OK);
-  const char *maps = read_file(*state, arena_format(*state, "/proc/%d/maps", child(*state, 0)));
-  assert_contains(maps, "memfd:arrays");
-  while ((maps = strstr(maps, "memfd:arrays"))) {
-    maps = strchr(strchr(maps, '\n'), ' ');
-    assert_memory_equal(maps, " ---p", 5);
-  }
-}
-
 enum { STAT_STATE = 3, STAT_FAULTS = 10 };
 
 /* The rest of a `stat` file from that field on. */
@@ -238,6 +213,8 @@ static const char *stat_field(Arena *arena, const char *folder, int field) {
 /* Each new page is a fault of its own. Pages that another process has made are mapped many to a fault. */
 static void test_each_thread_makes_its_share_of_the_pages(void **state) {
   enum { SHARE = 12000 };
+  if (getpagesize() > 16384) /* it would take gigabytes */
+    skip();
   assert_int_equal(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0), 0);
   lab_for(*state, IGNORING, FP_FMA, arena_format(*state, "n=%ld", 2L * SHARE * getpagesize()));
   assert_int_equal(prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0), 0);
@@ -310,6 +287,30 @@ static void test_a_runner_that_compiles_stands_still_while_another_is_timed(void
   assert_true(watch.seen);
 }
 
+/* Whether a runner can use the page after any of its arrays. */
+static bool is_padded(Arena *arena) {
+  const char *maps = read_file(arena, arena_format(arena, "/proc/%d/maps", child(arena, 0)));
+  bool padded = false;
+  while ((maps = strstr(maps, "memfd:arrays")) && (maps = strchr(maps, '\n')) && (maps = strchr(maps, ' '))) {
+    padded |= strncmp(maps, " ---p", 5) != 0;
+  }
+  return padded;
+}
+
+static void look_for_padding(void *context) {
+  Watch *watch = context;
+  watch->seen |= is_padded(watch->arena);
+}
+
+static void test_arrays_are_padded_only_between_checks(void **state) {
+  Watch watch = {*state, false};
+  Lab *lab = watched_lab(&watch, &one_copy, look_for_padding);
+  for (int tries = 0; tries < LOOKS && !watch.seen; tries++)
+    assert_int_equal(timed(*state, lab, "", lengthy).outcome, OUTCOME_OK);
+  assert_true(watch.seen);
+  assert_false(is_padded(*state));
+}
+
 int main(int count, char **words) {
   if (count == 2 && strings_equal(words[1], RUNNER_WORD))
     runner_main();
@@ -324,7 +325,7 @@ int main(int count, char **words) {
       ARENA_TEST(test_each_nest_has_its_lap),
       ARENA_TEST(test_a_runner_that_dies_costs_one_result),
       ARENA_TEST(test_cold_runs_flush_every_page),
-      ARENA_TEST(test_the_page_after_an_array_is_usable_only_between_checks),
+      ARENA_TEST(test_arrays_are_padded_only_between_checks),
       ARENA_TEST(test_each_thread_makes_its_share_of_the_pages),
       ARENA_TEST(test_each_copy_is_pinned_to_a_cpu_of_its_own),
       ARENA_TEST(test_a_runner_that_compiles_stands_still_while_another_is_timed),

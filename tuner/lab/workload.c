@@ -157,13 +157,21 @@ void workload_touch(const Workload *workload) {
   }
 }
 
+static void pad_with(char *page, bool padded) {
+  if (mprotect(page, page_bytes(), padded ? PROT_READ | PROT_WRITE : PROT_NONE) == 0 && padded)
+    *page = 0; /* a page that is not yet there is as slow */
+}
+
 void workload_pad(const Workload *workload, bool padded) {
-  for (int i = 0; i < workload->kernel->parameters.count; i++) {
-    const Argument *array = &workload->arguments[i];
-    char *after = array->data ? (char *)array->data + round_up(array->bytes, ALIGNMENT) : NULL;
-    if (after && mprotect(after, page_bytes(), padded ? PROT_READ | PROT_WRITE : PROT_NONE) == 0 && padded)
-      *after = 0; /* a page that is not yet there is as slow */
-  }
+  for (int copy = 0; copy < workload->copies; copy++)
+    for (int i = 0; i < workload->kernel->parameters.count; i++) {
+      Argument array = (copy ? workload->rivals[copy - 1] : workload->arguments)[i];
+      if (!array.data)
+        continue;
+      char *after = (char *)array.data + round_up(array.bytes, ALIGNMENT);
+      pad_with(after - whole_pages(array.bytes) - page_bytes(), padded);
+      pad_with(after, padded);
+    }
 }
 
 void workload_restore(const Workload *workload, bool all) {

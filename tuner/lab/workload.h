@@ -40,7 +40,7 @@ double workload_bytes(const Function *kernel, const Argument *shapes);
 /* Has each thread of the team touch its share of each array: new pages then lie in memory near it. Then asks for
  * huge pages, which a program's large arrays get on most systems, and shared memory does not. */
 void workload_touch(const Workload *workload);
-/* Makes the page after each of the arguments usable, or unreadable again. A masked vector that reaches into an
+/* Makes the pages around the arguments usable, or unreadable again. A masked vector that reaches into an
  * unreadable page is legal but slow, which a program's arrays are mostly spared. */
 void workload_pad(const Workload *workload, bool padded);
 /* Puts the inputs back in the arguments: all of them, or only those that a repeated run would read. */
