@@ -209,6 +209,29 @@ static void test_strided_blocks_are_transposed_in_registers(void **state) {
   }
 }
 
+static void test_a_stencil_across_rows_gathers_each_column_once(void **state) {
+  static const struct {
+    const char *sum;
+    int gathers;
+  } cases[] = {{"A[i + 2][j] + A[i][j] + A[i + 1][j]", 1},
+               {"A[m - i][j] + A[m - i + 1][j]", 1},
+               {"A[i][j] + A[i + 2][j]", 2},
+               {"A[i][j] + A[i + 1][n - 1 - j]", 2},
+               {"A[i][j] + (n > 3 ? A[i + 1][j] : 0.0)", 2}};
+  for (int i = 0; i < COUNT_OF(cases); i++) {
+    const char *text = arena_format(*state,
+                                    "kernel k(m: i64, n: i64, in A: f32[m + 2][n], out y: f32[m]) {"
+                                    "  for s in 0 .. floor_divide(m + 3, 4) {"
+                                    "  for l in 0 .. 4 vector { let i = 4 * s + l; if i < m { var t: f32 = 0.0;"
+                                    "    for j in 0 .. n { t = 0.5 * t + %s };"
+                                    "    y[i] = t }}}}",
+                                    cases[i].sum);
+    Survey survey = {.arena = *state};
+    visit_block(&(Visitor){.stmt = survey_stmt, .context = &survey}, realised(*state, SHAPES, text)->body);
+    assert_int_equal(survey.loops.items[0].gathers, cases[i].gathers);
+  }
+}
+
 static void test_the_readers_of_a_vector_stand_together(void **state) {
   const Function *function = realised(*state, "",
                                       "kernel k(in X: f32[4][5], in w: f32[3][2], out Y: f32[2][4]) {"
@@ -511,6 +534,7 @@ int main(void) {
       ARENA_TEST(test_the_origin_of_skewed_strips_is_computed_once),
       ARENA_TEST(test_short_jammed_rows_still_run_whole_vectors),
       ARENA_TEST(test_strided_blocks_are_transposed_in_registers),
+      ARENA_TEST(test_a_stencil_across_rows_gathers_each_column_once),
       ARENA_TEST(test_the_readers_of_a_vector_stand_together),
       ARENA_TEST(test_every_shape_of_access),
       ARENA_TEST(test_masked_lanes_do_not_trap),

@@ -17,6 +17,7 @@ Block unroll_lanes(Arena *arena, Block block);
 Block promote_small_arrays(Arena *arena, Block block);
 Block forward_constants(Arena *arena, Block block);
 Block unmask_loads(Arena *arena, Block block);
+Block slide_neighbours(Arena *arena, Block block);
 Block transpose_loads(Arena *arena, Block block);
 Block transpose_stores(Arena *arena, Block block);
 Block gather_readers(Arena *arena, Block block);
@@ -33,6 +34,8 @@ const Stmt *merge_stores(Arena *arena, const Stmt *branch);
 bool is_small_array(const Symbol *symbol);
 /* A vector load that transpose_loads may make contiguous. */
 bool is_strided_load(const Expr *expr);
+/* The one subscript but the last that its lanes differ in, if they lie in successive rows; else -1. */
+int row_subscript(const Expr *access);
 
 bool is_lane_loop(const Stmt *stmt);
 /* A jam or a vector loop: its lanes advance together, and share the loops inside. */

@@ -49,6 +49,6 @@ const Function *realise_function(Arena *arena, const Function *function, Diagnos
     return NULL;
   body = simplify_block(arena, unroll_lanes(arena, jam_lanes(arena, body)));
   body = unmask_loads(arena, forward_constants(arena, promote_small_arrays(arena, body)));
-  body = transpose_stores(arena, transpose_loads(arena, body));
+  body = transpose_stores(arena, transpose_loads(arena, slide_neighbours(arena, body)));
   return function_with_body(arena, function, gather_readers(arena, body));
 }

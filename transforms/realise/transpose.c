@@ -56,7 +56,7 @@ static bool note_column(void *context, const Expr *expr) {
   Transposer *transposer = context;
   if (is_strided_load(expr))
     PUSH(transposer->arena, &transposer->columns, column_of(transposer->arena, expr, transposer->stmt));
-  return !expr_is_conditional(expr) || expr->operands.items[0]->type.lanes > 1;
+  return !expr_is_lazy(expr);
 }
 
 /* One lane's elements of the block that starts with this load. */
@@ -161,8 +161,7 @@ typedef struct {
   const Expr *variables[MAX_LANES];
 } Square;
 
-/* The one subscript but the last that lanes differ in, if they lie in successive rows; else -1. */
-static int row_subscript(const Expr *access) {
+int row_subscript(const Expr *access) {
   int row = -1;
   FOR_EACH (subscript, access->operands)
     if (subscript->type.lanes > 1 && subscript_index < access->operands.count - 1)
