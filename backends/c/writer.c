@@ -35,8 +35,8 @@ static void keep_gcc_to_the_schedule(const Section *section, Text *code) {
   text_append(code, "#pragma GCC optimize(\"align-loops=32\")\n");
   /* gcc has too few registers left for the addresses on both sides of a choice that a counter makes. */
   text_append(code, "#pragma GCC optimize(\"split-loops\")\n");
-  /* A large transposed tile has too many rows for each to have its address in a register. The rows of diagonals
-   * start at different columns, which costs more than that. */
+  /* A large transposed tile has too many rows for each to have its address in a register. Where lanes slide,
+   * as in diagonals, the rows' different offsets cost more than that. */
   if (block_has_part(section->source->body, is_wide_weave) && !block_has_part(section->source->body, is_slide))
     text_append(code, "#pragma GCC optimize(\"no-ivopts\")\n");
 }

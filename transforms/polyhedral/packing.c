@@ -152,7 +152,7 @@ static LoopKind copy_kind(const Packer *packer, bool outermost) {
 }
 
 /* Where vector lanes lie in different rows, a loop along the rows that is unrolled by their number makes square blocks,
- * which are transposed in registers. 0 for any other loop. */
+ * which are transposed in registers. 0 for any other loop, and where that would make too much code. */
 static int square_side(const Packer *packer, Axis along) {
   enum { MOST_COPIES = 128 };
   const Generator *generator = packer->generator;
@@ -165,7 +165,8 @@ static int square_side(const Packer *packer, Axis along) {
   FOR_EACH (axis, packer->axes) {
     copies *= draft_group_size(axis.loop);
     if (draft_group_size(axis.loop) > 1 && axis.loop->marks.vector &&
-        !expr_uses(column, generator->positions.items[axis.depth]))
+        linear_split(generator->arena, column, generator->positions.items[axis.depth], &stride, NULL) && stride != 1 &&
+        stride != -1)
       side = axis.loop->marks.vector;
   }
   return copies <= MOST_COPIES ? (int)side : 0;

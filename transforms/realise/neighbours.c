@@ -22,10 +22,17 @@ typedef struct {
   Block *out;
 } Stencil;
 
+static const Column *find_column(const Stencil *stencil, const Expr *load) {
+  for (int i = 0; load->kind == EXPR_LOAD && i < stencil->columns.count; i++)
+    if (exprs_equal(stencil->columns.items[i].load, load))
+      return &stencil->columns.items[i];
+  return NULL;
+}
+
 static bool note_column(void *context, const Expr *expr) {
   Stencil *stencil = context;
   int row = row_subscript(expr);
-  if (row >= 0 && LAST(expr->operands)->type.lanes == 1)
+  if (row >= 0 && LAST(expr->operands)->type.lanes == 1 && !find_column(stencil, expr))
     PUSH(stencil->arena, &stencil->columns, (Column){expr, rewrite_expr(stencil->definitions, expr), row, NULL});
   return !expr_is_lazy(expr);
 }
@@ -35,18 +42,15 @@ static bool follows(Arena *arena, const Column *next, const Column *column) {
   if (next->load->symbol != column->load->symbol || next->row != column->row ||
       next->load->type.lanes != column->load->type.lanes)
     return false;
-  FOR_EACH (own, next->spelt_out->operands) {
-    const Expr *other = column->spelt_out->operands.items[own_index];
-    int64_t apart;
-    bool fits = own_index != next->row
-                    ? exprs_equal(own, other)
-                    : exprs_equal(LAST(own->operands), LAST(other->operands)) &&
-                          linear_difference(arena, own->operands.items[0], other->operands.items[0], &apart) &&
-                          apart == LAST(own->operands)->value.integer;
-    if (!fits)
+  const Expr *const *others = column->spelt_out->operands.items;
+  FOR_EACH (own, next->spelt_out->operands)
+    if (own_index != next->row && !exprs_equal(own, others[own_index]))
       return false;
-  }
-  return true;
+  const Expr *rows = next->spelt_out->operands.items[next->row], *stride = LAST(rows->operands);
+  int64_t apart;
+  return exprs_equal(stride, LAST(others[next->row]->operands)) &&
+         linear_difference(arena, rows->operands.items[0], others[next->row]->operands.items[0], &apart) &&
+         apart == stride->value.integer;
 }
 
 static const Expr *last_lane(Arena *arena, const Column *column) {
@@ -79,11 +83,8 @@ static void slide_into(Stencil *stencil, Column *column) {
 }
 
 static const Expr *replace_column(Rewriter *rewriter, const Expr *expr) {
-  const Stencil *stencil = rewriter->context;
-  FOR_EACH (column, stencil->columns)
-    if (column.load == expr)
-      return column.name;
-  return NULL;
+  const Column *column = find_column(rewriter->context, expr);
+  return column ? column->name : NULL;
 }
 
 static const Expr *slide_in_value(Rewriter *definitions, const Expr *value, Block *out) {
