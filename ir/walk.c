@@ -161,6 +161,19 @@ bool expr_is_conditional(const Expr *expr) {
   return expr_is_op(expr, OP_AND) || expr_is_op(expr, OP_OR) || expr_is_op(expr, OP_SELECT);
 }
 
+bool expr_always_evaluates(const Expr *expr, const Expr *part) {
+  if (exprs_equal(expr, part))
+    return true;
+  FOR_EACH (operand, expr->operands)
+    if ((operand_index == 0 || !expr_is_conditional(expr)) && expr_always_evaluates(operand, part))
+      return true;
+  return false;
+}
+
+const Expr *expr_ramp_start(const Expr *expr) {
+  return expr_is_op(expr, OP_RAMP) ? expr->operands.items[0] : expr;
+}
+
 bool expr_is_lazy(const Expr *expr) {
   return expr_is_conditional(expr) && expr->operands.items[0]->type.lanes == 1;
 }

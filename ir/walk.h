@@ -57,6 +57,10 @@ bool expr_is_op(const Expr *expr, Op op);
 bool expr_is_conditional(const Expr *expr);
 /* One of those whose first operand is no vector, so that it evaluates only what matters. */
 bool expr_is_lazy(const Expr *expr);
+/* Whether something equal to `part` stands in it outside every choice. */
+bool expr_always_evaluates(const Expr *expr, const Expr *part);
+/* A ramp's first lane, or any other expression itself. */
+const Expr *expr_ramp_start(const Expr *expr);
 /* Whether it is an integer or bool literal. `value` may be NULL. */
 bool expr_is_integer(const Expr *expr, int64_t *value);
 /* Whether the predicate holds for any expression in it, at any depth. */

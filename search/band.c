@@ -258,22 +258,12 @@ static bool is_memory(const Band *band, const Stream *stream, bool write) {
   return stream->symbol->extents.count > 0 || (moving < band->count && (moving > 0 || write));
 }
 
-static bool always_loads(const Expr *expr, const Expr *load) {
-  if (exprs_equal(expr, load))
-    return true;
-  bool lazy = expr_is_conditional(expr);
-  FOR_EACH (operand, expr->operands)
-    if ((!lazy || operand_index == 0) && always_loads(operand, load))
-      return true;
-  return false;
-}
-
 static bool always_reads(const Stmt *stmt, const Expr *load) {
   FOR_EACH (inner, stmt->body)
     if (stmt->kind == STMT_BLOCK && always_reads(inner, load))
       return true;
   const Expr *evaluated = stmt->kind == STMT_IF ? stmt->condition : stmt->value;
-  return evaluated && always_loads(evaluated, load);
+  return evaluated && expr_always_evaluates(evaluated, load);
 }
 
 static void add_access(Arena *arena, Band *band, const Stmt *code, AccessPattern access, bool repeated) {

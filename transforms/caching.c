@@ -82,7 +82,7 @@ static const Expr *element_ahead(const Prefetching *prefetching, const Expr *loa
   const Expr *later = expr_binary(arena, OP_ADD, expr_read(arena, counter), distance);
   ExprList subscripts = {0};
   FOR_EACH (subscript, load->operands) {
-    const Expr *first = expr_is_op(subscript, OP_RAMP) ? subscript->operands.items[0] : subscript;
+    const Expr *first = expr_ramp_start(subscript);
     if (first->type.lanes > 1 || !expr_is_total(first))
       return NULL;
     PUSH(arena, &subscripts, simplify_expr(arena, expr_substitute(arena, first, counter, later)));

@@ -2,18 +2,9 @@
 #include "transforms/realise/passes.h"
 #include "transforms/realise/varying.h"
 
-static bool always_reads(const Expr *expr, const Expr *load) {
-  if (exprs_equal(expr, load))
-    return true;
-  FOR_EACH (operand, expr->operands)
-    if ((operand_index == 0 || !expr_is_conditional(expr)) && always_reads(operand, load))
-      return true;
-  return false;
-}
-
 static const Expr *hide_repeated_load(Rewriter *rewriter, const Expr *expr) {
   const Expr *const *condition = rewriter->context;
-  if (expr->kind != EXPR_LOAD || !always_reads(*condition, expr))
+  if (expr->kind != EXPR_LOAD || !expr_always_evaluates(*condition, expr))
     return NULL;
   return expr_number(rewriter->arena, expr->type, 0);
 }
@@ -55,7 +46,7 @@ const Stmt *merge_stores(Arena *arena, const Stmt *branch) {
 static const Stmt *store_always(Arena *arena, const Stmt *stmt) {
   const Stmt *store = stmt->body.count == 1 && stmt->otherwise.count == 0 ? stmt->body.items[0] : NULL;
   if (!store || store->kind != STMT_ASSIGN || expr_is_conditional(stmt->condition) ||
-      !always_reads(stmt->condition, store->target))
+      !expr_always_evaluates(stmt->condition, store->target))
     return NULL;
   return stmt_assign(arena, store->target,
                      expr_ternary(arena, OP_SELECT, stmt->condition, store->value, store->target));

@@ -19,19 +19,12 @@ typedef struct {
   Block columns; /* the loads across rows, which go first so that they can be transposed */
 } Carrier;
 
-/* Whether its iterations run in order from `lo` by steps of 1, and its range can be evaluated again. */
-static bool is_plain(const Stmt *loop) {
-  int64_t step;
-  return is_loop(loop, LOOP_SERIAL) && !loop->condition && !loop->value->inclusive && expr_is_total(loop->value) &&
-         expr_is_integer(loop->value->operands.items[RANGE_STEP], &step) && step == 1;
-}
-
 /* What the cell holds as the iteration starts. */
 static const Expr *fetch(Carrier *carrier, Cell cell) {
   Arena *arena = carrier->arena;
   const Cover *cover = &carrier->cover;
   const Stmt *loop = carrier->loop;
-  int source = is_plain(loop) ? cover_source(cover, cell) : -1;
+  int source = counts_plainly(loop) ? cover_source(cover, cell) : -1;
   if (source < 0)
     return cell_load(arena, cover, cell, loop->symbol, expr_read(arena, loop->symbol),
                      family_crosses_rows(&cover->families.items[cell.spot.family]) ? &carrier->columns

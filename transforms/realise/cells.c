@@ -16,10 +16,6 @@ typedef struct {
   Cover cover;
 } Surveyor;
 
-static const Expr *start_of(const Expr *subscript) {
-  return expr_is_op(subscript, OP_RAMP) ? subscript->operands.items[0] : subscript;
-}
-
 static bool is_near(int64_t distance) {
   return distance > -INT32_MAX && distance < INT32_MAX;
 }
@@ -44,7 +40,7 @@ static bool describe_family(const Surveyor *surveyor, const Expr *access, Family
     bool regular = subscript->type.lanes == 1 ||
                    (expr_is_op(subscript, OP_RAMP) && expr_is_integer(LAST(subscript->operands), stride));
     if (!regular || !is_near(*stride) || !expr_is_total(subscript) ||
-        !linear_split(surveyor->arena, start_of(subscript), surveyor->counter, shift, NULL) || !is_near(*shift))
+        !linear_split(surveyor->arena, expr_ramp_start(subscript), surveyor->counter, shift, NULL) || !is_near(*shift))
       return false;
     family->axis = family->axis < 0 && llabs(*stride) == 1 ? subscript_index : family->axis;
   }
@@ -60,7 +56,7 @@ static bool find_spot(Arena *arena, const Family *own, const Family *family, Spo
     return false;
   int64_t distances[MAX_RANK] = {0};
   FOR_EACH (subscript, access->operands)
-    if (!linear_difference(arena, start_of(subscript), start_of(first->operands.items[subscript_index]),
+    if (!linear_difference(arena, expr_ramp_start(subscript), expr_ramp_start(first->operands.items[subscript_index]),
                            &distances[subscript_index]) ||
         !is_near(distances[subscript_index]))
       return false;
@@ -202,7 +198,7 @@ static const Expr *access_at(Arena *arena, const Family *family, Spot spot, int 
   FOR_EACH (subscript, family->first->operands) {
     int64_t stride = family->strides[subscript_index];
     const Expr *distance = expr_index(arena, spot.line[subscript_index] + spot.position * stride);
-    const Expr *start = expr_binary(arena, OP_ADD, start_of(subscript), distance);
+    const Expr *start = expr_binary(arena, OP_ADD, expr_ramp_start(subscript), distance);
     PUSH(arena, &subscripts, lanes > 1 && stride ? expr_ramp(arena, start, expr_index(arena, stride), lanes) : start);
   }
   Expr *access = expr_load(arena, family->first->symbol, subscripts);

@@ -42,7 +42,8 @@ static bool lies_before(Arena *arena, const Expr *load, const Expr *target, cons
   return true;
 }
 
-/* A condition on indices may be what keeps two threads apart, so nothing leaves it. */
+/* A condition on indices alone may be what keeps two threads apart, so nothing leaves it. A read that leaves any other
+ * is used only where that holds. */
 static const Expr *read_early(Rewriter *rewriter, const Expr *expr) {
   Arena *arena = rewriter->arena;
   Speculation *speculation = rewriter->context;

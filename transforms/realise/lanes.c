@@ -21,6 +21,12 @@ Block lane_loop(Arena *arena, LoopKind kind, const Symbol *counter, int lanes, B
   return block_of(arena, loop);
 }
 
+bool counts_plainly(const Stmt *loop) {
+  int64_t step;
+  return is_loop(loop, LOOP_SERIAL) && !loop->condition && !loop->value->inclusive && expr_is_total(loop->value) &&
+         expr_is_integer(loop->value->operands.items[RANGE_STEP], &step) && step == 1;
+}
+
 bool is_any_loop(const Stmt *stmt) {
   return stmt->kind == STMT_FOR || is_collective(stmt);
 }

@@ -13,11 +13,7 @@
 static Block partition_block(Place place, bool edge, Block block);
 
 static bool can_split(const Stmt *loop) {
-  const Expr *range = loop->value;
-  int64_t step;
-  return is_loop(loop, LOOP_SERIAL) && loop->loop.scheduled && !loop->condition && !range->inclusive &&
-         expr_is_integer(range->operands.items[RANGE_STEP], &step) && step == 1 && expr_is_total(range) &&
-         !block_has(loop->body, is_shared_loop);
+  return counts_plainly(loop) && loop->loop.scheduled && !block_has(loop->body, is_shared_loop);
 }
 
 static Block loop_part(Arena *arena, const Stmt *loop, const Expr *lo, const Expr *hi, Block body) {

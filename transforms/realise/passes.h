@@ -43,6 +43,8 @@ bool is_lockstep_loop(const Stmt *stmt);
 int lane_count(const Stmt *loop);
 /* A loop from 0 to `lanes`, or just the body if `counter` is NULL. */
 Block lane_loop(Arena *arena, LoopKind kind, const Symbol *counter, int lanes, Block body);
+/* Whether its iterations run in order from `lo` by steps of 1, and its range can be evaluated again. */
+bool counts_plainly(const Stmt *loop);
 /* A loop, or a collective statement, which lanes share in the same way: it names no lane counter, runs once for all
  * lanes, and must not come under a new condition. */
 bool is_any_loop(const Stmt *stmt);
