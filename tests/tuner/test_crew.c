@@ -54,7 +54,9 @@ struct Post {
   int workers;
   LIST(Recording) recordings;
   double baseline, goal;
-  int64_t floor; /* of every size */
+  double spell_end;     /* of a quiet spell at the start; 0 if there is none */
+  NumberList flattered; /* a hash of each candidate that was timed in it */
+  int64_t floor;        /* of every size */
   const Tuning *tuning;
   NestCache *cache;
   Arena *replied;
@@ -116,6 +118,19 @@ static int count_differences(NumberList a, NumberList b) {
   return a.count + b.count - 2 * shared;
 }
 
+/* Whatever is timed in the spell is the fastest then, and the slowest afterwards. */
+static double seconds_around_spell(const char *steps) {
+  int64_t hash = (int64_t)string_hash(steps);
+  if (world->paused_at < world->spell_end) {
+    PUSH(world->arena, &world->flattered, hash);
+    return 0.6e-3;
+  }
+  FOR_EACH (flattered, world->flattered)
+    if (flattered == hash)
+      return 2e-3;
+  return 1e-3;
+}
+
 static Recording replay(const char *steps) {
   Arena *arena = arena_create();
   NumberList values = values_of(arena, steps_decode(arena, steps));
@@ -127,7 +142,8 @@ static Recording replay(const char *steps) {
     least = differences < least ? differences : least;
   }
   arena_destroy(arena);
-  nearest.seconds *= 1 + unlikeness_cost * least;
+  nearest.seconds =
+      world->spell_end > 0 ? seconds_around_spell(steps) : nearest.seconds * (1 + unlikeness_cost * least);
   return nearest;
 }
 
@@ -392,6 +408,15 @@ static void test_workers_cannot_crown_a_winner(void **state) {
   assert_true(seconds_of(&tuning->best) >= 1e-3);
 }
 
+static void test_a_quiet_spell_cannot_fill_the_race(void **state) {
+  Post *post = world_of(*state, 0);
+  post->spell_end = clock_seconds() + 100;
+  PUSH(*state, &post->recordings, (Recording){.cost = 10});
+  const Tuning *tuning = tuned(*state, PRODUCT, (Options){.budget = 240}, 1);
+  assert_true(post->flattered.count > SHORTLIST_SIZE);
+  assert_true(seconds_of(&tuning->best) == 1e-3);
+}
+
 static void test_a_hung_workers_jobs_go_to_another(void **state) {
   Post *post = world_of(*state, 2);
   post->seats[1].pace = 0;
@@ -528,6 +553,7 @@ int main(int count, char **words) {
     return benchmark(count, words);
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(test_workers_cannot_crown_a_winner),
+      FOLDER_TEST(test_a_quiet_spell_cannot_fill_the_race),
       FOLDER_TEST(test_a_hung_workers_jobs_go_to_another),
       FOLDER_TEST(test_a_stalled_workers_late_replies_count_for_nothing),
       FOLDER_TEST(test_many_workers_all_get_new_candidates),

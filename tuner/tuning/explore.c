@@ -69,6 +69,7 @@ static bool would_lead(const Tuning *tuning, const Contender *contender) {
 /* For a time taken here. */
 static bool consider(Tuning *tuning, const Contender *contender, Diagnostic *diagnostic) {
   shortlist_add(&tuning->finalists, contender);
+  period_add(tuning, contender);
   if (!would_lead(tuning, contender))
     return true;
   tuning_set_best(tuning, contender, false);
@@ -83,7 +84,7 @@ static bool rank_result(Explorer *explorer, const char *steps, const Result *res
   /* Another machine's noise must not pick the winner. A near tie can wait for the race. */
   bool challenges = remote && seconds * LEADING_MARGIN < time_to_beat(tuning);
   Shortlist *list = challenges ? &explorer->challengers : &tuning->finalists;
-  if (!shortlist_admits(list, seconds) && (remote || seconds >= time_to_beat(tuning)))
+  if (!shortlist_admits(list, seconds) && (remote || !period_admits(tuning, seconds)))
     return true;
   Contender contender = {steps_decode(tuning->arena, steps), .result = *result};
   if (!remote)

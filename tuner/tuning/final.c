@@ -29,6 +29,20 @@ Contender shortlist_take_fastest(Shortlist *list) {
   return fastest;
 }
 
+static int current_period(const Tuning *tuning) {
+  return (int)fmin(PERIOD_COUNT * (clock_seconds() - tuning->start) / (tuning->end - tuning->start), PERIOD_COUNT - 1);
+}
+
+bool period_admits(const Tuning *tuning, double seconds) {
+  const Contender *leader = &tuning->period_leaders[current_period(tuning)];
+  return leader->steps.count == 0 || seconds < seconds_of(leader);
+}
+
+void period_add(Tuning *tuning, const Contender *contender) {
+  if (period_admits(tuning, seconds_of(contender)))
+    tuning->period_leaders[current_period(tuning)] = *contender;
+}
+
 double race_end(const Tuning *tuning) {
   return tuning->end - floors_seconds(tuning, tuning->end);
 }
@@ -51,6 +65,19 @@ static int enter(Arena *arena, EntrantList *entrants, const Contender *contender
       return entrant_index;
   PUSH(arena, entrants, (Entrant){.steps = contender->steps, .result.code = contender->result.code});
   return entrants->count - 1;
+}
+
+/* Those that may yet beat the best, as many as a race of `seconds` has time for. */
+static void enter_hopefuls(const Tuning *tuning, EntrantList *entrants, double seconds) {
+  double best = seconds_of(&tuning->best), room = seconds / (3 * best);
+  FOR_EACH (finalist, tuning->finalists)
+    if (entrants->count < room && seconds_of(&finalist) < 1.25 * best)
+      enter(tuning->arena, entrants, &finalist);
+  for (int period = PERIOD_COUNT - 1; period >= 0; period--) {
+    const Contender *leader = &tuning->period_leaders[period];
+    if (entrants->count < room && leader->steps.count > 0 && seconds_of(leader) < 2 * best)
+      enter(tuning->arena, entrants, leader);
+  }
 }
 
 /* Among those with fresh times, which the best so far has if the race has gone anywhere. */
@@ -84,9 +111,7 @@ bool final_race(Tuning *tuning, Diagnostic *diagnostic) {
       seconds_of(&tuning->baseline) < fmax(1.5 * best, seconds / 20))
     baseline = enter(arena, &entrants, &tuning->baseline);
   int required = entrants.count;
-  for (int i = 0; i < tuning->finalists.count && 3 * entrants.count * best < seconds; i++)
-    if (seconds_of(&tuning->finalists.items[i]) < 1.25 * best)
-      enter(arena, &entrants, &tuning->finalists.items[i]);
+  enter_hopefuls(tuning, &entrants, seconds);
   lab_set_deadline(tuning->lab, tuning->end);
   RaceOptions options = {seconds, race_end(tuning), .optional = entrants.count - required, .count = true};
   race_run(tuning->lab, entrants.items, entrants.count, options);

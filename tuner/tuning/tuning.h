@@ -17,7 +17,7 @@ static inline double seconds_of(const Contender *contender) {
   return contender->result.timing.seconds;
 }
 
-enum { SHORTLIST_SIZE = 6 };
+enum { SHORTLIST_SIZE = 6, PERIOD_COUNT = 4 };
 
 typedef struct {
   Contender items[SHORTLIST_SIZE]; /* fastest first */
@@ -52,8 +52,9 @@ typedef struct Tuning {
   Crew *crew;
   Search *search;
   Shortlist finalists;
-  Table codes;        /* the seconds of each that has been timed */
-  Diagnostic trouble; /* of the latest candidate that failed */
+  Contender period_leaders[PERIOD_COUNT]; /* the fastest timed here in each part of the budget; no steps if none was */
+  Table codes;                            /* the seconds of each that has been timed */
+  Diagnostic trouble;                     /* of the latest candidate that failed */
   double resumed_at, shown_at;
 } Tuning;
 
@@ -79,6 +80,9 @@ bool tuning_explore(Tuning *tuning, Diagnostic *diagnostic);
 bool shortlist_admits(const Shortlist *list, double seconds);
 void shortlist_add(Shortlist *list, const Contender *contender); /* if it is admitted */
 Contender shortlist_take_fastest(Shortlist *list);
+/* A quiet spell can fill the shortlist with schedules that are fast only then, so each period has a leader too. */
+bool period_admits(const Tuning *tuning, double seconds);
+void period_add(Tuning *tuning, const Contender *contender); /* if it is admitted */
 /* When the race must be over, and how long it should last. */
 double race_end(const Tuning *tuning);
 double final_seconds(const Tuning *tuning);
