@@ -67,15 +67,16 @@ static int enter(Arena *arena, EntrantList *entrants, const Contender *contender
   return entrants->count - 1;
 }
 
-/* Those that may yet beat the best, as many as a race of `seconds` has time for. */
+/* Those that may yet beat the best, as many as a race of `seconds` has time for. The fastest finalists and the latest
+ * leaders come first, in turns. */
 static void enter_hopefuls(const Tuning *tuning, EntrantList *entrants, double seconds) {
   double best = seconds_of(&tuning->best), room = seconds / (3 * best);
-  FOR_EACH (finalist, tuning->finalists)
-    if (entrants->count < room && seconds_of(&finalist) < 1.25 * best)
-      enter(tuning->arena, entrants, &finalist);
-  for (int period = PERIOD_COUNT - 1; period >= 0; period--) {
-    const Contender *leader = &tuning->period_leaders[period];
-    if (entrants->count < room && leader->steps.count > 0 && seconds_of(leader) < 2 * best)
+  for (int place = 0; place < SHORTLIST_SIZE; place++) {
+    const Contender *finalist = place < tuning->finalists.count ? &tuning->finalists.items[place] : NULL;
+    const Contender *leader = place < PERIOD_COUNT ? &tuning->period_leaders[PERIOD_COUNT - 1 - place] : NULL;
+    if (entrants->count < room && finalist && seconds_of(finalist) < 1.25 * best)
+      enter(tuning->arena, entrants, finalist);
+    if (entrants->count < room && leader && leader->steps.count > 0 && seconds_of(leader) < 2 * best)
       enter(tuning->arena, entrants, leader);
   }
 }
