@@ -1,4 +1,4 @@
-/* The few functions that C output carries with it. They do what llvm/detect.c and llvm/variable.c generate. */
+/* The few functions that C output carries with it. They do what detect.c, parallel.c and variable.c in llvm/ emit. */
 #include "backends/c/writer.h"
 #include "backends/cpu.h"
 #include "backends/exports.h"
@@ -41,6 +41,21 @@ const char *runtime_openmp(CText *file, const char *name, int alone) {
   return file_declare(file, alias,
                       "#ifdef _OPENMP\nextern int %s(void) __asm__(\"%s\");\n#else\n#define %s() %d\n#endif\n", alias,
                       name, alias, alone);
+}
+
+const char *runtime_share(CText *file) {
+  const char *thread = runtime_openmp(file, "omp_get_thread_num", 0);
+  const char *team = runtime_openmp(file, "omp_get_num_threads", 1);
+  return file_declare(file, "nestune_share",
+                      "\n/* Where this thread's part of first .. end starts, and where it stops. */\n"
+                      "static inline long nestune_share(long first, long end, long *stop) {\n"
+                      "  unsigned long thread = %s(), team = %s();\n"
+                      "  unsigned long trips = end > first ? (unsigned long)end - first : 0;\n"
+                      "  unsigned long each = trips / team, spare = trips %% team;\n"
+                      "  unsigned long start = first + thread * each + (thread < spare ? thread : spare);\n"
+                      "  *stop = start + each + (thread < spare);\n"
+                      "  return start;\n}\n\n",
+                      thread, team);
 }
 
 const char *runtime_size(CText *file) {

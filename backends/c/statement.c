@@ -87,10 +87,6 @@ static void write_if(Writer *writer, const Stmt *stmt) {
   c_line(writer, "}");
 }
 
-static void write_pragma(Writer *writer, const char *pragma) {
-  c_line(writer, "#ifdef _OPENMP\n#pragma omp %s\n#endif", pragma);
-}
-
 /* A bound is evaluated once, so anything but a name or a literal is given one. */
 static const Expr *settled(Writer *writer, const Expr *bound, const Symbol *counter, const char *role) {
   if (bound->kind == EXPR_NAME || bound->kind == EXPR_LITERAL)
@@ -125,7 +121,8 @@ static void write_loop(Writer *writer, const Stmt *loop, bool shared) {
   expr_is_integer(range->operands.items[RANGE_STEP], &step);
   double magnitude = fmax(first.magnitude, end.magnitude), pace = fabs((double)step);
   bool on_demand = shared && loop->loop.kind == LOOP_DYNAMIC, plain = pace == 1 && !range->inclusive;
-  if (on_demand ? !plain || step < 0 || first.magnitude > 0 : !plain && !(step && magnitude + pace < safe_magnitude)) {
+  if (shared ? !plain || step < 0 || (on_demand && first.magnitude > 0)
+             : !plain && !(step && magnitude + pace < safe_magnitude)) {
     write_loop(writer, counted(writer, loop, range), shared);
     return;
   }
@@ -137,13 +134,15 @@ static void write_loop(Writer *writer, const Stmt *loop, bool shared) {
     test = FORMAT(writer, " && %s", code_operand(writer, c_expr(writer, loop->condition), op_info(OP_AND)->precedence));
   writer->as_written = !shared && loop->loop.scheduled && !block_contains(loop->body, STMT_FOR);
   const char *advance = pace == 1 ? (step > 0 ? "++" : "--") : FORMAT(writer, " += %" PRId64, step);
-  if (shared && !on_demand)
-    write_pragma(writer, "for schedule(static) nowait");
-  else if (writer->as_written)
+  if (writer->as_written)
     c_line(writer, "NESTUNE_AS_WRITTEN");
-  if (on_demand) /* clang's runtime takes several times as long over schedule(dynamic) */
+  /* Threads divide a loop themselves: with clang, `omp for` costs short loops several percent, and more if dynamic. */
+  if (on_demand)
     c_line(writer, "for (long %s; (%s = __atomic_fetch_add(nestune_next, 1, __ATOMIC_RELAXED)) < %s;) {", name, name,
            end.text);
+  else if (shared)
+    c_line(writer, "for (long nestune_stop, %s = %s(%s, %s, &nestune_stop); %s < nestune_stop; %s++) {", name,
+           runtime_share(writer->section->file), first.text, end.text, name, name);
   else
     c_line(writer, "for (long %s = %s; %s %c%s %s%s; %s%s) {", name, first.text, name, step > 0 ? '<' : '>',
            range->inclusive ? "=" : "", end.text, test, name, advance);
@@ -236,8 +235,8 @@ static void write_parallel(Writer *writer, const Stmt *loop) {
              outline.parameters);
   c_store_fence(writer, section->source->body);
   /* No more threads than have a slice of scratch memory. */
-  write_pragma(writer, section->storage->uses_threads ? FORMAT(writer, "parallel num_threads(%s)", c_threads(writer))
-                                                      : "parallel");
+  c_line(writer, "#ifdef _OPENMP\n#pragma omp parallel%s\n#endif",
+         section->storage->uses_threads ? FORMAT(writer, " num_threads(%s)", c_threads(writer)) : "");
   c_line(writer, "%s(%s);", outline.callee->name, strings_join(writer->arena, outline.arguments, ", "));
 }
 

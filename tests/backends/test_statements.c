@@ -221,6 +221,15 @@ static void test_parallel_loops(void **state) {
   assert_every_way(*state, threaded, "n=0; n=1; n=2; n=7; n=101");
 }
 
+static void test_threads_run_each_iteration_once(void **state) {
+  assert_every_way(*state,
+                   "kernel k(first: i64, end: i64, inout R: i64[2][9]) {\n"
+                   "  for i in first .. end parallel { R[0][i - first] += 1 }\n"
+                   "  for i in first .. end step 3 parallel { R[1][i - first] += 1 } }",
+                   "first=3,end=4; first=-4,end=5; first=2,end=10; first=5,end=5; first=5,end=-5; "
+                   "first=9223372036854775800,end=9223372036854775807");
+}
+
 static void test_any_team_and_inside_a_team(void **state) {
   const Function *kernel = kernel_from(*state, threaded);
   emit_header(*state, export_of(*state, kernel, NULL), HEADER_C, "k.h");
@@ -283,6 +292,7 @@ int main(void) {
       FOLDER_TEST(test_comparisons_of_ramps),
       FOLDER_TEST(test_local_arrays),
       FOLDER_TEST(test_parallel_loops),
+      FOLDER_TEST(test_threads_run_each_iteration_once),
       FOLDER_TEST(test_any_team_and_inside_a_team),
       FOLDER_TEST(test_a_fixed_parameter_reaches_outlined_strides),
       FOLDER_TEST(test_repeated_calls_fault_no_pages),
