@@ -43,18 +43,16 @@ const char *runtime_openmp(CText *file, const char *name, int alone) {
                       name, alias, alone);
 }
 
+/* Inlined, it makes clang spill registers in the loops that follow. */
 const char *runtime_share(CText *file) {
   const char *thread = runtime_openmp(file, "omp_get_thread_num", 0);
   const char *team = runtime_openmp(file, "omp_get_num_threads", 1);
   return file_declare(file, "nestune_share",
-                      "\n/* Where this thread's part of first .. end starts, and where it stops. */\n"
-                      "static inline long nestune_share(long first, long end, long *stop) {\n"
-                      "  unsigned long thread = %s(), team = %s();\n"
-                      "  unsigned long trips = end > first ? (unsigned long)end - first : 0;\n"
-                      "  unsigned long each = trips / team, spare = trips %% team;\n"
-                      "  unsigned long start = first + thread * each + (thread < spare ? thread : spare);\n"
-                      "  *stop = start + each + (thread < spare);\n"
-                      "  return start;\n}\n\n",
+                      "\n/* Where this thread's part of first .. end starts or, with `next`, the next thread's. */\n"
+                      "static __attribute__((noinline)) long nestune_share(long first, long end, int next) {\n"
+                      "  unsigned long thread = %s() + next, team = %s();\n"
+                      "  unsigned long trips = end > first ? (unsigned long)end - first : 0, spare = trips %% team;\n"
+                      "  return first + thread * (trips / team) + (thread < spare ? thread : spare);\n}\n\n",
                       thread, team);
 }
 

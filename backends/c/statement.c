@@ -112,6 +112,10 @@ static const Stmt *counted(Writer *writer, const Stmt *loop, Expr *range) {
   return plain;
 }
 
+static const char *share_start(Writer *writer, Code first, Code end, bool of_next_thread) {
+  return FORMAT(writer, "%s(%s, %s, %d)", runtime_share(writer->section->file), first.text, end.text, of_next_thread);
+}
+
 static void write_loop(Writer *writer, const Stmt *loop, bool shared) {
   Expr *range = CLONE(writer->arena, Expr, loop->value);
   range->operands.items = arena_copy(writer->arena, range->operands.items, 3 * sizeof(const Expr *));
@@ -141,8 +145,8 @@ static void write_loop(Writer *writer, const Stmt *loop, bool shared) {
     c_line(writer, "for (long %s; (%s = __atomic_fetch_add(nestune_next, 1, __ATOMIC_RELAXED)) < %s;) {", name, name,
            end.text);
   else if (shared)
-    c_line(writer, "for (long nestune_stop, %s = %s(%s, %s, &nestune_stop); %s < nestune_stop; %s++) {", name,
-           runtime_share(writer->section->file), first.text, end.text, name, name);
+    c_line(writer, "for (long %s = %s, nestune_stop = %s; %s < nestune_stop; %s++) {", name,
+           share_start(writer, first, end, false), share_start(writer, first, end, true), name, name);
   else
     c_line(writer, "for (long %s = %s; %s %c%s %s%s; %s%s) {", name, first.text, name, step > 0 ? '<' : '>',
            range->inclusive ? "=" : "", end.text, test, name, advance);

@@ -193,6 +193,6 @@ const char *runtime_allocate(CText *file); /* which ends the program if it fails
 const char *runtime_free(CText *file);
 /* A function of the OpenMP runtime, or without OpenMP its answer for a lone thread. */
 const char *runtime_openmp(CText *file, const char *name, int alone);
-const char *runtime_share(CText *file);   /* a thread's part of a range */
+const char *runtime_share(CText *file);   /* where a thread's part of a range starts */
 const char *runtime_scratch(CText *file); /* and nestune_release */
 const char *runtime_out_of_memory(CText *file);
