@@ -113,19 +113,23 @@ static const char *load_dense(Writer *writer, Move move) {
   return result;
 }
 
-/* AVX-512 masks lanes of any size. NULL if the vector does not fill a register. */
+/* AVX-512 masks lanes of any size, if they fill a register. Such a move takes its mask as bits. */
+static bool has_mask_register(const Writer *writer, Move move) {
+  const Cpu *cpu = &writer->section->cpu;
+  int bytes = scalar_bytes(move.type.scalar) * move.type.lanes;
+  return move.masked && cpu->has_masks && move.layout == LANES_ADJACENT && move.type.scalar != SCALAR_BOOL &&
+         move.type.lanes == padded_lanes(move.type.lanes) && bytes >= 16 && bytes <= cpu->vector_bytes;
+}
+
 static const char *with_mask_register(Writer *writer, Move move) {
   static const char *const kinds[] = {[1] = "dquqi", [2] = "dquhi", [4] = "ups", [8] = "upd"};
   static const char *const elements[] = {[1] = "char", [2] = "short", [4] = "float", [8] = "double"};
   int size = scalar_bytes(move.type.scalar), bytes = size * move.type.lanes;
-  if (bytes < 16 || bytes > writer->section->cpu.vector_bytes)
-    return NULL;
   const char *vector = FORMAT(writer, "%s __attribute__((vector_size(%d)))", elements[size], bytes);
   const char *name = FORMAT(writer, "%s%d_mask", kinds[size], 8 * bytes);
-  const char *mask = mask_bits(writer, "m_", move.type.lanes).text;
-  return move.stores ? FORMAT(writer, "__builtin_ia32_store%s((void *)p_, (%s)v_, %s)", name, vector, mask)
-                     : FORMAT(writer, "(%s)__builtin_ia32_load%s((const void *)p_, (%s){0}, %s)",
-                              c_type(writer, move.type), name, vector, mask);
+  return move.stores ? FORMAT(writer, "__builtin_ia32_store%s((void *)p_, (%s)v_, m_)", name, vector)
+                     : FORMAT(writer, "(%s)__builtin_ia32_load%s((const void *)p_, (%s){0}, m_)",
+                              c_type(writer, move.type), name, vector);
 }
 
 /* AVX masks lanes of 4 and 8 bytes. NULL for others. */
@@ -143,8 +147,14 @@ static const char *with_mask_vector(Writer *writer, Move move) {
                       mask);
 }
 
-/* x86 streams a whole vector only to an aligned address, and to any other eight bytes at a time. */
+/* x86 streams a whole vector only to an aligned address, and to any other eight bytes at a time. Each
+ * word's register is then cleared: clang may write a mask to its low half next, which would wait for the whole vector.
+ */
 static const char *streamed_vector(Writer *writer, int bytes) {
+  const char *word = writer_macro(
+      writer, "stream_word",
+      "(address, a) __extension__({ long long x_ = (a); "
+      "__asm__(\"movnti {%1, %0|%0, %1}; xor %k1, %k1\" : \"=m\"(*(char (*)[8])(address)), \"+&r\"(x_)); })");
   const char *whole = FORMAT(writer,
                              "NESTUNE_GCC(__builtin_ia32_movntdq%.0d((words_ *)(void *)p_, w_), "
                              "__builtin_nontemporal_store(w_, (words_ *)(void *)p_))",
@@ -153,7 +163,7 @@ static const char *streamed_vector(Writer *writer, int bytes) {
                 "typedef long long words_ __attribute__((vector_size(%d))); words_ w_ = (words_)v_; "
                 "if ((unsigned long)p_ %% %d == 0) %s; else { %s; }",
                 bytes, bytes, whole,
-                each_lane(writer, bytes / 8, "__builtin_ia32_movnti64((long long *)(void *)p_ + @, w_[@])", "; "));
+                each_lane(writer, bytes / 8, FORMAT(writer, "%s((char *)p_ + 8 * @, w_[@])", word), "; "));
 }
 
 /* NULL if the lanes must move one by one. */
@@ -162,7 +172,7 @@ static const char *whole_vectors(Writer *writer, Move move) {
   if (move.type.scalar == SCALAR_BOOL || lanes != padded_lanes(lanes) || (move.masked && move.layout != LANES_ADJACENT))
     return NULL;
   if (move.masked)
-    return (writer->section->cpu.has_masks ? with_mask_register : with_mask_vector)(writer, move);
+    return (has_mask_register(writer, move) ? with_mask_register : with_mask_vector)(writer, move);
   int bytes = scalar_bytes(move.type.scalar) * lanes;
   if (move.streamed && move.layout == LANES_ADJACENT && bytes >= 16 && bytes <= writer->section->cpu.vector_bytes)
     return streamed_vector(writer, bytes);
@@ -233,7 +243,9 @@ static const char *move_name(Writer *writer, Move move) {
     add_parameter(&parameters, &copies, c_type(writer, (Type){SCALAR_I64, move.layout == LANES_STRIDED ? 1 : lanes}),
                   move.layout == LANES_STRIDED ? "stride" : "offsets", 'i');
   if (move.masked)
-    add_parameter(&parameters, &copies, c_type(writer, (Type){SCALAR_BOOL, lanes}), "mask", 'm');
+    add_parameter(&parameters, &copies,
+                  has_mask_register(writer, move) ? "unsigned long" : c_type(writer, (Type){SCALAR_BOOL, lanes}),
+                  "mask", 'm');
   if (move.stores)
     add_parameter(&parameters, &copies, c_type(writer, move.type), "value", 'v');
   return writer_macro(writer, name,
@@ -272,7 +284,8 @@ static const char *move_vector(Writer *writer, const Expr *access, const Expr *v
     PUSH(arena, &arguments, c_expr(writer, flatten(arena, access->symbol, access->operands, access->type.lanes)).text);
   }
   if (access->mask)
-    PUSH(arena, &arguments, c_expr(writer, access->mask).text);
+    PUSH(arena, &arguments,
+         has_mask_register(writer, move) ? c_mask_register(writer, access->mask) : c_expr(writer, access->mask).text);
   if (value)
     PUSH(arena, &arguments, c_expr(writer, value).text);
   return FORMAT(writer, "%s(%s)", move_name(writer, move), strings_join(arena, arguments, ", "));
@@ -290,13 +303,12 @@ Code c_load(Writer *writer, const Expr *access) {
                       access->type);
 }
 
-/* The vector variables in scope take AVX2's registers in turn, from the last. */
+/* The vector variables in scope take the registers in turn, from the last. */
 static int home_of(const Writer *writer, const Symbol *variable) {
-  enum { REGISTERS = 16 };
-  int earlier = 0;
+  int registers = writer->section->cpu.vector_registers, earlier = 0;
   for (int i = 0; i < writer->names.count && writer->names.items[i].symbol != variable; i++)
     earlier += writer->names.items[i].symbol->kind == SYMBOL_VARIABLE && writer->names.items[i].symbol->type.lanes > 1;
-  return REGISTERS - 1 - earlier % REGISTERS;
+  return registers - 1 - earlier % registers;
 }
 
 /* Writes `sum = fma(a, b, sum)` for a vector variable, if that is the statement and it has a macro. */

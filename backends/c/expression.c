@@ -205,18 +205,13 @@ const char *c_shuffle(Writer *writer, const char *first, const char *second, con
   return FORMAT(writer, "__builtin_shufflevector(%s, %s%s)", first, second, text_string(&text));
 }
 
-static const Expr *defined_as(Writer *writer, const Expr *expr) {
-  const Expr *definition = expr->kind == EXPR_NAME ? writer_find(writer, expr->symbol).definition : NULL;
-  return definition ? definition : expr;
-}
-
 static Code shuffled(Writer *writer, const Expr *expr, const Code *operands) {
   int lanes = expr->type.lanes, picks[MAX_LANES];
   for (int lane = 0; lane < lanes; lane++)
     picks[lane] = op_shuffle_source(expr->op, lane, lanes, (int)LAST(expr->operands)->value.integer);
   const char *sides[] = {operands[0].text, operands[1].text};
   for (int i = 0; i < COUNT_OF(sides); i++) /* clang would insert a splat's one value in several steps */
-    if (expr_is_op(defined_as(writer, expr->operands.items[i]), OP_SPLAT))
+    if (expr_is_op(writer_definition(writer, expr->operands.items[i]), OP_SPLAT))
       sides[i] = held_in_register(writer, sides[i], expr->type, FOR_CLANG);
   return code_primary(c_shuffle(writer, sides[0], sides[1], picks, lanes), expr->type);
 }
@@ -267,55 +262,16 @@ static Code compared_ramps(Writer *writer, const Expr *expr, RampComparison ramp
   return called(writer, operation_name(writer, expr->op, expr->type, narrow), expr->type, sides, 2);
 }
 
-static bool is_splat_of_zero_bits(const Expr *expr) {
-  const Expr *scalar = expr_is_op(expr, OP_SPLAT) ? expr->operands.items[0] : expr;
-  return scalar->kind == EXPR_LITERAL && scalar->value.integer == 0;
-}
-
-typedef struct {
-  Writer *writer;
-  const Expr *mask;
-  bool holds;
-} Lanes;
-
-/* Drops the choices that the mask has made already in the lanes that matter. */
-static const Expr *drop_choice(Rewriter *rewriter, const Expr *expr) {
-  const Lanes *lanes = rewriter->context;
-  if (expr->kind != EXPR_OP || expr->type.lanes == 1 || op_shuffles(expr->op) || op_divides(expr->op))
-    return expr;
-  if (expr->op != OP_SELECT)
-    return NULL;
-  const Expr *mask = expr->operands.items[0], *definition = defined_as(lanes->writer, mask);
-  bool opposite = expr_is_op(definition, OP_NOT) && exprs_equal(LAST(definition->operands), lanes->mask);
-  if (!opposite && !exprs_equal(mask, lanes->mask))
-    return NULL;
-  return rewrite_expr(rewriter, expr->operands.items[lanes->holds != opposite ? 1 : 2]);
-}
-
-static const Expr *without_repeated_choices(Writer *writer, const Expr *select) {
-  const Expr *mask = select->operands.items[0], *sides[2];
-  if (mask->kind != EXPR_NAME)
-    return NULL;
-  for (int i = 0; i < 2; i++)
-    sides[i] = rewrite_expr(
-        &(Rewriter){.arena = writer->arena, .expr = drop_choice, .context = &(Lanes){writer, mask, i == 0}},
-        select->operands.items[i + 1]);
-  bool same = sides[0] == select->operands.items[1] && sides[1] == select->operands.items[2];
-  return same ? NULL : expr_ternary(writer->arena, OP_SELECT, mask, sides[0], sides[1]);
-}
-
 /* What LLVM's code generator would make of a vector operation, and C compilers do not. NULL for the same. */
 static const Expr *improved(Writer *writer, const Expr *expr) {
   Arena *arena = writer->arena;
   const Expr *const *operands = expr->operands.items;
-  if (expr->op == OP_SELECT && exprs_equal(operands[0], operands[1]->mask) && is_splat_of_zero_bits(operands[2]))
-    return operands[1];
   if (expr->op == OP_SELECT)
-    return without_repeated_choices(writer, expr);
+    return c_simpler_choice(writer, expr);
   if (expr->op != OP_DIVIDE || !scalar_is_float(expr->type.scalar) || writer->section->source->fp != FP_FAST)
     return NULL;
   const Expr *divisor = operands[1];
-  if (!expr_is_op(defined_as(writer, divisor), OP_SPLAT))
+  if (!expr_is_op(writer_definition(writer, divisor), OP_SPLAT))
     return NULL;
   const Expr *lane = expr_binary(arena, OP_EXTRACT, divisor, expr_index(arena, 0));
   const Expr *reciprocal = expr_binary(arena, OP_DIVIDE, expr_number(arena, lane->type, 1), lane);

@@ -150,7 +150,7 @@ static void write_with_scratch(Writer *entry, SymbolList passed, bool last) {
 /* static _Bool name(parameters), which returns 0 if it ran nothing. */
 static void write_version(CText *file, const Choice *choice, const char *name) {
   const Function *whole = choice->version.code;
-  Block split = c_split_vectors(file->arena, whole->body, choice->cpu.vector_bytes);
+  Block split = c_split_vectors(file->arena, c_drop_idle_choices(file->arena, whole->body), choice->cpu.vector_bytes);
   const Function *function = interleave_stores(file->arena, function_with_body(file->arena, whole, split));
   function = function_with_body(file->arena, function, c_share_vectors(file->arena, function->body));
   Section *section = section_begin(file, function, &choice->cpu, choice->last);

@@ -209,6 +209,12 @@ static Type resized(Type type, int bytes) {
   return (Type){(scalar_is_signed(type.scalar) ? with_sign : without_sign)[bytes], type.lanes};
 }
 
+X86Lane x86_lane(Type type) {
+  static const X86Lane lanes[] = {
+      [1] = {'b', "char"}, [2] = {'w', "short"}, [4] = {'d', "int"}, [8] = {'q', "long long"}};
+  return lanes[scalar_bytes(type.scalar)];
+}
+
 /* Without AVX-512, gcc narrows a mask in many steps, where a shuffle of its low parts takes few. */
 static const char *narrowed(Writer *writer, const char *value, Type from, Type to) {
   int ratio = scalar_bytes(from.scalar) / scalar_bytes(to.scalar);
@@ -216,6 +222,19 @@ static const char *narrowed(Writer *writer, const char *value, Type from, Type t
   const char *definition =
       FORMAT(writer, "(a) NESTUNE_GCC(__builtin_shufflevector((%s)(a), (%s){0}, %s), __builtin_convertvector(a, %s))",
              parts, parts, each_lane(writer, from.lanes, FORMAT(writer, "%d * @", ratio), ", "), c_type(writer, to));
+  const char *name = FORMAT(writer, "low_%s_of_%s", scalar_name(to.scalar), type_suffix(writer, from));
+  return FORMAT(writer, "%s(%s)", writer_macro(writer, name, definition), value);
+}
+
+/* With AVX-512 one instruction narrows integers by any ratio, where gcc would shuffle once for each halving. */
+static const char *truncated(Writer *writer, const char *value, Type from, Type to) {
+  int bytes = scalar_bytes(from.scalar) * from.lanes;
+  const char *definition =
+      FORMAT(writer,
+             "(a) NESTUNE_GCC((%s)__builtin_ia32_pmov%c%c%d_mask((%s __attribute__((vector_size(%d))))(a), "
+             "(%s __attribute__((vector_size(%d)))){0}, -1), __builtin_convertvector(a, %s))",
+             c_type(writer, to), x86_lane(from).letter, x86_lane(to).letter, 8 * bytes, x86_lane(from).type, bytes,
+             x86_lane(to).type, scalar_bytes(to.scalar) * to.lanes, c_type(writer, to));
   const char *name = FORMAT(writer, "low_%s_of_%s", scalar_name(to.scalar), type_suffix(writer, from));
   return FORMAT(writer, "%s(%s)", writer_macro(writer, name, definition), value);
 }
@@ -228,6 +247,10 @@ const char *vector_converted(Writer *writer, const char *value, Type from, Type 
   int from_bytes = scalar_bytes(from.scalar), to_bytes = scalar_bytes(to.scalar);
   if (is_mask && to_bytes < from_bytes && writer->section->cpu.instructions == ISA_AVX2 && x86_suffix(writer, from))
     return narrowed(writer, value, from, to);
+  const Cpu *cpu = &writer->section->cpu;
+  if (cpu->has_masks && scalar_is_integer(from.scalar) && scalar_is_integer(to.scalar) && to_bytes < from_bytes &&
+      to.lanes == padded_lanes(to.lanes) && to_bytes * to.lanes >= 16 && from_bytes * from.lanes <= cpu->vector_bytes)
+    return truncated(writer, value, from, to);
   Type next = to;
   if (scalar_is_float(from.scalar) && scalar_is_integer(to.scalar) && to_bytes < 4)
     next.scalar = SCALAR_I32;
@@ -299,31 +322,6 @@ static const char *vector_cast(Writer *writer, Type type, Type from) {
   /* Unless it is held, gcc may take a vector of small integers apart. */
   const char *whole = scalar_bytes(from.scalar) < 4 ? held_in_register(writer, "a_", from, FOR_GCC) : "a_";
   return strings_equal(whole, "a_") ? lanes : FORMAT(writer, "a_ = %s; %s", whole, lanes);
-}
-
-MaskBits mask_bits(Writer *writer, const char *mask, int lanes) {
-  const Cpu *cpu = &writer->section->cpu;
-  int size = scalar_bytes(signed_type(writer, (Type){SCALAR_BOOL, lanes}).scalar), bytes = size * padded_lanes(lanes);
-  if (!cpu_is_x86(cpu) || cpu->instructions < (bytes > 16 ? ISA_AVX2 : ISA_SSE4) || bytes > cpu->vector_bytes)
-    return (MaskBits){0};
-  const char *name = FORMAT(writer, "pmovmskb%d", 8 * bytes), *element = "char";
-  MaskBits bits = {.spacing = size};
-  if (cpu->has_masks) {
-    static const char *const elements[] = {[1] = "char", [2] = "short", [4] = "int", [8] = "long long"};
-    name = FORMAT(writer, "cvt%c2mask%d", " bw d   q"[size], 8 * bytes);
-    element = elements[size];
-    bits.spacing = 1;
-  }
-  bits.all = UINT64_MAX >> (64 - lanes * bits.spacing);
-  bits.text = FORMAT(writer, "(__builtin_ia32_%s((%s __attribute__((vector_size(%d))))%s) & 0x%" PRIx64 "ul)", name,
-                     element, bytes, mask, bits.all);
-  return bits;
-}
-
-const char *any_lane(Writer *writer, const char *mask, int lanes) {
-  const char *bits = mask_bits(writer, mask, lanes).text;
-  return bits ? FORMAT(writer, "%s != 0", bits)
-              : FORMAT(writer, "(%s) != 0", each_lane(writer, lanes, FORMAT(writer, "%s[@]", mask), " | "));
 }
 
 static const char *portable_result(Writer *writer, Op op, Type type, Type from) {
@@ -421,16 +419,15 @@ const char *held_in_register(Writer *writer, const char *value, Type type, Compi
 
 /* Whether so many vectors are in scope that clang, left to reorder them, would spill its sums. */
 static bool is_crowded(const Writer *writer) {
-  enum { MANY_VECTORS = 32 };
   int vectors = 0;
   FOR_EACH (name, writer->names)
     vectors += name.symbol->type.lanes > 1;
-  return vectors > MANY_VECTORS;
+  return vectors > 2 * writer->section->cpu.vector_registers;
 }
 
 const char *accumulation_name(Writer *writer, Type type, bool subtracts) {
   const char *suffix = x86_suffix(writer, type);
-  if (!suffix || writer->section->cpu.instructions != ISA_AVX2)
+  if (!suffix || writer->section->cpu.instructions < ISA_AVX2)
     return NULL;
   bool pinned = is_crowded(writer);
   const char *name = FORMAT(writer, "%s_product%s_%s", subtracts ? "subtract" : "add", pinned ? "_in_turn" : "",
@@ -442,8 +439,8 @@ const char *accumulation_name(Writer *writer, Type type, bool subtracts) {
       writer, name,
       FORMAT(writer,
              "(sum, a, b, home) sum = NESTUNE_GCC(__extension__({ %s a_ = (a), b_ = (b); "
-             "register %s r_ __asm__(home) = sum; __asm__(\"%s\" : \"+x\"(r_) : \"%%x\"(a_), \"xm\"(b_)); r_; }), "
+             "register %s r_ __asm__(home) = sum; __asm__(\"%s\" : \"+v\"(r_) : \"%%v\"(a_), \"vm\"(b_)); r_; }), "
              "%s(%s(a), b, sum))%s",
              own, own, instruction, operation_name(writer, OP_FMA, type, type), subtracts ? "-" : "",
-             pinned ? "; NESTUNE_GCC(, __asm__(\"\" : \"+x\"(sum)))" : ""));
+             pinned ? "; NESTUNE_GCC(, __asm__(\"\" : \"+v\"(sum)))" : ""));
 }

@@ -28,16 +28,18 @@ static bool is_slide(const Expr *expr) {
 }
 
 static void keep_gcc_to_the_schedule(const Section *section, Text *code) {
-  /* These would reorder a register tile or its stores. */
-  text_append(code,
-              "#pragma GCC optimize(\"no-tree-ter,no-tree-reassoc,no-predictive-commoning,no-schedule-insns2\")\n");
+  Block body = section->source->body;
+  bool transposes = block_has_part(body, is_wide_weave), diagonal = transposes && block_has_part(body, is_slide);
+  /* These would reorder a register tile or its stores. Diagonals spill in any order, and less in gcc's own. */
+  text_append(code, "#pragma GCC optimize(\"no-tree-reassoc,no-predictive-commoning%s\")\n",
+              diagonal ? "" : ",no-tree-ter,no-schedule-insns2");
   /* A short loop is slow across two lines of the cache. */
   text_append(code, "#pragma GCC optimize(\"align-loops=32\")\n");
   /* gcc has too few registers left for the addresses on both sides of a choice that a counter makes. */
   text_append(code, "#pragma GCC optimize(\"split-loops\")\n");
-  /* A large transposed tile has too many rows for each to have its address in a register. Where lanes slide,
-   * as in diagonals, the rows' different offsets cost more than that. */
-  if (block_has_part(section->source->body, is_wide_weave) && !block_has_part(section->source->body, is_slide))
+  /* A large transposed tile has too many rows for each to have its address in a register. In diagonals,
+   * the rows' different offsets cost more than that. */
+  if (transposes && !diagonal)
     text_append(code, "#pragma GCC optimize(\"no-ivopts\")\n");
 }
 
@@ -68,7 +70,7 @@ void section_end(Section *section) {
 }
 
 /* clang orders instructions for the CPU that it tunes for, and spills a register tile if that is not the object's. It
- * rejects a name that is newer than itself. */
+ * rejects a name that is newer than itself. Unless told to align the stack, it may spill vectors across cache lines. */
 const char *section_target(const Section *section) {
   CText *file = section->file;
   const Cpu *cpu = &section->cpu;
@@ -76,7 +78,8 @@ const char *section_target(const Section *section) {
   if (!*features)
     return "";
   const char *name = arena_format(file->arena, "NESTUNE_FOR_%s", identifier_from(file->arena, cpu->name));
-  const char *width = cpu->vector_bytes == 64 ? ", min_vector_width(512)" : "";
+  const char *width = arena_format(file->arena, "%s%s", cpu->vector_bytes == 64 ? ", min_vector_width(512)" : "",
+                                   cpu->vector_bytes > 16 ? ", force_align_arg_pointer" : "");
   file_declare(file, name,
                "#ifndef __clang__\n#define %s __attribute__((target(\"%s\")))\n"
                "#elif __clang_major__ < 19\n#define %s __attribute__((target(\"%s,tune=%s\")%s))\n"
@@ -215,6 +218,11 @@ const char *writer_argument(Writer *writer, const Symbol *symbol) {
   if (!is_indirect(symbol))
     return text;
   return *text == '*' ? text + 1 : FORMAT(writer, "&%s", text);
+}
+
+const Expr *writer_definition(Writer *writer, const Expr *expr) {
+  const Expr *definition = expr->kind == EXPR_NAME ? writer_find(writer, expr->symbol).definition : NULL;
+  return definition ? definition : expr;
 }
 
 static const Expr *definition_of(void *context, const Symbol *symbol) {

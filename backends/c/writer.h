@@ -101,6 +101,8 @@ void writer_forget(Writer *writer, int count); /* all names but the first `count
 const char *writer_parameter(Writer *writer, const Symbol *symbol, bool unaliased);
 /* What to pass for such a parameter. */
 const char *writer_argument(Writer *writer, const Symbol *symbol);
+/* The value of a `let` for its name, and any other expression as it is. */
+const Expr *writer_definition(Writer *writer, const Expr *expr);
 RampFinder writer_ramps(Writer *writer);
 
 /* Vectors have a power of two of lanes, and those past the type's own hold anything. Their bools are 0 or -1. */
@@ -139,6 +141,20 @@ typedef enum { FOR_GCC, FOR_CLANG } Compiler;
  * again for each use, and clang pack the scalars that a loop carries into vectors. */
 const char *held_in_register(Writer *writer, const char *value, Type type, Compiler compiler);
 const char *vector_converted(Writer *writer, const char *value, Type from, Type to);
+/* `pattern` for each lane, with @ as its number. */
+const char *each_lane(Writer *writer, int lanes, const char *pattern, const char *separator);
+/* "ps", "pd256" and so on, as in the names of x86 built-ins, if the type fills a register of the section's CPU. */
+const char *x86_suffix(Writer *writer, Type type);
+
+/* An integer lane of the type's size, in the names and the parameters of AVX-512's built-ins. */
+typedef struct {
+  char letter;
+  const char *type;
+} X86Lane;
+
+X86Lane x86_lane(Type type);
+
+/* masks.c */
 
 /* A mask as an integer, in which lane l is bit l * spacing. */
 typedef struct {
@@ -150,10 +166,14 @@ typedef struct {
 /* For both, `mask` is a name. */
 MaskBits mask_bits(Writer *writer, const char *mask, int lanes);
 const char *any_lane(Writer *writer, const char *mask, int lanes);
-/* `pattern` for each lane, with @ as its number. */
-const char *each_lane(Writer *writer, int lanes, const char *pattern, const char *separator);
-/* "ps", "pd256" and so on, as in the names of x86 built-ins, if the type fills a register of the section's CPU. */
-const char *x86_suffix(Writer *writer, Type type);
+/* The bits of a mask with a power of two of lanes, where the CPU has registers for masks. */
+const char *c_mask_register(Writer *writer, const Expr *mask);
+
+/* choices.c */
+
+const Expr *c_simpler_choice(Writer *writer, const Expr *select); /* NULL if there is none */
+/* `let v = m ? a : 0; R[...] when(m) = v` needs no choice, as it stores only the lanes that take `a`. */
+Block c_drop_idle_choices(Arena *arena, Block block);
 
 /* split.c: the same computation, in vectors that fit registers of so many bytes. */
 Block c_split_vectors(Arena *arena, Block block, int vector_bytes);

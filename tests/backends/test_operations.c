@@ -70,12 +70,20 @@ static const char *application(Arena *arena, Op op, Scalar scalar, int lanes) {
                       right);
 }
 
-/* Results go to the rows of the array of their type, R_f32 and so on. */
-static void add_loop(Text *text, Scalar scalar, int lanes, int *rows) {
-  Arena *arena = text->arena;
-  const char *at = lanes > 1 ? arena_format(arena, "ramp(i, 1, %d)", lanes) : "i", *name = scalar_name(scalar);
+/* Over all pairs x and y. Returns their subscript. */
+static const char *open_loop(Text *text, Scalar scalar, int lanes) {
+  const char *at = lanes > 1 ? arena_format(text->arena, "ramp(i, 1, %d)", lanes) : "i", *name = scalar_name(scalar);
   text_append(text, "for i in 0 .. %d step %d scheduled {\nlet x = X_%s[0][%s]; let y = X_%s[1][%s]\n", PAIRS, lanes,
               name, at, name, at);
+  return at;
+}
+
+/* Results go to the rows of the array of their type, R_f32 and so on. */
+typedef void AddLoop(Text *text, Scalar scalar, int size, int *rows);
+
+static void add_every_operation(Text *text, Scalar scalar, int lanes, int *rows) {
+  Arena *arena = text->arena;
+  const char *at = open_loop(text, scalar, lanes), *name = scalar_name(scalar);
   for (Op op = 0; op < OP_RANDOM; op++) {
     Scalar result = op_info(op)->compares ? SCALAR_BOOL : scalar;
     if (applies(op, scalar))
@@ -90,16 +98,35 @@ static void add_loop(Text *text, Scalar scalar, int lanes, int *rows) {
   text_append(text, "}\n");
 }
 
-static void check_operations(Arena *arena, int lanes, Way first, Way last) {
+/* Those that have instructions of their own where vectors fill a register: masks, clamps and narrowing. */
+static void add_register_operations(Text *text, Scalar scalar, int bytes, int *rows) {
+  int lanes = bytes / scalar_bytes(scalar);
+  const char *at = open_loop(text, scalar, lanes), *name = scalar_name(scalar);
+  for (Op op = OP_EQUAL; op <= OP_GREATER_EQUAL && scalar != SCALAR_BOOL; op++) {
+    const char *more = op == OP_EQUAL ? " || x < y" : op == OP_NOT_EQUAL ? " && x == x" : "";
+    text_append(text, "R_%s[%d][%s] when(x %s y%s) = x\n", name, rows[scalar]++, at, op_info(op)->spelling, more);
+  }
+  for (int limit = 3; limit <= 100 && scalar_is_integer(scalar); limit += 97) { /* one of each pair is no clamp */
+    const char *outer = number(text->arena, scalar, limit, lanes), *inner = number(text->arena, scalar, 64, lanes);
+    text_append(text, "R_%s[%d][%s] = x < %s ? %s : min(%s, x)\n", name, rows[scalar]++, at, outer, outer, inner);
+    text_append(text, "R_%s[%d][%s] = x > %s ? %s : max(x, %s)\n", name, rows[scalar]++, at, outer, outer, inner);
+  }
+  for (Scalar to = SCALAR_BOOL; to < SCALAR_COUNT; to++)
+    if (scalar_bytes(to) <= scalar_bytes(scalar))
+      text_append(text, "R_%s[%d][%s] = %s(x)\n", scalar_name(to), rows[to]++, at, scalar_name(to));
+  text_append(text, "}\n");
+}
+
+static void check_operations(Arena *arena, AddLoop *add_loop, int size, Way first, Way last) {
   Text body = {.arena = arena};
   int rows[SCALAR_COUNT] = {0};
   StringList parameters = {0};
   for (Scalar scalar = SCALAR_BOOL; scalar < SCALAR_COUNT; scalar++)
-    add_loop(&body, scalar, lanes, rows);
+    add_loop(&body, scalar, size, rows);
   for (Scalar scalar = SCALAR_BOOL; scalar < SCALAR_COUNT; scalar++) {
     const char *name = scalar_name(scalar);
     PUSH(arena, &parameters,
-         arena_format(arena, "in X_%s: %s[2][%d], out R_%s: %s[%d][%d]", name, name, PAIRS, name, name, rows[scalar],
+         arena_format(arena, "in X_%s: %s[2][%d], inout R_%s: %s[%d][%d]", name, name, PAIRS, name, name, rows[scalar],
                       PAIRS));
   }
   const Function *kernel = kernel_from(
@@ -117,17 +144,22 @@ static void check_operations(Arena *arena, int lanes, Way first, Way last) {
     assert_true(run_built(build(arena, kernel, way), actual, &(Diagnostic){0}));
     const char *mismatch = arguments_mismatch(arena, kernel, expected, actual, 0);
     if (mismatch)
-      test_fail("way %d, %d lanes: %s in\n%s", way, lanes, mismatch, text_string(&body));
+      test_fail("way %d, size %d: %s in\n%s", way, size, mismatch, text_string(&body));
   }
 }
 
 static void test_scalars(void **state) {
-  check_operations(*state, 1, WAY_JIT, WAY_CLANG);
+  check_operations(*state, add_every_operation, 1, WAY_JIT, WAY_CLANG);
 }
 
 static void test_vectors(void **state) {
-  check_operations(*state, 8, WAY_JIT, WAY_PORTABLE_OBJECT);
-  check_operations(*state, 3, WAY_JIT, WAY_CLANG);
+  check_operations(*state, add_every_operation, 8, WAY_JIT, WAY_PORTABLE_OBJECT);
+  check_operations(*state, add_every_operation, 3, WAY_JIT, WAY_CLANG);
+}
+
+static void test_whole_registers(void **state) {
+  for (int bytes = 16; bytes <= 64; bytes *= 2)
+    check_operations(*state, add_register_operations, bytes, WAY_GCC, WAY_CLANG);
 }
 
 static void test_nothing_fuses_or_folds_by_itself(void **state) {
@@ -203,6 +235,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(test_scalars),
       FOLDER_TEST(test_vectors),
+      FOLDER_TEST(test_whole_registers),
       FOLDER_TEST(test_nothing_fuses_or_folds_by_itself),
       FOLDER_TEST(test_powers_take_no_shortcuts),
       FOLDER_TEST(test_complex_products_do_not_fuse),

@@ -176,6 +176,20 @@ static void test_choices_within_choices(void **state) {
       "");
 }
 
+static void test_choices_that_a_masked_store_makes_idle(void **state) {
+  const char *text = "kernel k(in X: i32[16], in Y: i32[16], inout R: i32[8][16]) { let l = ramp(0, 1, 16)\n"
+                     "  let x = X[l]; let y = Y[l]; let m = x > y; let other = x < y; let one = splat(i32(1), 16)\n"
+                     "  let idle = (m ? x : one) + y; R[0][l] when(m) = idle * (m ? y : x)\n"
+                     "  let twice = m ? x : one; R[1][l] when(m) = twice; R[2][l] when(other) = twice\n"
+                     "  let moved = m ? x : one; R[3][l] when(m) = slide(moved, moved, 1)\n"
+                     "  let nested = m ? x : one; if Y[0] == Y[0] { R[4][l] = nested }; R[5][l] when(m) = nested\n"
+                     "  let divisor = m ? one : one + one; let zero = m ? (m ? one : y - y) : one\n"
+                     "  R[6][l] when(m) = x / divisor; R[7][l] when(other) = x / zero }";
+  assert_every_way(*state, text, "");
+  emit_file(*state, export_of(*state, kernel_from(*state, text), "skylake-avx512"), OUTPUT_C, "k.c");
+  assert_contains(read_file(*state, "k.c"), "idle = add_i32x16(x, y);");
+}
+
 static void test_comparisons_of_ramps(void **state) {
   Text text = {.arena = *state};
   static const char *const tests[] = {"<", "<=", ">", ">=", "==", "!="};
@@ -289,6 +303,7 @@ int main(void) {
       FOLDER_TEST(test_more_accumulators_than_registers),
       FOLDER_TEST(test_repeated_loads),
       FOLDER_TEST(test_choices_within_choices),
+      FOLDER_TEST(test_choices_that_a_masked_store_makes_idle),
       FOLDER_TEST(test_comparisons_of_ramps),
       FOLDER_TEST(test_local_arrays),
       FOLDER_TEST(test_parallel_loops),
