@@ -16,9 +16,6 @@ static void name_cpu(Arena *arena, LLVMValueRef function, const Cpu *cpu) {
   StringList features = cpu_features(arena, cpu->instructions);
   if (features.count)
     llvm_string_attribute(function, "target-features", arena_format(arena, "+%s", strings_join(arena, features, ",+")));
-  /* Else LLVM may spill vectors across cache lines, at a cost that depends on where the caller's stack ends. */
-  if (cpu->vector_bytes > 16)
-    llvm_string_attribute(function, "stackrealign", "");
   /* Refining an estimate turns an infinite result into NaN. */
   llvm_string_attribute(function, "reciprocal-estimates", "none");
   /* So that debuggers and profilers can walk the stack. */
