@@ -419,10 +419,11 @@ const char *held_in_register(Writer *writer, const char *value, Type type, Compi
 
 /* Whether so many vectors are in scope that clang, left to reorder them, would spill its sums. */
 static bool is_crowded(const Writer *writer) {
+  enum { MANY_VECTORS = 32 };
   int vectors = 0;
   FOR_EACH (name, writer->names)
     vectors += name.symbol->type.lanes > 1;
-  return vectors > 2 * writer->section->cpu.vector_registers;
+  return vectors > MANY_VECTORS;
 }
 
 const char *accumulation_name(Writer *writer, Type type, bool subtracts) {

@@ -37,9 +37,9 @@ static void keep_gcc_to_the_schedule(const Section *section, Text *code) {
   text_append(code, "#pragma GCC optimize(\"align-loops=32\")\n");
   /* gcc has too few registers left for the addresses on both sides of a choice that a counter makes. */
   text_append(code, "#pragma GCC optimize(\"split-loops\")\n");
-  /* A large transposed tile has too many rows for each to have its address in a register. In diagonals,
-   * the rows' different offsets cost more than that. */
-  if (transposes && !diagonal)
+  /* A large transposed tile has too many rows for each to have its address in a register. That outweighs the simpler
+   * addresses of the other loops, except in diagonals and with AVX-512. */
+  if (transposes && !diagonal && section->cpu.vector_bytes < 64)
     text_append(code, "#pragma GCC optimize(\"no-ivopts\")\n");
 }
 
@@ -70,7 +70,7 @@ void section_end(Section *section) {
 }
 
 /* clang orders instructions for the CPU that it tunes for, and spills a register tile if that is not the object's. It
- * rejects a name that is newer than itself. Unless told to align the stack, it may spill vectors across cache lines. */
+ * rejects a name that is newer than itself. */
 const char *section_target(const Section *section) {
   CText *file = section->file;
   const Cpu *cpu = &section->cpu;
@@ -78,8 +78,7 @@ const char *section_target(const Section *section) {
   if (!*features)
     return "";
   const char *name = arena_format(file->arena, "NESTUNE_FOR_%s", identifier_from(file->arena, cpu->name));
-  const char *width = arena_format(file->arena, "%s%s", cpu->vector_bytes == 64 ? ", min_vector_width(512)" : "",
-                                   cpu->vector_bytes > 16 ? ", force_align_arg_pointer" : "");
+  const char *width = cpu->vector_bytes == 64 ? ", min_vector_width(512)" : "";
   file_declare(file, name,
                "#ifndef __clang__\n#define %s __attribute__((target(\"%s\")))\n"
                "#elif __clang_major__ < 19\n#define %s __attribute__((target(\"%s,tune=%s\")%s))\n"
