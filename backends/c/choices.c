@@ -8,6 +8,10 @@ static bool is_splat_of_zero_bits(const Expr *expr) {
   return scalar->kind == EXPR_LITERAL && scalar->value.integer == 0;
 }
 
+static bool is_integer_division(const Expr *expr) {
+  return expr->kind == EXPR_OP && op_divides(expr->op) && scalar_is_integer(expr->type.scalar);
+}
+
 /* Whether each lane follows from the same lane of the operands, whatever they hold. */
 static bool is_lane_wise(const Expr *expr) {
   return expr->kind == EXPR_OP && expr->type.lanes > 1 && !op_shuffles(expr->op) && !op_divides(expr->op);
@@ -30,7 +34,9 @@ static const Expr *drop_choice(Rewriter *rewriter, const Expr *expr) {
   bool opposite = expr_is_op(definition, OP_NOT) && exprs_equal(LAST(definition->operands), lanes->mask);
   if (!opposite && !exprs_equal(mask, lanes->mask))
     return NULL;
-  return rewrite_expr(rewriter, expr->operands.items[lanes->holds != opposite ? 1 : 2]);
+  int kept = lanes->holds != opposite ? 1 : 2;
+  bool may_trap = expr_has_part(expr->operands.items[3 - kept], is_integer_division);
+  return may_trap ? NULL : rewrite_expr(rewriter, expr->operands.items[kept]);
 }
 
 static const Expr *without_repeated_choices(Writer *writer, const Expr *select) {
@@ -90,16 +96,16 @@ static bool note_whole_use(void *uses, const Expr *expr) {
   return true;
 }
 
-/* Choices between reals stay, as arithmetic may be slow on what the idle lanes would then hold. */
+/* Reals keep all their lanes, as arithmetic may be slow on what the idle lanes would then hold. */
 static const Expr *drop_idle_choice(Rewriter *rewriter, const Expr *expr) {
   Uses *uses = rewriter->context;
   const Expr *const *operands = expr->operands.items;
   if (expr->kind == EXPR_NAME)
     note_use(uses, expr->symbol, uses->mask);
-  else if (!is_lane_wise(expr))
+  else if (!is_lane_wise(expr) || scalar_is_float(expr->type.scalar))
     visit_expr(&(Visitor){.expr = note_whole_use, .context = uses}, expr);
   else if (expr->op == OP_SELECT && operands[0]->kind == EXPR_NAME && operands[0]->symbol == uses->mask &&
-           scalar_is_integer(expr->type.scalar) && expr_is_pure(operands[2]))
+           expr_is_total(operands[2]))
     return rewrite_expr(rewriter, operands[1]);
   else
     return NULL;

@@ -51,12 +51,13 @@ static const char *comparison_bits_name(Writer *writer, Op op, Type type) {
 }
 
 /* gcc would turn a comparison's bits into a vector and back, so it is made again wherever its operands still hold. */
-const char *c_mask_register(Writer *writer, const Expr *mask) {
-  const Expr *made = writer_definition(writer, mask);
+static const char *mask_register(Writer *writer, const Expr *mask, int depth) {
+  const Expr *made = depth > 0 ? writer_definition(writer, mask) : mask;
   made = expr_is_pure(made) ? made : mask;
   const Expr *const *operands = made->operands.items;
   if (expr_is_op(made, OP_AND) || expr_is_op(made, OP_OR)) {
-    const char *left = c_mask_register(writer, operands[0]), *right = c_mask_register(writer, operands[1]);
+    const char *left = mask_register(writer, operands[0], depth - 1),
+               *right = mask_register(writer, operands[1], depth - 1);
     return FORMAT(writer, "(%s %c %s)", left, made->op == OP_AND ? '&' : '|', right);
   }
   bool compares = made->kind == EXPR_OP && op_info(made->op)->compares;
@@ -68,4 +69,9 @@ const char *c_mask_register(Writer *writer, const Expr *mask) {
   name = writer_macro(writer, FORMAT(writer, "bits_%s", type_suffix(writer, mask->type)),
                       FORMAT(writer, "(a) %s", mask_bits(writer, "(a)", mask->type.lanes).text));
   return FORMAT(writer, "%s(%s)", name, c_expr(writer, mask).text);
+}
+
+const char *c_mask_register(Writer *writer, const Expr *mask) {
+  enum { DEPTH = 4 }; /* each level of definitions can double the text */
+  return mask_register(writer, mask, DEPTH);
 }

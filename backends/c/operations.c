@@ -6,7 +6,6 @@
 #include "backends/c/writer.h"
 #include "backends/cpu.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -215,28 +214,32 @@ X86Lane x86_lane(Type type) {
   return lanes[scalar_bytes(type.scalar)];
 }
 
+/* `for_gcc` gives the low part of each lane of `a`. */
+static const char *low_parts(Writer *writer, const char *value, Type from, Type to, const char *for_gcc) {
+  const char *name = FORMAT(writer, "low_%s_of_%s", scalar_name(to.scalar), type_suffix(writer, from));
+  const char *definition =
+      FORMAT(writer, "(a) NESTUNE_GCC(%s, __builtin_convertvector(a, %s))", for_gcc, c_type(writer, to));
+  return FORMAT(writer, "%s(%s)", writer_macro(writer, name, definition), value);
+}
+
 /* Without AVX-512, gcc narrows a mask in many steps, where a shuffle of its low parts takes few. */
 static const char *narrowed(Writer *writer, const char *value, Type from, Type to) {
   int ratio = scalar_bytes(from.scalar) / scalar_bytes(to.scalar);
   const char *parts = c_type(writer, (Type){to.scalar, ratio * from.lanes});
-  const char *definition =
-      FORMAT(writer, "(a) NESTUNE_GCC(__builtin_shufflevector((%s)(a), (%s){0}, %s), __builtin_convertvector(a, %s))",
-             parts, parts, each_lane(writer, from.lanes, FORMAT(writer, "%d * @", ratio), ", "), c_type(writer, to));
-  const char *name = FORMAT(writer, "low_%s_of_%s", scalar_name(to.scalar), type_suffix(writer, from));
-  return FORMAT(writer, "%s(%s)", writer_macro(writer, name, definition), value);
+  const char *picks = each_lane(writer, from.lanes, FORMAT(writer, "%d * @", ratio), ", ");
+  return low_parts(writer, value, from, to,
+                   FORMAT(writer, "__builtin_shufflevector((%s)(a), (%s){0}, %s)", parts, parts, picks));
 }
 
 /* With AVX-512 one instruction narrows integers by any ratio, where gcc would shuffle once for each halving. */
 static const char *truncated(Writer *writer, const char *value, Type from, Type to) {
   int bytes = scalar_bytes(from.scalar) * from.lanes;
-  const char *definition =
-      FORMAT(writer,
-             "(a) NESTUNE_GCC((%s)__builtin_ia32_pmov%c%c%d_mask((%s __attribute__((vector_size(%d))))(a), "
-             "(%s __attribute__((vector_size(%d)))){0}, -1), __builtin_convertvector(a, %s))",
-             c_type(writer, to), x86_lane(from).letter, x86_lane(to).letter, 8 * bytes, x86_lane(from).type, bytes,
-             x86_lane(to).type, scalar_bytes(to.scalar) * to.lanes, c_type(writer, to));
-  const char *name = FORMAT(writer, "low_%s_of_%s", scalar_name(to.scalar), type_suffix(writer, from));
-  return FORMAT(writer, "%s(%s)", writer_macro(writer, name, definition), value);
+  const char *builtin = FORMAT(writer,
+                               "(%s)__builtin_ia32_pmov%c%c%d_mask((%s __attribute__((vector_size(%d))))(a), "
+                               "(%s __attribute__((vector_size(%d)))){0}, -1)",
+                               c_type(writer, to), x86_lane(from).letter, x86_lane(to).letter, 8 * bytes,
+                               x86_lane(from).type, bytes, x86_lane(to).type, scalar_bytes(to.scalar) * to.lanes);
+  return low_parts(writer, value, from, to, builtin);
 }
 
 /* gcc converts in vectors only to the same size, or to the next one of the same kind. Any real must be in range. */

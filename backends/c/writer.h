@@ -129,7 +129,7 @@ const char *operation_name(Writer *writer, Op op, Type type, Type from);
 const char *root_name(Writer *writer, Type type);
 /* The macro (sum, a, b, home) for the statement sum = fma(a, b, sum), or with -a. It keeps the sum in the register
  * `home`, where gcc would move it about until a tile spills, and keeps clang from reordering a crowded one. NULL
- * where there are registers to spare, or no such instruction. */
+ * where there is no such instruction. */
 const char *accumulation_name(Writer *writer, Type type, bool subtracts);
 /* The macro that casts a vector of reals to small integers, and promotes those to i32 without narrowing them first. */
 const char *promoted_cast_name(Writer *writer, Type type, Type from);

@@ -28,7 +28,7 @@ static void build_programs(Arena *arena, Export export) {
                        "int main(int count, char **words) { int64_t which = -1; double X[16] = {[0] = 1, [15] = 3};\n"
                        "  k(atol(words[count - 1]), &which, X); printf(\"%ld,%g \", which, X[15]); }");
   succeeds(arena, "cc main.c k.o -fopenmp -lm -o object && gcc -O2 -Wall -Wextra main.c k.c -lm -o gcc && "
-                  "clang-19 -O2 -Wall -Wextra main.c k.c -lm -o clang");
+                  "clang-19 -O2 -Wall -Wextra -fopenmp main.c k.c -lm -o clang");
 }
 
 static void assert_prints(Arena *arena, const char *launcher, const char *n, const char *expected) {
@@ -52,6 +52,19 @@ static void test_each_cpu_runs_what_it_can(void **state) {
   assert_prints(*state, "qemu-x86_64 -cpu Haswell,-fma", "1", "4,10");
   assert_prints(*state, "qemu-x86_64 -cpu Haswell,-xsave", "1", "5,10");
   assert_prints(*state, "qemu-x86_64 -cpu core2duo", "1", "6,10");
+}
+
+static void test_each_iteration_runs_once_under_either_openmp(void **state) {
+  const Function *kernel =
+      kernel_from(*state, "kernel k(n: i64, out which: i64, inout X: f64[16]) { var t: i64[n + 1]\n"
+                          "  for i in 0 .. n + 1 { t[i] = 0 }\n"
+                          "  for i in 0 .. n parallel { t[i] += i + 1 }\n"
+                          "  for i in 0 .. n dynamic { t[i] += 1000 }\n"
+                          "  which = 0; for i in 0 .. n + 1 { which += t[i] } }");
+  build_programs(*state, export_of(*state, kernel, NULL));
+  assert_prints(*state, "OMP_NUM_THREADS=3", "0", "0,3");
+  assert_prints(*state, "OMP_NUM_THREADS=3", "2", "2003,3");
+  assert_prints(*state, "OMP_NUM_THREADS=3", "100", "105050,3");
 }
 
 static void test_conditions_assumptions_and_memory_decide(void **state) {
@@ -220,6 +233,7 @@ static void test_an_unknown_cpu_gets_a_suggestion(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(test_each_cpu_runs_what_it_can),
+      FOLDER_TEST(test_each_iteration_runs_once_under_either_openmp),
       FOLDER_TEST(test_conditions_assumptions_and_memory_decide),
       FOLDER_TEST(test_the_last_version_says_when_memory_runs_out),
       FOLDER_TEST(test_arrays_that_are_never_live_together_share_memory),

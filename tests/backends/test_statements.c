@@ -2,6 +2,7 @@
 #include "tests/backends/ways.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 
 static void test_loops_near_the_ends_of_i64(void **state) {
@@ -141,14 +142,14 @@ static void test_accumulators(void **state) {
 
 static void test_more_accumulators_than_registers(void **state) {
   Text loads = {.arena = *state}, sums = loads, stores = loads;
-  for (int i = 0; i < 18; i++) {
-    text_append(&loads, "var s%d: f64x4 = R[%d][l]\n", i, i);
-    text_append(&sums, "s%d = fma(splat(-X[%d], 4), R[i][l], s%d)\n", i, i, i);
+  for (int i = 0; i < 34; i++) {
+    text_append(&loads, "var s%d: f64x8 = R[%d][l]\n", i, i);
+    text_append(&sums, "s%d = fma(splat(-X[%d], 8), R[i][l], s%d)\n", i, i, i);
     text_append(&stores, "R[%d][l] = s%d\n", i, i);
   }
   assert_every_way(*state,
                    arena_format(*state,
-                                "kernel k(n: i64, in X: f64[18], inout R: f64[18][4]) { let l = ramp(0, 1, 4)\n"
+                                "kernel k(n: i64, in X: f64[34], inout R: f64[34][8]) { let l = ramp(0, 1, 8)\n"
                                 "%s for i in 0 .. n scheduled { %s }\n%s }",
                                 text_string(&loads), text_string(&sums), text_string(&stores)),
                    "n=0; n=5");
@@ -183,11 +184,35 @@ static void test_choices_that_a_masked_store_makes_idle(void **state) {
                      "  let twice = m ? x : one; R[1][l] when(m) = twice; R[2][l] when(other) = twice\n"
                      "  let moved = m ? x : one; R[3][l] when(m) = slide(moved, moved, 1)\n"
                      "  let nested = m ? x : one; if Y[0] == Y[0] { R[4][l] = nested }; R[5][l] when(m) = nested\n"
-                     "  let divisor = m ? one : one + one; let zero = m ? (m ? one : y - y) : one\n"
-                     "  R[6][l] when(m) = x / divisor; R[7][l] when(other) = x / zero }";
+                     "  let zero = x - x; let never = zero > one; let divisor = never ? zero : one\n"
+                     "  R[6][l] when(never) = x / divisor; R[7][l] when(never) = x / (never ? zero : one) }";
   assert_every_way(*state, text, "");
   emit_file(*state, export_of(*state, kernel_from(*state, text), "skylake-avx512"), OUTPUT_C, "k.c");
   assert_contains(read_file(*state, "k.c"), "idle = add_i32x16(x, y);");
+}
+
+static void test_choices_that_stay(void **state) {
+  const char *text = "kernel k(in X: i32[16], in Y: i32[16], inout R: i32[2][16], inout L: f32[16]) {\n"
+                     "  let l = ramp(0, 1, 16); let x = X[l]; let y = Y[l]; let m = x > y\n"
+                     "  R[0][l] when(m) = m ? x : x / y; R[1][l] = m ? (m ? x : y / x) : y\n"
+                     "  let positive = m ? x : y; L[l] when(m) = log(f32(positive)) }";
+  emit_file(*state, export_of(*state, kernel_from(*state, text), "skylake-avx512"), OUTPUT_C, "k.c");
+  const char *code = read_file(*state, "k.c");
+  assert_contains(code, "divide_i32x16(x, y)");
+  assert_contains(code, "divide_i32x16(y, x)");
+  assert_contains(code, "positive = select_i32x16(m, x, y)");
+}
+
+static void test_masks_built_on_masks(void **state) {
+  Text text = {.arena = *state};
+  text_append(&text, "kernel k(in X: i32[3][16], inout R: i32[16]) { let l = ramp(0, 1, 16)\n"
+                     "  let x = X[0][l]; let y = X[1][l]; let z = X[2][l]; let m0 = x > y\n");
+  for (int i = 0; i < 30; i++)
+    text_append(&text, "  let m%d = (m%d && x > z) || (m%d && y < z)\n", i + 1, i, i);
+  text_append(&text, "  R[l] when(m30) = x }");
+  assert_every_way(*state, text_string(&text), "");
+  emit_file(*state, export_of(*state, kernel_from(*state, text_string(&text)), "skylake-avx512"), OUTPUT_C, "k.c");
+  assert_true(strlen(read_file(*state, "k.c")) < 50000);
 }
 
 static void test_comparisons_of_ramps(void **state) {
@@ -304,6 +329,8 @@ int main(void) {
       FOLDER_TEST(test_repeated_loads),
       FOLDER_TEST(test_choices_within_choices),
       FOLDER_TEST(test_choices_that_a_masked_store_makes_idle),
+      FOLDER_TEST(test_choices_that_stay),
+      FOLDER_TEST(test_masks_built_on_masks),
       FOLDER_TEST(test_comparisons_of_ramps),
       FOLDER_TEST(test_local_arrays),
       FOLDER_TEST(test_parallel_loops),

@@ -10,7 +10,7 @@
 
 #include <dlfcn.h>
 
-typedef enum { WAY_JIT, WAY_PORTABLE_OBJECT, WAY_GCC, WAY_CLANG, WAY_COUNT } Way;
+typedef enum { WAY_JIT, WAY_PORTABLE_OBJECT, WAY_GCC, WAY_GCC_AVX2, WAY_CLANG, WAY_COUNT } Way;
 
 typedef struct {
   const Compiled *compiled;
@@ -68,8 +68,11 @@ static inline const Built *build_export(Arena *arena, Export export, Way way) {
   emit_file(arena, export, way == WAY_PORTABLE_OBJECT ? OUTPUT_OBJECT : OUTPUT_C, input);
   static int libraries; /* dlopen would take an old name for the old library */
   const char *library = arena_format(arena, "./kernel%d.so", libraries++);
-  succeeds(arena, arena_format(arena, "%s -O2 -Wall -Wextra -fPIC -shared call.c %s -lgomp -lm -o %s",
-                               way == WAY_CLANG ? "clang-19" : "gcc -fopenmp", input, library));
+  const char *compiler = way == WAY_CLANG ? "clang-19" : "gcc -fopenmp";
+  if (strings_equal(LAST(export.versions).cpu, "haswell")) /* inline assembly must suit either syntax */
+    compiler = arena_format(arena, "%s -masm=intel", compiler);
+  succeeds(arena, arena_format(arena, "%s -O2 -Wall -Wextra -fPIC -shared call.c %s -lgomp -lm -o %s", compiler, input,
+                               library));
   void *handle = dlopen(library, RTLD_NOW);
   if (!handle)
     test_fail("%s", dlerror());
@@ -78,9 +81,18 @@ static inline const Built *build_export(Arena *arena, Export export, Way way) {
   return built;
 }
 
+/* C for AVX2 differs much from that for AVX-512, so a machine that has both runs both. */
+static inline const char *cpu_of(Way way) {
+#ifdef __x86_64__
+  if (way == WAY_GCC_AVX2 && __builtin_cpu_supports("avx2"))
+    return "haswell";
+#endif
+  return way == WAY_PORTABLE_OBJECT ? NULL : "native";
+}
+
 static inline const Built *build(Arena *arena, const Function *function, Way way) {
   if (way != WAY_JIT)
-    return build_export(arena, export_of(arena, function, way == WAY_PORTABLE_OBJECT ? NULL : "native"), way);
+    return build_export(arena, export_of(arena, function, cpu_of(way)), way);
   Diagnostic diagnostic = {0};
   Built *built = NEW(arena, Built);
   built->compiled = jit_compile(arena, function, &diagnostic);
