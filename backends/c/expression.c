@@ -168,6 +168,14 @@ static Code chosen(Writer *writer, const Code *operands) {
   return (Code){text, op_info(OP_SELECT)->precedence, operands[1].is_int && operands[2].is_int, 0};
 }
 
+/* clang would gather the scalars around a finished loop's library calls into vectors, and spill those at each call. */
+static Code scalar_function(Writer *writer, const Expr *expr, const Code *operands) {
+  Code call = by_name(writer, expr, operands);
+  if (writer->as_written && expr->op >= OP_FMOD)
+    call.text = held_in_register(writer, call.text, expr->type, FOR_CLANG);
+  return call;
+}
+
 static Code scalar_operation(Writer *writer, const Expr *expr, Code *operands, bool safe) {
   Scalar scalar = expr->type.scalar, from = LAST(expr->operands)->type.scalar;
   if (op_info(expr->op)->compares || expr->op == OP_AND || expr->op == OP_OR)
@@ -190,7 +198,7 @@ static Code scalar_operation(Writer *writer, const Expr *expr, Code *operands, b
   if (expr->op == OP_NEGATE)
     return prefixed(writer, "-", operands[0]);
   if (!op_info(expr->op)->precedence)
-    return by_name(writer, expr, operands);
+    return scalar_function(writer, expr, operands);
   Code code = infix(writer, expr->op, operands[0], operands[1]);
   bool must_round = expr->op == OP_MULTIPLY && writer->section->source->fp != FP_FAST;
   return must_round ? called(writer, rounded_name(writer, expr->type), expr->type, &code, 1) : code;
