@@ -114,56 +114,10 @@ static const char *scalar_result(Writer *writer, Op op, Type type, Type from) {
   }
 }
 
-/* Even in a caller without built-ins, clang's vectorizers know these by their symbols. A power then becomes a product,
- * and a sine and cosine become one call. For the others, a further jump would cost a sixth of their time. */
-static const char *unrecognised(Writer *writer, Op op, const char *function, const char *real) {
-  if (op != OP_POW && op != OP_SIN && op != OP_COS)
-    return function;
-  int arity = op_info(op)->arity;
-  const char *name = FORMAT(writer, "%s_as_is", function);
-  const char *parameters = arity == 1 ? FORMAT(writer, "%s a", real) : FORMAT(writer, "%s a, %s b", real, real);
-  return file_declare(writer->section->file, name,
-                      "#ifdef __clang__\nstatic __attribute__((const, noinline, no_builtin)) %s %s(%s) {\n"
-                      "  return %s(%.*s);\n}\n#else\n#define %s %s\n#endif\n",
-                      real, name, parameters, function, 3 * arity - 2, "a, b", name, function);
-}
-
-/* A compiler would fold its built-in function with another libm, or turn pow into products. */
-static const char *library_function(Writer *writer, Op op, Type type) {
-  const char *name =
-      FORMAT(writer, "%s%s", op == OP_ABS ? "fabs" : op_info(op)->spelling, type.scalar == SCALAR_F32 ? "f" : "");
-  if (op < OP_FMOD)
-    return FORMAT(writer, "__builtin_%s", name);
-  const char *real = c_type(writer, type);
-  const char *parameters = op_info(op)->arity == 1 ? real : FORMAT(writer, "%s, %s", real, real);
-  const char *result = FORMAT(writer, "__attribute__((const)) %s", real);
-  Section *section = writer->section;
-  if (section->source->fp != FP_FAST) {
-    if (strings_find(section->exact_calls, name) < 0)
-      PUSH(writer->arena, &section->exact_calls, name);
-    return unrecognised(writer, op, file_import(section->file, result, name, parameters), real);
-  }
-  if (!cpu_has_vector_math(&section->cpu, op))
-    return file_import(section->file, result, name, parameters);
-  const char *alias = FORMAT(writer, "nestune_fast_%s", name);
-  return file_declare(section->file, alias, "extern NESTUNE_SIMD %s %s(%s) __asm__(\"%s\");\n", result, alias,
-                      parameters, name);
-}
-
 static const char *lane_by_lane(Writer *writer, Op op, Type type, Type from) {
   const char *name = operation_name(writer, op, SCALAR_TYPE(type.scalar), SCALAR_TYPE(from.scalar));
   const char *lane = FORMAT(writer, "%s(%.*s)", name, 7 * op_info(op)->arity - 2, "a_[@], b_[@], c_[@]");
   return FORMAT(writer, "(%s){%s}", c_type(writer, type), each_lane(writer, type.lanes, lane, ", "));
-}
-
-static const char *vector_library_call(Writer *writer, Op op, Type type) {
-  Section *section = writer->section;
-  const char *name = cpu_vector_math(writer->arena, &section->cpu, op, type);
-  const char *vector = FORMAT(writer, "nestune_%s", c_type(writer, type));
-  int arity = op_info(op)->arity;
-  file_declare(section->file, name, "#ifdef __x86_64__\nextern %s__attribute__((const)) %s %s(%s%s%s);\n#endif\n",
-               section_target(section), vector, name, vector, arity > 1 ? ", " : "", arity > 1 ? vector : "");
-  return FORMAT(writer, "%s(%.*s)", name, 4 * arity - 2, "a_, b_");
 }
 
 static const char *integer_extremum(Writer *writer, Op op, Type type) {
@@ -344,7 +298,7 @@ static const char *portable_result(Writer *writer, Op op, Type type, Type from) 
     return FORMAT(writer, "(%s)((%s)a_ & ~(%s)%s)", c_type(writer, type), bits, bits, splat(writer, type, "-0.0"));
   if (section->source->fp == FP_FAST && cpu_has_vector_math(&section->cpu, op) && bytes >= 16 &&
       bytes <= section->cpu.vector_bytes && type.lanes == padded_lanes(type.lanes))
-    return vector_library_call(writer, op, type);
+    return fast_vector_function(writer, op, type);
   return lane_by_lane(writer, op, type, from);
 }
 

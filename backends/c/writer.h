@@ -146,6 +146,10 @@ const char *each_lane(Writer *writer, int lanes, const char *pattern, const char
 /* "ps", "pd256" and so on, as in the names of x86 built-ins, if the type fills a register of the section's CPU. */
 const char *x86_suffix(Writer *writer, Type type);
 
+/* math.c: the name of a scalar function, and what a vector's macro computes from a_ and b_ under FP_FAST. */
+const char *library_function(Writer *writer, Op op, Type type);
+const char *fast_vector_function(Writer *writer, Op op, Type type);
+
 /* An integer lane of the type's size, in the names and the parameters of AVX-512's built-ins. */
 typedef struct {
   char letter;

@@ -1,5 +1,6 @@
 /* Math functions and random(). Unless the mode is FP_FAST, results have the bits of libm's scalar functions. */
 #include "backends/cpu.h"
+#include "backends/exponential.h"
 #include "backends/llvm/lowering.h"
 #include "ir/random.h"
 
@@ -118,19 +119,51 @@ LLVMValueRef call_by_lane(Lowering *lowering, const Expr *expr, ScalarCall *call
   return result;
 }
 
+static LLVMValueRef real_vector(Lowering *lowering, Type type, double value) {
+  return emit_splat(lowering, LLVMConstReal(llvm_type(lowering, SCALAR_TYPE(type.scalar)), value), type.lanes);
+}
+
+static LLVMValueRef multiply_add(Lowering *lowering, LLVMValueRef a, LLVMValueRef b, LLVMValueRef c) {
+  return emit_intrinsic(lowering, "llvm.fma", (LLVMValueRef[]){a, b, c}, 3);
+}
+
+static LLVMValueRef emit_exponential(Lowering *lowering, const Exponential *exponential, Type type, LLVMValueRef x) {
+  LLVMBuilderRef builder = lowering->builder;
+  LLVMValueRef least = real_vector(lowering, type, exponential->least);
+  LLVMValueRef greatest = real_vector(lowering, type, exponential->greatest);
+  x = emit_select(lowering, LLVMBuildFCmp(builder, LLVMRealOGT, least, x, ""), least, x);
+  x = emit_select(lowering, LLVMBuildFCmp(builder, LLVMRealOLT, greatest, x, ""), greatest, x);
+  LLVMValueRef k = LLVMBuildFMul(builder, x, real_vector(lowering, type, M_LOG2E), "");
+  k = emit_intrinsic(lowering, "llvm.roundeven", &k, 1);
+  for (int i = 0; i < COUNT_OF(exponential->ln2); i++)
+    x = multiply_add(lowering, k, real_vector(lowering, type, -exponential->ln2[i]), x);
+  LLVMValueRef sum = real_vector(lowering, type, exponential_term(exponential->degree));
+  for (int power = exponential->degree - 1; power >= 0; power--)
+    sum = multiply_add(lowering, sum, x, real_vector(lowering, type, exponential_term(power)));
+  bool single = type.scalar == SCALAR_F32;
+  LLVMValueRef scale = llvm_intrinsic(
+      lowering, single ? "llvm.x86.avx512.mask.scalef.ps.512" : "llvm.x86.avx512.mask.scalef.pd.512", NULL, 0);
+  LLVMValueRef all_lanes = llvm_integer(lowering, SCALAR_TYPE(single ? SCALAR_I16 : SCALAR_I8), -1);
+  LLVMValueRef usual_rounding = llvm_integer(lowering, SCALAR_TYPE(SCALAR_I32), 4);
+  return emit_call(lowering, scale, (LLVMValueRef[]){sum, k, sum, all_lanes, usual_rounding});
+}
+
 /* Cuts the vector into registers. The last lane fills what is left of the last one. */
 static LLVMValueRef call_by_register(Lowering *lowering, const Expr *expr, LLVMValueRef *operands) {
   int lanes = expr->type.lanes, size = scalar_bytes(expr->type.scalar), bytes = 16, picks[MAX_LANES];
   while (bytes < lanes * size && bytes < lowering->unit->cpu->vector_bytes)
     bytes *= 2;
   int width = bytes / size;
+  Type one = {expr->type.scalar, width};
+  const Exponential *exponential = exponential_in_line(lowering->unit->cpu, expr->op, one);
   LLVMValueRef result = LLVMGetPoison(llvm_type(lowering, expr->type)), arguments[2];
   for (int start = 0; start < lanes; start += width) {
     for (int lane = 0; lane < width; lane++)
       picks[lane] = start + lane < lanes ? start + lane : lanes - 1;
     for (int i = 0; i < expr->operands.count; i++)
       arguments[i] = emit_shuffle(lowering, operands[i], NULL, picks, width);
-    LLVMValueRef part = emit_call(lowering, declare_vector(lowering, expr, bytes), arguments);
+    LLVMValueRef part = exponential ? emit_exponential(lowering, exponential, one, arguments[0])
+                                    : emit_call(lowering, declare_vector(lowering, expr, bytes), arguments);
     for (int lane = 0; lane < lanes; lane++)
       picks[lane] = lane % width;
     part = emit_shuffle(lowering, part, NULL, picks, lanes);

@@ -2,6 +2,7 @@
 #include "ir/interpret.h"
 #include "tests/backends/ways.h"
 
+#include <float.h>
 #include <math.h>
 
 /* The pairs divide into vectors of every width tested. */
@@ -211,6 +212,39 @@ static void test_fast_math_is_close(void **state) {
       "", 1e-5);
 }
 
+/* `unit` is the distance from 1 to the next real of the type, and `least` the smallest real above 0. */
+static void assert_within_4_ulp(double x, double found, double wanted, double unit, double least) {
+  bool right = isnan(wanted) ? isnan(found)
+                             : found == wanted || fabs(found - wanted) <= 4 * fmax(ldexp(unit, ilogb(wanted)), least);
+  if (!right || isinf(found) != isinf(wanted))
+    test_fail("exp(%a) is %a, not %a", x, found, wanted);
+}
+
+static void test_fast_exponentials_over_their_whole_range(void **state) {
+  enum { COUNT = 1 << 16 };
+  const Function *kernel =
+      kernel_from(*state, "kernel k(n: i64 = 65536, in X: f64[n], out R: f64[n], out S: f32[n]) fp fast {\n"
+                          "  for i in 0 .. n step 16 scheduled { let l = ramp(i, 1, 16)\n"
+                          "    R[l] = exp(X[l]); S[l] = exp(f32(X[l])) } }");
+  Argument *arguments = arguments_from(*state, kernel, "");
+  double *inputs = argument_named(kernel, arguments, "X")->data;
+  static const double edges[] = {NAN, INFINITY, -INFINITY, 0, -0.0, 1e-310, 1e30, -1e30, 88.72, 88.73, 709.78, 709.79};
+  for (int i = 0; i < COUNT; i++)
+    inputs[i] = i < COUNT_OF(edges) ? edges[i] : (i - COUNT / 2.0) * (i % 2 ? 0.0231 : 0.00331);
+  for (Way way = 0; way < WAY_COUNT; way++) {
+    Argument *actual = arguments_copy(*state, kernel, arguments);
+    assert_true(run_built(build(*state, kernel, way), actual, &(Diagnostic){0}));
+    const double *wide = argument_named(kernel, actual, "R")->data;
+    const float *narrow = argument_named(kernel, actual, "S")->data;
+    for (int i = 0; i < COUNT; i++) {
+      assert_within_4_ulp(inputs[i], wide[i], exp(inputs[i]), DBL_EPSILON, DBL_TRUE_MIN);
+      assert_within_4_ulp(inputs[i], narrow[i], expf((float)inputs[i]), FLT_EPSILON, FLT_TRUE_MIN);
+    }
+  }
+  emit_file(*state, export_of(*state, kernel, "skylake-avx512"), OUTPUT_ASSEMBLY, "k.s");
+  assert_int_equal(count_occurrences(read_file(*state, "k.s"), "_ZGV"), 0);
+}
+
 static void test_fast_math_calls_vector_functions(void **state) {
   const Function *kernel =
       kernel_from(*state, "kernel k(n: i64, inout X: f32[n]) fp fast { for i in 0 .. n { X[i] = exp(X[i]) } }");
@@ -241,6 +275,7 @@ int main(void) {
       FOLDER_TEST(test_complex_products_do_not_fuse),
       FOLDER_TEST(test_only_the_chosen_side_is_evaluated),
       FOLDER_TEST(test_fast_math_is_close),
+      FOLDER_TEST(test_fast_exponentials_over_their_whole_range),
       FOLDER_TEST(test_fast_math_calls_vector_functions),
       FOLDER_TEST(test_random_numbers_are_the_interpreters),
   };
