@@ -49,6 +49,7 @@ def finding(race: Race, search: Search, note: str = "", **figures: float) -> Fin
 
 def against_compilers(bench: Bench) -> Finding:
     search, workload = bench.search(), bench.workload()
+    quartile = time_alone(workload.repeater(search.library))  # at once, since the host's speed drifts
     libraries = compiled_peers(bench.kernel, bench.fp) | {TUNED: search.library}
     if search.wall > 2 * EARLY_SECONDS:
         libraries[EARLY] = bench.tuner.library(bench.kernel, bench.fp, search.steps_at(EARLY_SECONDS))
@@ -56,7 +57,7 @@ def against_compilers(bench: Bench) -> Finding:
     race = Race(contenders | memory_peers(workload) | openblas_peer(workload), [COMPILERS, MEMORY]).run(bench.rounds)
     if race.least(COMPILERS) < LEAST_SPEEDUP * race.seconds[TUNED]:
         race.run(2 * bench.rounds)
-    figures = {"quartile": time_alone(contenders[TUNED]), "arithmetic": arithmetic_seconds(workload), "peak": peak()}
+    figures = {"quartile": quartile, "arithmetic": arithmetic_seconds(workload), "peak": peak()}
     return finding(race, search, "", footprint=workload.footprint, **figures)
 
 
@@ -69,7 +70,7 @@ def against_openblas(bench: Bench) -> Finding:
 def against_autoschedulers(bench: Bench) -> Finding:
     search, workload = bench.search(), bench.workload().with_reference()
     peers, note = autoschedulers.peers(workload, bench.peer_budget)
-    return finding(Race({TUNED: workload.contender(search.library)} | peers).run(2 * bench.rounds), search, note)
+    return finding(Race({TUNED: workload.repeater(search.library)} | peers).run(2 * bench.rounds), search, note)
 
 
 def at_other_sizes(bench: Bench) -> Finding:
@@ -185,6 +186,7 @@ class Study:
 
 
 SAMPLE = ("gemm", "lu_right", "jacobi_2d")
+ONE_OF_EACH_FAMILY = (*SAMPLE, "gradient", "shortest_paths", "softmax")
 STUDIES = {
     "compilers": Study(against_compilers, CATALOG, sizes=SIZES, modes=MODES),
     "sizes": Study(at_other_sizes, CATALOG),
@@ -195,7 +197,7 @@ STUDIES = {
     "slow": Study(with_slow_baseline, [SLOW_PRODUCT]),
     "nests": Study(with_many_nests, [many_nests(50)]),
     "costs": Study(own_costs, [SMALL_PRODUCT, SQUARE_PRODUCTS[0]]),
-    "ranks": Study(on_two_ranks, CATALOG, SAMPLE, SIZES),
+    "ranks": Study(on_two_ranks, CATALOG, ONE_OF_EACH_FAMILY, SIZES),
     "c_output": Study(as_c_output, CATALOG + IMAGES),
     "autoschedulers": Study(against_autoschedulers, [KERNELS[name] for name in autoschedulers.NAMES], modes=("fast",)),
 }

@@ -1,6 +1,7 @@
 """A kernel's arguments at one size, and contenders that take them."""
 
 import ctypes
+import itertools
 import math
 import zlib
 from collections.abc import Callable, Sequence
@@ -77,6 +78,21 @@ class Workload:
             return call()
 
         return Contender(time, lambda: self.accepts({name: view[-1] for name, view in views.items()}), threads)
+
+    def repeater(self, library: Path) -> Contender:
+        """After its first call it restores only what the kernel reads, as `tune`, Halide and TVM do. Writing to an
+        output between calls would evict inputs, and move the output to one core's cache."""
+        first, call = self.contender(library), self.bind(library, self.kernel.function, self.batch)
+        calls = itertools.count()
+
+        def time() -> float:
+            if next(calls) == 0:
+                return first.time()
+            for name in self.copies.keys() - self.kernel.outputs.split():
+                np.copyto(self.copies[name], self.initial[name])
+            return call()
+
+        return Contender(time, first.is_right)
 
     def accepts(self, results: dict[str, Array]) -> bool:
         """The first results that it sees are the reference for all later ones."""
