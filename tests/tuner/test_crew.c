@@ -44,6 +44,7 @@ typedef struct {
   double started_at, done_at, reported_at; /* done_at is INFINITY until the reply is worked out */
   double pace;            /* its clock against the truth; 0 if it takes orders and never answers them */
   double stall, wakes_at; /* how long it stands still over its first candidate, and until when */
+  NumberList codes;       /* that it has timed */
 } Seat;
 
 struct Post {
@@ -157,6 +158,10 @@ static void carry_out(Seat *seat) {
     seat->reply.result =
         (Result){.timing.seconds = recording.seconds * seat->pace, .code = string_hash(order.job.steps)};
     cost = recording.cost;
+    FOR_EACH (code, seat->codes)
+      if ((uint64_t)code == seat->reply.result.code && !order.job.effort.again)
+        seat->reply.result = (Result){OUTCOME_SAME, .timing.seconds = INFINITY, .code = (uint64_t)code};
+    PUSH(world->arena, &seat->codes, (int64_t)seat->reply.result.code);
     if (seat->stall > 0 && seat->wakes_at == 0)
       seat->started_at = seat->wakes_at = seat->started_at + seat->stall;
   } else {
@@ -440,6 +445,14 @@ static void test_a_stalled_workers_late_replies_count_for_nothing(void **state) 
   assert_ok(journal_read(*state, "k.journal", &(Subject){0}, assert_own_result, *state, &diagnostic), &diagnostic);
 }
 
+/* The leader is too slow to take the jobs over before the worker is back. */
+static void test_jobs_that_return_to_a_stalled_worker_are_timed(void **state) {
+  Post *post = world_of(*state, 1);
+  post->seats[1].stall = 5;
+  PUSH(*state, &post->recordings, (Recording){.cost = 2, .seconds = 1e-3});
+  assert_int_equal(tuned(*state, PRODUCT, (Options){.trials = 30, .budget = 600}, 1)->outcomes[OUTCOME_OK], 30);
+}
+
 /* Each candidate costs so much here that no machine's speed matters: only whether plans keep coming. */
 static void test_many_workers_all_get_new_candidates(void **state) {
   Post *post = world_of(*state, 64);
@@ -556,6 +569,7 @@ int main(int count, char **words) {
       FOLDER_TEST(test_a_quiet_spell_cannot_fill_the_race),
       FOLDER_TEST(test_a_hung_workers_jobs_go_to_another),
       FOLDER_TEST(test_a_stalled_workers_late_replies_count_for_nothing),
+      FOLDER_TEST(test_jobs_that_return_to_a_stalled_worker_are_timed),
       FOLDER_TEST(test_many_workers_all_get_new_candidates),
       FOLDER_TEST(test_results_that_wait_at_the_end_are_kept),
       FOLDER_TEST(test_floors_admit_the_tuned_sizes_and_stay_with_their_schedule),

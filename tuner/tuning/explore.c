@@ -19,6 +19,7 @@ enum {
 typedef struct {
   const Candidate *candidate;
   bool retried;
+  bool reclaimed; /* from a worker, which may yet time it too late, and would then call its code known */
 } Ticket;
 
 typedef struct {
@@ -116,6 +117,7 @@ static Job job_of(const Explorer *explorer, int64_t ticket) {
   Job job = {ticket, candidate->encoded, candidate->encoded ? (Parcel){0} : candidate->plan, search_effort(explorer)};
   /* A GPU runs behind the host's clock, and other copies would overwrite this one's readings. */
   job.effort.laps = candidate->wants_laps && !explorer->tuning->gpu.name && explorer->tuning->options->copies == 1;
+  job.effort.again = ticket_of(explorer, ticket)->reclaimed;
   return job;
 }
 
@@ -177,8 +179,10 @@ static void submit_challenger(Explorer *explorer) {
 
 static bool next_ticket(Explorer *explorer, int64_t *ticket) {
   Tuning *tuning = explorer->tuning;
-  if (crew_reclaim(tuning->crew, ticket))
+  if (crew_reclaim(tuning->crew, ticket)) {
+    ticket_of(explorer, *ticket)->reclaimed = true;
     return true;
+  }
   bool allowed = !tuning->options->trials || explorer->promised < tuning->options->trials;
   const Candidate *candidate = allowed ? search_plan(tuning->search) : NULL;
   if (!candidate)
@@ -189,7 +193,7 @@ static bool next_ticket(Explorer *explorer, int64_t *ticket) {
     PUSH(explorer->arena, &explorer->tickets, (Ticket){0});
   }
   *ticket = explorer->unused.items[--explorer->unused.count];
-  *ticket_of(explorer, *ticket) = (Ticket){candidate, false};
+  *ticket_of(explorer, *ticket) = (Ticket){.candidate = candidate};
   return true;
 }
 
