@@ -47,6 +47,17 @@ static void test_the_earlier_schedule_enters_the_race(void **state) {
   assert_int_equal(count_occurrences(read_file(*state, "k.yaml"), "kernel: gemm"), 1);
 }
 
+static void test_the_journal_keeps_the_earlier_schedule(void **state) {
+  write_file("k.ir", PRODUCT);
+  tuned(*state, "k.ir --trials 1");
+  output_of(*state, "sed -i '/^- /d; s/^steps:.*/steps: [unroll: {loop: i, factor: 7}]/' k.yaml; cp k.yaml own.yaml");
+  tuned(*state, "k.ir --trials 1");
+  output_of(*state, "cp own.yaml k.yaml");
+  tuned(*state, "k.ir --trials 1 --resume");
+  assert_int_equal(count_occurrences(read_file(*state, "k.journal"), "factor: 7}}]}\n"), 1);
+  assert_int_equal(assert_no_repeats(*state, "k.journal"), 3);
+}
+
 static void test_a_schedule_whose_loops_are_gone_is_replaced(void **state) {
   write_file("k.ir", PRODUCT);
   write_file("one.yaml", "chain: [interchange: {loops: [p, j]}, vectorize: {loop: j}]");
@@ -184,6 +195,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(test_a_search_leaves_a_schedule_that_applies),
       FOLDER_TEST(test_the_earlier_schedule_enters_the_race),
+      FOLDER_TEST(test_the_journal_keeps_the_earlier_schedule),
       FOLDER_TEST(test_a_schedule_whose_loops_are_gone_is_replaced),
       FOLDER_TEST(test_files_are_judged_before_any_work),
       FOLDER_TEST(test_a_search_that_cannot_start_leaves_the_journal_in_place),

@@ -61,15 +61,19 @@ static void know_code(Tuning *tuning, uint64_t code, double seconds) {
   crew_know(tuning->crew, code);
 }
 
-bool tuning_record(Tuning *tuning, const char *steps, const Result *result, Diagnostic *diagnostic) {
-  announce(tuning, steps, result);
-  Entry entry = {.target = tuning->schedule.target,
+static Entry entry_of(const Tuning *tuning, const char *steps, const Result *result) {
+  return (Entry){.target = tuning->schedule.target,
                  .encoded = steps,
                  .outcome = result->outcome,
                  .at = tuning->resumed_at + clock_seconds() - tuning->start,
                  .seconds = result->timing.seconds,
                  .code = result->code,
                  .message = result->outcome > OUTCOME_SAME ? result->diagnostic.message : NULL};
+}
+
+bool tuning_record(Tuning *tuning, const char *steps, const Result *result, Diagnostic *diagnostic) {
+  announce(tuning, steps, result);
+  Entry entry = entry_of(tuning, steps, result);
   if (result->code && result->outcome != OUTCOME_SAME)
     know_code(tuning, result->code, entry.seconds);
   tuning->outcomes[result->outcome] += !strings_equal(steps, NO_STEPS);
@@ -144,12 +148,22 @@ static bool measure_earlier(Tuning *tuning, Diagnostic *diagnostic) {
   return true;
 }
 
+/* A candidate may replace it in the file before they have raced, so the journal keeps it too. */
+static bool record_earlier(Tuning *tuning, Diagnostic *diagnostic) {
+  const Result *result = &tuning->earlier.result;
+  if (tuning->earlier.steps.count == 0 || tuning->earlier_is_recorded || result->outcome > OUTCOME_SLOW)
+    return true;
+  Entry entry = entry_of(tuning, steps_encode(tuning->arena, tuning->earlier.steps), result);
+  return store_append(tuning->store, &entry, diagnostic);
+}
+
 static void remember(void *context, const Entry *entry) {
   Tuning *tuning = context;
   tuning->resumed_at = fmax(tuning->resumed_at, entry->at);
   if (entry->steps.count == 0 || !targets_equal(entry->target, tuning->schedule.target))
     return;
   tuning->trials++;
+  tuning->earlier_is_recorded |= entry->code && entry->code == tuning->earlier.result.code;
   search_remember(tuning->search, entry->steps, entry->seconds);
   if (entry->code && entry->outcome != OUTCOME_SAME)
     know_code(tuning, entry->code, entry->seconds);
@@ -175,7 +189,7 @@ static bool run_stages(Tuning *tuning, Diagnostic *diagnostic) {
       (tuning->has_earlier && !measure_earlier(tuning, diagnostic)) ||
       (tuning->options->resume &&
        !journal_read(tuning->arena, tuning->store->journal_copy, &subject, remember, tuning, diagnostic)) ||
-      !tuning_explore(tuning, diagnostic))
+      !record_earlier(tuning, diagnostic) || !tuning_explore(tuning, diagnostic))
     return false;
   if (tuning->gpu.name && tuning->best.steps.count == 0)
     return fail(diagnostic, FAILURE_MACHINE, NOWHERE, "no candidate ran on the GPU%s%s",

@@ -38,7 +38,7 @@ typedef struct Tuning {
   bool alone;               /* the other ranks take no part */
 
   /* What came of it. */
-  bool baseline_estimated, has_earlier, kept_earlier;
+  bool baseline_estimated, has_earlier, kept_earlier, earlier_is_recorded;
   Contender baseline, best;
   Contender earlier;           /* the file's schedule for this purpose, if it has one that still applies */
   const char *ending;          /* why the search ended */
