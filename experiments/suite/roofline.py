@@ -40,7 +40,7 @@ def arithmetic_seconds(workload: Workload) -> float:
 
 
 def time_pass(data: Array, initial: Array, reads: int, updates: int, bypass: bool) -> float:
-    """Restores what it writes, as a kernel's turn does, so that both find the caches in the same state."""
+    """Restores what it writes, as a kernel's turn does. A short pass is then repeated, which flatters the roof."""
     np.copyto(data[len(data) - len(initial) :], initial)
     repeats = 1 + int(PROBE_BYTES / data.nbytes)
     numbers = map(ctypes.c_long, (repeats, reads, updates, bypass, data.nbytes))

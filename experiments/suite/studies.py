@@ -49,9 +49,10 @@ def finding(race: Race, search: Search, note: str = "", **figures: float) -> Fin
 
 def against_compilers(bench: Bench) -> Finding:
     search, workload = bench.search(), bench.workload()
-    quartile = time_alone(workload.repeater(search.library))  # at once, since the host's speed drifts
+    # At once, since the host's speed drifts, and restoring what `tune` restores.
+    quartile = time_alone(workload.repeater(search.library, bench.kernel.never_read))
     libraries = compiled_peers(bench.kernel, bench.fp) | {TUNED: search.library}
-    if search.wall > 2 * EARLY_SECONDS:
+    if search.wall > EARLY_SECONDS:
         libraries[EARLY] = bench.tuner.library(bench.kernel, bench.fp, search.steps_at(EARLY_SECONDS))
     contenders = {name: workload.contender(library) for name, library in libraries.items()}
     race = Race(contenders | memory_peers(workload) | openblas_peer(workload), [COMPILERS, MEMORY]).run(bench.rounds)
@@ -70,7 +71,8 @@ def against_openblas(bench: Bench) -> Finding:
 def against_autoschedulers(bench: Bench) -> Finding:
     search, workload = bench.search(), bench.workload().with_reference()
     peers, note = autoschedulers.peers(workload, bench.peer_budget)
-    return finding(Race({TUNED: workload.repeater(search.library)} | peers).run(2 * bench.rounds), search, note)
+    tuned = workload.repeater(search.library, bench.kernel.outputs.split())
+    return finding(Race({TUNED: tuned} | peers).run(2 * bench.rounds), search, note)
 
 
 def at_other_sizes(bench: Bench) -> Finding:

@@ -123,8 +123,8 @@ def against_libraries(results: list[Result]) -> Iterator[Target]:
     streaming = [result for result in large(results) if result.family == "streaming"]
     yield each("measured bandwidth, streaming kernels", streaming, Result.of_bandwidth, 0.85)
     searched = [result for result in study(results, "autoschedulers") if result.fastest(PEERS)]
-    for name, long, goal in (("a minute", False, 2), ("10 minutes", True, 1)):
-        given = [result for result in searched if (result.case.peer_budget >= 600) == long]
+    for name, seconds, goal in (("a minute", 60, 2), ("10 minutes", 600, 1)):
+        given = [result for result in searched if result.case.peer_budget == seconds]
         yield mean(f"the better of Halide and TVM, given {name}", given, lambda result: result.over(*PEERS), goal)
 
 

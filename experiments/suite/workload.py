@@ -4,7 +4,7 @@ import ctypes
 import itertools
 import math
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -79,16 +79,16 @@ class Workload:
 
         return Contender(time, lambda: self.accepts({name: view[-1] for name, view in views.items()}), threads)
 
-    def repeater(self, library: Path) -> Contender:
-        """After its first call it restores only what the kernel reads, as `tune`, Halide and TVM do. Writing to an
-        output between calls would evict inputs, and move the output to one core's cache."""
+    def repeater(self, library: Path, kept: Collection[str]) -> Contender:
+        """After its first call it leaves the `kept` outputs as they are, to match a rival that does. Restoring one
+        evicts inputs, and moves it to one core's cache."""
         first, call = self.contender(library), self.bind(library, self.kernel.function, self.batch)
         calls = itertools.count()
 
         def time() -> float:
             if next(calls) == 0:
                 return first.time()
-            for name in self.copies.keys() - self.kernel.outputs.split():
+            for name in self.copies.keys() - kept:
                 np.copyto(self.copies[name], self.initial[name])
             return call()
 
