@@ -2,6 +2,7 @@
 # One search over many nodes:  sbatch configs/search.slurm kernel.ir --set n=4000 --budget 20m
 #
 # The budget is cut to fit the time limit. A job that is requeued, or submitted again, goes on from the journal.
+# Jobs that overlap, or differ in --set, each need a --journal of their own.
 #SBATCH --job-name=tune
 #SBATCH --nodes=8
 #SBATCH --ntasks-per-node=1

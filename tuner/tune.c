@@ -99,7 +99,7 @@ static bool pose_problem(Arena *arena, Tuning *tuning, const Cpu *cpu, const Clu
           (problem->config = config_read(arena, options->config, diagnostic))) &&
          (problem->prepared = pipeline_prepare(arena, kernel->function, kernel->fp, cpu->vector_bytes, diagnostic)) &&
          pipeline_check_bounds(problem->prepared, problem->arguments, NULL, diagnostic) &&
-         (options->devices != DEVICES_CUDA || gpu_pose(arena, tuning, seat->index, diagnostic));
+         (options->devices != DEVICES_CUDA || gpu_pose(arena, tuning, seat->position, diagnostic));
 }
 
 /* Where these fail, generated code runs the source order whatever its schedule. */
@@ -220,6 +220,8 @@ static void follow(Arena *arena, Options *options, Tuning *tuning, const Cpu *cp
                pose_problem(arena, tuning, cpu, cluster, &diagnostic);
   if (leader != cluster->rank && ready)
     worker_serve(cluster->post, leader, tuning_lab_options(tuning));
+  else if (leader != cluster->rank && diagnostic.failure)
+    worker_decline(cluster->post, leader, &diagnostic);
   if (leader == cluster->rank && !(ready && search(arena, tuning, &diagnostic)) && diagnostic.failure)
     store_summarise(tuning->store, (Summary){arena_format(arena, "the search for %s on rank %d failed: %s", cpu->name,
                                                           leader, diagnostic.message),

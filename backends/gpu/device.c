@@ -27,7 +27,7 @@ int gpu_count(void) {
 }
 
 static CudaResult describe(CudaDriver *driver, int turn, int *device, Gpu *gpu) {
-  int count, capability = 0, mode = 0;
+  int count, capability = 0, mode = 0, domain = 0, bus = 0, slot = 0;
   size_t bytes = 0;
   *gpu = (Gpu){0};
   CudaResult status = count_devices(driver, &count);
@@ -35,8 +35,12 @@ static CudaResult describe(CudaDriver *driver, int turn, int *device, Gpu *gpu) 
   status = status ? status : nestune_gpu_identify(driver, *device, gpu->name, &capability);
   status = status ? status : driver->cuDeviceGetAttribute(&gpu->processors, CUDA_PROCESSORS, *device);
   status = status ? status : driver->cuDeviceGetAttribute(&mode, CUDA_MODE, *device);
+  status = status ? status : driver->cuDeviceGetAttribute(&domain, CUDA_PCI_DOMAIN, *device);
+  status = status ? status : driver->cuDeviceGetAttribute(&bus, CUDA_PCI_BUS, *device);
+  status = status ? status : driver->cuDeviceGetAttribute(&slot, CUDA_PCI_SLOT, *device);
   status = status ? status : driver->cuDeviceTotalMem_v2(&bytes, *device);
   (void)snprintf(gpu->architecture, sizeof gpu->architecture, "sm_%d", capability);
+  (void)snprintf(gpu->address, sizeof gpu->address, "%x:%x:%x", domain, bus, slot);
   gpu->exclusive = mode == CUDA_MODE_EXCLUSIVE;
   gpu->free_bytes = (double)bytes;
   return status;

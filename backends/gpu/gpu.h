@@ -8,6 +8,7 @@
 typedef struct {
   char name[GPU_NAME_BYTES]; /* its model, such as NVIDIA H100 80GB HBM3 */
   char architecture[16];     /* such as sm_90 */
+  char address[32];          /* on the PCI bus, which is the same whichever GPUs a process is shown */
   int processors;
   bool exclusive; /* only one process at a time may use it */
   double free_bytes;

@@ -53,7 +53,7 @@ static void test_ranks_never_share_a_core(void **state) {
                        rank_on("d", "y", 0, 4, 1), rank_on("e", "x", 0, 8, 1)};
   assert_string_equal(seating(*state, mixed, 5, 0, 1), "4@0 4@1 4@0 4@1 8@4");
   for (int rank = 0; rank < COUNT_OF(bound); rank++)
-    bound[rank].gpus = 2;
+    snprintf(bound[rank].gpu, sizeof bound[rank].gpu, "0:%d:0", rank % 2);
   assert_string_equal(seating(*state, bound, 4, 0, 1), "1@0x2 1@0x2 - -");
 }
 
@@ -263,7 +263,7 @@ static void signal_each(NumberList processes, int signal) {
 static void suffer_fault(Arena *arena, Fault fault, uint64_t *seed) {
   pid_t job = shell_start(arena, "exec " MPIRUN " -np 2 " SEARCH " --threads 1 --budget 3 --resume");
   await_occurrences("k.journal", "journal:", 1);
-  usleep((useconds_t)random_below(seed, 1500000));
+  usleep((useconds_t)random_below(seed, 3000000));
   NumberList ranks = children_of(arena, job), runners = {0};
   FOR_EACH (rank, ranks) {
     NumberList own = children_of(arena, rank);

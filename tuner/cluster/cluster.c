@@ -35,15 +35,25 @@ static bool gather_facts(RankFacts *facts, const char *cpu, Diagnostic *diagnost
   return machine_find_processors(&facts->processors, diagnostic);
 }
 
+/* Each rank may be shown other GPUs. One that has none says so when it is given the work. */
+static void gather_gpus(const Cluster *cluster, RankFacts own, RankFacts *facts) {
+  Gpu gpu;
+  if (gpu_describe(rank_position(facts, cluster->rank), &gpu)) {
+    snprintf(own.gpu, sizeof own.gpu, "%s", gpu.address);
+    snprintf(own.cpu, sizeof own.cpu, "%.*s", (int)sizeof own.cpu - 1, gpu.name);
+  }
+  post_gather(cluster->post, &own, sizeof own, facts);
+}
+
 static void describe_seats(const Options *options, const Cluster *cluster) {
   int taken = 0;
   for (int rank = 0; rank < cluster->size; rank++)
     taken += cluster->seats[rank].taken;
   const Seat *own = cluster->seats;
   if (cluster->post)
-    console_note(options, "of %d ranks, %d can time at once without sharing a core, with %d thread%s on rank 0%s",
-                 cluster->size, taken, own->threads, own->threads == 1 ? "" : "s",
-                 taken < cluster->size ? "; those that share cores take turns" : "");
+    console_note(options, "of %d ranks, %d can time at once without sharing a %s, with %d thread%s on rank 0%s",
+                 cluster->size, taken, options->devices == DEVICES_CUDA ? "GPU" : "core", own->threads,
+                 own->threads == 1 ? "" : "s", taken < cluster->size ? "; the others take turns with them" : "");
   if (own->threads * options->copies > CPU_COUNT(&own->processors.cpus))
     console_note(options, "%d threads will share %d CPUs, so their times will mean little",
                  own->threads * (int)options->copies, CPU_COUNT(&own->processors.cpus));
@@ -58,18 +68,14 @@ bool cluster_join(Arena *arena, const Options *options, const char *cpu, Cluster
   limit_waiting(is_job ? options->budget + starting_seconds : 0);
   if (is_job && !(cluster->post = post_open(arena, diagnostic)))
     return false;
-  Gpu gpu;
-  /* A rank without a GPU says so when it is given the work. */
-  if (is_job && options->devices == DEVICES_CUDA && gpu_describe(0, &gpu)) {
-    own.gpus = gpu_count();
-    snprintf(own.cpu, sizeof own.cpu, "%.*s", (int)sizeof own.cpu - 1, gpu.name);
-  }
   RankFacts *facts = &own;
   if (is_job) {
     cluster->rank = post_rank(cluster->post);
     cluster->size = post_size(cluster->post);
     facts = NEW_ARRAY(arena, RankFacts, cluster->size);
     post_gather(cluster->post, &own, sizeof own, facts);
+    if (options->devices == DEVICES_CUDA)
+      gather_gpus(cluster, own, facts);
     limit_waiting(options->budget + meeting_seconds);
   }
   cluster->seats = NEW_ARRAY(arena, Seat, cluster->size);

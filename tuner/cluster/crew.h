@@ -42,6 +42,8 @@ void crew_dismiss(const Crew *crew);
 
 /* worker.c: the other side. Serves the leader until it is dismissed or the lab's deadline passes. */
 void worker_serve(Post *post, int leader, LabOptions options);
+/* Tells the leader why this seat cannot serve. */
+void worker_decline(Post *post, int leader, const Diagnostic *cause);
 
 /* An order is a packed Job. A report is an int, the number of jobs that the worker can hold, and a packed Reply.
  * These tickets are no candidate's. The yardstick's time is its effort's `best`. */

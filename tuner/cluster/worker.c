@@ -193,3 +193,7 @@ void worker_serve(Post *post, int leader, LabOptions options) {
   arena_destroy(worker.yardstick.arena);
   arena_destroy(worker.arena);
 }
+
+void worker_decline(Post *post, int leader, const Diagnostic *cause) {
+  report(&(Worker){.post = post, .leader = leader}, &(Reply){.ticket = LEAVING, .result.diagnostic = *cause});
+}

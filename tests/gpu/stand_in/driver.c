@@ -6,6 +6,8 @@
  *   STAND_IN_DRIFT=64            kernels with blocks of that size round upwards, and so are very slightly wrong
  *   STAND_IN_DEVICES=2           how many GPUs there are (1)
  *   STAND_IN_NAME=Other          their model (Stand-in)
+ *   STAND_IN_SECOND=Other        the second one's model (the same)
+ *   STAND_IN_BUS=4               the first one's PCI bus, from which the others count up (0)
  *   STAND_IN_CAPABILITY=80       their architecture (90)
  *   STAND_IN_BYTES=1000000       their memory (16 GB)
  *   STAND_IN_EXCLUSIVE=FILE      only the process that has locked the file gets a context
@@ -58,14 +60,22 @@ static size_t memory_bytes(void) {
   return (size_t)setting("STAND_IN_BYTES", "16000000000");
 }
 
-static int attribute(unsigned key) {
+static int attribute(unsigned key, int device) {
   int capability = (int)setting("STAND_IN_CAPABILITY", "90");
   switch (key) {
   case CUDA_PROCESSORS: return 132;
+  case CUDA_PCI_DOMAIN:
+  case CUDA_PCI_SLOT: return 0;
+  case CUDA_PCI_BUS: return (int)setting("STAND_IN_BUS", "0") + device;
   case CUDA_CAPABILITY_MAJOR: return capability / 10;
   case CUDA_CAPABILITY_MINOR: return capability % 10;
   default: return getenv("STAND_IN_EXCLUSIVE") ? CUDA_MODE_EXCLUSIVE : 0;
   }
+}
+
+static const char *model(int device) {
+  const char *usual = word_setting("STAND_IN_NAME", "Stand-in");
+  return device == 1 ? word_setting("STAND_IN_SECOND", usual) : usual;
 }
 
 static bool needs_context(const char *function) {
@@ -136,9 +146,8 @@ static void release(CudaAddress address) {
 PLAIN(cuInit, 0, unsigned flags)
 PLAIN(cuDeviceGetCount, *count = (int)setting("STAND_IN_DEVICES", "1"), int *count)
 PLAIN(cuDeviceGet, *device = ordinal, int *device, int ordinal)
-PLAIN(cuDeviceGetName, snprintf(name, (size_t)size, "%s", word_setting("STAND_IN_NAME", "Stand-in")), char *name,
-      int size, int device)
-PLAIN(cuDeviceGetAttribute, *value = attribute(key), int *value, unsigned key, int device)
+PLAIN(cuDeviceGetName, snprintf(name, (size_t)size, "%s", model(device)), char *name, int size, int device)
+PLAIN(cuDeviceGetAttribute, *value = attribute(key, device), int *value, unsigned key, int device)
 PLAIN(cuDeviceTotalMem_v2, *bytes = memory_bytes(), size_t *bytes, int device)
 PLAIN(cuDevicePrimaryCtxRelease_v2, 0, int device)
 PLAIN(cuCtxGetCurrent, *context = current, CudaContext *context)
