@@ -156,7 +156,7 @@ static LLVMValueRef call_by_register(Lowering *lowering, const Expr *expr, LLVMV
   int width = bytes / size;
   Type one = {expr->type.scalar, width};
   const Exponential *exponential = exponential_in_line(lowering->unit->cpu, expr->op, one);
-  LLVMValueRef result = LLVMGetPoison(llvm_type(lowering, expr->type)), arguments[2];
+  LLVMValueRef result = LLVMGetPoison(llvm_type(lowering, expr->type)), arguments[2] = {0};
   for (int start = 0; start < lanes; start += width) {
     for (int lane = 0; lane < width; lane++)
       picks[lane] = start + lane < lanes ? start + lane : lanes - 1;

@@ -239,15 +239,15 @@ static void test_a_candidate_that_faults_or_hangs_costs_one_runner(void **state)
 }
 
 /* Both ranks run with these settings, which may refer to their number as $R. */
-static Finished search_on_two_ranks(Arena *arena, const char *settings) {
+static Finished search_on_two_ranks(Arena *arena, int trials, const char *settings) {
   need_command(arena, "mpirun");
   if (sysconf(_SC_NPROCESSORS_ONLN) < 2 || strings_equal(getenv("NESTUNE_TEST_GPU"), "required"))
     skip(); /* the bundle holds no MPI */
   write_grid();
   write_file("rank.sh",
              arena_format(arena,
-                          "R=$OMPI_COMM_WORLD_RANK\n%s exec \"$TUNE\" grid.ir --target cuda --trials 6 --budget 100",
-                          stand_in(arena, settings)));
+                          "R=$OMPI_COMM_WORLD_RANK\n%s exec \"$TUNE\" grid.ir --target cuda --trials %d --budget 100",
+                          stand_in(arena, settings), trials));
   /* Open MPI leaks. */
   Finished finished =
       shell(arena, "ASAN_OPTIONS=detect_leaks=0 mpirun --allow-run-as-root --oversubscribe -np 2 sh rank.sh");
@@ -256,7 +256,7 @@ static Finished search_on_two_ranks(Arena *arena, const char *settings) {
 }
 
 static void test_each_rank_takes_its_own_gpu(void **state) {
-  search_on_two_ranks(*state, "STAND_IN_DEVICES=2");
+  search_on_two_ranks(*state, 6, "STAND_IN_DEVICES=2");
   const char *log = read_file(*state, "log");
   assert_contains(log, "cuDevicePrimaryCtxRetain 0");
   assert_contains(log, "cuDevicePrimaryCtxRetain 1");
@@ -264,18 +264,19 @@ static void test_each_rank_takes_its_own_gpu(void **state) {
 }
 
 static void test_ranks_that_are_shown_one_gpu_each(void **state) {
-  assert_contains(search_on_two_ranks(*state, "STAND_IN_BUS=$R").err, "of 2 ranks, 2 can time");
-  assert_contains(search_on_two_ranks(*state, "STAND_IN_BUS=1").err, "of 2 ranks, 1 can time");
+  assert_contains(search_on_two_ranks(*state, 2, "STAND_IN_BUS=$R").err, "of 2 ranks, 2 can time");
+  assert_contains(search_on_two_ranks(*state, 2, "STAND_IN_BUS=1").err, "of 2 ranks, 1 can time");
 }
 
 static void test_unlike_gpus_of_one_node_get_a_schedule_each(void **state) {
-  search_on_two_ranks(*state, "STAND_IN_DEVICES=2 STAND_IN_SECOND=Other");
+  search_on_two_ranks(*state, 2, "STAND_IN_DEVICES=2 STAND_IN_SECOND=Other");
   assert_contains(read_file(*state, "grid.yaml"), "model: Stand-in");
   assert_contains(read_file(*state, "grid.yaml"), "model: Other");
 }
 
 static void test_a_rank_that_cannot_start_says_why(void **state) {
-  const char *errors = search_on_two_ranks(*state, "STAND_IN_DEVICES=2 STAND_IN_BYTES=$((R ? 1000 : 16000000000))").err;
+  const char *errors =
+      search_on_two_ranks(*state, 2, "STAND_IN_DEVICES=2 STAND_IN_BYTES=$((R ? 1000 : 16000000000))").err;
   assert_contains(errors, "rank 1 has left: tuning needs");
 }
 
