@@ -1,6 +1,7 @@
 """Fair timing: contenders take turns, and each keeps its least time."""
 
 import math
+import statistics
 import time
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
@@ -22,7 +23,7 @@ class Race:
     contenders: dict[str, Contender]
     groups: Iterable[Collection[str]] = ()  # of contenders of which only the fastest matters
     turn: float = TURN_SECONDS
-    samples: dict[str, list[float]] = field(default_factory=dict)
+    samples: dict[str, list[float]] = field(default_factory=dict)  # the least of each turn
     wrong: list[str] = field(default_factory=list)
     rounds: int = 0
 
@@ -49,7 +50,11 @@ class Race:
             times.append(contender.time())
         if name not in self.samples and not contender.is_right():
             self.wrong.append(name)
-        self.samples.setdefault(name, []).extend(times)
+        self.samples.setdefault(name, []).append(min(times))
+
+    def paired(self, name: str, rival: str) -> float:
+        """The median ratio of their times within a round. One quiet spell of the host can decide a ratio of minima."""
+        return statistics.median(a / b for a, b in zip(self.samples[name], self.samples[rival], strict=True))
 
     def is_beaten(self, name: str) -> bool:
         """Twice as slow as its group's best after one round, 1.25 times after two, 1.11 times after three..."""

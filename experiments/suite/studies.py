@@ -161,10 +161,10 @@ def as_c_output(bench: Bench) -> Finding:
     source = bench.tuner.apply(bench.kernel, search.library.with_suffix(".yaml"), ".c")
     contenders = {TUNED: workload.contender(search.library)}
     contenders |= {name: workload.contender(compile_output(cc, source), threads=cc) for name, cc in C_OUTPUT.items()}
-    race = Race(contenders).run(bench.rounds)
-    if max(race.seconds.values()) > C_OUTPUT_SLOWDOWN * race.seconds[TUNED]:
-        race.run(8 * bench.rounds)
-    return finding(race, search)
+    race = Race(contenders).run(3 * bench.rounds)
+    if max(race.paired(name, TUNED) for name in C_OUTPUT) > C_OUTPUT_SLOWDOWN:
+        race.run(10 * bench.rounds)
+    return finding(race, search, "", **{name: race.paired(name, TUNED) for name in C_OUTPUT})
 
 
 def own_costs(bench: Bench) -> Finding:

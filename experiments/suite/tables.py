@@ -38,8 +38,8 @@ def rate_of(name: str) -> Callable[[Result], str]:
     return lambda result: f"{result.figures['operations'] / result.seconds[name] / 1e9:.1f}"
 
 
-def relative_time(name: str) -> Callable[[Result], str]:
-    return lambda result: times(result.over(name))
+def ratio_of(name: str) -> Callable[[Result], str]:
+    return lambda result: times(result.figures[name])
 
 
 def of_original(result: Result) -> float:
@@ -118,7 +118,7 @@ COLUMNS: dict[str, Columns] = {
         "of two": lambda r: f"{r.figures['two']:.0f}",
         "ratio": lambda r: times(of_one_rank(r)),
     },
-    "c_output": {"object": time_of(TUNED)} | {f"time with {cc}": relative_time(name) for name, cc in C_OUTPUT.items()},
+    "c_output": {"object": time_of(TUNED)} | {f"time with {cc}": ratio_of(name) for name, cc in C_OUTPUT.items()},
     "autoschedulers": {name: time_of(name) for name in (TUNED, *PEERS)}
     | {"over the better": lambda r: times(r.over(*PEERS))}
     | SEARCH

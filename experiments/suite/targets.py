@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from operator import methodcaller
 from statistics import geometric_mean
 
 from suite.autoschedulers import PEERS
@@ -149,7 +148,7 @@ def of_the_tuner(results: list[Result]) -> Iterator[Target]:
     yield each("retyped kernels, of the original's speed", study(results, "retyped"), of_original, 0.85)
     yield mean("candidates of two one-core ranks, over those of one", study(results, "ranks"), of_one_rank, 1.8)
     for name, compiler in C_OUTPUT.items():
-        outputs, slowdown = study(results, "c_output"), methodcaller("over", name)
+        outputs, slowdown = study(results, "c_output"), figure(name)
         yield each(f"`.c` with {compiler}: time ÷ the object's", outputs, slowdown, C_OUTPUT_SLOWDOWN, times, most=True)
 
 
