@@ -159,6 +159,7 @@ static void write_loop(Writer *writer, const Stmt *loop, bool shared) {
 typedef struct {
   Writer *caller, *callee;
   StringList parameters, arguments;
+  StringList copied; /* arguments that are scalars or pointers by name */
   SymbolList passed;
 } Outline;
 
@@ -166,6 +167,12 @@ typedef struct {
 static bool is_made_of_scalars(const Expr *definition) {
   return definition && (expr_is_op(definition, OP_SPLAT) || expr_is_op(definition, OP_RAMP)) &&
          expr_is_pure(definition);
+}
+
+static bool can_be_copied(const Writer *writer, const Symbol *symbol, const char *argument) {
+  const LocalArray *array = storage_find(writer->section->storage, symbol);
+  return !writer->hook && symbol->type.lanes == 1 && !(array && array->home == HOME_STACK) &&
+         strings_equal(argument, identifier_from(writer->arena, argument));
 }
 
 /* Each thread gets its own slice of a `sliced` array. */
@@ -193,6 +200,8 @@ static void pass(Outline *outline, const Symbol *symbol, bool sliced) {
         FORMAT(caller, "(void *)((char *)%s + %s * %s())", argument, writer_find(caller, &slice_symbol).code.text,
                runtime_openmp(caller->section->file, "omp_get_thread_num", 0));
   PUSH(caller->arena, &outline->arguments, argument);
+  if (can_be_copied(caller, symbol, argument) && strings_find(outline->copied, argument) < 0)
+    PUSH(caller->arena, &outline->copied, argument);
   PUSH(caller->arena, &outline->parameters, writer_parameter(callee, symbol, true));
   LAST(callee->names).code.magnitude = outer.code.magnitude;
 }
@@ -208,11 +217,9 @@ static void write_parallel(Writer *writer, const Stmt *loop) {
          settled(writer, bound, loop->symbol, bound_index == RANGE_LO ? "first" : "end"));
   inner->value = range;
 
-  Outline outline = {writer,
-                     writer_begin(section, FORMAT(writer, "%s_parallel_%d", writer->name, ++section->outlined)),
-                     {0},
-                     {0},
-                     {0}};
+  Outline outline = {.caller = writer,
+                     .callee =
+                         writer_begin(section, FORMAT(writer, "%s_parallel_%d", writer->name, ++section->outlined))};
   outline.callee->in_parallel = true;
   outline.callee->hook = writer->hook;
   outline.callee->context = writer->context;
@@ -239,8 +246,12 @@ static void write_parallel(Writer *writer, const Stmt *loop) {
              outline.parameters);
   c_store_fence(writer, section->source->body);
   /* No more threads than have a slice of scratch memory. */
-  c_line(writer, "#ifdef _OPENMP\n#pragma omp parallel%s\n#endif",
-         section->storage->uses_threads ? FORMAT(writer, " num_threads(%s)", c_threads(writer)) : "");
+  const char *team = section->storage->uses_threads ? FORMAT(writer, " num_threads(%s)", c_threads(writer)) : "";
+  /* clang keeps a shared variable in memory, and then forgets its `restrict` in the serial loops too. */
+  const char *copies = outline.copied.count
+                           ? FORMAT(writer, " firstprivate(%s)", strings_join(writer->arena, outline.copied, ", "))
+                           : "";
+  c_line(writer, "#ifdef _OPENMP\n#pragma omp parallel%s%s\n#endif", team, copies);
   c_line(writer, "%s(%s);", outline.callee->name, strings_join(writer->arena, outline.arguments, ", "));
 }
 

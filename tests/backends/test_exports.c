@@ -56,10 +56,11 @@ static void test_each_cpu_runs_what_it_can(void **state) {
 
 static void test_each_iteration_runs_once_under_either_openmp(void **state) {
   const Function *kernel =
-      kernel_from(*state, "kernel k(n: i64, out which: i64, inout X: f64[16]) { var t: i64[n + 1]\n"
+      kernel_from(*state, "kernel k(n: i64, out which: i64, inout X: f64[16]) { var t: i64[n + 1]; var small: i64[2]\n"
+                          "  for i in 0 .. 2 parallel { small[i] = 500 }\n"
                           "  for i in 0 .. n + 1 { t[i] = 0 }\n"
                           "  for i in 0 .. n parallel { t[i] += i + 1 }\n"
-                          "  for i in 0 .. n dynamic { t[i] += 1000 }\n"
+                          "  for i in 0 .. n dynamic { t[i] += small[0] + small[1] }\n"
                           "  which = 0; for i in 0 .. n + 1 { which += t[i] } }");
   build_programs(*state, export_of(*state, kernel, NULL));
   assert_prints(*state, "OMP_NUM_THREADS=3", "0", "0,3");
