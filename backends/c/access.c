@@ -315,6 +315,11 @@ static int home_of(const Writer *writer, const Symbol *variable) {
 static bool write_accumulation(Writer *writer, const Expr *sum, const Expr *value) {
   if (sum->type.lanes == 1 || !expr_is_op(value, OP_FMA) || !exprs_equal(sum, LAST(value->operands)))
     return false;
+  /* Such sums spill less if they are finished one by one, which a compiler finds only if it may move them. */
+  if (symbols_contain(writer->overfull, sum->symbol)) {
+    writer->section->reorders = true;
+    return false;
+  }
   const Expr *factors[] = {value->operands.items[0], value->operands.items[1]};
   bool subtracts = false;
   for (int i = 0; i < COUNT_OF(factors); i++)

@@ -53,7 +53,7 @@ static const char *vector_library_call(Writer *writer, Op op, Type type) {
 
 static const char *real_vector(Writer *writer, Type type, double value) {
   const char *literal = c_literal(writer->arena, type.scalar, value_normalise(type.scalar, (Value){.real = value}));
-  return FORMAT(writer, "%s(%s)", operation_name(writer, OP_SPLAT, type, type), literal);
+  return c_splat(writer, type, literal);
 }
 
 static const char *exponential_result(Writer *writer, const Exponential *exponential, Type type) {

@@ -151,7 +151,7 @@ static const char *picked(Writer *writer, Type type, const char *mask, const cha
                 otherwise, mask);
 }
 
-static const char *splat(Writer *writer, Type type, const char *scalar) {
+const char *c_splat(Writer *writer, Type type, const char *scalar) {
   return FORMAT(writer, "%s(%s)", operation_name(writer, OP_SPLAT, type, type), scalar);
 }
 
@@ -233,9 +233,9 @@ static const char *clamped(Writer *writer, Type type, Type from, Type result) {
   const char *number =
       scalar_is_signed(type.scalar) ? FORMAT(writer, "(%s)((%s)a_ & (%s)(a_ == a_))", own, bits, bits) : "a_";
   const char *raised =
-      FORMAT(writer, "%s(r_, %s)", operation_name(writer, OP_MAX, from, from), splat(writer, from, limits.least));
+      FORMAT(writer, "%s(r_, %s)", operation_name(writer, OP_MAX, from, from), c_splat(writer, from, limits.least));
   const char *inside = FORMAT(writer, "%s(%s, %s)", operation_name(writer, OP_MIN, from, from), raised,
-                              splat(writer, from, limits.greatest));
+                              c_splat(writer, from, limits.greatest));
   return FORMAT(writer, "%s r_ = %s; %s", own, number, vector_converted(writer, inside, from, result));
 }
 
@@ -255,7 +255,7 @@ static const char *saturated(Writer *writer, Type type, Type from) {
   const char *above = mask_of(writer, FORMAT(writer, "a_ >= %s", limits.above), from, type);
   const char *below = mask_of(writer, FORMAT(writer, "a_ <= %s", limits.below), from, type);
   return FORMAT(writer, "%s | (%s & %s) | (%s & %s)", vector_converted(writer, inside, from, type), above,
-                splat(writer, type, limits.greatest), below, splat(writer, type, limits.least));
+                c_splat(writer, type, limits.greatest), below, c_splat(writer, type, limits.least));
 }
 
 /* From __builtin_convertvector, gcc would widen each half of the vector by itself. */
@@ -295,7 +295,7 @@ static const char *portable_result(Writer *writer, Op op, Type type, Type from) 
     return FORMAT(writer, "%s c_ = (%s)(a_ %c b_); %s", bits, bits, op == OP_MIN ? '<' : '>',
                   picked(writer, type, "c_", "a_", "b_"));
   if (op == OP_ABS && scalar_is_float(type.scalar))
-    return FORMAT(writer, "(%s)((%s)a_ & ~(%s)%s)", c_type(writer, type), bits, bits, splat(writer, type, "-0.0"));
+    return FORMAT(writer, "(%s)((%s)a_ & ~(%s)%s)", c_type(writer, type), bits, bits, c_splat(writer, type, "-0.0"));
   if (section->source->fp == FP_FAST && cpu_has_vector_math(&section->cpu, op) && bytes >= 16 &&
       bytes <= section->cpu.vector_bytes && type.lanes == padded_lanes(type.lanes))
     return fast_vector_function(writer, op, type);
@@ -319,8 +319,8 @@ static const char *vector_definition(Writer *writer, Op op, Type type, Type from
                               each_lane(writer, type.lanes, type.scalar == SCALAR_BOOL ? "-s_" : "s_", ", ")));
   if (op == OP_RAMP) {
     Type plain = unsigned_type(writer, type);
-    return FORMAT(writer, "(a, b) ((%s)(%s + (%s){%s} * %s))", own, splat(writer, plain, "a"), c_type(writer, plain),
-                  each_lane(writer, type.lanes, "@", ", "), splat(writer, plain, "b"));
+    return FORMAT(writer, "(a, b) ((%s)(%s + (%s){%s} * %s))", own, c_splat(writer, plain, "a"), c_type(writer, plain),
+                  each_lane(writer, type.lanes, "@", ", "), c_splat(writer, plain, "b"));
   }
   if (op == OP_SELECT) {
     Type bits = signed_type(writer, type);
@@ -355,7 +355,7 @@ const char *root_name(Writer *writer, Type type) {
     return operation_name(writer, OP_SQRT, type, type);
   return writer_macro(
       writer, FORMAT(writer, "root_%s", scalar_name(type.scalar)),
-      FORMAT(writer, "(a) %s(%s)[0]", operation_name(writer, OP_SQRT, vector, vector), splat(writer, vector, "a")));
+      FORMAT(writer, "(a) %s(%s)[0]", operation_name(writer, OP_SQRT, vector, vector), c_splat(writer, vector, "a")));
 }
 
 const char *rounded_name(Writer *writer, Type type) {

@@ -116,6 +116,24 @@ static const char *share_start(Writer *writer, Code first, Code end, bool of_nex
   return FORMAT(writer, "%s(%s, %s, %d)", runtime_share(writer->section->file), first.text, end.text, of_next_thread);
 }
 
+static SymbolList overfull_vectors(Writer *writer, Block body) {
+  SymbolList vectors = {0};
+  int *deaths = NEW_ARRAY(writer->arena, int, body.count), live = 0, most = 0;
+  FOR_EACH (stmt, body) {
+    if ((stmt->kind == STMT_LET || stmt->kind == STMT_VAR) && stmt->symbol->type.lanes > 1) {
+      int last = body.count - 1;
+      while (last > stmt_index && !block_uses((Block){body.items + last, 1, 0}, stmt->symbol))
+        last--;
+      PUSH(writer->arena, &vectors, stmt->symbol);
+      deaths[last]++;
+      live++;
+    }
+    live -= deaths[stmt_index];
+    most = live > most ? live : most;
+  }
+  return most > writer->section->cpu.vector_registers ? vectors : (SymbolList){0};
+}
+
 static void write_loop(Writer *writer, const Stmt *loop, bool shared) {
   Expr *range = CLONE(writer->arena, Expr, loop->value);
   range->operands.items = arena_copy(writer->arena, range->operands.items, 3 * sizeof(const Expr *));
@@ -137,6 +155,7 @@ static void write_loop(Writer *writer, const Stmt *loop, bool shared) {
   if (loop->condition)
     test = FORMAT(writer, " && %s", code_operand(writer, c_expr(writer, loop->condition), op_info(OP_AND)->precedence));
   writer->as_written = !shared && loop->loop.scheduled && !block_contains(loop->body, STMT_FOR);
+  writer->overfull = writer->as_written ? overfull_vectors(writer, loop->body) : (SymbolList){0};
   const char *advance = pace == 1 ? (step > 0 ? "++" : "--") : FORMAT(writer, " += %" PRId64, step);
   if (writer->as_written)
     c_line(writer, "NESTUNE_AS_WRITTEN");
@@ -152,6 +171,7 @@ static void write_loop(Writer *writer, const Stmt *loop, bool shared) {
            range->inclusive ? "=" : "", end.text, test, name, advance);
   write_nested(writer, loop->body);
   writer->as_written = false;
+  writer->overfull = (SymbolList){0};
   c_line(writer, "}");
   writer_forget(writer, outer);
 }

@@ -33,6 +33,8 @@ static void keep_gcc_to_the_schedule(const Section *section, Text *code) {
   /* These would reorder a register tile or its stores. Diagonals spill in any order, and less in gcc's own. */
   text_append(code, "#pragma GCC optimize(\"no-tree-reassoc,no-predictive-commoning%s\")\n",
               diagonal ? "" : ",no-tree-ter,no-schedule-insns2");
+  if (section->reorders)
+    text_append(code, "#pragma GCC optimize(\"schedule-insns,sched-pressure\")\n");
   /* A short loop is slow across two lines of the cache. */
   text_append(code, "#pragma GCC optimize(\"align-loops=32\")\n");
   /* gcc has too few registers left for the addresses on both sides of a choice that a counter makes. */

@@ -34,6 +34,7 @@ typedef struct {
   StringList macro_names;
   StringList exact_calls; /* library functions that no compiler may evaluate or rewrite */
   int outlined;           /* functions so far */
+  bool reorders;          /* some loop is overfull, and has sums that are left to the compiler */
 } Section;
 
 /* An expression. */
@@ -65,7 +66,8 @@ struct Writer {
   LIST(Name) names; /* the latest for a symbol wins */
   Map taken;
   bool in_parallel;
-  bool as_written; /* in an innermost loop that the schedule has finished */
+  bool as_written;     /* in an innermost loop that the schedule has finished */
+  SymbolList overfull; /* the vectors of that loop's body, if more of them live at once than there are registers */
   /* May give an expression's text, or NULL for the default. Outlined functions inherit it. */
   const char *(*hook)(Writer *writer, const Expr *expr);
   bool (*statement_hook)(Writer *writer, const Stmt *stmt); /* returns true if it has written the statement */
@@ -127,6 +129,7 @@ const char *code_operand(Writer *writer, Code code, int precedence); /* in paren
 const char *operation_name(Writer *writer, Op op, Type type, Type from);
 /* The same for sqrt. In a finished loop it is not the library's, which may set errno and so is never hoisted. */
 const char *root_name(Writer *writer, Type type);
+const char *c_splat(Writer *writer, Type type, const char *scalar);
 /* The macro (sum, a, b, home) for the statement sum = fma(a, b, sum), or with -a. It keeps the sum in the register
  * `home`, where gcc would move it about until a tile spills, and keeps clang from reordering a crowded one. NULL
  * where there is no such instruction. */
