@@ -155,6 +155,21 @@ static void test_more_accumulators_than_registers(void **state) {
                    "n=0; n=5");
 }
 
+static void test_sums_that_overflow_the_registers_within_a_turn_are_not_pinned(void **state) {
+  Text sums = {.arena = *state}, stores = sums;
+  for (int i = 0; i < 34; i++) {
+    text_append(&sums, "var s%d: f64x4 = R[%d][l]; s%d = fma(splat(X[%d], 4), R[i][l], s%d)\n", i, i, i, i, i);
+    text_append(&stores, "R[%d][l] = s%d\n", i, i);
+  }
+  const char *text = arena_format(*state,
+                                  "kernel k(n: i64, in X: f64[34], inout R: f64[34][4]) { let l = ramp(0, 1, 4)\n"
+                                  "for i in 0 .. n scheduled { %s%s } }",
+                                  text_string(&sums), text_string(&stores));
+  assert_every_way(*state, text, "n=5");
+  emit_file(*state, export_of(*state, kernel_from(*state, text), "haswell"), OUTPUT_C, "k.c");
+  assert_lacks(read_file(*state, "k.c"), "add_product");
+}
+
 static void test_repeated_loads(void **state) {
   const char *text =
       "kernel k(n: i64, in X: f32[n][8], inout R: f32[6][8], inout Q: i32[8]) { let l = ramp(0, 1, 8); var j: i64 = 0\n"
@@ -326,6 +341,7 @@ int main(void) {
       FOLDER_TEST(test_streamed_stores_and_prefetches),
       FOLDER_TEST(test_accumulators),
       FOLDER_TEST(test_more_accumulators_than_registers),
+      FOLDER_TEST(test_sums_that_overflow_the_registers_within_a_turn_are_not_pinned),
       FOLDER_TEST(test_repeated_loads),
       FOLDER_TEST(test_choices_within_choices),
       FOLDER_TEST(test_choices_that_a_masked_store_makes_idle),
