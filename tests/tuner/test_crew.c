@@ -19,6 +19,8 @@
 #include <string.h>
 #include <time.h>
 
+#define EARLIER_STEP "unroll: {loop: i, factor: 37}"
+
 enum { CAPACITY = 4 };
 static const double heartbeat_seconds = 0.3;
 /* Replies are worked out in batches and on another thread, so that they leave the coordinator's caches and heap alone
@@ -55,9 +57,11 @@ struct Post {
   int workers;
   LIST(Recording) recordings;
   double baseline, goal;
-  double spell_end;     /* of a quiet spell at the start; 0 if there is none */
-  NumberList flattered; /* a hash of each candidate that was timed in it */
-  int64_t floor;        /* of every size */
+  double spell_end;       /* of a quiet spell at the start; 0 if there is none */
+  NumberList flattered;   /* a hash of each candidate that was timed in it */
+  double earlier_seconds; /* of a schedule with EARLIER_STEP */
+  double signal_at;       /* 0 if none comes */
+  int64_t floor;          /* of every size */
   const Tuning *tuning;
   NestCache *cache;
   Arena *replied;
@@ -145,6 +149,7 @@ static Recording replay(const char *steps) {
   arena_destroy(arena);
   nearest.seconds =
       world->spell_end > 0 ? seconds_around_spell(steps) : nearest.seconds * (1 + unlikeness_cost * least);
+  nearest.seconds = world->earlier_seconds > 0 && strstr(steps, "37") ? world->earlier_seconds : nearest.seconds;
   return nearest;
 }
 
@@ -299,8 +304,11 @@ double lab_work(const Lab *lab) {
 void lab_set_deadline(Lab *lab, double deadline) {
   world->deadline = deadline;
 }
+static bool is_signalled(void) {
+  return world->signal_at > 0 && clock_seconds() >= world->signal_at;
+}
 bool lab_is_closed(const Lab *lab) {
-  return clock_seconds() >= world->deadline || world->goal_at > 0;
+  return clock_seconds() >= world->deadline || is_signalled() || world->goal_at > 0;
 }
 void lab_set_blind_limit(Lab *lab, double limit) {}
 void lab_know(Lab *lab, uint64_t code) {}
@@ -321,6 +329,8 @@ bool lab_has_room(const Lab *lab) {
 }
 
 bool lab_perform(Lab *lab, Action action, StepList steps, Effort effort, Result *result) {
+  if (is_signalled())
+    return false;
   pause_clock();
   const char *encoded = steps_encode(world->arena, steps);
   *result = (Result){.timing = {steps.count ? replay(encoded).seconds : world->baseline, .runs = 1},
@@ -392,7 +402,10 @@ static const Tuning *tuned(Arena *arena, const char *text, Options given, int th
                      .problem = {pipeline_prepare(arena, kernel->function, FP_FMA, cpu.vector_bytes, &diagnostic),
                                  arguments_shape(arena, kernel->function, options->settings, &diagnostic),
                                  machine_describe(&cpu, threads), .seed = (uint64_t)options->seed},
-                     .schedule = {.kernel = kernel->function->name, .target = {.cpu = cpu.name, .threads = threads}},
+                     .schedule = {.kernel = kernel->function->name,
+                                  .target = {.cpu = cpu.name, .threads = threads},
+                                  .has_fp = true,
+                                  .fp = FP_FMA},
                      .store = store};
   tuning->start = clock_seconds();
   tuning->end = tuning->start + options->budget;
@@ -492,6 +505,27 @@ static void test_floors_admit_the_tuned_sizes_and_stay_with_their_schedule(void 
   assert_contains(schedule_with_floor(*state, 0, 100), floors);
 }
 
+/* The search ends as if by a signal, so there is no final race. */
+static const char *schedule_after_earlier(Arena *arena, double pace, double earlier_seconds) {
+  Arena *scratch = arena_create();
+  Post *post = world_of(scratch, 0);
+  post->seats->pace = pace;
+  post->earlier_seconds = earlier_seconds;
+  post->signal_at = clock_seconds() + 50;
+  PUSH(scratch, &post->recordings, (Recording){.cost = 20, .seconds = 1e-3});
+  tuned(scratch, PRODUCT, (Options){.budget = 600}, 1);
+  arena_destroy(scratch);
+  return read_file(arena, "k.yaml");
+}
+
+static void test_a_candidate_must_race_the_earlier_schedule_to_replace_it(void **state) {
+  schedule_with_floor(*state, 0, 1);
+  assert_int_equal(shell(*state, "sed '/^- /d; s/^steps:.*/steps: [%s]/' k.yaml >earlier.yaml", EARLIER_STEP).status,
+                   0);
+  assert_contains(schedule_after_earlier(*state, 0.7, 0.9e-3), EARLIER_STEP);
+  assert_lacks(schedule_after_earlier(*state, 1, 1.2e-3), EARLIER_STEP);
+}
+
 typedef struct {
   Post *post;
   double last_at;
@@ -573,6 +607,7 @@ int main(int count, char **words) {
       FOLDER_TEST(test_many_workers_all_get_new_candidates),
       FOLDER_TEST(test_results_that_wait_at_the_end_are_kept),
       FOLDER_TEST(test_floors_admit_the_tuned_sizes_and_stay_with_their_schedule),
+      FOLDER_TEST(test_a_candidate_must_race_the_earlier_schedule_to_replace_it),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -33,6 +33,7 @@ typedef struct {
   Shortlist challengers; /* faster than the best, by a worker's word */
   Contender challenger;  /* the one that is being timed here; no steps if none is */
   double next_challenge_at;
+  Shortlist pretenders; /* faster than the best here too, but not so much as to replace the earlier schedule unraced */
 } Explorer;
 
 static Ticket *ticket_of(const Explorer *explorer, int64_t number) {
@@ -62,19 +63,46 @@ static Effort search_effort(const Explorer *explorer) {
                   .best = best};
 }
 
+/* A machine's speed can drift by that much between two timings. */
+static bool is_near_earlier(const Tuning *tuning, const Contender *contender) {
+  return tuning->has_earlier && 2 * seconds_of(contender) > seconds_of(&tuning->earlier);
+}
+
 static bool would_lead(const Tuning *tuning, const Contender *contender) {
-  bool defended = tuning->kept_earlier || tuning->best.steps.count == 0;
+  bool defended = is_near_earlier(tuning, contender) || tuning->best.steps.count == 0;
   return seconds_of(contender) * (defended ? LEADING_MARGIN : 1) < time_to_beat(tuning);
 }
 
-/* For a time taken here. */
-static bool consider(Tuning *tuning, const Contender *contender, Diagnostic *diagnostic) {
+static bool admit(Tuning *tuning, const Contender *contender, bool leads, Diagnostic *diagnostic) {
   shortlist_add(&tuning->finalists, contender);
   period_add(tuning, contender);
-  if (!would_lead(tuning, contender))
+  if (!leads)
     return true;
   tuning_set_best(tuning, contender, false);
   return tuning_save(tuning, diagnostic);
+}
+
+/* For a time taken here. */
+static bool consider(Explorer *explorer, const Contender *contender, Diagnostic *diagnostic) {
+  bool leads = would_lead(explorer->tuning, contender);
+  if (!leads || !is_near_earlier(explorer->tuning, contender))
+    return admit(explorer->tuning, contender, leads, diagnostic);
+  shortlist_add(&explorer->pretenders, contender);
+  return true;
+}
+
+/* A duel needs the lab to itself. */
+static bool hear_pretenders(Explorer *explorer, Diagnostic *diagnostic) {
+  Tuning *tuning = explorer->tuning;
+  bool sound = true;
+  while (sound && explorer->pretenders.count > 0 && lab_pending(tuning->lab) == 0) {
+    Contender contender = shortlist_take_fastest(&explorer->pretenders);
+    bool leads = would_lead(tuning, &contender) && duel_with_best(tuning, &contender);
+    sound = result_is_bug(&contender.result)
+                ? tuning_record(tuning, steps_encode(explorer->arena, contender.steps), &contender.result, diagnostic)
+                : admit(tuning, &contender, leads, diagnostic);
+  }
+  return sound;
 }
 
 /* Only the few that get on a shortlist have their steps read. */
@@ -89,7 +117,7 @@ static bool rank_result(Explorer *explorer, const char *steps, const Result *res
     return true;
   Contender contender = {steps_decode(tuning->arena, steps), .result = *result};
   if (!remote)
-    return consider(tuning, &contender, diagnostic);
+    return consider(explorer, &contender, diagnostic);
   shortlist_add(list, &contender);
   return true;
 }
@@ -146,7 +174,7 @@ static bool take_challenge(Explorer *explorer, const Result *result, Diagnostic 
   Contender contender = {explorer->challenger.steps, .result = *result};
   explorer->challenger.steps = (StepList){0};
   if (result->outcome == OUTCOME_OK)
-    return consider(tuning, &contender, diagnostic);
+    return consider(explorer, &contender, diagnostic);
   return !result_is_bug(result) ||
          tuning_record(tuning, steps_encode(explorer->arena, contender.steps), result, diagnostic);
 }
@@ -209,6 +237,8 @@ static void submit_jobs(Explorer *explorer) {
   int64_t ticket;
   while (crew_has_room(tuning->crew) && next_ticket(explorer, &ticket))
     crew_submit(tuning->crew, job_of(explorer, ticket));
+  if (explorer->pretenders.count > 0)
+    return;
   submit_challenger(explorer);
   while (has_room_here(tuning) && next_ticket(explorer, &ticket))
     lab_submit(tuning->lab, job_of(explorer, ticket));
@@ -229,6 +259,8 @@ static bool advance(Explorer *explorer, bool *idle, Diagnostic *diagnostic) {
   for (; replies < REPLIES_AT_ONCE && crew_collect(tuning->crew, &reply); replies++)
     if (!take_reply(explorer, &reply, true, diagnostic))
       return false;
+  if (!hear_pretenders(explorer, diagnostic))
+    return false;
   submit_jobs(explorer);
   if ((*idle = lab_pending(tuning->lab) + crew_pending(tuning->crew) == 0))
     return true;
@@ -261,6 +293,8 @@ bool tuning_explore(Tuning *tuning, Diagnostic *diagnostic) {
   tuning->seats = 1 + crew_size(tuning->crew);
   FOR_EACH (challenger, explorer.challengers)
     shortlist_add(&tuning->finalists, &challenger);
+  FOR_EACH (pretender, explorer.pretenders)
+    shortlist_add(&tuning->finalists, &pretender);
   if (explorer.challenger.steps.count > 0)
     shortlist_add(&tuning->finalists, &explorer.challenger);
   bool counted_out = tuning->options->trials && explorer.promised == tuning->options->trials;

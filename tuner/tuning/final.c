@@ -6,6 +6,7 @@
 #include <string.h>
 
 static const double race_share = 0.12; /* of the budget */
+static const double duel_seconds = 0.15;
 /* To displace the baseline or an earlier schedule, a candidate must be this much faster. */
 static const double race_margin = 1.01;
 
@@ -54,6 +55,22 @@ double final_seconds(const Tuning *tuning) {
   return tuning->finalists.count == 0
              ? 0
              : fmin(race_share * (tuning->end - tuning->start), 0.5 + 30 * SHORTLIST_SIZE * turn);
+}
+
+bool duel_with_best(Tuning *tuning, Contender *pretender) {
+  Entrant entrants[] = {{.steps = tuning->best.steps}, {.steps = pretender->steps}};
+  race_run(tuning->lab, entrants, COUNT_OF(entrants), (RaceOptions){duel_seconds, .end = tuning->end});
+  if (result_is_bug(&entrants[1].result))
+    pretender->result = entrants[1].result;
+  if (!entrant_finished(&entrants[0]) || !entrant_finished(&entrants[1]) || entrants[1].round_count < 2)
+    return false;
+  double best = entrants[0].result.timing.seconds;
+  if (entrants[1].result.timing.seconds * race_margin < best)
+    return true;
+  /* In a quiet spell, every candidate would otherwise ask for a duel. */
+  tuning->best.result.timing.seconds = fmin(seconds_of(&tuning->best), best);
+  tuning_set_best(tuning, &tuning->best, tuning->kept_earlier);
+  return false;
 }
 
 typedef LIST(Entrant) EntrantList;

@@ -148,7 +148,7 @@ static bool measure_earlier(Tuning *tuning, Diagnostic *diagnostic) {
   return true;
 }
 
-/* A candidate may replace it in the file before they have raced, so the journal keeps it too. */
+/* The journal keeps it too, for a user who wants it back once it is replaced. */
 static bool record_earlier(Tuning *tuning, Diagnostic *diagnostic) {
   const Result *result = &tuning->earlier.result;
   if (tuning->earlier.steps.count == 0 || tuning->earlier_is_recorded || result->outcome > OUTCOME_SLOW)
@@ -157,13 +157,21 @@ static bool record_earlier(Tuning *tuning, Diagnostic *diagnostic) {
   return store_append(tuning->store, &entry, diagnostic);
 }
 
+static bool has_earlier_steps(const Tuning *tuning, const Entry *entry) {
+  Arena *arena = arena_create();
+  bool same = strings_equal(steps_encode(arena, entry->steps), steps_encode(arena, tuning->earlier.steps));
+  arena_destroy(arena);
+  return same;
+}
+
 static void remember(void *context, const Entry *entry) {
   Tuning *tuning = context;
   tuning->resumed_at = fmax(tuning->resumed_at, entry->at);
   if (entry->steps.count == 0 || !targets_equal(entry->target, tuning->schedule.target))
     return;
   tuning->trials++;
-  tuning->earlier_is_recorded |= entry->code && entry->code == tuning->earlier.result.code;
+  tuning->earlier_is_recorded |=
+      entry->code ? entry->code == tuning->earlier.result.code : has_earlier_steps(tuning, entry);
   search_remember(tuning->search, entry->steps, entry->seconds);
   if (entry->code && entry->outcome != OUTCOME_SAME)
     know_code(tuning, entry->code, entry->seconds);
