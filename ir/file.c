@@ -18,6 +18,20 @@ bool file_fail(Diagnostic *diagnostic, const char *path, const char *action) {
               "cannot %s this file: %s", action, strerror(errno));
 }
 
+static void close_descriptor(void *descriptor) {
+  close(*(int *)descriptor);
+}
+
+int file_close_with(Arena *arena, int descriptor) {
+  if (descriptor >= 0)
+    arena_defer(arena, close_descriptor, CLONE(arena, int, &descriptor));
+  return descriptor;
+}
+
+const char *file_descriptor_path(Arena *arena, int descriptor) {
+  return arena_format(arena, "/proc/self/fd/%d", descriptor);
+}
+
 bool file_write(int descriptor, const void *data, size_t size) {
   for (size_t done = 0; done < size;) {
     ssize_t written = write(descriptor, (const char *)data + done, size - done);

@@ -5,6 +5,7 @@
 #include "transforms/describe.h"
 #include "tuner/cluster/cluster.h"
 #include "tuner/cluster/launcher.h"
+#include "tuner/cluster/succession.h"
 #include "tuner/commands.h"
 #include "tuner/console.h"
 #include "tuner/gpu.h"
@@ -213,11 +214,9 @@ static bool lead(Arena *arena, Tuning *tuning, const Cpu *cpu, const Cluster *cl
 }
 
 /* What goes wrong here is for rank 0 to tell, and does not fail the job. */
-static void follow(Arena *arena, Options *options, Tuning *tuning, const Cpu *cpu, const Cluster *cluster) {
+static void take_part(Arena *arena, Tuning *tuning, const Cpu *cpu, const Cluster *cluster, bool ready,
+                      Diagnostic diagnostic) {
   int leader = cluster->seats[cluster->rank].leader;
-  Diagnostic diagnostic = {0};
-  bool ready = cluster_receive_work(arena, cluster, options, tuning, &diagnostic) &&
-               pose_problem(arena, tuning, cpu, cluster, &diagnostic);
   if (leader != cluster->rank && ready)
     worker_serve(cluster->post, leader, tuning_lab_options(tuning));
   else if (leader != cluster->rank && diagnostic.failure)
@@ -226,6 +225,17 @@ static void follow(Arena *arena, Options *options, Tuning *tuning, const Cpu *cp
     store_summarise(tuning->store, (Summary){arena_format(arena, "the search for %s on rank %d failed: %s", cpu->name,
                                                           leader, diagnostic.message),
                                              NULL});
+}
+
+static void follow(Arena *arena, Options *options, Tuning *tuning, const Cpu *cpu, const Cluster *cluster) {
+  Diagnostic diagnostic = {0};
+  bool ready = cluster_receive_work(arena, cluster, options, tuning, &diagnostic) &&
+               pose_problem(arena, tuning, cpu, cluster, &diagnostic);
+  take_part(arena, tuning, cpu, cluster, ready, diagnostic);
+  while (succession_await(arena, cluster, options, tuning->store, tuning->end)) {
+    tuning->start = clock_seconds();
+    take_part(arena, tuning, cpu, cluster, ready, diagnostic);
+  }
   cluster_leave(cluster, cluster_end(cluster, tuning->store, tuning->end));
 }
 

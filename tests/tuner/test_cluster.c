@@ -208,6 +208,29 @@ static void test_unlike_nodes_get_a_schedule_each(void **state) {
   tune_succeeds(*state, "apply k.ir k.yaml -o k.so");
 }
 
+/* Ranks 1 and 2 are a second group. Its leader hangs, and wakes once it has been replaced. */
+static void test_a_hung_leaders_search_goes_to_its_next_seat(void **state) {
+  prepare_job();
+  Finished finished = on_two_nodes(
+      *state, "mpirun",
+      "set -- " SEARCH " --trials 12 --budget 100\n"
+      "await() { for try in $(seq 600); do [ \"$(grep -cs \"$1\" $2)\" -ge $3 ] 2>/dev/null && return; sleep 0.1; "
+      "done; }\n" MPIRUN
+      " --bind-to none -np 1 \"$@\" : -np 2 \"$PROJECT_ROOT/tests/tuner/two-nodes\" disguised \"$@\" 2>err &\n"
+      "await 'threads: 1}' k.journal 3\n"
+      "for rank in $(cat /proc/$!/task/*/children); do\n"
+      "  if grep -qzx OMPI_COMM_WORLD_RANK=1 /proc/$rank/environ; then leader=$rank; fi\n"
+      "done\n"
+      "kill -STOP $leader; await 'takes over' err 1; kill -CONT $leader; wait $!\n");
+  const Yaml *summary = document_from(*state, finished.out);
+  assert_contains(read_file(*state, "err"), "rank 1 has stopped answering; rank 2 takes over its search");
+  assert_lacks(read_file(*state, "err"), "warning");
+  assert_string_equal(document_text(*state, summary, "others.0.ended_by"), "trials");
+  assert_true(document_number(*state, summary, "others.0.trials") > 12);
+  assert_int_equal(assert_no_repeats(*state, "k.journal"), 12 + document_number(*state, summary, "others.0.trials"));
+  assert_int_equal(count_occurrences(read_file(*state, "k.yaml"), "kernel: gemm"), 2);
+}
+
 static void test_slurm(void **state) {
   prepare_job();
   write_file(
@@ -334,6 +357,21 @@ static void test_a_dead_workers_candidates_go_to_another(void **state) {
   lose_a_worker(*state, "--enable-recovery", SIGKILL);
 }
 
+static void test_a_signal_ends_a_job_with_its_best_saved(void **state) {
+  prepare_job();
+  static const int signals[] = {SIGINT, SIGTERM};
+  for (int i = 0; i < COUNT_OF(signals); i++) {
+    pid_t job = shell_start(*state, "exec " MPIRUN " -np 2 " SEARCH " --threads 1 --budget 10m");
+    await_occurrences("k.journal", "outcome:", 3);
+    signal_each(children_of(*state, job), signals[i]);
+    const Yaml *summary = document_from(*state, succeeded(shell_finish(*state, job)).out);
+    assert_string_equal(document_text(*state, summary, "ended_by"), "signal");
+    const Yaml *saved = document_from(*state, read_file(*state, "k.yaml"));
+    assert_true(document_number(*state, saved, "measured.seconds") == document_number(*state, summary, "best.seconds"));
+    assert_int_equal(shell(*state, "rm k.journal k.yaml").status, 0);
+  }
+}
+
 /* On two cores, one of the others is a worker and one has no seat. The budget is longer than await_end waits. */
 static void test_no_rank_waits_for_a_dead_rank_0(void **state) {
   prepare_job();
@@ -361,10 +399,12 @@ int main(int count, char **words) {
       FOLDER_TEST(test_a_log_has_plain_lines_within_the_time_limit),
       FOLDER_TEST(test_nodes_need_no_shared_files),
       FOLDER_TEST(test_unlike_nodes_get_a_schedule_each),
+      FOLDER_TEST(test_a_hung_leaders_search_goes_to_its_next_seat),
       FOLDER_TEST(test_slurm),
       FOLDER_TEST(test_faults_lose_nothing),
       FOLDER_TEST(test_a_hung_workers_candidates_go_to_another),
       FOLDER_TEST(test_a_dead_workers_candidates_go_to_another),
+      FOLDER_TEST(test_a_signal_ends_a_job_with_its_best_saved),
       FOLDER_TEST(test_no_rank_waits_for_a_dead_rank_0),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -19,12 +19,12 @@ volatile sig_atomic_t stop_requested;
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 // NOLINTBEGIN(misc-unused-parameters)
 bool post_has(Post *post, LetterKind kind) {
-  return kind == LETTER_DISMISSAL && ((Script *)post)->reported == CANDIDATES;
+  return kind == LETTER_END && ((Script *)post)->reported == CANDIDATES;
 }
 
 int post_receive(Post *post, Arena *arena, LetterKind kind, void *head, size_t size, Parcel *parcel) {
   Script *script = (Script *)post;
-  if (script->ordered > CANDIDATES)
+  if (kind != LETTER_ORDER || script->ordered > CANDIDATES)
     return -1;
   Job job = {script->ordered++ ? script->ordered : YARDSTICK, steps_encode(arena, steps_from(arena, "licm")),
              .effort.best = 1};

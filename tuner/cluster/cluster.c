@@ -3,6 +3,7 @@
 #include "ir/file.h"
 #include "search/config.h"
 #include "tuner/cluster/launcher.h"
+#include "tuner/cluster/succession.h"
 #include "tuner/console.h"
 #include "tuner/lab/machine.h"
 
@@ -14,8 +15,8 @@
 
 /* How long rank 0 waits for goodbyes, and how long the others wait for a rank 0 that is overdue. */
 static const double parting_seconds = 1, overdue_seconds = 5;
-/* The least silence of rank 0 that passes for its death. */
-static const double orphan_seconds = 10;
+/* That of a leader, in a short job, before it passes for dead. */
+static const double longest_silence = 10;
 /* What a large job may take beyond its budget to start MPI, and for any later step that needs every rank. */
 static const double starting_seconds = 60, meeting_seconds = 20;
 
@@ -98,24 +99,14 @@ static const char *share_text(Arena *arena, const Cluster *cluster, const char *
   return size ? copy : NULL;
 }
 
-static void close_descriptor(void *descriptor) {
-  close(*(int *)descriptor);
-}
-
-static int close_with(Arena *arena, int descriptor) {
-  if (descriptor >= 0)
-    arena_defer(arena, close_descriptor, CLONE(arena, int, &descriptor));
-  return descriptor;
-}
-
 /* Returns where this rank can read it. A copy lives in memory, and one that is cut short for want of that fails when it
  * is read. Rank 0 needs one only of a pipe. */
 static const char *share_file(Arena *arena, const Cluster *cluster, const char *path) {
   enum { CHUNK_BYTES = 8 << 20 };
   bool sends = cluster->rank == 0;
-  int original = sends && path ? close_with(arena, open(path, O_RDONLY | O_CLOEXEC)) : -1;
+  int original = sends && path ? file_close_with(arena, open(path, O_RDONLY | O_CLOEXEC)) : -1;
   bool keeps = sends ? original >= 0 && lseek(original, 0, SEEK_CUR) < 0 : cluster->seats[cluster->rank].taken;
-  int copy = keeps ? close_with(arena, memfd_create("copy", MFD_CLOEXEC)) : -1;
+  int copy = keeps ? file_close_with(arena, memfd_create("copy", MFD_CLOEXEC)) : -1;
   Arena *scratch = arena_create();
   char *chunk = arena_allocate(scratch, CHUNK_BYTES);
   for (;;) {
@@ -127,7 +118,7 @@ static const char *share_file(Arena *arena, const Cluster *cluster, const char *
     keeps = keeps && file_write(copy, chunk, (size_t)size);
   }
   arena_destroy(scratch);
-  return sends && copy < 0 ? path : arena_format(arena, "/proc/self/fd/%d", copy);
+  return sends && copy < 0 ? path : file_descriptor_path(arena, copy);
 }
 
 /* Its `start` may be in a file of its own, so that goes as steps. */
@@ -157,8 +148,7 @@ static void share_files(Arena *arena, const Cluster *cluster, Options *options, 
 static double share_start(const Cluster *cluster, double left) {
   post_broadcast(cluster->post, &left, sizeof left);
   limit_waiting(0);
-  if (launcher_outlives_ranks())
-    post_watch(cluster->post, fmax(left / 10, orphan_seconds));
+  post_watch(cluster->post, fmax(left / 10, longest_silence), launcher_outlives_ranks());
   return left;
 }
 
@@ -171,6 +161,7 @@ void cluster_send_work(Arena *arena, const Cluster *cluster, Tuning *tuning) {
   share_files(arena, cluster, options, CLONE(arena, Store, tuning->store));
   tuning->options = options;
   share_start(cluster, tuning->end - clock_seconds());
+  succession_watch(arena, cluster, tuning->store);
 }
 
 bool cluster_receive_work(Arena *arena, const Cluster *cluster, Options *options, Tuning *tuning,
@@ -197,13 +188,12 @@ static void tell_all(const Cluster *cluster, LetterKind kind, bool word) {
     post_send(cluster->post, rank, kind, &word, sizeof word, (Parcel){0});
 }
 
-/* The letter's word, or false if it does not come. This may last the whole search, on cores that are being timed. */
+/* The letter's word, or false if it does not come. */
 static bool await_word(const Cluster *cluster, LetterKind kind, double deadline) {
-  enum { NAP_MICROSECONDS = 40000 };
   bool word = false;
   while (post_receive(cluster->post, NULL, kind, &word, sizeof word, NULL) < 0 && clock_seconds() < deadline &&
          !post_is_orphan(cluster->post))
-    usleep(NAP_MICROSECONDS);
+    post_nap();
   return word;
 }
 

@@ -11,6 +11,10 @@ void post_pause(void) {
   usleep((useconds_t)(POST_PAUSE_SECONDS * 1e6));
 }
 
+void post_nap(void) {
+  usleep((useconds_t)(20 * POST_PAUSE_SECONDS * 1e6));
+}
+
 #if HAVE_MPI
 #include <mpi.h>
 
@@ -30,10 +34,11 @@ struct Post {
   Arena *arena;
   int rank, size;
   LIST(Letter) outgoing;
-  LIST(Letter) incoming; /* oldest first */
-  double patience;       /* with rank 0, or 0 if it is not watched */
-  double silence, watched_at;
-  bool asked;
+  LIST(Letter) incoming;  /* oldest first */
+  double patience;        /* 0 until the watch begins */
+  double age, watched_at; /* of the watch, less the time that this rank stood still */
+  double *heard_at;       /* by rank, as an age */
+  bool asked, may_be_orphaned;
 };
 
 static void free_letters(void *post) {
@@ -103,8 +108,10 @@ static bool probe(LetterKind kind, MPI_Status *status) {
   return found;
 }
 
-void post_watch(Post *post, double patience) {
+void post_watch(Post *post, double patience, bool may_be_orphaned) {
   post->patience = patience;
+  post->may_be_orphaned = may_be_orphaned;
+  post->heard_at = NEW_ARRAY(post->arena, double, post->size);
 }
 
 static void keep_watch(Post *post) {
@@ -114,21 +121,25 @@ static void keep_watch(Post *post) {
     return;
   post->watched_at = now;
   /* A job that was suspended as a whole has had no chance to answer. */
-  post->silence += fmin(passed, 2 * interval);
+  post->age += fmin(passed, 2 * interval);
   for (int rank; (rank = post_receive(post, NULL, LETTER_PING, NULL, 0, NULL)) >= 0;) {
     if (post->rank == 0)
       post_send(post, rank, LETTER_PING, NULL, 0, (Parcel){0});
-    post->silence = 0;
+    post->heard_at[rank] = post->age;
     post->asked = false;
   }
-  if (post->rank > 0 && !post->asked && post->silence > post->patience / 4) {
+  if (post->rank > 0 && !post->asked && post->age - post->heard_at[0] > post->patience / 4) {
     post_send(post, 0, LETTER_PING, NULL, 0, (Parcel){0});
     post->asked = true;
   }
 }
 
+bool post_is_silent(const Post *post, int rank) {
+  return post->age - post->heard_at[rank] > post->patience;
+}
+
 bool post_is_orphan(const Post *post) {
-  return post->asked && post->silence > post->patience;
+  return post->may_be_orphaned && post->asked && post_is_silent(post, 0);
 }
 
 bool post_has(Post *post, LetterKind kind) {
@@ -219,7 +230,10 @@ bool post_has(Post *post, LetterKind kind) {
 int post_receive(Post *post, Arena *arena, LetterKind kind, void *head, size_t size, Parcel *parcel) {
   abort();
 }
-void post_watch(Post *post, double patience) {
+void post_watch(Post *post, double patience, bool may_be_orphaned) {
+  abort();
+}
+bool post_is_silent(const Post *post, int rank) {
   abort();
 }
 bool post_is_orphan(const Post *post) {

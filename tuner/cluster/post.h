@@ -9,8 +9,9 @@ typedef enum {
   LETTER_ORDER,  /* from a leader to its worker */
   LETTER_REPORT, /* and back */
   LETTER_DISMISSAL,
-  LETTER_FILING, /* for rank 0 to write down */
-  LETTER_END,    /* from rank 0 */
+  LETTER_FILING,     /* for rank 0 to write down */
+  LETTER_SUCCESSION, /* from rank 0, to a group that gets a new leader */
+  LETTER_END,        /* from rank 0 */
   LETTER_GOODBYE,
   LETTER_RELEASE, /* from rank 0, once all have said goodbye */
   LETTER_PING,    /* to rank 0, and back */
@@ -33,10 +34,14 @@ int post_receive(Post *post, Arena *arena, LetterKind kind, void *head, size_t s
 /* How long a rank should sleep between two looks for letters. */
 #define POST_PAUSE_SECONDS 0.002
 void post_pause(void);
+/* Longer, for a wait that may last the whole search, on cores that are being timed. */
+void post_nap(void);
 
-/* From now on, a rank that looks for letters also asks rank 0 for a sign of life. After `patience` seconds without one
- * it is an orphan, for which post_has finds a LETTER_END. Rank 0 must call it too. */
-void post_watch(Post *post, double patience);
+/* Every rank calls it. From then on, one that looks for letters also trades signs of life with rank 0, and is silent
+ * after `patience` seconds without one. If rank 0 is, the others may be orphans, for which post_has finds a LETTER_END.
+ */
+void post_watch(Post *post, double patience, bool may_be_orphaned);
+bool post_is_silent(const Post *post, int rank);
 bool post_is_orphan(const Post *post);
 
 /* These two are for the start, when all ranks are alive. Every rank calls them. */

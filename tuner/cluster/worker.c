@@ -24,6 +24,7 @@ typedef struct {
   Arena *arena;
   Post *post;
   int leader;
+  bool dismissed;
   Lab *lab;
   double budget;
   int capacity; /* 0 until it is ready */
@@ -45,8 +46,10 @@ static void report(Worker *worker, const Reply *reply) {
   arena_destroy(arena);
 }
 
-static bool is_dismissed(const Worker *worker) {
-  return post_has(worker->post, LETTER_DISMISSAL) || post_has(worker->post, LETTER_END);
+/* Here and for orders, a former leader may still be writing. */
+static bool is_dismissed(Worker *worker) {
+  worker->dismissed |= post_receive(worker->post, NULL, LETTER_DISMISSAL, NULL, 0, NULL) == worker->leader;
+  return worker->dismissed || post_has(worker->post, LETTER_END) || post_has(worker->post, LETTER_SUCCESSION);
 }
 
 static void stay_in_touch(void *context) {
@@ -69,9 +72,10 @@ static void take_yardstick(Worker *worker, Order order) {
 static bool take_order(Worker *worker) {
   Order order = {.arena = arena_create()};
   Parcel parcel;
-  if (post_receive(worker->post, order.arena, LETTER_ORDER, NULL, 0, &parcel) < 0) {
+  int sender = post_receive(worker->post, order.arena, LETTER_ORDER, NULL, 0, &parcel);
+  if (sender != worker->leader) {
     arena_destroy(order.arena);
-    return false;
+    return sender >= 0;
   }
   CodeList news;
   order.job = job_unpack(parcel, &news);

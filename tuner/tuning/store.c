@@ -148,16 +148,22 @@ static bool file(Arena *arena, Store *store, Filing filing, Parcel parcel, Diagn
 }
 
 void store_poll(Store *store) {
-  if (store->post && !has_files(store) && post_has(store->post, LETTER_END))
+  if (store->post && !has_files(store) &&
+      (post_has(store->post, LETTER_END) || post_has(store->post, LETTER_SUCCESSION)))
     stop_requested = 1;
   for (bool more = store->post && has_files(store); more;) {
     Arena *arena = arena_create();
     Filing filing;
     Parcel parcel;
     Diagnostic diagnostic;
-    more = post_receive(store->post, arena, LETTER_FILING, &filing, sizeof filing, &parcel) >= 0;
-    if (more && !file(arena, store, filing, parcel, &diagnostic))
-      store->trouble = diagnostic;
+    int rank = post_receive(store->post, arena, LETTER_FILING, &filing, sizeof filing, &parcel);
+    if ((more = rank >= 0) && store->leading[rank]) {
+      store->leading[rank] = filing != FILING_SUMMARY;
+      if (!file(arena, store, filing, parcel, &diagnostic))
+        store->trouble = diagnostic;
+    }
     arena_destroy(arena);
   }
+  if (store->after_poll)
+    store->after_poll(store->context);
 }

@@ -22,6 +22,9 @@ typedef struct {
   Table familiar;   /* the schedules that the file held at the start, and those that this run has saved */
   bool outdone;     /* by another run, as the user has been told */
   LIST(Summary) summaries;
+  bool *leading;                     /* by rank: whether its search is under way. What any other sends is dropped */
+  void (*after_poll)(void *context); /* may be NULL */
+  void *context;
   Diagnostic trouble; /* from writing for another rank */
 } Store;
 
