@@ -352,8 +352,9 @@ void c_store(Writer *writer, const Stmt *assignment) {
   if (write_accumulation(writer, access, value))
     return;
   const char *target = c_expr(writer, access).text, *source = c_expr(writer, value).text;
-  bool carried = writer->as_written && !access->operands.count && expr_uses(value, access->symbol);
-  if (carried && access->type.lanes == 1 && scalar_is_float(access->type.scalar))
+  bool tempts =
+      access->operands.count ? expr_is_integer(LAST(access->operands), NULL) : expr_uses(value, access->symbol);
+  if (writer->as_written && tempts && access->type.lanes == 1 && scalar_is_float(access->type.scalar))
     source = held_in_register(writer, source, access->type, FOR_CLANG);
   c_line(writer, "%s = %s;", target, source);
 }

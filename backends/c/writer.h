@@ -141,7 +141,8 @@ const char *promoted_cast_name(Writer *writer, Type type, Type from);
 const char *rounded_name(Writer *writer, Type type);
 typedef enum { FOR_GCC, FOR_CLANG } Compiler;
 /* The value, in a register of its own, where that compiler cannot see how it was made. gcc would rather load a vector
- * again for each use, and clang pack the scalars that a loop carries into vectors. */
+ * again for each use, and clang pack the scalars that a loop carries into vectors, or gather those that it stores side
+ * by side. */
 const char *held_in_register(Writer *writer, const char *value, Type type, Compiler compiler);
 const char *vector_converted(Writer *writer, const char *value, Type from, Type to);
 /* `pattern` for each lane, with @ as its number. */

@@ -168,6 +168,7 @@ static void test_sums_that_overflow_the_registers_within_a_turn_are_not_pinned(v
   assert_every_way(*state, text, "n=5");
   emit_file(*state, export_of(*state, kernel_from(*state, text), "haswell"), OUTPUT_C, "k.c");
   assert_lacks(read_file(*state, "k.c"), "add_product");
+  assert_contains(read_file(*state, "k.c"), "sched-pressure");
 }
 
 static void test_repeated_loads(void **state) {
