@@ -123,9 +123,10 @@ typedef struct {
   LoopKind kind;
   bool at_least_once;
   ReductionList reductions;
-  Runs runs;      /* what analysis has proved; not printed */
-  bool scheduled; /* steps shaped this loop, so LLVM must not vectorize or unroll it again */
-  int origin;     /* STMT_FORALL or STMT_WHERE if lowering one made this loop, else 0; not printed */
+  Runs runs;        /* what analysis has proved; not printed */
+  bool scheduled;   /* steps shaped this loop, so LLVM must not vectorize or unroll it again */
+  int origin;       /* STMT_FORALL or STMT_WHERE if lowering one made this loop, else 0; not printed */
+  bool conditional; /* while C is imported: the source may run it on one thread, and rely on that */
 } Loop;
 
 typedef enum {

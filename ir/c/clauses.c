@@ -1,6 +1,7 @@
 /* A pragma's word is enough for arrays, but the kernel must be well formed: each reduced symbol only updated, and no
  * other scalar or per-thread array shared by a parallel loop. Running such a loop serially is what one thread does. */
 #include "ir/c/kernel.h"
+#include "ir/linear.h"
 #include "ir/verify.h"
 
 typedef struct {
@@ -67,10 +68,16 @@ static void add_notice(Import *import, const Stmt *loop, const char *text) {
        arena_format(import->arena, "%s:%d: %s", location.source->path, location.line, text));
 }
 
-static bool is_shared_unsafely(const Import *import, const Stmt *loop, const Symbol *symbol) {
+static bool is_reduced(const Stmt *loop, const Symbol *symbol) {
   FOR_EACH (reduction, loop->loop.reductions)
     if (reduction.symbol == symbol)
-      return false;
+      return true;
+  return false;
+}
+
+static bool is_shared_unsafely(const Import *import, const Stmt *loop, const Symbol *symbol) {
+  if (is_reduced(loop, symbol))
+    return false;
   FOR_EACH (view, import->views)
     if (is_allocated(view->object) && symbol->name == view->symbol->name &&
         outermost_object(view->object)->origin->per_thread && !view->object->part)
@@ -91,6 +98,58 @@ static SymbolList stores_of(Arena *arena, const Stmt *loop, SymbolList *reached)
   return block_effects(arena, rewrite_block(&rewriter, loop->body)).written;
 }
 
+typedef struct {
+  Arena *arena;
+  const Symbol *array;
+  ExprList found;
+} Accesses;
+
+static bool note_access(void *context, const Expr *expr) {
+  Accesses *accesses = context;
+  if (expr->kind == EXPR_LOAD && expr->symbol == accesses->array)
+    PUSH(accesses->arena, &accesses->found, expr);
+  return true;
+}
+
+static bool differs_in_each_iteration(Arena *arena, const Stmt *loop, const Expr *subscript) {
+  int64_t pace = 0;
+  const Expr *rest = NULL;
+  if (!linear_split(arena, subscript, loop->symbol, &pace, &rest) || pace == 0)
+    return false;
+  Effects effects = block_effects(arena, loop->body);
+  SymbolList varying = symbols_united(arena, effects.written, effects.declared);
+  FOR_EACH (symbol, varying)
+    if (expr_uses(rest, symbol))
+      return false;
+  return true;
+}
+
+/* Whether all the loop's accesses to the array have one such subscript in common. */
+static bool is_divided(Arena *arena, const Stmt *loop, const Symbol *array) {
+  Accesses accesses = {.arena = arena, .array = array};
+  visit_block(&(Visitor){.expr = note_access, .context = &accesses}, loop->body);
+  for (int place = 0; accesses.found.count > 0 && place < array->extents.count; place++) {
+    const Expr *subscript = accesses.found.items[0]->operands.items[place];
+    bool common = differs_in_each_iteration(arena, loop, subscript);
+    FOR_EACH (access, accesses.found)
+      common = common && exprs_equal(access->operands.items[place], subscript);
+    if (common)
+      return true;
+  }
+  return false;
+}
+
+static bool is_call(const Expr *expr) {
+  return expr->kind == EXPR_CALL;
+}
+
+static bool is_plainly_parallel(Arena *arena, const Stmt *loop, SymbolList written) {
+  FOR_EACH (symbol, written)
+    if (!is_reduced(loop, symbol) && !is_divided(arena, loop, symbol))
+      return false;
+  return !block_has_part(loop->body, is_call);
+}
+
 static const char *reason_to_serialise(const Import *import, const Stmt *loop, SymbolList written, bool calls) {
   if (loop->condition)
     return "its trip count is not known when it starts";
@@ -100,6 +159,8 @@ static const char *reason_to_serialise(const Import *import, const Stmt *loop, S
   FOR_EACH (object, import->raiser.objects) /* the guard makes one for all threads */
     if (calls && object->lent && is_allocated(object) && (object->origin->per_thread || object->repeated))
       return arena_format(import->arena, "a call is given the address of `%s`", object->base.name);
+  if (loop->loop.conditional && !is_plainly_parallel(import->arena, loop, written))
+    return "a clause may ask for one, and its iterations may depend on each other";
   return NULL;
 }
 

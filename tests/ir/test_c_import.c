@@ -126,6 +126,72 @@ static void test_pragmas_keep_their_meaning(void **state) {
   assert_contains(strings_join(*state, interface->notices, "\n"), "on one thread, as it holds `atomic`");
 }
 
+static const char SHARED_LOOP[] =
+    "%s\nvoid f(int n, int k, const int *restrict at, int *restrict a, int m[n][n]) { int t[2] = {0};\n"
+    "#pragma omp parallel for %s\n  for (int i = 0; i < n; i++) { %s; }\n  a[0] = t[1]; }";
+
+static void test_a_loop_keeps_its_threads_only_where_its_clauses_are_kept(void **state) {
+  static const char *const scratch = "t[at[i] % 2] = i; a[i] = t[at[i] % 2]";
+  static const struct {
+    const char *macros, *clauses, *body, *notice;
+  } cases[] = {
+      {"", "reduction(^: a[:4])", "a[i % 4] ^= at[i]", "it has `reduction("},
+      {"", "reduction(task, +: a[:4])", "a[i % 4] += at[i]", "it has `reduction("},
+      {"", "reduction(default, +: a[:4])", "a[i % 4] += at[i]", NULL},
+      {"", "lastprivate(t)", scratch, "it has `lastprivate(t)`"},
+      {"", "if(k)", "a[at[i]] += 1", "a clause may ask for one"},
+      {"", "if(k >= n)", "a[i + k] = a[i]", "a clause may ask for one"},
+      {"", "if(k)", "for (int j = 0; j < 3; j++) a[i + j] = i", "a clause may ask for one"},
+      {"void note(int);", "if(k)", "note(i)", "a clause may ask for one"},
+      {"", "num_threads(1)", "a[i + 1] = a[i]", "a clause may ask for one"},
+      {"", "num_threads(4)", "a[at[i]] += 1", NULL},
+      {"", "if(n > 1000) num_threads(k)", "for (int j = 1; j < n; j++) m[i][j] += m[i][j - 1] + at[j]", NULL},
+  };
+  for (int i = 0; i < COUNT_OF(cases); i++) {
+    const Function *kernel =
+        imported(*state, arena_format(*state, SHARED_LOOP, cases[i].macros, cases[i].clauses, cases[i].body), "");
+    (cases[i].notice ? assert_lacks : assert_contains)(print_function(*state, kernel), " parallel {");
+    assert_contains(strings_join(*state, kernel->interface->notices, "\n"), cases[i].notice ? cases[i].notice : "");
+  }
+}
+
+static const char *with_scratch(Arena *arena, const char *macros, const char *clauses) {
+  return arena_format(arena, SHARED_LOOP, macros, clauses, "t[at[i] % 2] = i; a[i] = t[at[i] % 2]");
+}
+
+static void test_macros_in_pragmas_are_replaced_or_refused(void **state) {
+  const char *plain = print_function(*state, imported(*state, with_scratch(*state, "", "private(k, t)"), ""));
+  const char *const texts[] = {
+      with_scratch(*state, "#define OWN k, t", "private(OWN)"),
+      with_scratch(*state, "#define OWN t\n#define NONE\n#define CLAUSES private(k, OWN NONE)", "CLAUSES"),
+      with_scratch(*state, "#define t t\n#define max(a, b) a", "private(t) schedule(static, max(n, 1))"),
+      arena_format(*state, "%s\n#undef OWN\n#define OWN k", with_scratch(*state, "#define OWN t", "private(OWN)")),
+  };
+  for (int i = 0; i < COUNT_OF(texts); i++)
+    assert_string_equal(print_function(*state, imported(*state, texts[i], "")), plain);
+  assert_refused(*state, with_scratch(*state, "#define OWN(x) private(x)", "OWN(t)"),
+                 "`OWN` is a macro with arguments");
+  assert_refused(*state, with_scratch(*state, "#define OWN(x) x", "private(OWN(t))"),
+                 "`OWN` is a macro with arguments");
+}
+
+static void test_each_transformation_passes_its_loops_to_apply(void **state) {
+  static const char *const cases[][2] = {
+      {"unroll partial(4) apply(unrolled: reverse)", "unroll loop=i factor=4; reverse loop=i"},
+      {"reverse apply(unroll partial(2))", "reverse loop=i; unroll loop=i factor=2"},
+      {"interchange apply(interchanged(2): reverse)", "interchange loops=j,i; reverse loop=i"},
+      {"interchange permutation(3, 1, 2) apply(reverse)", "interchange loops=k,i,j; reverse loop=k"},
+  };
+  for (int i = 0; i < COUNT_OF(cases); i++) {
+    const char *text = arena_format(
+        *state,
+        "void f(int n, float a[n][n][n]) {\n#pragma omp %s\n"
+        "  for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) for (int k = 0; k < n; k++) a[i][j][k] *= 2; }",
+        cases[i][0]);
+    assert_string_equal(strings_join(*state, imported(*state, text, "")->interface->seeds, "; "), cases[i][1]);
+  }
+}
+
 static void test_a_target_region_is_offloaded(void **state) {
   assert_becomes(*state,
                  "void f(int n, float *a) {\n#pragma omp target teams distribute parallel for map(tofrom: a[0:n])\n"
@@ -367,6 +433,9 @@ int main(void) {
       ARENA_TEST(test_fields_and_globals_are_parameters),
       ARENA_TEST(test_a_table_is_only_as_long_as_its_data_needs),
       ARENA_TEST(test_pragmas_keep_their_meaning),
+      ARENA_TEST(test_a_loop_keeps_its_threads_only_where_its_clauses_are_kept),
+      ARENA_TEST(test_macros_in_pragmas_are_replaced_or_refused),
+      ARENA_TEST(test_each_transformation_passes_its_loops_to_apply),
       ARENA_TEST(test_a_target_region_is_offloaded),
       ARENA_TEST(test_pragma_scop_chooses_the_kernel),
       ARENA_TEST(test_what_cannot_be_imported_is_refused),

@@ -68,7 +68,8 @@ static void apply_private(Translator *translator, const Pragma *pragma, const Cl
   }
 }
 
-static void add_reductions(Translator *translator, const Clause *clause, CXCursor statement,
+/* False for a kind that stays in source order, which is one of the orders that it allows. */
+static bool add_reductions(Translator *translator, const Clause *clause, CXCursor statement,
                            ReductionList *reductions) {
   static const struct {
     const char *spelling;
@@ -78,15 +79,39 @@ static void add_reductions(Translator *translator, const Clause *clause, CXCurso
   StringList head =
       split_arguments(arena, arena_format(arena, "%.*s", (int)strcspn(clause->argument, ":"), clause->argument));
   StringList names = listed_variables(arena, clause->argument);
-  /* Any other reduction stays in source order, which is one of the orders that it allows. */
-  for (int i = 0; i < COUNT_OF(ops) && head.count == 1; i++) {
+  bool unmodified = head.count == 1 || (head.count == 2 && strings_equal(head.items[0], "default"));
+  for (int i = 0; i < COUNT_OF(ops) && unmodified; i++) {
+    if (!strings_equal(LAST(head), ops[i].spelling))
+      continue;
     FOR_EACH (name, names) {
       CXCursor reference = reference_named(translator, statement, name);
-      if (!strings_equal(head.items[0], ops[i].spelling) || clang_Cursor_isNull(reference))
-        continue;
-      PUSH(arena, reductions, (Reduction){.symbol = storage_of(translator, reference), .op = ops[i].op});
+      if (!clang_Cursor_isNull(reference))
+        PUSH(arena, reductions, (Reduction){.symbol = storage_of(translator, reference), .op = ops[i].op});
     }
+    return true;
   }
+  return false;
+}
+
+static bool lists_object(Translator *translator, const Clause *clause, CXCursor statement) {
+  StringList names = listed_variables(translator->arena, clause->argument);
+  FOR_EACH (name, names) {
+    CXCursor reference = reference_named(translator, statement, name);
+    if (!clang_Cursor_isNull(reference) && !ctype_is_scalar(variable_named(translator, reference).type))
+      return true;
+  }
+  return false;
+}
+
+static bool is_one_of(Translator *translator, const Clause *clause, const char *names) {
+  return has_any(translator, &(Pragma){.items = {(Clause *)clause, 1, 0}}, names);
+}
+
+static bool may_ask_for_one_thread(Translator *translator, const Clause *clause) {
+  if (!is_one_of(translator, clause, "num_threads num_teams thread_limit num_tasks num_gangs num_workers"))
+    return is_one_of(translator, clause, "if final self");
+  char *end = "";
+  return !clause->argument || strtol(clause->argument, &end, 10) < 2 || *end;
 }
 
 /* One reference to each variable that the statement uses and does not declare. */
@@ -174,9 +199,14 @@ static void check_supported(Translator *translator, const Pragma *pragma) {
       (pragma_item(pragma, "present") && !translator->constructs.in_data))
     refuse_at(translator, pragma->location,
               "data that the caller keeps on the device cannot be imported; map it here instead");
-  if (has_any(translator, pragma, "cancel cancellation scan inscan metadirective copyprivate") ||
+  if (has_any(translator, pragma, "cancel cancellation scan inscan metadirective copyprivate induction") ||
       starts_with(translator, pragma, "error dispatch interop begin"))
     refuse_at(translator, pragma->location, "this directive cannot be imported; write the loop without it");
+  if (pragma->macro)
+    refuse_at(translator, pragma->location,
+              "`%s` is a macro with arguments, which a pragma may have only in an expression; "
+              "write its text out",
+              pragma->macro);
   bool orphaned = starts_with(translator, pragma,
                               "for sections section single master masked barrier critical atomic flush ordered scope "
                               "task taskloop taskwait taskgroup taskyield distribute loop");
@@ -218,6 +248,7 @@ static void note_loop(Translator *translator, const Pragma *pragma) {
     bool dynamic = schedule && schedule->argument &&
                    (strstr(schedule->argument, "dynamic") || strstr(schedule->argument, "guided"));
     note->kind = dynamic ? LOOP_DYNAMIC : LOOP_PARALLEL;
+    note->team = translator->constructs.team;
     translator->constructs.in_shared_loop = true;
   }
 }
@@ -244,8 +275,12 @@ static void apply_clauses(Translator *translator, const Pragma *pragma, CXCursor
       apply_private(translator, pragma, &clause, statement);
     if (strings_equal(clause.name, "linear") && clause.argument)
       apply_linear(translator, pragma, &clause, statement);
-    if (strings_equal(clause.name, "reduction") && clause.argument)
-      add_reductions(translator, &clause, statement, &reductions);
+    if ((strings_equal(clause.name, "reduction") && clause.argument &&
+         !add_reductions(translator, &clause, statement, &reductions)) ||
+        is_one_of(translator, &clause, "in_reduction task_reduction") ||
+        (strings_equal(clause.name, "lastprivate") && lists_object(translator, &clause, statement)))
+      constructs->team.hindrance = arena_format(translator->arena, "it has `%s(%s)`", clause.name, clause.argument);
+    constructs->team.conditional |= may_ask_for_one_thread(translator, &clause);
   }
   constructs->reductions = reductions;
 }

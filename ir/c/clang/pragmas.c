@@ -24,12 +24,17 @@ static const char *trimmed(Arena *arena, const char *start, const char *end) {
   return arena_format(arena, "%.*s", (int)(end - start), start);
 }
 
+static size_t word_length(const char *text) {
+  size_t length = 0;
+  while (isalnum((unsigned char)text[length]) || text[length] == '_')
+    length++;
+  return length;
+}
+
 Pragma pragma_parse(Arena *arena, const char *text, Location location) {
   Pragma pragma = {.location = location};
   while (*text) {
-    const char *end = text;
-    while (isalnum((unsigned char)*end) || *end == '_')
-      end++;
+    const char *end = text + word_length(text);
     size_t length = bracketed_length(text);
     if (end > text)
       PUSH(arena, &pragma.items, (Clause){trimmed(arena, text, end), NULL});
@@ -118,9 +123,18 @@ typedef struct {
   Arena *arena;
   CXTranslationUnit unit;
   CursorList macros;
+  CXFile file;
+  unsigned offset; /* of the token at hand */
 } Scan;
 
-/* The tokens of the macro's definition, after its name; none if it is no macro. */
+static bool stands_later(const Scan *scan, CXCursor definition) {
+  CXFile file;
+  unsigned offset;
+  clang_getFileLocation(clang_getCursorLocation(definition), &file, NULL, NULL, &offset);
+  return clang_File_isEqual(file, scan->file) && offset > scan->offset;
+}
+
+/* The tokens of the macro's definition, after its name. Its `items` are NULL if it is no macro. */
 static TokenList macro_text(Scan *scan, const char *name) {
   if (!isalpha((unsigned char)name[0]) && name[0] != '_')
     return (TokenList){0};
@@ -132,7 +146,7 @@ static TokenList macro_text(Scan *scan, const char *name) {
   }
   for (int i = scan->macros.count - 1; i >= 0; i--) {
     CXString spelling = clang_getCursorSpelling(scan->macros.items[i]);
-    bool same = strings_equal(clang_getCString(spelling), name);
+    bool same = strings_equal(clang_getCString(spelling), name) && !stands_later(scan, scan->macros.items[i]);
     clang_disposeString(spelling);
     TokenList tokens =
         same ? tokens_of(scan->arena, scan->unit, clang_getCursorExtent(scan->macros.items[i])) : (TokenList){0};
@@ -175,39 +189,77 @@ static const char *expanded_text(Scan *scan, TokenList tokens, int at, const cha
   return trimmed(scan->arena, text + 1, text + bracketed_length(text) - 1);
 }
 
-/* A macro that stands for one number is replaced by it. */
-static const char *directive_text(Scan *scan, TokenList tokens, int from, int to) {
+static const char *joined(Arena *arena, TokenList tokens) {
   StringList words = {0};
-  for (int i = from; i < to; i++) {
-    TokenList definition = macro_text(scan, tokens.items[i].text);
-    PUSH(scan->arena, &words, definition.count == 1 ? definition.items[0].text : tokens.items[i].text);
+  FOR_EACH (token, tokens)
+    PUSH(arena, &words, token.text);
+  return strings_join(arena, words, " ");
+}
+
+static bool takes_arguments(TokenList definition) {
+  if (definition.count == 0 || !strings_equal(definition.items[0].text, "("))
+    return false;
+  const Token *name = definition.items - 1;
+  return offset_of(definition.items[0].place) == offset_of(name->place) + strlen(name->text);
+}
+
+/* Replaces the macros without arguments, but for the `open` ones, whose text this is. */
+static const char *with_macros_replaced(Scan *scan, const char *text, StringList open) {
+  Text out = {.arena = scan->arena};
+  while (*text) {
+    int length = (int)word_length(text);
+    const char *word = arena_format(scan->arena, "%.*s", length ? length : 1, text);
+    text += strlen(word);
+    TokenList definition = strings_find(open, word) < 0 ? macro_text(scan, word) : (TokenList){0};
+    if (definition.items && !takes_arguments(definition)) {
+      PUSH(scan->arena, &open, word);
+      word = with_macros_replaced(scan, joined(scan->arena, definition), open);
+      open.count--;
+    }
+    text_append(&out, "%s", word);
   }
-  return strings_join(scan->arena, words, " ");
+  return text_string(&out);
+}
+
+/* One that stands for clauses, or for their variables. */
+static const char *unreplaced_macro(Scan *scan, const Pragma *pragma) {
+  FOR_EACH (item, pragma->items) {
+    if (item.argument && takes_arguments(macro_text(scan, item.name)))
+      return item.name;
+    bool lists = strstr(item.name, "private") || strstr(item.name, "reduction") || strings_equal(item.name, "shared");
+    StringList names = lists ? listed_variables(scan->arena, item.argument) : (StringList){0};
+    FOR_EACH (name, names)
+      if (strchr(name, '('))
+        return arena_format(scan->arena, "%.*s", (int)word_length(name), name);
+  }
+  return NULL;
 }
 
 static void scan_document(Translator *translator, CXTranslationUnit unit, Document *document) {
   Arena *arena = translator->arena;
   const char *text = document->source->text;
-  Scan scan = {.arena = arena, .unit = unit};
+  Scan scan = {.arena = arena, .unit = unit, .file = document->file};
   TokenList tokens = tokens_of(arena, unit,
                                clang_getRange(clang_getLocationForOffset(unit, document->file, 0),
                                               clang_getLocationForOffset(unit, document->file, strlen(text))));
   CXSourceRangeList *skipped = clang_getSkippedRanges(unit, document->file);
   for (int i = 0, next = 1; i < tokens.count; i = next++) {
     CXSourceLocation place = tokens.items[i].place;
-    unsigned offset = offset_of(place);
+    unsigned offset = scan.offset = offset_of(place);
     const char *found = operator_text(arena, tokens, i);
     if (strings_equal(tokens.items[i].text, "#")) {
       for (unsigned end = end_of_line(text, offset); next < tokens.count && offset_of(tokens.items[next].place) < end;)
         next++;
       if (next > i + 2 && strings_equal(tokens.items[i + 1].text, "pragma"))
-        found = directive_text(&scan, tokens, i + 2, next);
+        found = joined(arena, (TokenList){tokens.items + i + 2, next - i - 2, 0});
     } else if (!found && isalpha((unsigned char)tokens.items[i].text[tokens.items[i].text[0] == '_']) &&
                clang_getCursor(unit, place).kind == CXCursor_MacroExpansion) {
       found = expanded_text(&scan, tokens, i, text);
     }
-    Pragma pragma = pragma_parse(arena, found ? found : "", found ? location_in(translator, unit, place) : NOWHERE);
+    Pragma pragma = pragma_parse(arena, found ? with_macros_replaced(&scan, found, (StringList){0}) : "",
+                                 found ? location_in(translator, unit, place) : NOWHERE);
     pragma.offset = offset;
+    pragma.macro = unreplaced_macro(&scan, &pragma);
     if (pragma.items.count > 0 && !is_skipped(skipped, offset))
       PUSH(arena, &document->pragmas, pragma);
   }

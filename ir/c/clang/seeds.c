@@ -1,5 +1,6 @@
 /* Loop transformations that pragmas ask for, as steps for the search to start from. */
 #if HAVE_LIBCLANG
+#include <stdlib.h>
 #include <string.h>
 
 #include "ir/c/clang/translator.h"
@@ -16,12 +17,16 @@ static StringList suffixed(Arena *arena, StringList loops, const char *suffix) {
 }
 
 /* apply(intratile: unroll full, nothing) gives one directive to each loop of the group that it names. */
-static bool add_applied(Arena *arena, const char *argument, StringList grid, StringList intra, StringList *seeds) {
-  StringList loops = strncmp(argument, "intratile", strlen("intratile")) == 0 ? intra : grid;
+static bool add_applied(Arena *arena, const char *argument, StringList loops, StringList intra, StringList *seeds) {
+  static const char *groups[] = {"intratile", "grid", "unrolled", "reversed", "interchanged"};
   const char *colon = strchr(argument, ':');
-  if (colon && (loops.items == intra.items || strncmp(argument, "grid", strlen("grid")) == 0)) {
-    const char *open = memchr(argument, '(', (size_t)(colon - argument));
-    int first = open ? open[1 + strspn(open + 1, " ")] - '1' : 0;
+  Pragma head =
+      pragma_parse(arena, arena_format(arena, "%.*s", colon ? (int)(colon - argument) : 0, argument), NOWHERE);
+  int group =
+      head.items.count == 1 ? strings_find((StringList){groups, COUNT_OF(groups), 0}, head.items.items[0].name) : -1;
+  if (group >= 0) {
+    loops = group == 0 ? intra : loops;
+    int first = head.items.items[0].argument ? head.items.items[0].argument[0] - '1' : 0;
     if (first < 0 || first >= loops.count)
       return false;
     loops = (StringList){loops.items + first, loops.count - first, 0};
@@ -34,6 +39,13 @@ static bool add_applied(Arena *arena, const char *argument, StringList grid, Str
         !add_seeds(arena, &directive, (StringList){loops.items + text_index, loops.count - text_index, 0}, seeds))
       return false;
   }
+  return true;
+}
+
+static bool add_all_applied(Arena *arena, const Pragma *pragma, StringList loops, StringList intra, StringList *seeds) {
+  FOR_EACH (item, pragma->items)
+    if (strings_equal(item.name, "apply") && item.argument && !add_applied(arena, item.argument, loops, intra, seeds))
+      return false;
   return true;
 }
 
@@ -52,11 +64,7 @@ static bool add_tile(Arena *arena, const Pragma *pragma, const char *argument, S
   loops.count = sizes.count;
   PUSH(arena, seeds,
        arena_format(arena, "tile loops=%s sizes=%s", strings_join(arena, loops, ","), strings_join(arena, sizes, ",")));
-  FOR_EACH (item, pragma->items)
-    if (strings_equal(item.name, "apply") && item.argument &&
-        !add_applied(arena, item.argument, suffixed(arena, loops, "grid"), suffixed(arena, loops, "intra"), seeds))
-      return false;
-  return true;
+  return add_all_applied(arena, pragma, suffixed(arena, loops, "grid"), suffixed(arena, loops, "intra"), seeds);
 }
 
 static bool add_unroll(Arena *arena, const Pragma *pragma, const char *loop, StringList *seeds) {
@@ -69,24 +77,35 @@ static bool add_unroll(Arena *arena, const Pragma *pragma, const char *loop, Str
   if (!is_number(factor) && !strings_equal(factor, "full"))
     return false;
   PUSH(arena, seeds, arena_format(arena, "unroll loop=%s factor=%s", loop, factor));
-  return !pragma_item(pragma, "apply");
+  return true;
+}
+
+/* Leaves the loops in their new order. */
+static bool add_interchange(Arena *arena, const Pragma *pragma, StringList *loops, StringList *seeds) {
+  const Clause *permutation = pragma_item(pragma, "permutation");
+  StringList places = split_arguments(arena, permutation ? permutation->argument : "2, 1"), order = {0};
+  FOR_EACH (place, places) {
+    long number = is_number(place) ? strtol(place, NULL, 10) : 0;
+    if (number < 1 || number > loops->count)
+      return false;
+    PUSH(arena, &order, loops->items[number - 1]);
+  }
+  PUSH(arena, seeds, arena_format(arena, "interchange loops=%s", strings_join(arena, order, ",")));
+  *loops = order;
+  return true;
 }
 
 bool add_seeds(Arena *arena, const Pragma *pragma, StringList loops, StringList *seeds) {
   const Clause *tile = pragma_item(pragma, "tile"), *sizes = pragma_item(pragma, "sizes");
   if (tile)
     return add_tile(arena, pragma, sizes ? sizes->argument : tile->argument, loops, seeds);
-  if (pragma_item(pragma, "unroll"))
-    return add_unroll(arena, pragma, loops.items[0], seeds);
+  if ((pragma_item(pragma, "unroll") && !add_unroll(arena, pragma, loops.items[0], seeds)) ||
+      (pragma_item(pragma, "interchange") && !add_interchange(arena, pragma, &loops, seeds)) || loops.count == 0)
+    return false;
   if (pragma_item(pragma, "reverse"))
     PUSH(arena, seeds, arena_format(arena, "reverse loop=%s", loops.items[0]));
-  if (pragma_item(pragma, "interchange")) {
-    if (loops.count < 2 || pragma_item(pragma, "permutation"))
-      return false;
-    PUSH(arena, seeds, arena_format(arena, "interchange loops=%s,%s", loops.items[1], loops.items[0]));
-  }
   if (pragma_item(pragma, "simd") && !pragma_item(pragma, "collapse"))
     PUSH(arena, seeds, arena_format(arena, "vectorize loop=%s", loops.items[0]));
-  return true;
+  return add_all_applied(arena, pragma, loops, (StringList){0}, seeds);
 }
 #endif

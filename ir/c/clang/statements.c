@@ -144,7 +144,7 @@ static void translate_loop(Translator *translator, CXCursor cursor, LoopParts pa
   Frame *frame = translator->frame;
   const Symbol *outer_label = frame->breaking;
   const Constructs outer = translator->constructs;
-  const char *serialised = NULL;
+  const char *serialised = note.team.hindrance;
   if (note.kind != LOOP_SERIAL)
     translator->constructs.serialised = &serialised;
   frame->breaking = label_new(translator, "breaking");
@@ -156,6 +156,7 @@ static void translate_loop(Translator *translator, CXCursor cursor, LoopParts pa
   loop->otherwise = after;
   loop->loop = (Loop){.handle = label, .kind = serialised ? LOOP_SERIAL : note.kind, .reductions = note.reductions};
   ((RawSymbol *)loop->symbol)->seeds = note.seeds;
+  loop->loop.conditional = note.team.conditional;
   if (serialised)
     give_notice(translator, loop->location,
                 arena_format(arena, "the baseline runs this loop on one thread, as %s", serialised));

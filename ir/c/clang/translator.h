@@ -31,6 +31,7 @@ typedef struct {
   unsigned offset;
   Location location;
   LIST(Clause) items;
+  const char *macro; /* one with arguments that hides part of its meaning, or NULL */
 } Pragma;
 typedef LIST(Pragma) PragmaList;
 
@@ -66,9 +67,16 @@ struct Frame {
   PragmaList pragmas; /* those not yet reached */
 };
 
+/* What clauses say against threads. */
+typedef struct {
+  const char *hindrance; /* why there can be only one; may be NULL */
+  bool conditional;      /* the source may run with one, so its loops need not be free of races */
+} Team;
+
 /* What pragmas ask of the next loop. */
 typedef struct {
   LoopKind kind;
+  Team team;
   ReductionList reductions;
   CursorList private_objects;
   Block prologue; /* of each iteration */
@@ -79,6 +87,7 @@ typedef struct {
 /* The OpenMP or OpenACC constructs around the current statement. */
 typedef struct {
   bool in_team, in_shared_loop, in_offload, in_data, independent_loops;
+  Team team;
   ReductionList reductions;
   const char **serialised; /* where to say why the enclosing parallel loop must run on one thread */
 } Constructs;
