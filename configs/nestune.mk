@@ -25,9 +25,11 @@ tune_source_flags = set --; joined=; for flag in $(CPPFLAGS) $(CFLAGS); do \
   -[IDU]* | --include=*) set -- "$$@" "$$flag" ;; \
   esac; done
 
-# NAME.tuned.d lists the headers, for the next build.
+tune_linked = $(patsubst --link=%,%,$(filter --link=%,$(subst --link ,--link=,$(strip $(TUNEFLAGS)))))
+
+# NAME.tuned.d lists the headers and the linked files, for the next build.
 %.tuned.c: %.c %.yaml
-	@$(CC) $(CPPFLAGS) $(CFLAGS) -M -MP -MT $@ -MF $*.tuned.d $<
+	@$(CC) $(CPPFLAGS) $(CFLAGS) -M -MP -MT $@ $< $(tune_linked) >$*.tuned.d
 	@$(tune_source_flags); set -x; $(TUNE) apply $< $(word 2,$^) "$$@" $(TUNEFLAGS) -o $@
 
 # The kernel is optimised even if CFLAGS names no level.

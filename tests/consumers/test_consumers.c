@@ -15,20 +15,23 @@ static void install(Arena *arena) {
       "here=$PWD; cd \"$CHECKOUT\" && packaging/install \"$here/usr\" \"$TUNE\" && cp -r tests/consumers/*/ \"$here\"");
 }
 
-/* The program prints 2 * (2 + WEIGHT) * 5050. */
-static void assert_follows_its_header(Arena *arena, const char *command, const char *program) {
+/* The program prints 2 * gain(2 + WEIGHT) * 5050. */
+static void assert_follows_its_sources(Arena *arena, const char *command, const char *program) {
   build(arena, command);
   assert_string_equal(output_of(arena, program), "50500\n");
   write_file("make/include/weight.h", "#define WEIGHT 8\n");
   build(arena, command);
   assert_string_equal(output_of(arena, program), "101000\n");
+  write_file("make/gain.c", "float gain(float value) { return 3 * value; }\n");
+  build(arena, command);
+  assert_string_equal(output_of(arena, program), "303000\n");
 }
 
 static void test_make_with_c(void **state) {
   if (!HAVE_LIBCLANG)
     skip();
   install(*state);
-  assert_follows_its_header(*state, "make -C make -I ../usr/include", "make/program");
+  assert_follows_its_sources(*state, "make -C make -I ../usr/include", "make/program");
   assert_contains(output_of(*state, "nm make/program"), "GOMP_parallel");
   build(*state, "make -q -C make -I ../usr/include");
 }
@@ -79,7 +82,7 @@ static void test_cmake_with_cpp(void **state) {
     skip();
   install(*state);
   build(*state, "cmake -S cmake -B \"a build\" -DCMAKE_PREFIX_PATH=\"$PWD/usr\"");
-  assert_follows_its_header(*state, "cmake --build \"a build\"", "'a build/program'");
+  assert_follows_its_sources(*state, "cmake --build \"a build\"", "'a build/program'");
   assert_contains(output_of(*state, "nm 'a build/program'"), "GOMP_parallel");
 }
 

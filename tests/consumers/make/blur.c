@@ -1,10 +1,8 @@
 #include "blur.h"
 
-#include <weight.h>
-
 void blur(int n, const float *in, float *out) {
   for (int i = 1; i < n - 1; i++)
-    out[i] = (SCALE) * (in[i - 1] + WEIGHT * in[i] + in[i + 1]);
+    out[i] = (SCALE)*gain(in[i - 1] + WEIGHT * in[i] + in[i + 1]);
 }
 
 /* It has no schedule, and stays as it is. */

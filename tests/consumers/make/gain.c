@@ -1,0 +1,5 @@
+#include "blur.h"
+
+float gain(float value) {
+  return value;
+}
