@@ -152,6 +152,16 @@ static void test_resuming_after_a_kill_repeats_nothing(void **state) {
   assert_int_equal(seen.count, earlier + 3);
 }
 
+static void test_a_search_on_c_tries_what_its_pragmas_ask_for(void **state) {
+  if (!HAVE_LIBCLANG)
+    skip();
+  write_file("k.c", "void k(int n, float *a, const float *b) {\n#pragma omp tile sizes(7, 13)\n"
+                    "  for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) a[i * n + j] = b[j * n + i]; }");
+  tuned(*state, "k.c --set n=50 --trials 3");
+  assert_contains(read_file(*state, "k.journal"), "steps: [{tile: {loops: [i, j], sizes: [7, 13]}}]");
+  tune_succeeds(*state, "apply k.c k.yaml -o k.o");
+}
+
 static void test_a_kernel_too_slow_for_the_budget(void **state) {
   write_file("k.ir", "kernel k(n: i64 = 200000, inout x: f64[n]) {\n"
                      "  for t in 0 .. n { for i in 1 .. n { x[i] = sqrt(x[i] + x[i - 1]) } } }");
@@ -202,6 +212,7 @@ int main(void) {
       FOLDER_TEST(test_a_full_disk_leaves_the_schedule_whole),
       FOLDER_TEST(test_signals_keep_the_best),
       FOLDER_TEST(test_resuming_after_a_kill_repeats_nothing),
+      FOLDER_TEST(test_a_search_on_c_tries_what_its_pragmas_ask_for),
       FOLDER_TEST(test_a_kernel_too_slow_for_the_budget),
       FOLDER_TEST(test_a_slow_kernel_that_nothing_improves),
       FOLDER_TEST(test_a_kernel_that_never_ends),
