@@ -142,7 +142,7 @@ static bool search(Arena *arena, Tuning *tuning, Diagnostic *diagnostic) {
   if (!store_append(tuning->store, &closing, diagnostic))
     return false;
   store_summarise(tuning->store,
-                  (Summary){summary_text(arena, tuning), yaml_print_json(arena, summary_yaml(arena, tuning))});
+                  (Summary){summary_text(arena, tuning), .json = yaml_print_json(arena, summary_yaml(arena, tuning))});
   return true;
 }
 
@@ -224,7 +224,7 @@ static void take_part(Arena *arena, Tuning *tuning, const Cpu *cpu, const Cluste
   if (leader == cluster->rank && !(ready && search(arena, tuning, &diagnostic)) && diagnostic.failure)
     store_summarise(tuning->store, (Summary){arena_format(arena, "the search for %s on rank %d failed: %s", cpu->name,
                                                           leader, diagnostic.message),
-                                             NULL});
+                                             .json = NULL});
 }
 
 static void follow(Arena *arena, Options *options, Tuning *tuning, const Cpu *cpu, const Cluster *cluster) {

@@ -208,7 +208,7 @@ static void test_unlike_nodes_get_a_schedule_each(void **state) {
   tune_succeeds(*state, "apply k.ir k.yaml -o k.so");
 }
 
-/* Ranks 1 and 2 are a second group. Its leader hangs, and wakes once it has been replaced. */
+/* Ranks 1 to 3 are a second group. Its leader hangs, and wakes once it has been replaced. */
 static void test_a_hung_leaders_search_goes_to_its_next_seat(void **state) {
   prepare_job();
   Finished finished = on_two_nodes(
@@ -216,7 +216,7 @@ static void test_a_hung_leaders_search_goes_to_its_next_seat(void **state) {
       "set -- " SEARCH " --trials 12 --budget 100\n"
       "await() { for try in $(seq 600); do [ \"$(grep -cs \"$1\" $2)\" -ge $3 ] 2>/dev/null && return; sleep 0.1; "
       "done; }\n" MPIRUN
-      " --bind-to none -np 1 \"$@\" : -np 2 \"$PROJECT_ROOT/tests/tuner/two-nodes\" disguised \"$@\" 2>err &\n"
+      " --bind-to none -np 1 \"$@\" : -np 3 \"$PROJECT_ROOT/tests/tuner/two-nodes\" disguised \"$@\" 2>err &\n"
       "await 'threads: 1}' k.journal 3\n"
       "for rank in $(cat /proc/$!/task/*/children); do\n"
       "  if grep -qzx OMPI_COMM_WORLD_RANK=1 /proc/$rank/environ; then leader=$rank; fi\n"
@@ -227,6 +227,7 @@ static void test_a_hung_leaders_search_goes_to_its_next_seat(void **state) {
   assert_lacks(read_file(*state, "err"), "warning");
   assert_string_equal(document_text(*state, summary, "others.0.ended_by"), "trials");
   assert_true(document_number(*state, summary, "others.0.trials") > 12);
+  assert_true(document_number(*state, summary, "others.0.seats") >= 2);
   assert_int_equal(assert_no_repeats(*state, "k.journal"), 12 + document_number(*state, summary, "others.0.trials"));
   assert_int_equal(count_occurrences(read_file(*state, "k.yaml"), "kernel: gemm"), 2);
 }
@@ -316,7 +317,8 @@ static void suffer_fault(Arena *arena, Fault fault, uint64_t *seed) {
   tune_succeeds(arena, "k.ir --target cpu --threads 1 --resume --trials 2 --budget 10m");
   assert_memory_equal(read_file(arena, "k.journal"), before, strlen(before));
   assert_no_repeats(arena, "k.journal");
-  assert_int_equal(shell(arena, "rm k.journal k.yaml").status, 0);
+  /* Some rounds have an earlier schedule to race. */
+  assert_int_equal(shell(arena, "rm k.journal %s", random_below(seed, 2) ? "k.yaml" : "").status, 0);
 }
 
 static void test_faults_lose_nothing(void **state) {

@@ -33,8 +33,14 @@ static void put_file(Parcel *parcel, const char *path) {
 }
 
 /* The old leader is told too, and becomes a worker if it wakes. */
-static void appoint(const Cluster *cluster, Store *store, int leader, int successor) {
-  console_note(store->options, "rank %d has stopped answering; rank %d takes over its search", leader, successor);
+static bool replace(const Cluster *cluster, Store *store, int leader, const char *failure) {
+  int successor = find_successor(cluster, leader);
+  if (!successor)
+    return false;
+  if (failure)
+    console_note(store->options, "%s; rank %d takes over", failure, successor);
+  else
+    console_note(store->options, "rank %d has stopped answering; rank %d takes over its search", leader, successor);
   store->leading[leader] = false;
   store->leading[successor] = true;
   Parcel files = {.arena = arena_create()};
@@ -47,16 +53,19 @@ static void appoint(const Cluster *cluster, Store *store, int leader, int succes
                 rank == successor ? files : (Parcel){0});
     }
   arena_destroy(files.arena);
+  return true;
 }
 
-static void replace_silent_leaders(void *context) {
-  const Watch *watch = context;
-  const Cluster *cluster = watch->cluster;
-  for (int rank = 1; rank < cluster->size; rank++) {
-    int successor =
-        watch->store->leading[rank] && post_is_silent(cluster->post, rank) ? find_successor(cluster, rank) : 0;
-    if (successor)
-      appoint(cluster, watch->store, rank, successor);
+static void replace_lost_leaders(void *context) {
+  const Cluster *cluster = ((const Watch *)context)->cluster;
+  Store *store = ((const Watch *)context)->store;
+  for (int rank = 1; rank < cluster->size; rank++)
+    if (store->leading[rank] && post_is_silent(cluster->post, rank))
+      replace(cluster, store, rank, NULL);
+  for (int i = store->summaries.count - 1; i >= 0 && !stop_requested; i--) {
+    Summary *summary = &store->summaries.items[i];
+    if (summary->rank > 0 && !summary->json && replace(cluster, store, summary->rank, summary->text))
+      *summary = store->summaries.items[--store->summaries.count];
   }
 }
 
@@ -64,7 +73,7 @@ void succession_watch(Arena *arena, const Cluster *cluster, Store *store) {
   store->leading = NEW_ARRAY(arena, bool, cluster->size);
   for (int rank = 1; rank < cluster->size; rank++)
     store->leading[rank] = cluster->seats[rank].leader == rank;
-  store->after_poll = cluster->leaders > 1 ? replace_silent_leaders : NULL;
+  store->after_poll = cluster->leaders > 1 ? replace_lost_leaders : NULL;
   store->context = CLONE(arena, Watch, &((Watch){cluster, store}));
 }
 

@@ -1,5 +1,5 @@
-/* When another group's leader falls silent, rank 0 hands its search to the next seat of that group, which resumes it
- * from the journal. */
+/* When another group's leader fails or falls silent, rank 0 hands its search to the next seat of that group, which
+ * resumes it from the journal. */
 #pragma once
 
 #include "tuner/cluster/cluster.h"

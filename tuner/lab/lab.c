@@ -32,6 +32,7 @@ typedef struct {
 
 struct Lab {
   Arena *arena;
+  double ticked_at;
   LabOptions options;
   Opening opening;
   const Workload *workload;
@@ -121,16 +122,23 @@ static bool ask(Lab *lab, Slot *slot, Action action) {
   return true;
 }
 
+/* Also through a run of quick answers, or other ranks would take this one for dead. */
+static void tick(Lab *lab) {
+  if (!lab->options.tick || clock_seconds() < lab->ticked_at + tick_seconds)
+    return;
+  lab->options.tick(lab->options.context);
+  lab->ticked_at = clock_seconds();
+}
+
 /* Waits for an answer on any of the sockets. False if none came by `until`, or the lab closed. */
 static bool await(Lab *lab, struct pollfd *sockets, int count, double until) {
   for (;;) {
+    tick(lab);
     double left = fmin(until, lab->options.deadline) - clock_seconds();
     if (poll(sockets, (nfds_t)count, stop_requested ? 0 : (int)ceil(fmax(fmin(left, tick_seconds), 0) * 1000)) > 0)
       return true;
     if (left <= 0 || stop_requested)
       return false;
-    if (lab->options.tick)
-      lab->options.tick(lab->options.context);
   }
 }
 

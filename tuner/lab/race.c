@@ -10,7 +10,9 @@ bool entrant_finished(const Entrant *entrant) {
 }
 
 static bool take_turn(Lab *lab, Entrant *entrant, RaceOptions options) {
-  Effort effort = {.limit = INFINITY, .compile_limit = INFINITY, .seconds = turn_seconds, .best = INFINITY};
+  Effort effort = options.limits ? *options.limits : (Effort){.limit = INFINITY, .compile_limit = INFINITY};
+  effort.seconds = turn_seconds;
+  effort.best = INFINITY;
   effort.keep = true;
   effort.count = options.count;
   Result result;

@@ -16,9 +16,10 @@ typedef struct {
 } Entrant;
 
 typedef struct {
-  double seconds;   /* about how long to go on, once each has run */
-  double end;       /* by clock_seconds, if that comes sooner */
-  int least_rounds; /* even if they take longer */
+  double seconds;       /* about how long to go on, once each has run */
+  double end;           /* by clock_seconds, if that comes sooner */
+  const Effort *limits; /* for each turn; none if NULL */
+  int least_rounds;     /* even if they take longer */
   int optional; /* so many entrants at the back stay out if compiling those before them took half the time to `end` */
   bool count;   /* events */
 } RaceOptions;

@@ -30,7 +30,7 @@ typedef struct {
   int64_t promised;  /* candidates that are accepted, or may yet be */
   int unexpanded;    /* plans that failed twice */
   int nests;
-  Shortlist challengers; /* faster than the best, by a worker's word */
+  Shortlist challengers; /* faster than the best, by a worker's word or a journal's */
   Contender challenger;  /* the one that is being timed here; no steps if none is */
   double next_challenge_at;
   Shortlist pretenders; /* faster than the best here too, but not so much as to replace the earlier schedule unraced */
@@ -97,7 +97,7 @@ static bool hear_pretenders(Explorer *explorer, Diagnostic *diagnostic) {
   bool sound = true;
   while (sound && explorer->pretenders.count > 0 && lab_pending(tuning->lab) == 0) {
     Contender contender = shortlist_take_fastest(&explorer->pretenders);
-    bool leads = would_lead(tuning, &contender) && duel_with_best(tuning, &contender);
+    bool leads = would_lead(tuning, &contender) && duel_with_best(tuning, &contender, search_effort(explorer));
     sound = result_is_bug(&contender.result)
                 ? tuning_record(tuning, steps_encode(explorer->arena, contender.steps), &contender.result, diagnostic)
                 : admit(tuning, &contender, leads, diagnostic);
@@ -280,6 +280,11 @@ bool tuning_explore(Tuning *tuning, Diagnostic *diagnostic) {
   FOR_EACH (node, tuning->problem.prepared->nest->root->children)
     explorer.nests += node->kind != NODE_STATEMENT;
   explorer.nests += explorer.nests == 0;
+  /* These are a resumed journal's. A race may have no time for them. */
+  while (tuning->finalists.count > 0 && would_lead(tuning, tuning->finalists.items)) {
+    Contender finalist = shortlist_take_fastest(&tuning->finalists);
+    shortlist_add(&explorer.challengers, &finalist);
+  }
   bool idle = false, sound = true;
   while (sound && !idle && !lab_is_closed(tuning->lab)) {
     sound = advance(&explorer, &idle, diagnostic);

@@ -57,18 +57,26 @@ double final_seconds(const Tuning *tuning) {
              : fmin(race_share * (tuning->end - tuning->start), 0.5 + 30 * SHORTLIST_SIZE * turn);
 }
 
-bool duel_with_best(Tuning *tuning, Contender *pretender) {
+/* One cold turn says less than the search's own times do. */
+static bool is_well_timed(const Entrant *entrant) {
+  return entrant_finished(entrant) && entrant->round_count >= 2;
+}
+
+bool duel_with_best(Tuning *tuning, Contender *pretender, Effort limits) {
   Entrant entrants[] = {{.steps = tuning->best.steps}, {.steps = pretender->steps}};
-  race_run(tuning->lab, entrants, COUNT_OF(entrants), (RaceOptions){duel_seconds, .end = tuning->end});
+  race_run(tuning->lab, entrants, COUNT_OF(entrants),
+           (RaceOptions){duel_seconds, .end = tuning->end, .limits = &limits});
   if (result_is_bug(&entrants[1].result))
     pretender->result = entrants[1].result;
-  if (!entrant_finished(&entrants[0]) || !entrant_finished(&entrants[1]) || entrants[1].round_count < 2)
+  if (!is_well_timed(&entrants[0]) || !is_well_timed(&entrants[1]))
     return false;
   double best = entrants[0].result.timing.seconds;
   if (entrants[1].result.timing.seconds * race_margin < best)
     return true;
   /* In a quiet spell, every candidate would otherwise ask for a duel. */
   tuning->best.result.timing.seconds = fmin(seconds_of(&tuning->best), best);
+  if (tuning->kept_earlier)
+    tuning->earlier = tuning->best;
   tuning_set_best(tuning, &tuning->best, tuning->kept_earlier);
   return false;
 }
@@ -133,12 +141,11 @@ bool final_race(Tuning *tuning, Diagnostic *diagnostic) {
   lab_set_deadline(tuning->lab, tuning->end);
   RaceOptions options = {seconds, race_end(tuning), .optional = entrants.count - required, .count = true};
   race_run(tuning->lab, entrants.items, entrants.count, options);
-  /* One cold turn each says less than the search's own times do. */
   bool conclusive = true;
   FOR_EACH (entrant, entrants) {
     if (entrant.result.outcome == OUTCOME_OK) {
-      conclusive = conclusive && (entrant_index >= required || entrant.round_count >= 2);
-      entrants.items[entrant_index].round_count = entrant.round_count >= 2 ? entrant.round_count : 0;
+      conclusive = conclusive && (entrant_index >= required || is_well_timed(&entrant));
+      entrants.items[entrant_index].round_count = is_well_timed(&entrant) ? entrant.round_count : 0;
     } else if (!result_is_bug(&entrant.result)) {
       conclusive = conclusive && entrant_index >= required;
     } else {

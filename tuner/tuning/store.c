@@ -131,14 +131,14 @@ void store_summarise(Store *store, Summary summary) {
     send_filing(store, FILING_SUMMARY, summary.text, summary.json);
 }
 
-static bool file(Arena *arena, Store *store, Filing filing, Parcel parcel, Diagnostic *diagnostic) {
+static bool file(Arena *arena, Store *store, int rank, Filing filing, Parcel parcel, Diagnostic *diagnostic) {
   if (filing == FILING_SUMMARY)
     parcel = parcel_copy(store->arena, parcel);
   const char *text = parcel_take_text(&parcel);
   if (filing == FILING_ENTRY)
     return append(store, text, diagnostic);
   if (filing == FILING_SUMMARY) {
-    store_summarise(store, (Summary){text, parcel_take_text(&parcel)});
+    store_summarise(store, (Summary){text, parcel_take_text(&parcel), rank});
     return true;
   }
   YamlList documents = {0};
@@ -159,7 +159,7 @@ void store_poll(Store *store) {
     int rank = post_receive(store->post, arena, LETTER_FILING, &filing, sizeof filing, &parcel);
     if ((more = rank >= 0) && store->leading[rank]) {
       store->leading[rank] = filing != FILING_SUMMARY;
-      if (!file(arena, store, filing, parcel, &diagnostic))
+      if (!file(arena, store, rank, filing, parcel, &diagnostic))
         store->trouble = diagnostic;
     }
     arena_destroy(arena);

@@ -9,6 +9,7 @@
 /* How one search ended. */
 typedef struct {
   const char *text, *json; /* with no JSON, the text says why it failed */
+  int rank;                /* that sent it */
 } Summary;
 
 typedef struct {

@@ -87,7 +87,7 @@ void period_add(Tuning *tuning, const Contender *contender); /* if it is admitte
 double race_end(const Tuning *tuning);
 double final_seconds(const Tuning *tuning);
 /* Whether it beats the best in a short race. If it fails there, its result says why. */
-bool duel_with_best(Tuning *tuning, Contender *pretender);
+bool duel_with_best(Tuning *tuning, Contender *pretender, Effort limits);
 /* The search favours whoever was timed in a quiet moment, so the fastest few are timed afresh, side by side. */
 bool final_race(Tuning *tuning, Diagnostic *diagnostic);
 
