@@ -1,5 +1,6 @@
 #include "search/caching.h"
 
+#include "ir/access.h"
 #include "ir/text.h"
 
 #include <inttypes.h>
@@ -11,12 +12,19 @@ enum {
   LINES_AHEAD = 128,      /* cover the latency of main memory */
 };
 
+/* Sums that start from a constant are not read either, once they are in registers. */
+static bool need_not_be_fetched(const Builder *builder, const Symbol *array) {
+  const Nest *nest = builder->nest;
+  return node_writes(nest->root, array->name) &&
+         !(node_reads(nest->root, array->name) && reads_initial_contents(builder->arena, nest->kernel->body, array));
+}
+
 void decide_streaming(Builder *builder) {
   double cache = (double)builder->problem->machine.cache_bytes[2];
   FOR_EACH (array, builder->nest->kernel->parameters) {
     double bytes = (double)builder->problem->arguments[array_index].bytes;
-    if (bytes <= cache / 4 || !builder_allows(builder, "stream") || node_reads(builder->nest->root, array->name) ||
-        !node_writes(builder->nest->root, array->name) || node_work(builder, builder->nest->root) > BUSY_BYTE * bytes)
+    if (bytes <= cache / 4 || !builder_allows(builder, "stream") || !need_not_be_fetched(builder, array) ||
+        node_work(builder, builder->nest->root) > BUSY_BYTE * bytes)
       continue;
     builder_focus(builder, builder->nest->root);
     /* Smaller calls keep their output in the cache. */

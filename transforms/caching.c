@@ -1,5 +1,6 @@
 #include "transforms/caching.h"
 
+#include "ir/access.h"
 #include "ir/build.h"
 #include "ir/linear.h"
 #include "ir/simplify.h"
@@ -16,19 +17,59 @@ static bool is_plain_access(const Expr *expr, const Step *step) {
 
 typedef struct {
   const Step *step;
+  SymbolList read;     /* by the whole function */
   const Symbol *array; /* once a store to it is marked */
 } Streaming;
 
-static bool mark_store(Rewriter *rewriter, const Stmt *stmt, Block *out) {
-  Streaming *streaming = rewriter->context;
-  if (stmt->kind != STMT_ASSIGN || stmt->streamed || stmt->target->type.lanes == 1 ||
-      !is_plain_access(stmt->target, streaming->step) || stmt->target->symbol->kind != SYMBOL_REFERENCE)
-    return false;
-  Stmt *marked = CLONE(rewriter->arena, Stmt, stmt);
-  marked->streamed = true;
-  streaming->array = stmt->target->symbol;
-  PUSH(rewriter->arena, out, marked);
-  return true;
+static bool is_vector_store(const Stmt *stmt, const Step *step) {
+  return stmt->kind == STMT_ASSIGN && stmt->target->type.lanes > 1 && stmt->target->operands.count > 0 &&
+         stmt->target->symbol->kind == SYMBOL_REFERENCE &&
+         strings_equal(stmt->target->symbol->name, step_text(step, "array", NULL));
+}
+
+/* As zeros are by the sums that start from them. The loop must not read the array. */
+static bool is_overwritten(Block block, int index) {
+  const Expr *target = block.items[index]->target;
+  bool fixed = !target->mask || expr_is_pure(target->mask);
+  FOR_EACH (subscript, target->operands)
+    fixed = fixed && expr_is_pure(subscript);
+  for (int later = index + 1; fixed && later < block.count; later++) {
+    const Stmt *stmt = block.items[later];
+    if (stmt->kind == STMT_ASSIGN && exprs_equal(stmt->target, target))
+      return true;
+  }
+  return false;
+}
+
+/* A line that is streamed in part is written slowly, so a block with a masked store keeps the caches. So do zeros that
+ * will be read. */
+static Block mark_stores(Arena *arena, Streaming *streaming, Block block) {
+  bool masked = false;
+  FOR_EACH (stmt, block)
+    masked |= is_vector_store(stmt, streaming->step) && !streamable_lanes(stmt->target);
+  Block out = {0};
+  FOR_EACH (stmt, block) {
+    Stmt *copy = stmt_with_blocks(arena, stmt, mark_stores(arena, streaming, stmt->body),
+                                  mark_stores(arena, streaming, stmt->otherwise));
+    if (!masked && !stmt->streamed && is_vector_store(stmt, streaming->step)) {
+      bool constant = expr_is_op(stmt->value, OP_SPLAT) && LAST(stmt->value->operands)->kind == EXPR_LITERAL;
+      if (constant && is_overwritten(block, stmt_index))
+        continue;
+      copy->streamed = !constant || !symbols_contain(streaming->read, stmt->target->symbol);
+      streaming->array = copy->streamed ? stmt->target->symbol : streaming->array;
+    }
+    PUSH(arena, &out, copy);
+  }
+  return out;
+}
+
+static bool stores_in_inner_loop(Block block, const Step *step, bool inside) {
+  FOR_EACH (stmt, block)
+    if ((inside && is_vector_store(stmt, step)) ||
+        stores_in_inner_loop(stmt->body, step, inside || stmt->kind == STMT_FOR) ||
+        stores_in_inner_loop(stmt->otherwise, step, inside))
+      return true;
+  return false;
 }
 
 static const Expr *is_larger(Arena *arena, const Symbol *array, int64_t bytes) {
@@ -39,11 +80,11 @@ static const Expr *is_larger(Arena *arena, const Symbol *array, int64_t bytes) {
 }
 
 static bool stream_in_loop(Rewriter *rewriter, const Stmt *stmt, Block *out) {
-  if (!is_innermost_loop(stmt))
+  Streaming streaming = *(const Streaming *)rewriter->context;
+  if (stmt->kind != STMT_FOR || stores_in_inner_loop(stmt->body, streaming.step, false))
     return false;
   Arena *arena = rewriter->arena;
-  Streaming streaming = {.step = rewriter->context};
-  const Stmt *loop = rewrite_children(&(Rewriter){.arena = arena, .stmt = mark_store, .context = &streaming}, stmt);
+  const Stmt *loop = stmt_with_blocks(arena, stmt, mark_stores(arena, &streaming, stmt->body), (Block){0});
   int64_t above = step_number(streaming.step, "above", 0);
   if (!streaming.array || symbols_contain(block_effects(arena, stmt->body).read, streaming.array))
     loop = stmt; /* its lines are in the cache already */
@@ -129,7 +170,9 @@ const Function *advise_caches(Arena *arena, const Function *function, const Nest
     Prefetching prefetching = {.arena = arena, .step = step};
     body = rewrite_block(&(Rewriter){.arena = arena, .stmt = prefetch_before, .context = &prefetching}, body);
   }
-  FOR_EACH (step, nest->streams)
-    body = rewrite_block(&(Rewriter){.arena = arena, .stmt = stream_in_loop, .context = (void *)step}, body);
+  FOR_EACH (step, nest->streams) {
+    Streaming streaming = {step, .read = block_effects(arena, body).read};
+    body = rewrite_block(&(Rewriter){.arena = arena, .stmt = stream_in_loop, .context = &streaming}, body);
+  }
   return function_with_body(arena, function, body);
 }

@@ -3,6 +3,6 @@
 
 #include "transforms/nest.h"
 
-/* Carries out the nest's `stream` and `prefetch` steps, in the innermost loops of its realised function. A function
+/* Carries out the nest's `stream` and `prefetch` steps, in its realised function. A function
  * with launches stays as it is. */
 const Function *advise_caches(Arena *arena, const Function *function, const Nest *nest);

@@ -198,6 +198,15 @@ static Yaml *contender_yaml(Arena *arena, const Tuning *tuning, const Contender 
   return map;
 }
 
+static Yaml *restored_yaml(Arena *arena, const Function *kernel) {
+  Yaml *names = yaml_new(arena, YAML_LIST);
+  const Role *roles = roles_find(arena, kernel, false);
+  FOR_EACH (parameter, kernel->parameters)
+    if (roles[parameter_index].updated)
+      PUSH(arena, &names->items, yaml_text(arena, parameter->name));
+  return names;
+}
+
 Yaml *summary_yaml(Arena *arena, const Tuning *tuning) {
   const Schedule *schedule = &tuning->schedule;
   Yaml *root = yaml_new(arena, YAML_MAP), *outcomes = yaml_new(arena, YAML_MAP);
@@ -214,6 +223,7 @@ Yaml *summary_yaml(Arena *arena, const Tuning *tuning) {
   yaml_put(arena, root, "steps", yaml_steps(arena, tuning->best.steps));
   yaml_put(arena, root, "kept_earlier", yaml_bool(arena, tuning->kept_earlier));
   yaml_put(arena, root, "verified", yaml_text(arena, verification(arena, tuning)));
+  yaml_put(arena, root, "restored", restored_yaml(arena, tuning->problem.prepared->canonical));
   yaml_put(arena, root, "trials", yaml_integer(arena, tuning->trials));
   yaml_put(arena, root, "seats", yaml_integer(arena, tuning->seats));
   yaml_put(arena, root, "outcomes", outcomes);

@@ -1,5 +1,6 @@
 /* Loads and stores in C. Arrays are flat, and a vector access is a macro such as load_f64x4(address), whose name says
  * how the lanes lie and whether a mask follows. */
+#include "ir/access.h"
 #include "backends/c/writer.h"
 #include "backends/cpu.h"
 #include "backends/dense.h"
@@ -147,7 +148,7 @@ static const char *with_mask_vector(Writer *writer, Move move) {
                       mask);
 }
 
-/* x86 streams a whole vector only to an aligned address, and to any other eight bytes at a time. Each
+/* x86 streams a whole vector only to an aligned address, and to any other 16 or 8 bytes at a time. Each
  * word's register is then cleared: clang may write a mask to its low half next, which would wait for the whole vector.
  */
 static const char *streamed_vector(Writer *writer, int bytes) {
@@ -159,10 +160,14 @@ static const char *streamed_vector(Writer *writer, int bytes) {
                              "NESTUNE_GCC(__builtin_ia32_movntdq%.0d((words_ *)(void *)p_, w_), "
                              "__builtin_nontemporal_store(w_, (words_ *)(void *)p_))",
                              bytes == 16 ? 0 : 8 * bytes);
+  const char *pair =
+      "NESTUNE_GCC(__builtin_ia32_movntdq((pair_ *)(void *)p_ + @, ((pair_){w_[2 * @], w_[2 * @ + 1]})), "
+      "__builtin_nontemporal_store(((pair_){w_[2 * @], w_[2 * @ + 1]}), (pair_ *)(void *)p_ + @))";
   return FORMAT(writer,
-                "typedef long long words_ __attribute__((vector_size(%d))); words_ w_ = (words_)v_; "
-                "if ((unsigned long)p_ %% %d == 0) %s; else { %s; }",
-                bytes, bytes, whole,
+                "typedef long long words_ __attribute__((vector_size(%d))), pair_ __attribute__((vector_size(16))); "
+                "words_ w_ = (words_)v_; if ((unsigned long)p_ %% %d == 0) %s; "
+                "else if ((unsigned long)p_ %% 16 == 0) { %s; } else { %s; }",
+                bytes, bytes, whole, each_lane(writer, bytes / 16, pair, "; "),
                 each_lane(writer, bytes / 8, FORMAT(writer, "%s((char *)p_ + 8 * @, w_[@])", word), "; "));
 }
 
@@ -261,6 +266,12 @@ static Layout layout_of(Arena *arena, const Expr *stride) {
   return value >= LANES_ADJACENT && value <= LANES_EVERY_4 ? (Layout)value : LANES_STRIDED;
 }
 
+static const char *first_lanes_name(Writer *writer, Type type, int lanes) {
+  return writer_macro(writer, FORMAT(writer, "first_%d_%s", lanes, type_suffix(writer, type)),
+                      FORMAT(writer, "(a) __extension__({ %s f_ = (a); __builtin_shufflevector(f_, f_, %s); })",
+                             c_type(writer, type), each_lane(writer, lanes, "@", ", ")));
+}
+
 /* A load if `value` is NULL. */
 static const char *move_vector(Writer *writer, const Expr *access, const Expr *value, bool streamed) {
   Arena *arena = writer->arena;
@@ -283,11 +294,18 @@ static const char *move_vector(Writer *writer, const Expr *access, const Expr *v
     PUSH(arena, &arguments, writer_find(writer, access->symbol).code.text);
     PUSH(arena, &arguments, c_expr(writer, flatten(arena, access->symbol, access->operands, access->type.lanes)).text);
   }
-  if (access->mask)
+  int lanes = streamed && move.layout == LANES_ADJACENT ? streamable_lanes(access) : 0;
+  const char *stored = value ? c_expr(writer, value).text : NULL;
+  if (move.masked && lanes > 0) {
+    stored = FORMAT(writer, "%s(%s)", first_lanes_name(writer, move.type, lanes), stored);
+    move.type.lanes = lanes;
+    move.masked = false;
+  }
+  if (move.masked)
     PUSH(arena, &arguments,
          has_mask_register(writer, move) ? c_mask_register(writer, access->mask) : c_expr(writer, access->mask).text);
   if (value)
-    PUSH(arena, &arguments, c_expr(writer, value).text);
+    PUSH(arena, &arguments, stored);
   return FORMAT(writer, "%s(%s)", move_name(writer, move), strings_join(arena, arguments, ", "));
 }
 

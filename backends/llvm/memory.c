@@ -2,6 +2,7 @@
 #include "backends/cpu.h"
 #include "backends/dense.h"
 #include "backends/llvm/lowering.h"
+#include "ir/access.h"
 
 /* The elements that an access touches. */
 typedef struct {
@@ -133,7 +134,8 @@ static LLVMValueRef pick(Lowering *lowering, LLVMValueRef vector, int lanes, int
   int picks[MAX_LANES];
   for (int lane = 0; lane < lanes; lane++)
     picks[lane] = first + lane * stride;
-  return first == 0 && stride == 1 ? vector : emit_shuffle(lowering, vector, NULL, picks, lanes);
+  bool whole = first == 0 && stride == 1 && (int)LLVMGetVectorSize(LLVMTypeOf(vector)) == lanes;
+  return whole ? vector : emit_shuffle(lowering, vector, NULL, picks, lanes);
 }
 
 /* Puts zeros between the lanes, so that they lie `stride` apart. */
@@ -234,22 +236,27 @@ static void store_past_caches(Lowering *lowering, LLVMValueRef value, LLVMValueR
                 LLVMMDNodeInContext2(lowering->unit->context, &one, 1));
 }
 
-/* x86 streams a whole vector only to an aligned address. To any other, LLVM streams eight bytes at a time. */
-static void stream_vector(Lowering *lowering, const Access *access, LLVMValueRef value) {
+/* x86 streams a whole vector only to an aligned address. To any other, LLVM streams it in pieces. malloc's are of 16
+ * bytes. */
+static void stream_vector(Lowering *lowering, const Access *access, LLVMValueRef value, int lanes) {
   LLVMBuilderRef builder = lowering->builder;
   LLVMValueRef address = address_at(lowering, access, NULL);
-  int element = scalar_bytes(access->expr->type.scalar), bytes = element * access->lanes;
+  value = lanes < access->lanes ? pick(lowering, value, lanes, 0, 1) : value;
+  int element = scalar_bytes(access->expr->type.scalar), bytes = element * lanes;
   if (!cpu_is_x86(lowering->unit->cpu) || bytes & (bytes - 1)) {
     store_past_caches(lowering, value, address, element);
     return;
   }
-  LLVMBasicBlockRef unaligned = emit_block(lowering, "unaligned"), after = emit_block(lowering, "streamed");
+  LLVMBasicBlockRef after = emit_block(lowering, "streamed");
   LLVMValueRef number = LLVMBuildPtrToInt(builder, address, llvm_type(lowering, TYPE_INDEX), "");
-  LLVMValueRef excess = LLVMBuildAnd(builder, number, llvm_index(lowering, bytes - 1), "");
-  emit_guard(lowering, LLVMBuildIsNull(builder, excess, ""), unaligned);
-  store_past_caches(lowering, value, address, bytes);
-  LLVMBuildBr(builder, after);
-  LLVMPositionBuilderAtEnd(builder, unaligned);
+  for (int piece = bytes; piece > 0; piece = piece > 16 ? 16 : 0) {
+    LLVMBasicBlockRef unaligned = emit_block(lowering, "unaligned");
+    LLVMValueRef excess = LLVMBuildAnd(builder, number, llvm_index(lowering, piece - 1), "");
+    emit_guard(lowering, LLVMBuildIsNull(builder, excess, ""), unaligned);
+    store_past_caches(lowering, value, address, piece);
+    LLVMBuildBr(builder, after);
+    LLVMPositionBuilderAtEnd(builder, unaligned);
+  }
   store_past_caches(lowering, value, address, element);
   emit_join(lowering, after);
 }
@@ -321,8 +328,9 @@ void lower_store(Lowering *lowering, const Expr *access, LLVMValueRef value, boo
   Access located = locate(lowering, access);
   bool descends = ascend(lowering, &located);
   value = descends ? reversed(lowering, value, located.lanes) : value;
-  if (streamed && lowering->unit->cpu && located.literal_stride == 1 && !located.mask)
-    stream_vector(lowering, &located, value);
+  int lanes = descends && access->mask ? 0 : streamable_lanes(access);
+  if (streamed && lowering->unit->cpu && located.literal_stride == 1 && lanes > 0)
+    stream_vector(lowering, &located, value, lanes);
   else
     store_ascending(lowering, &located, value);
 }

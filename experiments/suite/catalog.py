@@ -44,13 +44,6 @@ class Kernel:
     def function(self) -> str:
         return next(name for name in self.signatures if name != "init")
 
-    @property
-    def never_read(self) -> list[str]:
-        """The outputs that it only assigns to."""
-        body = self.text.split(f"{self.signatures[self.function]}) {{")[1].split("\n}")[0]
-        values = re.sub(r"(?m)^ *\w+\[.*?\] =\s", "", body)
-        return [name for name in self.outputs.split() if not re.search(rf"\b{name}\b", values)]
-
     def sizes(self, size: str) -> Settings:
         return parse_settings(self.large if size == "large" else self.small)
 

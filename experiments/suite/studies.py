@@ -50,7 +50,7 @@ def finding(race: Race, search: Search, note: str = "", **figures: float) -> Fin
 def against_compilers(bench: Bench) -> Finding:
     search, workload = bench.search(), bench.workload()
     # At once, since the host's speed drifts, and restoring what `tune` restores.
-    quartile = time_alone(workload.repeater(search.library, bench.kernel.never_read))
+    quartile = time_alone(workload.repeater(search.library, workload.copies.keys() - search.summary["restored"]))
     libraries = compiled_peers(bench.kernel, bench.fp) | {TUNED: search.library}
     if search.wall > EARLY_SECONDS:
         libraries[EARLY] = bench.tuner.library(bench.kernel, bench.fp, search.steps_at(EARLY_SECONDS))

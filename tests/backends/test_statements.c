@@ -121,6 +121,9 @@ static void test_streamed_stores_and_prefetches(void **state) {
                 "B%d[i][ramp(64, -1, %s)] = %s(X[ramp(i, 1, %s)]) streamed\n",
                 i, lanes, type, lanes, i, lanes, type, lanes);
   }
+  for (int end = 2; end < 9; end++)
+    text_append(&body, "B1[i][ramp(%d, %d, 8)] when(ramp(1, 1, 8) < splat(%d, 8)) = f64(X[ramp(i, 1, 8)]) streamed\n",
+                7 * end, end == 3 ? -1 : 1, end);
   assert_every_way(*state,
                    arena_format(*state,
                                 "kernel k(m: i64, in X: i32[m + 32]%s, out r: f64) {\n"

@@ -22,11 +22,24 @@ static void test_a_small_array_stays_in_the_cache(void **state) {
 
 static void test_a_loop_that_reads_the_array_streams_nothing(void **state) {
   const char *text = code(state,
-                          "kernel k(n: i64, out y: f32[n]) {\n"
-                          "  for i in 0 .. n { y[i] = 2.0 }\n for j in 0 .. n { y[j] *= 3.0 } }",
+                          "kernel k(n: i64, a: f32, out y: f32[n]) {\n"
+                          "  for i in 0 .. n { y[i] = a }\n for j in 0 .. n { y[j] *= 3.0 } }",
                           "vectorize loop=i; vectorize loop=j; stream array=y");
-  assert_contains(text, "splat(f32(2.0), 8) streamed");
+  assert_contains(text, "splat(a, 8) streamed");
   assert_lacks(text, "splat(f32(3.0), 8) streamed");
+}
+
+static void test_sums_that_start_from_zero_are_streamed_once(void **state) {
+  const char *product = "kernel k(m: i64 = 5, n: i64 = 12, in A: f64[m][3], in B: f64[3][n], out C: f64[m][n]) {\n"
+                        "  for i in 0 .. m { for j in 0 .. n { C[i][j] = 0.0\n"
+                        "    for p in 0 .. 3 { C[i][j] += A[i][p] * B[p][j] } } } }";
+#define TILE "vectorize loop=j width=8; unroll_and_jam loop=j factor=2; promote loop=p; stream array=C"
+  right(state, product, "specialize parameters=n values=12; " TILE, "; n=16; n=35; m=0");
+  const char *text = code(state, product, "specialize parameters=n values=12; " TILE);
+  assert_contains(text, "when(ramp(8, 1, 8) < splat(12, 8)) = C_element'2 streamed");
+  assert_lacks(text, "splat(12, 8)) = splat(0.0, 8)");
+  assert_lacks(text, "splat(0.0, 8) streamed");
+  assert_lacks(code(state, product, "fission loop=j; vectorize loop=j.a; stream array=C"), "streamed");
 }
 
 static void test_prefetches_run_ahead_in_their_loop(void **state) {
@@ -83,6 +96,7 @@ int main(void) {
       ARENA_TEST(test_whole_vectors_are_streamed),
       ARENA_TEST(test_a_small_array_stays_in_the_cache),
       ARENA_TEST(test_a_loop_that_reads_the_array_streams_nothing),
+      ARENA_TEST(test_sums_that_start_from_zero_are_streamed_once),
       ARENA_TEST(test_prefetches_run_ahead_in_their_loop),
       ARENA_TEST(test_a_line_is_asked_for_once),
       ARENA_TEST(test_no_data_is_read_ahead),

@@ -162,6 +162,16 @@ static void test_a_search_on_c_tries_what_its_pragmas_ask_for(void **state) {
   tune_succeeds(*state, "apply k.c k.yaml -o k.o");
 }
 
+static void test_only_what_is_read_before_it_is_written_is_restored(void **state) {
+  write_file(
+      "k.ir",
+      "kernel k(n: i64 = 50, inout sum: f64[n], inout some: f64[n], inout next: f64[n + 1], inout late: f64[n]) {\n"
+      "  for i in 0 .. n { sum[i] = 0.0; next[i] = 1.0; if i % 2 == 0 { some[i] = 0.0 }\n"
+      "    for j in 0 .. n { sum[i] += some[i] + next[i + 1] + late[i] }\n late[i] = sum[i] } }");
+  assert_contains(tune_succeeds(*state, "k.ir --target cpu --trials 1 --json").out,
+                  "\"restored\": [\"some\", \"next\", \"late\"]");
+}
+
 static void test_a_kernel_too_slow_for_the_budget(void **state) {
   write_file("k.ir", "kernel k(n: i64 = 200000, inout x: f64[n]) {\n"
                      "  for t in 0 .. n { for i in 1 .. n { x[i] = sqrt(x[i] + x[i - 1]) } } }");
@@ -213,6 +223,7 @@ int main(void) {
       FOLDER_TEST(test_signals_keep_the_best),
       FOLDER_TEST(test_resuming_after_a_kill_repeats_nothing),
       FOLDER_TEST(test_a_search_on_c_tries_what_its_pragmas_ask_for),
+      FOLDER_TEST(test_only_what_is_read_before_it_is_written_is_restored),
       FOLDER_TEST(test_a_kernel_too_slow_for_the_budget),
       FOLDER_TEST(test_a_slow_kernel_that_nothing_improves),
       FOLDER_TEST(test_a_kernel_that_never_ends),

@@ -1,6 +1,7 @@
 #include "tuner/lab/roles.h"
 
 #include "backends/gpu/gpu.h"
+#include "ir/access.h"
 #include "ir/walk.h"
 
 typedef struct {
@@ -50,8 +51,8 @@ Role *roles_find(Arena *arena, const Function *kernel, bool math) {
   Role *roles = NEW_ARRAY(arena, Role, kernel->parameters.count);
   FOR_EACH (parameter, kernel->parameters) {
     bool written = symbols_contain(effects.written, parameter);
-    roles[parameter_index] =
-        (Role){written, written && symbols_contain(effects.read, parameter), symbols_contain(spread.freed, parameter)};
+    roles[parameter_index] = (Role){written, written && reads_initial_contents(arena, kernel->body, parameter),
+                                    symbols_contain(spread.freed, parameter)};
   }
   return roles;
 }

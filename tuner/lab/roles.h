@@ -5,7 +5,7 @@
 
 typedef struct {
   bool written;
-  bool updated; /* also read, so that one run changes the next */
+  bool updated; /* and read before that, so that one run changes the next */
   bool freed;   /* depends on arithmetic whose order is free */
 } Role;
 
