@@ -78,10 +78,12 @@ static bool is_reduced(const Stmt *loop, const Symbol *symbol) {
 static bool is_shared_unsafely(const Import *import, const Stmt *loop, const Symbol *symbol) {
   if (is_reduced(loop, symbol))
     return false;
-  FOR_EACH (view, import->views)
-    if (is_allocated(view->object) && symbol->name == view->symbol->name &&
-        outermost_object(view->object)->origin->per_thread && !view->object->part)
+  FOR_EACH (view, import->views) {
+    /* Rows belong to whoever has their table. */
+    Object *owner = view->object->part ? view->object->keeper : view->object;
+    if (is_allocated(view->object) && symbol->name == view->symbol->name && outermost_object(owner)->origin->per_thread)
       return true;
+  }
   return symbol->extents.count == 0;
 }
 

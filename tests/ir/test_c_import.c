@@ -139,6 +139,8 @@ static void test_a_loop_keeps_its_threads_only_where_its_clauses_are_kept(void *
       {"", "reduction(task, +: a[:4])", "a[i % 4] += at[i]", "it has `reduction("},
       {"", "reduction(default, +: a[:4])", "a[i % 4] += at[i]", NULL},
       {"", "lastprivate(t)", scratch, "it has `lastprivate(t)`"},
+      {"", "default(firstprivate) shared(a, at)", scratch, "`t` outlives"},
+      {"", "default(private) shared(n, a, at)", scratch, NULL},
       {"", "if(k)", "a[at[i]] += 1", "a clause may ask for one"},
       {"", "if(k >= n)", "a[i + k] = a[i]", "a clause may ask for one"},
       {"", "if(k)", "for (int j = 0; j < 3; j++) a[i + j] = i", "a clause may ask for one"},
@@ -155,6 +157,55 @@ static void test_a_loop_keeps_its_threads_only_where_its_clauses_are_kept(void *
   }
 }
 
+static void test_a_reduction_reaches_through_a_pointer_in_memory(void **state) {
+  assert_becomes(*state,
+                 "double *h;\nvoid f(int n, const int *restrict at) {\n#pragma omp parallel for reduction(+: h[:9])\n"
+                 "  for (int i = 0; i < n; i++) h[at[i]] += 1; }",
+                 "reduce(+: h) parallel");
+}
+
+static const char *in_region(Arena *arena, const char *clauses, const char *before, const char *body,
+                             const char *after) {
+  return arena_format(arena,
+                      "#include <stdlib.h>\nint open_work(void); double work(int, int);\n"
+                      "double f(int n, int m, double *restrict a, double s) {\n#pragma omp parallel %s\n{ %s;\n"
+                      "#pragma omp for\n  for (int i = 0; i < n; i++) { %s; }\n  %s; }\n  return s; }",
+                      clauses, before, body, after);
+}
+
+static void test_what_a_region_makes_for_each_thread_is_not_shared(void **state) {
+  const char *const texts[] = {
+      in_region(*state, "", "int w = open_work()", "a[i] = work(w, i)", ""),
+      in_region(*state, "", "double **w = malloc(m * sizeof *w); for (int k = 0; k < m; k++) w[k] = malloc(16)",
+                "for (int k = 0; k < m; k++) w[k][1] = a[i] + k; a[i] = w[m / 2][1]",
+                "for (int k = 0; k < m; k++) free(w[k]); free(w)"),
+  };
+  for (int i = 0; i < COUNT_OF(texts); i++)
+    assert_lacks(print_function(*state, imported(*state, texts[i], "")), " parallel {");
+  assert_becomes(*state, in_region(*state, "", "", "a[i] = work(m, i)", ""), "0 .. n parallel {");
+}
+
+static void test_a_region_may_only_combine_what_it_reduces(void **state) {
+  assert_becomes(*state, in_region(*state, "reduction(+: s)", "", "s = s + a[i]", ""), "reduce(+: s");
+  assert_becomes(*state, in_region(*state, "reduction(max: s)", "", "if (a[i] > s) s = a[i]", ""), "reduce(max: s");
+  assert_refused(*state, in_region(*state, "reduction(+: s)", "double own = 0", "own += a[i]", "s = own"),
+                 "overwrites `s`");
+  assert_refused(*state, in_region(*state, "reduction(max: s)", "s = 0", "if (a[i] > s) s = a[i]", ""),
+                 "overwrites `s`");
+}
+
+static void test_data_on_the_callers_device_is_refused(void **state) {
+  static const char text[] =
+      "void f(int n, int *a, int *b) {\n#pragma %s\n#pragma %s\nfor (int i = 0; i < n; i++) a[i] = b[i]; }";
+  static const char *const pragmas[][2] = {{"other", "acc parallel loop default(present)"},
+                                           {"other", "omp target map(present, alloc: a[:n])"},
+                                           {"acc data copyin(b[:n])", "acc parallel loop present(a, b)"}};
+  for (int i = 0; i < COUNT_OF(pragmas); i++)
+    assert_refused(*state, arena_format(*state, text, pragmas[i][0], pragmas[i][1]), "keeps on the device");
+  assert_becomes(*state, arena_format(*state, text, "acc data copy(a[:n], b[:n])", "acc parallel loop present(a, b)"),
+                 "offload {");
+}
+
 static const char *with_scratch(Arena *arena, const char *macros, const char *clauses) {
   return arena_format(arena, SHARED_LOOP, macros, clauses, "t[at[i] % 2] = i; a[i] = t[at[i] % 2]");
 }
@@ -165,6 +216,7 @@ static void test_macros_in_pragmas_are_replaced_or_refused(void **state) {
       with_scratch(*state, "#define OWN k, t", "private(OWN)"),
       with_scratch(*state, "#define OWN t\n#define NONE\n#define CLAUSES private(k, OWN NONE)", "CLAUSES"),
       with_scratch(*state, "#define t t\n#define max(a, b) a", "private(t) schedule(static, max(n, 1))"),
+      with_scratch(*state, "#define t k\n#undef t", "private(t)"),
       arena_format(*state, "%s\n#undef OWN\n#define OWN k", with_scratch(*state, "#define OWN t", "private(OWN)")),
   };
   for (int i = 0; i < COUNT_OF(texts); i++)
@@ -434,6 +486,10 @@ int main(void) {
       ARENA_TEST(test_a_table_is_only_as_long_as_its_data_needs),
       ARENA_TEST(test_pragmas_keep_their_meaning),
       ARENA_TEST(test_a_loop_keeps_its_threads_only_where_its_clauses_are_kept),
+      ARENA_TEST(test_a_reduction_reaches_through_a_pointer_in_memory),
+      ARENA_TEST(test_what_a_region_makes_for_each_thread_is_not_shared),
+      ARENA_TEST(test_a_region_may_only_combine_what_it_reduces),
+      ARENA_TEST(test_data_on_the_callers_device_is_refused),
       ARENA_TEST(test_macros_in_pragmas_are_replaced_or_refused),
       ARENA_TEST(test_each_transformation_passes_its_loops_to_apply),
       ARENA_TEST(test_a_target_region_is_offloaded),

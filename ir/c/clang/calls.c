@@ -92,7 +92,16 @@ static const CType *result_type(const Call *call) {
   return type;
 }
 
+/* A region runs once, so what its calls make for each thread, such as a workspace, exists only once. */
+static void note_call_in_team(const Constructs *constructs) {
+  if (constructs->has_called && !constructs->serialised)
+    *constructs->has_called = true;
+  else if (constructs->has_called && *constructs->has_called)
+    *constructs->serialised = "its calls may need what an earlier one made for each thread";
+}
+
 static Operand keep_call(const Call *call, CXCursor callee) {
+  note_call_in_team(&call->translator->constructs);
   Translator *translator = call->translator;
   Arena *arena = translator->arena;
   const CType *type = result_type(call);

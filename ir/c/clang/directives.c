@@ -11,100 +11,9 @@
 
 enum { MAX_SEEDED_LOOPS = 8 };
 
-static bool has_any(Translator *translator, const Pragma *pragma, const char *names) {
-  Pragma wanted = pragma_parse(translator->arena, names, NOWHERE);
-  FOR_EACH (item, wanted.items)
-    if (pragma_item(pragma, item.name))
-      return true;
-  return false;
-}
-
 /* Whether its directive's first word is one of these. */
 static bool starts_with(Translator *translator, const Pragma *pragma, const char *names) {
   return pragma->items.count > 1 && has_any(translator, &(Pragma){.items = {pragma->items.items + 1, 1, 0}}, names);
-}
-
-static bool is_family(const Pragma *pragma, const char *family) {
-  return strings_equal(pragma->items.items[0].name, family);
-}
-
-static CXCursor reference_named(Translator *translator, CXCursor statement, const char *name) {
-  CursorList references = descendants_of(translator->arena, statement, CXCursor_DeclRefExpr);
-  CursorList inner = descendants_of(translator->arena, statement, CXCursor_VarDecl);
-  FOR_EACH (reference, references)
-    if (strings_equal(cursor_name(translator->arena, reference), name) &&
-        !cursors_contain(inner, clang_getCursorReferenced(reference)))
-      return reference;
-  return clang_getNullCursor();
-}
-
-static const Symbol *storage_of(Translator *translator, CXCursor reference) {
-  const Expr *variable = variable_named(translator, reference).value;
-  return (variable->operands.count > 0 ? variable->operands.items[0] : variable)->symbol;
-}
-
-static void privatise(Translator *translator, CXCursor reference, bool copied) {
-  Operand original = variable_named(translator, reference);
-  CXCursor declaration = clang_getCursorReferenced(reference);
-  Operand own = declare_variable(translator, declaration, original.type);
-  if (copied)
-    assign_operand(translator, reference, own, original);
-}
-
-static void apply_private(Translator *translator, const Pragma *pragma, const Clause *clause, CXCursor statement) {
-  StringList names = listed_variables(translator->arena, clause->argument);
-  FOR_EACH (name, names) {
-    CXCursor reference = reference_named(translator, statement, name);
-    if (clang_Cursor_isNull(reference) || lists_variable(translator->arena, pragma, "lastprivate", name))
-      continue;
-    const CType *type = variable_named(translator, reference).type;
-    if (type->kind == CTYPE_POINTER && is_family(pragma, "acc") && strchr(clause->argument, '['))
-      refuse_at(translator, pragma->location, "a private section cannot be imported; declare an array inside the loop");
-    bool copied = strings_equal(clause->name, "firstprivate");
-    if (!copied && !ctype_is_scalar(type) && has_any(translator, pragma, "for loop distribute"))
-      PUSH(translator->arena, &translator->note.private_objects, reference);
-    else
-      privatise(translator, reference, copied);
-  }
-}
-
-/* False for a kind that stays in source order, which is one of the orders that it allows. */
-static bool add_reductions(Translator *translator, const Clause *clause, CXCursor statement,
-                           ReductionList *reductions) {
-  static const struct {
-    const char *spelling;
-    Op op;
-  } ops[] = {{"+", OP_ADD}, {"-", OP_ADD}, {"*", OP_MULTIPLY}, {"min", OP_MIN}, {"max", OP_MAX}};
-  Arena *arena = translator->arena;
-  StringList head =
-      split_arguments(arena, arena_format(arena, "%.*s", (int)strcspn(clause->argument, ":"), clause->argument));
-  StringList names = listed_variables(arena, clause->argument);
-  bool unmodified = head.count == 1 || (head.count == 2 && strings_equal(head.items[0], "default"));
-  for (int i = 0; i < COUNT_OF(ops) && unmodified; i++) {
-    if (!strings_equal(LAST(head), ops[i].spelling))
-      continue;
-    FOR_EACH (name, names) {
-      CXCursor reference = reference_named(translator, statement, name);
-      if (!clang_Cursor_isNull(reference))
-        PUSH(arena, reductions, (Reduction){.symbol = storage_of(translator, reference), .op = ops[i].op});
-    }
-    return true;
-  }
-  return false;
-}
-
-static bool lists_object(Translator *translator, const Clause *clause, CXCursor statement) {
-  StringList names = listed_variables(translator->arena, clause->argument);
-  FOR_EACH (name, names) {
-    CXCursor reference = reference_named(translator, statement, name);
-    if (!clang_Cursor_isNull(reference) && !ctype_is_scalar(variable_named(translator, reference).type))
-      return true;
-  }
-  return false;
-}
-
-static bool is_one_of(Translator *translator, const Clause *clause, const char *names) {
-  return has_any(translator, &(Pragma){.items = {(Clause *)clause, 1, 0}}, names);
 }
 
 static bool may_ask_for_one_thread(Translator *translator, const Clause *clause) {
@@ -114,89 +23,35 @@ static bool may_ask_for_one_thread(Translator *translator, const Clause *clause)
   return !clause->argument || strtol(clause->argument, &end, 10) < 2 || *end;
 }
 
-/* One reference to each variable that the statement uses and does not declare. */
-static CursorList outer_variables(Translator *translator, CXCursor statement) {
-  Arena *arena = translator->arena;
-  CursorList references = descendants_of(arena, statement, CXCursor_DeclRefExpr), found = {0};
-  CursorList seen = descendants_of(arena, statement, CXCursor_VarDecl);
-  FOR_EACH (reference, references) {
-    CXCursor declaration = clang_getCursorReferenced(reference);
-    if (cursors_contain(seen, declaration) ||
-        (declaration.kind != CXCursor_VarDecl && declaration.kind != CXCursor_ParmDecl))
-      continue;
-    PUSH(arena, &seen, declaration);
-    PUSH(arena, &found, reference);
-  }
-  return found;
-}
-
-static bool any_clause_lists(Translator *translator, const Pragma *pragma, const char *clauses, CXCursor reference) {
-  Pragma wanted = pragma_parse(translator->arena, clauses, NOWHERE);
-  FOR_EACH (clause, wanted.items)
-    if (lists_variable(translator->arena, pragma, clause.name, cursor_name(translator->arena, reference)))
-      return true;
-  return false;
-}
-
-/* The host's scalars keep their values across an offload region unless a clause says otherwise. */
-static void privatise_unmapped(Translator *translator, const Pragma *pragma, CXCursor statement) {
-  if (has_any(translator, pragma, "defaultmap kernels"))
-    return;
-  CursorList variables = outer_variables(translator, statement);
+/* A helper's names are not those of the data region around its call. */
+static bool is_placed(Translator *translator, const char *name) {
   PragmaList others = pragmas_within(translator, translator->frame->function);
-  FOR_EACH (reference, variables) {
-    bool listed = false;
-    FOR_EACH (other, others) /* OpenACC also counts the data regions around it, and the reductions inside */
-      listed |=
-          (other.offset == pragma->offset || is_family(pragma, "acc")) &&
-          any_clause_lists(translator, &other,
-                           "map copy copyout copyin create present reduction lastprivate private firstprivate linear",
-                           reference);
-    if (!listed && scalar_of(clang_getCursorType(reference)) != SCALAR_VOID)
-      privatise(translator, reference, true);
-  }
+  FOR_EACH (other, others)
+    FOR_EACH (clause, other.items)
+      if (pragma_item(&other, "data") && !strings_equal(clause.name, "present") &&
+          lists_variable(translator->arena, &other, clause.name, name))
+        return true;
+  return translator->frame->caller != NULL;
 }
 
-/* A task works on copies of its thread's own variables, unless a clause says otherwise. */
-static void privatise_unshared(Translator *translator, const Pragma *pragma, CXCursor statement) {
-  CursorList variables = pragma_item(pragma, "default") ? (CursorList){0} : outer_variables(translator, statement);
-  FOR_EACH (reference, variables)
-    if (raw_symbol(storage_of(translator, reference))->per_thread &&
-        !any_clause_lists(translator, pragma, "shared private firstprivate lastprivate reduction in_reduction",
-                          reference))
-      privatise(translator, reference, true);
-}
-
-/* linear(k: step): each iteration starts with k one step further. */
-static void apply_linear(Translator *translator, const Pragma *pragma, const Clause *clause, CXCursor statement) {
-  Arena *arena = translator->arena;
-  const char *colon = strchrnul(clause->argument, ':');
-  char *end = "";
-  int64_t step = *colon ? strtoll(colon + 1, &end, 10) : 1;
-  if (*end || strchr(clause->argument, '(') || pragma_item(pragma, "collapse") || statement.kind != CXCursor_ForStmt)
-    refuse_at(translator, pragma->location,
-              "`linear` can be imported only on one loop, with a plain number as its step; compute the variable from "
-              "the counter");
-  StringList names =
-      listed_variables(arena, arena_format(arena, "%.*s", (int)(colon - clause->argument), clause->argument));
-  FOR_EACH (name, names) {
-    CXCursor reference = reference_named(translator, statement, name);
-    if (clang_Cursor_isNull(reference) || start_of(reference) == start_of(children_of(arena, statement).items[0]))
-      continue; /* it is unused, or it is the counter */
-    Operand variable = variable_named(translator, reference), next = snapshot(translator, name, variable);
-    const Expr *further = variable.type->kind == CTYPE_POINTER
-                              ? expr_binary(arena, OP_MULTIPLY, expr_index(arena, step),
-                                            type_bytes(translator, reference, variable.type->element))
-                              : expr_number(arena, next.value->type, step);
-    PUSH(arena, &translator->note.prologue, stmt_assign(arena, variable.value, next.value));
-    PUSH(arena, &translator->note.prologue,
-         stmt_assign(arena, next.value, expr_binary(arena, OP_ADD, next.value, further)));
+static bool expects_callers_data(Translator *translator, const Pragma *pragma) {
+  FOR_EACH (clause, pragma->items) {
+    bool plain = strings_equal(clause.name, "present");
+    Pragma words = pragma_parse(translator->arena, clause.argument ? clause.argument : "", NOWHERE);
+    if ((plain || (is_one_of(translator, &clause, "default defaultmap map") && pragma_item(&words, "present"))) &&
+        !translator->constructs.in_data)
+      return true;
+    StringList names = plain ? listed_variables(translator->arena, clause.argument) : (StringList){0};
+    FOR_EACH (name, names)
+      if (!is_placed(translator, name))
+        return true;
   }
+  return false;
 }
 
 static void check_supported(Translator *translator, const Pragma *pragma) {
   if (has_any(translator, pragma, "is_device_ptr has_device_addr use_device_ptr use_device_addr deviceptr host_data") ||
-      (pragma_item(pragma, "present") && !translator->constructs.in_data))
+      expects_callers_data(translator, pragma))
     refuse_at(translator, pragma->location,
               "data that the caller keeps on the device cannot be imported; map it here instead");
   if (has_any(translator, pragma, "cancel cancellation scan inscan metadirective copyprivate induction") ||
@@ -259,30 +114,19 @@ static void apply_clauses(Translator *translator, const Pragma *pragma, CXCursor
   Constructs *constructs = &translator->constructs;
   if (starts_with(translator, pragma, "parallel teams") ||
       (pragma_item(pragma, "target") && has_any(translator, pragma, "parallel teams"))) {
-    constructs->in_team = constructs->independent_loops = true;
+    constructs->in_team = true;
+    constructs->independent_loops = is_family(pragma, "acc");
+    if (!constructs->in_shared_loop)
+      constructs->has_called = NEW(translator->arena, bool);
     if (is_family(pragma, "omp") && !constructs->in_shared_loop && !shares_loop(translator, pragma))
       give_notice(translator, pragma->location,
                   "only this region's shared loops run on threads; the rest of it runs once");
   }
   if (starts_with(translator, pragma, "critical atomic ordered") && constructs->serialised)
     *constructs->serialised = arena_format(translator->arena, "it holds `%s`", pragma->items.items[1].name);
-  ReductionList reductions = {0};
-  if (!pragma_item(pragma, "simd") || !constructs->in_shared_loop)
-    FOR_EACH (reduction, constructs->reductions)
-      PUSH(translator->arena, &reductions, reduction);
-  FOR_EACH (clause, pragma->items) {
-    if (strings_equal(clause.name, "private") || strings_equal(clause.name, "firstprivate"))
-      apply_private(translator, pragma, &clause, statement);
-    if (strings_equal(clause.name, "linear") && clause.argument)
-      apply_linear(translator, pragma, &clause, statement);
-    if ((strings_equal(clause.name, "reduction") && clause.argument &&
-         !add_reductions(translator, &clause, statement, &reductions)) ||
-        is_one_of(translator, &clause, "in_reduction task_reduction") ||
-        (strings_equal(clause.name, "lastprivate") && lists_object(translator, &clause, statement)))
-      constructs->team.hindrance = arena_format(translator->arena, "it has `%s(%s)`", clause.name, clause.argument);
+  FOR_EACH (clause, pragma->items)
     constructs->team.conditional |= may_ask_for_one_thread(translator, &clause);
-  }
-  constructs->reductions = reductions;
+  apply_sharing(translator, pragma, statement);
 }
 
 static void apply_directive(Translator *translator, const Pragma *pragma, PragmaList rest, CXCursor statement) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ir/c/clang/translator.h"
+#include "ir/map.h"
 
 size_t bracketed_length(const char *text) {
   size_t length = 0;
@@ -50,6 +51,22 @@ const Clause *pragma_item(const Pragma *pragma, const char *name) {
     if (strings_equal(pragma->items.items[i].name, name))
       return &pragma->items.items[i];
   return NULL;
+}
+
+bool has_any(Translator *translator, const Pragma *pragma, const char *names) {
+  Pragma wanted = pragma_parse(translator->arena, names, NOWHERE);
+  FOR_EACH (item, wanted.items)
+    if (pragma_item(pragma, item.name))
+      return true;
+  return false;
+}
+
+bool is_family(const Pragma *pragma, const char *family) {
+  return strings_equal(pragma->items.items[0].name, family);
+}
+
+bool is_one_of(Translator *translator, const Clause *clause, const char *names) {
+  return has_any(translator, &(Pragma){.items = {(Clause *)clause, 1, 0}}, names);
 }
 
 StringList split_arguments(Arena *arena, const char *text) {
@@ -123,6 +140,7 @@ typedef struct {
   Arena *arena;
   CXTranslationUnit unit;
   CursorList macros;
+  Map undefined; /* the names that are, at this point of the file */
   CXFile file;
   unsigned offset; /* of the token at hand */
 } Scan;
@@ -136,7 +154,7 @@ static bool stands_later(const Scan *scan, CXCursor definition) {
 
 /* The tokens of the macro's definition, after its name. Its `items` are NULL if it is no macro. */
 static TokenList macro_text(Scan *scan, const char *name) {
-  if (!isalpha((unsigned char)name[0]) && name[0] != '_')
+  if ((!isalpha((unsigned char)name[0]) && name[0] != '_') || map_get(&scan->undefined, name))
     return (TokenList){0};
   if (scan->macros.count == 0) {
     CursorList all = children_of(scan->arena, clang_getTranslationUnitCursor(scan->unit));
@@ -238,7 +256,7 @@ static const char *unreplaced_macro(Scan *scan, const Pragma *pragma) {
 static void scan_document(Translator *translator, CXTranslationUnit unit, Document *document) {
   Arena *arena = translator->arena;
   const char *text = document->source->text;
-  Scan scan = {.arena = arena, .unit = unit, .file = document->file};
+  Scan scan = {.arena = arena, .unit = unit, .undefined = {.arena = arena, .by_text = true}, .file = document->file};
   TokenList tokens = tokens_of(arena, unit,
                                clang_getRange(clang_getLocationForOffset(unit, document->file, 0),
                                               clang_getLocationForOffset(unit, document->file, strlen(text))));
@@ -252,6 +270,10 @@ static void scan_document(Translator *translator, CXTranslationUnit unit, Docume
         next++;
       if (next > i + 2 && strings_equal(tokens.items[i + 1].text, "pragma"))
         found = joined(arena, (TokenList){tokens.items + i + 2, next - i - 2, 0});
+      bool undefines = next > i + 2 && strings_equal(tokens.items[i + 1].text, "undef");
+      if ((undefines || (next > i + 2 && strings_equal(tokens.items[i + 1].text, "define"))) &&
+          !is_skipped(skipped, offset))
+        map_put(&scan.undefined, tokens.items[i + 2].text, undefines ? &scan : NULL);
     } else if (!found && isalpha((unsigned char)tokens.items[i].text[tokens.items[i].text[0] == '_']) &&
                clang_getCursor(unit, place).kind == CXCursor_MacroExpansion) {
       found = expanded_text(&scan, tokens, i, text);

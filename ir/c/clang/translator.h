@@ -88,6 +88,7 @@ typedef struct {
 typedef struct {
   bool in_team, in_shared_loop, in_offload, in_data, independent_loops;
   Team team;
+  bool *has_called; /* whether the region has made a call that stays, outside its shared loops */
   ReductionList reductions;
   const char **serialised; /* where to say why the enclosing parallel loop must run on one thread */
 } Constructs;
@@ -249,6 +250,10 @@ PragmaList pragmas_around(Translator *translator, CXCursor cursor);
 PragmaList pragmas_within(Translator *translator, CXCursor function);
 Pragma pragma_parse(Arena *arena, const char *text, Location location);
 const Clause *pragma_item(const Pragma *pragma, const char *name);
+bool is_family(const Pragma *pragma, const char *family); /* "omp", "acc" */
+/* `names` are separated by spaces. */
+bool has_any(Translator *translator, const Pragma *pragma, const char *names);
+bool is_one_of(Translator *translator, const Clause *clause, const char *names);
 /* The length of a bracketed text, or of the rest if it is not closed. */
 size_t bracketed_length(const char *text);
 /* Splits at the commas outside brackets. */
@@ -261,6 +266,15 @@ bool lists_variable(Arena *arena, const Pragma *pragma, const char *clause, cons
 
 /* Takes the pragmas before the offset, and applies them to the statement, which it translates unless it is null. */
 void translate_under_pragmas(Translator *translator, unsigned offset, CXCursor statement);
+
+/* sharing.c */
+
+/* Its private, linear, default and reduction clauses. */
+void apply_sharing(Translator *translator, const Pragma *pragma, CXCursor statement);
+/* The host's scalars keep their values across an offload region unless a clause says otherwise. */
+void privatise_unmapped(Translator *translator, const Pragma *pragma, CXCursor statement);
+/* A task works on copies of its thread's own variables, unless a clause says otherwise. */
+void privatise_unshared(Translator *translator, const Pragma *pragma, CXCursor statement);
 
 /* seeds.c */
 
