@@ -27,9 +27,9 @@ tune_source_flags = set --; joined=; for flag in $(CPPFLAGS) $(CFLAGS); do \
 
 tune_linked = $(patsubst --link=%,%,$(filter --link=%,$(subst --link ,--link=,$(strip $(TUNEFLAGS)))))
 
-# NAME.tuned.d lists the headers and the linked files, for the next build.
+# NAME.tuned.c.d lists the headers and the linked files, for the next build.
 %.tuned.c: %.c %.yaml
-	@$(CC) $(CPPFLAGS) $(CFLAGS) -M -MP -MT $@ $< $(tune_linked) >$*.tuned.d
+	@$(CC) $(CPPFLAGS) $(CFLAGS) -M -MP -MT $@ $< $(tune_linked) -MF - >$@.new && mv $@.new $@.d
 	@$(tune_source_flags); set -x; $(TUNE) apply $< $(word 2,$^) "$$@" $(TUNEFLAGS) -o $@
 
 # The kernel is optimised even if CFLAGS names no level.
@@ -47,5 +47,5 @@ tune_linked = $(patsubst --link=%,%,$(filter --link=%,$(subst --link ,--link=,$(
 
 # These rules must not become the default goal.
 tune_goal := $(.DEFAULT_GOAL)
--include $(shell find . -name '*.tuned.d')
+-include $(shell find . -name '*.tuned.c.d')
 .DEFAULT_GOAL := $(tune_goal)

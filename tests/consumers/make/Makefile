@@ -2,7 +2,7 @@
 include nestune.mk
 
 CPPFLAGS = -I include -DSCALE=7 -U SCALE -DSCALE="1 + 1" -include weight.h
-CFLAGS = -O2 -Wall -Wextra -Werror
+CFLAGS = -O2 -MMD -Wall -Wextra -Werror
 TUNEFLAGS = --link gain.c
 
 program: main.o gain.o blur.tuned.o
