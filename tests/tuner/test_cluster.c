@@ -232,6 +232,19 @@ static void test_a_hung_leaders_search_goes_to_its_next_seat(void **state) {
   assert_int_equal(count_occurrences(read_file(*state, "k.yaml"), "kernel: gemm"), 2);
 }
 
+/* Rank 1 may not have a file as large as the arrays, nor so MPI's shared memory. */
+static void test_a_failed_leaders_search_goes_to_its_next_seat(void **state) {
+  prepare_job();
+  Finished finished =
+      on_two_nodes(*state, "mpirun",
+                   "set -- " SEARCH " --trials 2 --budget 10m; nodes=$PROJECT_ROOT/tests/tuner/two-nodes\n"
+                   "mpirun --oversubscribe --mca btl self,tcp --bind-to none -np 1 \"$@\" : \\\n"
+                   "  -np 1 \"$nodes\" disguised sh -c 'ulimit -f 8; trap \"\" XFSZ; exec \"$@\"' sh \"$@\" : \\\n"
+                   "  -np 1 \"$nodes\" disguised \"$@\"\n");
+  assert_contains(finished.err, "; rank 2 takes over");
+  assert_string_equal(document_text(*state, document_from(*state, finished.out), "others.0.trials"), "2");
+}
+
 static void test_slurm(void **state) {
   prepare_job();
   write_file(
@@ -402,6 +415,7 @@ int main(int count, char **words) {
       FOLDER_TEST(test_nodes_need_no_shared_files),
       FOLDER_TEST(test_unlike_nodes_get_a_schedule_each),
       FOLDER_TEST(test_a_hung_leaders_search_goes_to_its_next_seat),
+      FOLDER_TEST(test_a_failed_leaders_search_goes_to_its_next_seat),
       FOLDER_TEST(test_slurm),
       FOLDER_TEST(test_faults_lose_nothing),
       FOLDER_TEST(test_a_hung_workers_candidates_go_to_another),

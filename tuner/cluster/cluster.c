@@ -161,7 +161,7 @@ void cluster_send_work(Arena *arena, const Cluster *cluster, Tuning *tuning) {
   share_files(arena, cluster, options, CLONE(arena, Store, tuning->store));
   tuning->options = options;
   share_start(cluster, tuning->end - clock_seconds());
-  succession_watch(arena, cluster, tuning->store);
+  succession_watch(arena, cluster, tuning->store, tuning->end);
 }
 
 bool cluster_receive_work(Arena *arena, const Cluster *cluster, Options *options, Tuning *tuning,

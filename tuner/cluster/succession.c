@@ -9,9 +9,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* With less time left, a successor could do nothing, and might be leaving already. */
+static const double least_seconds = 2;
+
 typedef struct {
   const Cluster *cluster;
   Store *store;
+  double end;
 } Watch;
 
 /* Only a higher rank, so that none leads twice. 0 if there is none. */
@@ -57,24 +61,27 @@ static bool replace(const Cluster *cluster, Store *store, int leader, const char
 }
 
 static void replace_lost_leaders(void *context) {
-  const Cluster *cluster = ((const Watch *)context)->cluster;
-  Store *store = ((const Watch *)context)->store;
+  const Watch *watch = context;
+  const Cluster *cluster = watch->cluster;
+  Store *store = watch->store;
+  if (stop_requested || clock_seconds() + least_seconds > watch->end)
+    return;
   for (int rank = 1; rank < cluster->size; rank++)
     if (store->leading[rank] && post_is_silent(cluster->post, rank))
       replace(cluster, store, rank, NULL);
-  for (int i = store->summaries.count - 1; i >= 0 && !stop_requested; i--) {
+  for (int i = store->summaries.count - 1; i >= 0; i--) {
     Summary *summary = &store->summaries.items[i];
     if (summary->rank > 0 && !summary->json && replace(cluster, store, summary->rank, summary->text))
       *summary = store->summaries.items[--store->summaries.count];
   }
 }
 
-void succession_watch(Arena *arena, const Cluster *cluster, Store *store) {
+void succession_watch(Arena *arena, const Cluster *cluster, Store *store, double end) {
   store->leading = NEW_ARRAY(arena, bool, cluster->size);
   for (int rank = 1; rank < cluster->size; rank++)
     store->leading[rank] = cluster->seats[rank].leader == rank;
   store->after_poll = cluster->leaders > 1 ? replace_lost_leaders : NULL;
-  store->context = CLONE(arena, Watch, &((Watch){cluster, store}));
+  store->context = CLONE(arena, Watch, &((Watch){cluster, store, end}));
 }
 
 /* Returns where it can be read, or NULL if there was none. */

@@ -4,8 +4,8 @@
 
 #include "tuner/cluster/cluster.h"
 
-/* Rank 0 looks out for that from now on, whenever it polls the store. */
-void succession_watch(Arena *arena, const Cluster *cluster, Store *store);
+/* Rank 0 looks out for that until `end`, whenever it polls the store. */
+void succession_watch(Arena *arena, const Cluster *cluster, Store *store, double end);
 
 /* For the others, once their part is done. Waits until the job ends, or returns true when their group gets a new
  * leader. If that is this rank, the options and the store are then set to resume. */
