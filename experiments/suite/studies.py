@@ -50,7 +50,8 @@ def finding(race: Race, search: Search, note: str = "", **figures: float) -> Fin
 def against_compilers(bench: Bench) -> Finding:
     search, workload = bench.search(), bench.workload()
     # At once, since the host's speed drifts, and restoring what `tune` restores.
-    quartile = time_alone(workload.repeater(search.library, workload.copies.keys() - search.summary["restored"]))
+    alone = workload.repeater(search.library, workload.copies.keys() - search.summary["restored"])
+    quartile = time_alone(alone)
     libraries = compiled_peers(bench.kernel, bench.fp) | {TUNED: search.library}
     if search.wall > EARLY_SECONDS:
         libraries[EARLY] = bench.tuner.library(bench.kernel, bench.fp, search.steps_at(EARLY_SECONDS))
@@ -58,7 +59,8 @@ def against_compilers(bench: Bench) -> Finding:
     race = Race(contenders | memory_peers(workload) | openblas_peer(workload), [COMPILERS, MEMORY]).run(bench.rounds)
     if race.least(COMPILERS) < LEAST_SPEEDUP * race.seconds[TUNED]:
         race.run(2 * bench.rounds)
-    figures = {"quartile": quartile, "arithmetic": arithmetic_seconds(workload), "peak": peak()}
+    figures = {"quartile": quartile, "quartile again": time_alone(alone)}
+    figures |= {"arithmetic": arithmetic_seconds(workload), "peak": peak()}
     return finding(race, search, "", footprint=workload.footprint, **figures)
 
 

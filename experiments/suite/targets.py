@@ -84,6 +84,10 @@ def figure(name: str) -> Figure:
     return lambda result: result.figures[name]
 
 
+def drift(result: Result) -> float:
+    return abs(result.figures["quartile"] / result.figures["quartile again"] - 1)
+
+
 def study(results: Iterable[Result], name: str) -> list[Result]:
     return [result for result in results if result.case.study == name and not result.failed]
 
@@ -140,6 +144,8 @@ def of_the_tuner(results: list[Result]) -> Iterator[Target]:
         most=True,
     )
     yield each("error of the reported time", searches, lambda result: abs(result.reported_ratio() - 1), 0.1, most=True)
+    repeated = [result for result in searches if "quartile again" in result.figures]
+    yield each("… of the outside timer, against itself seconds later", repeated, drift, 0.1, most=True)
     slow, nests = study(results, "slow"), study(results, "nests")
     yield each("a slow baseline: speed, of OpenBLAS's", slow, Result.of_openblas, 0.9)
     yield each("… time to 90% of the final speed", slow, figure("nearly"), 30, "{:.0f} s".format, most=True)
