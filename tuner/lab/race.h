@@ -7,11 +7,11 @@ enum { MAX_ROUNDS = 200 };
 
 typedef struct {
   StepList steps;
-  bool stays;    /* it runs to the end, however far behind */
   Result result; /* after the race: the time of its best round. Its `runs` are 0 if it never ran */
-  bool out;
   double rounds[MAX_ROUNDS];
   int round_count;
+  bool stays; /* it runs to the end, however far behind */
+  bool out;
   double usual; /* their lower quartile */
 } Entrant;
 
