@@ -319,6 +319,10 @@ static Code operation(Writer *writer, const Expr *expr, bool index) {
     const Expr *small = LAST(expr->operands);
     return call_of(writer, promoted_cast_name(writer, small->type, LAST(small->operands)->type), small);
   }
+  /* A test of the vector would take a second mask register. */
+  const char *bits = expr->op == OP_ANY ? c_named_mask_register(writer, LAST(expr->operands)) : NULL;
+  if (bits)
+    return code_primary(FORMAT(writer, "(%s != 0)", bits), expr->type);
   RampComparison ramps;
   if (8 * expr->type.lanes > writer->section->cpu.vector_bytes &&
       find_ramp_comparison(writer_ramps(writer), expr, &ramps))

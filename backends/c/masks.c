@@ -50,18 +50,20 @@ static const char *comparison_bits_name(Writer *writer, Op op, Type type) {
                              vector, vector, predicates[op] % (real ? 16 : 8), real && bytes == 64 ? ", 4" : ""));
 }
 
-/* gcc would turn a comparison's bits into a vector and back, so it is made again wherever its operands still hold. */
-static const char *mask_register(Writer *writer, const Expr *mask, int depth) {
-  const Expr *made = depth > 0 ? writer_definition(writer, mask) : mask;
-  made = expr_is_pure(made) ? made : mask;
-  const Expr *const *operands = made->operands.items;
-  if (expr_is_op(made, OP_AND) || expr_is_op(made, OP_OR)) {
-    const char *left = mask_register(writer, operands[0], depth - 1),
-               *right = mask_register(writer, operands[1], depth - 1);
-    return FORMAT(writer, "(%s %c %s)", left, made->op == OP_AND ? '&' : '|', right);
+const char *c_named_mask_register(Writer *writer, const Expr *mask) {
+  return mask->kind == EXPR_NAME ? writer_find(writer, mask->symbol).bits : NULL;
+}
+
+const char *c_mask_register(Writer *writer, const Expr *mask) {
+  if (c_named_mask_register(writer, mask))
+    return c_named_mask_register(writer, mask);
+  const Expr *const *operands = mask->operands.items;
+  if (expr_is_op(mask, OP_AND) || expr_is_op(mask, OP_OR)) {
+    const char *left = c_mask_register(writer, operands[0]), *right = c_mask_register(writer, operands[1]);
+    return FORMAT(writer, "(%s %c %s)", left, mask->op == OP_AND ? '&' : '|', right);
   }
-  bool compares = made->kind == EXPR_OP && op_info(made->op)->compares;
-  const char *name = compares ? comparison_bits_name(writer, made->op, operands[0]->type) : NULL;
+  bool compares = mask->kind == EXPR_OP && op_info(mask->op)->compares;
+  const char *name = compares ? comparison_bits_name(writer, mask->op, operands[0]->type) : NULL;
   if (name) {
     const char *left = c_expr(writer, operands[0]).text, *right = c_expr(writer, operands[1]).text;
     return FORMAT(writer, "%s(%s, %s)", name, left, right);
@@ -71,7 +73,14 @@ static const char *mask_register(Writer *writer, const Expr *mask, int depth) {
   return FORMAT(writer, "%s(%s)", name, c_expr(writer, mask).text);
 }
 
-const char *c_mask_register(Writer *writer, const Expr *mask) {
-  enum { DEPTH = 4 }; /* each level of definitions can double the text */
-  return mask_register(writer, mask, DEPTH);
+/* gcc would turn a comparison's bits into a vector and back, and it hoists no comparison out of a branch. */
+void c_name_mask_register(Writer *writer, Name *name) {
+  const Expr *mask = name->definition;
+  if (mask->type.scalar != SCALAR_BOOL || mask->type.lanes == 1 || !writer->section->cpu.has_masks ||
+      mask->type.lanes != padded_lanes(mask->type.lanes) || !mask_bits(writer, "", mask->type.lanes).text ||
+      !expr_is_pure(mask))
+    return;
+  const char *bits = c_mask_register(writer, mask);
+  name->bits = c_fresh_name(&writer->taken, FORMAT(writer, "%s_bits", name->own_name));
+  c_line(writer, "const __auto_type %s = %s;", name->bits, bits);
 }

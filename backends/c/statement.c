@@ -57,6 +57,8 @@ static void write_scalar(Writer *writer, const Stmt *stmt) {
   }
   c_line(writer, "%s%s %s = %s;", stmt->kind == STMT_LET ? "const " : "", c_type(writer, symbol->type), name->own_name,
          value.text);
+  if (stmt->kind == STMT_LET)
+    c_name_mask_register(writer, name);
 }
 
 static void write_nested(Writer *writer, Block block) {

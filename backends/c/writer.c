@@ -192,9 +192,12 @@ Name writer_find(Writer *writer, const Symbol *symbol) {
 }
 
 void writer_forget(Writer *writer, int count) {
-  for (; writer->names.count > count; writer->names.count--)
-    if (LAST(writer->names).own_name)
-      map_put(&writer->taken, LAST(writer->names).own_name, NULL);
+  for (; writer->names.count > count; writer->names.count--) {
+    const char *identifiers[] = {LAST(writer->names).own_name, LAST(writer->names).bits};
+    for (int i = 0; i < COUNT_OF(identifiers); i++)
+      if (identifiers[i])
+        map_put(&writer->taken, identifiers[i], NULL);
+  }
 }
 
 /* A vector may be wider than the calling convention can pass. */

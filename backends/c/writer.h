@@ -52,6 +52,7 @@ typedef struct {
   Code code;              /* a value, a scalar in memory, or an array's first address */
   const char *own_name;   /* if this declared one */
   const Expr *definition; /* of a `let` */
+  const char *bits;       /* of a mask: its name as a mask register, if it has one */
   bool is_literal, on_heap;
 } Name;
 
@@ -176,6 +177,9 @@ MaskBits mask_bits(Writer *writer, const char *mask, int lanes);
 const char *any_lane(Writer *writer, const char *mask, int lanes);
 /* The bits of a mask with a power of two of lanes, where the CPU has registers for masks. */
 const char *c_mask_register(Writer *writer, const Expr *mask);
+/* Declares that for a `let`, if it is a mask and the CPU has such registers. */
+void c_name_mask_register(Writer *writer, Name *name);
+const char *c_named_mask_register(Writer *writer, const Expr *mask); /* NULL if there is none */
 
 /* choices.c */
 
