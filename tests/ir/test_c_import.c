@@ -206,6 +206,23 @@ static void test_data_on_the_callers_device_is_refused(void **state) {
                  "offload {");
 }
 
+static void test_older_names_of_copy_bring_a_scalar_back(void **state) {
+  static const char text[] = "int f(int *a) { int flag = 0;\n#pragma acc serial %s\n{ flag = a[0]; }\n  return flag; }";
+  const char *copied = print_function(*state, imported(*state, arena_format(*state, text, "copy(flag)"), ""));
+  assert_string_not_equal(print_function(*state, imported(*state, arena_format(*state, text, ""), "")), copied);
+  static const char *const clauses[] = {"pcopy(flag)", "present_or_copy(flag)"};
+  for (int i = 0; i < COUNT_OF(clauses); i++)
+    assert_string_equal(print_function(*state, imported(*state, arena_format(*state, text, clauses[i]), "")), copied);
+}
+
+static void test_an_openmp_region_promises_nothing_about_acc_kernels(void **state) {
+  const Function *kernel = imported(*state,
+                                    "void f(int n, int *a) {\n#pragma omp parallel\n#pragma omp single\n"
+                                    "#pragma acc kernels loop\n  for (int i = 1; i < n; i++) a[i] += a[i - 1]; }",
+                                    "");
+  assert_contains(print_function(*state, kernel), "for i in 1 .. n {");
+}
+
 static const char *with_scratch(Arena *arena, const char *macros, const char *clauses) {
   return arena_format(arena, SHARED_LOOP, macros, clauses, "t[at[i] % 2] = i; a[i] = t[at[i] % 2]");
 }
@@ -490,6 +507,8 @@ int main(void) {
       ARENA_TEST(test_what_a_region_makes_for_each_thread_is_not_shared),
       ARENA_TEST(test_a_region_may_only_combine_what_it_reduces),
       ARENA_TEST(test_data_on_the_callers_device_is_refused),
+      ARENA_TEST(test_older_names_of_copy_bring_a_scalar_back),
+      ARENA_TEST(test_an_openmp_region_promises_nothing_about_acc_kernels),
       ARENA_TEST(test_macros_in_pragmas_are_replaced_or_refused),
       ARENA_TEST(test_each_transformation_passes_its_loops_to_apply),
       ARENA_TEST(test_a_target_region_is_offloaded),
